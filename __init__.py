@@ -1,0 +1,52 @@
+"""Learn what someone likes from the subsets they pick.
+
+The names in ``__all__`` are the whole public surface; everything else is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from subsetlab.core.features.embedding import embed
+    from subsetlab.core.images.decode import load_image
+    from subsetlab.core.learners.mlsp import MLSP
+    from subsetlab.core.learners.setaware import SetAwareSVM
+    from subsetlab.core.learners.svmos import SVMOS
+    from subsetlab.core.metrics import f1, jaccard, precision, recall, set_accuracy
+    from subsetlab.core.storage.model_file import load_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "MLSP",
+    "SVMOS",
+    "SetAwareSVM",
+    "embed",
+    "f1",
+    "jaccard",
+    "load_image",
+    "load_model",
+    "precision",
+    "recall",
+    "set_accuracy",
+]
+
+# Imported on first use, so that the command line starts without the numerical stack.
+_HOMES = {
+    "MLSP": "learners.mlsp",
+    "SVMOS": "learners.svmos",
+    "SetAwareSVM": "learners.setaware",
+    "embed": "features.embedding",
+    "load_image": "images.decode",
+    "load_model": "storage.model_file",
+    **dict.fromkeys(["f1", "jaccard", "precision", "recall", "set_accuracy"], "metrics"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'subsetlab' has no attribute {name!r}")
+    return getattr(_import_module(f"subsetlab.core.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The private implementation. Only names exported from ``subsetlab`` are public."""

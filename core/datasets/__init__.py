@@ -1,0 +1,1 @@
+"""Faces, blocks, folders and simulated users."""

@@ -1,0 +1,1 @@
+"""Protocols, learning curves and significance."""

@@ -1,0 +1,1 @@
+"""Pixels, classic descriptors, pretrained embeddings and their cache."""

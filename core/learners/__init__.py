@@ -1,0 +1,1 @@
+"""Estimators that learn from picked subsets."""

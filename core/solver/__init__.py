@@ -1,0 +1,1 @@
+"""The structural SVM solvers, which know a problem only by its cuts."""

@@ -1,0 +1,1 @@
+"""Projects, and the formats that are imported and exported."""

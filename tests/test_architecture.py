@@ -1,0 +1,72 @@
+import ast
+import tomllib
+
+import pytest
+
+import subsetlab
+from support.data import ROOT
+
+LAYERS = [
+    "pages", "cli", "workflows", "storage", "evaluation", "datasets", "features", "images",
+    "learners", "solver", "metrics", "paths", "types", "errors",
+]  # fmt: skip
+SOURCES = sorted([*(ROOT / "core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")])
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: import through subsetlab"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layer(parts):
+    return next((LAYERS.index(part) for part in parts if part in LAYERS), None)
+
+
+def test_imports_point_downward():
+    upward = []
+    for path in SOURCES:
+        own = layer(path.relative_to(ROOT).with_suffix("").parts)
+        for name in imports(path):
+            target = layer(name.split(".")) if name.startswith("subsetlab.") else None
+            if target is not None and target < own:
+                upward.append((path.name, name))
+    assert upward == []
+
+
+def test_forbidden_imports():
+    for path in SOURCES:
+        banned = {"core", "pages", "pickle", "torch"}
+        if path.is_relative_to(ROOT / "core"):
+            banned.add("streamlit")
+        assert not banned & {name.split(".")[0] for name in imports(path)}, path
+
+
+def test_page_files_only_define_things():
+    """On a fresh server a deep link runs a page's file directly, without app.py."""
+    defining = (
+        ast.Import,
+        ast.ImportFrom,
+        ast.FunctionDef,
+        ast.ClassDef,
+        ast.Assign,
+        ast.AnnAssign,
+    )
+    for path in (ROOT / "pages").glob("*.py"):
+        body = ast.parse(path.read_text(encoding="utf-8")).body
+        assert all(isinstance(node, defining) for node in body[1:]), path
+
+
+def test_every_package_ships():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(["subsetlab", *path.parent.relative_to(ROOT).parts]) for path in SOURCES}
+    assert set(listed) == found | {"subsetlab"}
+
+
+@pytest.mark.parametrize("name", subsetlab.__all__)
+def test_public_names_are_documented(name):
+    assert getattr(subsetlab, name).__doc__
+    assert name in (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
