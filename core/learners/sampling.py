@@ -1,0 +1,52 @@
+"""Choosing what to ask about: doubtful and varied items, mixed with random grids."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from subsetlab.core.learners.scaling import Scaler
+from subsetlab.core.types import FloatArray, IndexArray
+
+RANDOM_EVERY = 4
+SHORTLIST_PER_TILE = 3
+
+
+def next_sampler(grids_answered: int, anything_picked: bool) -> Literal["random", "doubtful"]:
+    """The kind of the next grid. Doubt means nothing until something has been picked."""
+    return "doubtful" if anything_picked and grids_answered % RANDOM_EVERY else "random"
+
+
+def doubtful_rows(
+    features: FloatArray,
+    scores: FloatArray,
+    candidates: ArrayLike,
+    times_shown: ArrayLike,
+    size: int,
+    rng: np.random.Generator,
+) -> IndexArray:
+    """Up to ``size`` of the candidate rows, near the boundary and unlike each other, shuffled.
+
+    ``scores`` and ``times_shown`` have one entry per row of ``features``; only the candidates'
+    entries are read. Items shown least come first, since a second answer teaches little.
+    """
+    rows = rng.permutation(np.asarray(candidates, dtype=np.intp))
+    if len(rows) <= size:
+        return rows
+    shown = np.asarray(times_shown)[rows]
+    order = np.lexsort((np.abs(scores[rows]), shown))
+    eligible = order[shown[order] <= shown[order[size - 1]]]
+    shortlist = rows[eligible[: SHORTLIST_PER_TILE * size]]
+    return rng.permutation(shortlist[_spread_out(features[shortlist], size)])
+
+
+def _spread_out(items: FloatArray, size: int) -> list[int]:
+    """Start from the first item, then keep taking the one farthest from those taken."""
+    scaled = Scaler.fit(items).apply(items)
+    distance = np.full(len(items), np.inf)
+    taken = [0]
+    while len(taken) < size:
+        distance = np.minimum(distance, np.square(scaled - scaled[taken[-1]]).sum(axis=1))
+        distance[taken[-1]] = -1
+        taken.append(int(distance.argmax()))
+    return taken
