@@ -56,3 +56,16 @@ class LiveModel:
 
     def adopt(self, review: Review) -> str | None:
         return None
+
+
+def train(
+    features: FloatArray, examples: Mapping[int, Example], learner: str, C: float | None = None
+) -> tuple[Predictor, str | None]:
+    """The model that a session with these examples would settle on, and why, if it changed."""
+    model = LiveModel(features, learner, C)
+    model.update(examples)
+    news = model.adopt(model.review(examples))
+    predictor = model.update(examples)
+    if predictor is None:
+        raise InputError("There are no examples to learn from.")
+    return predictor, news

@@ -1,12 +1,12 @@
 """A trained model as the app and model files use it: fixed, and fed raw features."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from subsetlab.core.types import Example, FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
 
 if TYPE_CHECKING:
     from subsetlab.core.learners.setaware import Finding, SetAwareSVM
@@ -55,8 +55,16 @@ class Predictor:
     def weights(self) -> FloatArray | None:
         return self.model.weights if isinstance(self.model, Linear) else None
 
+    @property
+    def width(self) -> int:
+        if isinstance(self.model, Linear):
+            return len(self.model.weights)
+        return int(self.model.n_features_in_)
+
     def scores(self, items: FloatArray) -> FloatArray:
         """Each item's score in the ground set that the items make up."""
+        if len(items) == 0:
+            return np.empty(0)
         if not isinstance(self.model, Linear):
             return self.model.decision_function([items])[0]
         scores = np.empty(len(items))
@@ -68,26 +76,27 @@ class Predictor:
 
     def predict(self, items: FloatArray) -> IndexArray:
         """The positions picked from one ground set."""
-        if isinstance(self.model, Linear):
+        if isinstance(self.model, Linear) or len(items) == 0:
             return np.flatnonzero(self.scores(items) > 0)
         return self.model.predict([items])[0]
 
-    def collection_scores(self, features: FloatArray, grid_size: int, seed: int = 0) -> FloatArray:
+    def collection_scores(
+        self, features: FloatArray, grid_size: int, seed: int = 0, rounds: int = GRIDS_PER_ITEM
+    ) -> FloatArray:
         """Score every row. A set-aware model gives each its mean score over seeded grids."""
-        count = len(features)
-        if count == 0:
-            return np.empty(0)
-        if not self.set_aware or count <= grid_size:
+        if not self.set_aware:
             return self.scores(features)
-        rng = np.random.default_rng(seed)
-        totals, times = np.zeros(count), np.zeros(count)
-        for _ in range(GRIDS_PER_ITEM):
-            # The last grid wraps round to the start, so that every grid has the full size.
-            order = np.resize(rng.permutation(count), (-(-count // grid_size), grid_size))
-            for rows in order:
-                totals[rows] += self.scores(features[rows])
-                times[rows] += 1
-        return totals / times
+        return _mean_over_grids(self.scores, features, grid_size, seed, rounds)
+
+    def collection_picks(self, features: FloatArray, grid_size: int, seed: int = 0) -> BoolArray:
+        """The rows picked; by a set-aware model, in most of the same seeded grids."""
+        if not self.set_aware:
+            return self.scores(features) > 0
+
+        def picked(items: FloatArray) -> FloatArray:
+            return np.isin(np.arange(len(items)), self.predict(items)).astype(float)
+
+        return _mean_over_grids(picked, features, grid_size, seed, GRIDS_PER_ITEM) > 0.5
 
     def explain(
         self, features: FloatArray, examples: Mapping[int, Example] | Iterable[Example]
@@ -109,3 +118,23 @@ class Predictor:
             )
             for finding in explain(self.model, [features[rows] for rows in grids])
         ]
+
+
+def _mean_over_grids(
+    measure: Callable[[FloatArray], FloatArray],
+    features: FloatArray,
+    grid_size: int,
+    seed: int,
+    rounds: int,
+) -> FloatArray:
+    count = len(features)
+    if count <= grid_size:
+        return measure(features)
+    rng = np.random.default_rng(seed)
+    totals, times = np.zeros(count), np.zeros(count)
+    for _ in range(rounds):
+        # The last grid wraps round to the start, so that every grid has the full size.
+        for rows in np.resize(rng.permutation(count), (-(-count // grid_size), grid_size)):
+            totals[rows] += measure(features[rows])
+            times[rows] += 1
+    return totals / times

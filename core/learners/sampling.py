@@ -1,20 +1,38 @@
 """Choosing what to ask about: doubtful and varied items, mixed with random grids."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import FloatArray, IndexArray
 
 RANDOM_EVERY = 4
 SHORTLIST_PER_TILE = 3
+POOL_PER_TILE = 200
+SET_AWARE_POOL_PER_TILE = 20  # scoring a grid at a time costs more
 
 
-def next_sampler(grids_answered: int, anything_picked: bool) -> Literal["random", "doubtful"]:
-    """The kind of the next grid. Doubt means nothing until something has been picked."""
-    return "doubtful" if anything_picked and grids_answered % RANDOM_EVERY else "random"
+def is_random_turn(grids_answered: int) -> bool:
+    """Whether the next grid is a random one. Those alone give a fair score."""
+    return grids_answered % RANDOM_EVERY == 0
+
+
+def doubtful_grid(
+    predictor: Predictor,
+    features: FloatArray,
+    candidates: IndexArray,
+    times_shown: ArrayLike,
+    size: int,
+    rng: np.random.Generator,
+) -> IndexArray:
+    """``doubtful_rows`` by this model's scores, for a sample of the candidates if they are many."""
+    most = size * (SET_AWARE_POOL_PER_TILE if predictor.set_aware else POOL_PER_TILE)
+    pool = rng.permutation(candidates)
+    pool = pool[np.argsort(np.asarray(times_shown)[pool], kind="stable")[:most]]
+    scores = np.zeros(len(features))
+    scores[pool] = predictor.collection_scores(features[pool], size, rounds=1)
+    return doubtful_rows(features, scores, pool, times_shown, size, rng)
 
 
 def doubtful_rows(

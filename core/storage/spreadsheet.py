@@ -12,7 +12,8 @@ import numpy as np
 from subsetlab.core.storage.atomic import replacing
 
 # Text that already looks protected is protected again, so that the mark can always be removed.
-_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+# A plain negative number is no formula, and is left alone.
+_FORMULA = re.compile(r"'*(?!-[0-9]+(?:\.[0-9]+)?\Z)(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
 def protect(text: str) -> str:

@@ -1,0 +1,38 @@
+"""``subsetlab predict``: apply a model file to a folder of images or a table of features."""
+
+import argparse
+import sys
+
+from subsetlab.core.cli.fit import user_path
+from subsetlab.core.cli.progress import terminal_progress
+from subsetlab.core.storage.atomic import replacing
+from subsetlab.core.workflows.predicting import predict_path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=user_path, metavar="MODEL", help="a model from the app or from subsetlab fit"
+    )
+    parser.add_argument(
+        "items",
+        type=user_path,
+        metavar="FOLDER|FEATURES.csv",
+        help="images (a folder, an archive or one file), or a table with the model's columns",
+    )
+    parser.add_argument(
+        "--sets", type=user_path, metavar="CSV", help="the columns trial, item: predict each trial"
+    )
+    parser.add_argument(
+        "--out", type=user_path, required=True, metavar="CSV", help="gets item, score, selected"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    with terminal_progress() as progress:
+        result = predict_path(options.model, options.items, options.sets, options.out, progress)
+    with replacing(options.out) as file:
+        file.write(result.csv())
+    skipped = [f"Skipped {rejected.name}: {rejected.cause}" for rejected in result.rejected]
+    lines = [*skipped, *result.notes, result.summary, f"Wrote {options.out}"]
+    print(*lines, sep="\n", file=sys.stderr)
+    return 0

@@ -1,0 +1,250 @@
+"""A model as one file, and the object that a loaded one becomes."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from subsetlab import __version__
+from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.learners.predictor import TITLES, Linear, Predictor
+from subsetlab.core.storage.array_archive import DAMAGE, MAX_BYTES, ArrayArchive, pack
+from subsetlab.core.storage.atomic import replacing
+from subsetlab.core.storage.sheet import Source, column_key, quote, read_source, source_name
+from subsetlab.core.types import FloatArray, IndexArray
+
+FORMAT = "subsetlab-model"
+FORMAT_VERSION = 1
+TABLE = "table"
+MAX_WIDTH = 100_000
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """What a model file holds."""
+
+    predictor: Predictor
+    features: str  # a kind of image features, or TABLE
+    features_version: str
+    columns: tuple[str, ...]
+    grid_size: int
+
+    def require_image_features(self) -> None:
+        """Refuse to look at images unless this installation sees them as the trainer's did."""
+        from subsetlab.core.features.kinds import KINDS
+
+        if self.features == TABLE:
+            raise InputError(
+                "This model was trained on a table, so it cannot score images. "
+                "Give it a table with the same columns."
+            )
+        kind = KINDS.get(self.features)
+        if kind is None or (kind.version, kind.width) != (
+            self.features_version,
+            self.predictor.width,
+        ):
+            here = f"version {quote(kind.version)}" if kind else "no such features"
+            raise InputError(
+                f"This model needs version {quote(self.features_version)} of the features "
+                f"{quote(self.features)}, and this Subset Lab has {here}; its scores would mean "
+                "nothing. Export the model again from its project."
+            )
+
+
+def save_model(
+    file: Path | BinaryIO,
+    predictor: Predictor,
+    *,
+    features: str,
+    features_version: str = "",
+    columns: Sequence[str] | None = None,
+    grid_size: int,
+) -> None:
+    """Write to an open binary file, or to a path, all at once or not at all."""
+    if isinstance(predictor.model, Linear):
+        parameters = {"intercept": predictor.model.intercept}
+        arrays = {"weights": predictor.model.weights}
+    else:
+        from subsetlab.core.learners.setaware import to_arrays
+
+        parameters, arrays = to_arrays(predictor.model)
+    description = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "learner": predictor.name,
+        "C": None if predictor.C is None else float(predictor.C),
+        "trained_on": predictor.trained_on,
+        "grid_size": int(grid_size),
+        "features": features,
+        "features_version": features_version,
+        "width": predictor.width,
+        "columns": list(columns or ()),
+        "parameters": parameters,
+    }
+    content = pack(description, arrays)
+    if isinstance(file, Path):
+        with replacing(file) as opened:
+            opened.write(content)
+    else:
+        file.write(content)
+
+
+def read_model(source: Source) -> SavedModel:
+    name, content = source_name(source), read_source(source, MAX_BYTES)
+    not_a_model = InputError(f"{name} is not a Subset Lab model.")
+    if not content.startswith(b"PK"):
+        raise not_a_model
+    try:
+        archive = ArrayArchive(name, content)
+        description = archive.description()
+        if not isinstance(description, dict) or description.get("format") != FORMAT:
+            raise not_a_model
+        if (version := _count(description["version"])) > FORMAT_VERSION:
+            raise InputError(
+                f"{name} was saved by a newer Subset Lab (model format {version}; this one "
+                f"reads up to {FORMAT_VERSION}). Upgrade Subset Lab to use it."
+            )
+    except SubsetLabError:
+        raise
+    except DAMAGE as error:
+        raise _damaged(name) from error
+    try:
+        return _rebuild(description, archive.arrays())
+    except (*DAMAGE, AttributeError) as error:
+        raise _damaged(name) from error
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name} is damaged or incomplete. Copy it or save it again.")
+
+
+def _count(value: object, least: int = 1) -> int:
+    if type(value) is not int or value < least:
+        raise ValueError("not a count")
+    return value
+
+
+def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
+    learner, width = description["learner"], _count(description["width"])
+    features, version = description["features"], description["features_version"]
+    columns = tuple(description["columns"])
+    if learner not in TITLES or width > MAX_WIDTH:
+        raise ValueError("unknown learner or width")
+    if not all(isinstance(text, str) for text in (features, version, *columns)):
+        raise ValueError("a name is not text")
+    if features == TABLE and not width == len(columns) == len(set(map(column_key, columns))):
+        raise ValueError("the columns do not match the width")
+    if learner == "setaware":
+        from subsetlab.core.learners.setaware import from_arrays
+
+        model = from_arrays(description["parameters"], arrays)
+    else:
+        intercept = float(description["parameters"]["intercept"])
+        model = Linear(arrays["weights"].astype(np.float64).reshape(width), intercept)
+    C = None if description["C"] is None else float(description["C"])
+    predictor = Predictor(learner, model, C, trained_on=_count(description["trained_on"], 0))
+    # Parts that do not fit together fail here, and not in the middle of someone's work.
+    if predictor.width != width or not math.isfinite(predictor.scores(np.eye(3, width)).sum()):
+        raise ValueError("the model cannot score")
+    return SavedModel(predictor, features, version, columns, _count(description["grid_size"]))
+
+
+class Model:
+    """A trained model, as ``load_model`` returns it.
+
+    Wherever it takes items, they are image paths, an (n, d) array of the features that it was
+    trained on, or a pandas DataFrame, whose columns are matched to a table model's by name.
+    """
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+
+    def __repr__(self) -> str:
+        return f"<Subset Lab model: {self._saved.predictor.title} on {self.features} features>"
+
+    @property
+    def learner(self) -> str:
+        """One of "svmos", "logistic", "mlsp" and "setaware"."""
+        return self._saved.predictor.name
+
+    @property
+    def features(self) -> str:
+        """What ``embed`` calls the features that it reads, or "table"."""
+        return self._saved.features
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """A table model's columns, in the order that arrays must have; empty for images."""
+        return self._saved.columns
+
+    def predict(self, ground_sets: Iterable[Any]) -> list[IndexArray]:
+        """The positions picked from each ground set."""
+        return [self._saved.predictor.predict(items) for items in self._ground_sets(ground_sets)]
+
+    def decision_function(self, ground_sets: Iterable[Any]) -> list[FloatArray]:
+        """Each item's score in its ground set."""
+        return [self._saved.predictor.scores(items) for items in self._ground_sets(ground_sets)]
+
+    def score_items(self, items: Any) -> FloatArray:
+        """One score for each item of a collection; higher is better liked.
+
+        A set-aware model gives each its mean score over seeded grids of the size trained on.
+        """
+        features = self._features_of(items, "The items")
+        return self._saved.predictor.collection_scores(features, self._saved.grid_size)
+
+    def _ground_sets(self, ground_sets: Iterable[Any]) -> list[FloatArray]:
+        hint = " For a single ground set, pass [items]."
+        return [
+            self._features_of(items, f"Ground set {number}", hint)
+            for number, items in enumerate(ground_sets)
+        ]
+
+    def _features_of(self, items: Any, label: str, hint: str = "") -> FloatArray:
+        width = self._saved.predictor.width
+        wrong = InputError(
+            f"{label} must be a list of image paths or an array of shape (n, {width}).{hint}"
+        )
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+            raise wrong
+        if hasattr(items, "columns"):
+            items = self._by_name(items, label) if self.columns else np.asarray(items)
+        listed = items if isinstance(items, np.ndarray) and items.ndim > 1 else list(items)
+        if len(listed) == 0:
+            return np.empty((0, width))
+        if all(isinstance(item, str | os.PathLike) for item in listed):
+            from subsetlab.core.features.embedding import embed
+
+            self._saved.require_image_features()
+            return embed(listed, features=self.features)
+        try:
+            features = np.asarray(listed, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise wrong from error
+        if features.shape[1:] != (width,):
+            raise wrong
+        if not np.isfinite(features).all():
+            raise InputError(f"{label}: a feature is NaN or infinite.")
+        return features
+
+    def _by_name(self, frame: Any, label: str) -> FloatArray:
+        present = {column_key(str(name).strip()): name for name in frame.columns}
+        for name in self.columns:
+            if column_key(name) not in present:
+                raise InputError(f"{label}: there is no column {quote(name)}.")
+        return np.asarray(frame[[present[column_key(name)] for name in self.columns]])
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Load a model that the app exported or ``subsetlab fit`` wrote. No code in it is run.
+
+    The result has ``predict(ground_sets)``, ``decision_function(ground_sets)`` and
+    ``score_items(items)``, for image paths or feature arrays. A damaged, newer or oversized
+    file raises ``ValueError``.
+    """
+    return Model(read_model(Path(path).expanduser()))
