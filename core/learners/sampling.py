@@ -1,5 +1,7 @@
 """Choosing what to ask about: doubtful and varied items, mixed with random grids."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,9 +15,9 @@ POOL_PER_TILE = 200
 SET_AWARE_POOL_PER_TILE = 20  # scoring a grid at a time costs more
 
 
-def is_random_turn(grids_answered: int) -> bool:
-    """Whether the next grid is a random one. Those alone give a fair score."""
-    return grids_answered % RANDOM_EVERY == 0
+def next_sampler(grids_answered: int, anything_picked: bool) -> Literal["random", "doubtful"]:
+    """The kind of the next grid. Doubt means nothing until something has been picked."""
+    return "doubtful" if anything_picked and grids_answered % RANDOM_EVERY else "random"
 
 
 def doubtful_grid(

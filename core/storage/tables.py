@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.errors import LimitError
 from subsetlab.core.storage.numerals import (
     NumberError,
     decimal_marks,
