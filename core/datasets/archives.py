@@ -1,0 +1,277 @@
+"""Unpacking the images of an archive into a folder of their own.
+
+Members are only ever copied, as plain files, to names made here, so nothing can land outside.
+The folder takes its final name only when it is complete.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from subsetlab.core.datasets import listing
+from subsetlab.core.datasets.archive_formats import (
+    DAMAGE,
+    Member,
+    UnreadableArchiveError,
+    has_archive_name,
+    members,
+)
+from subsetlab.core.datasets.listing import Rejected, UniqueNames, suffix_of
+from subsetlab.core.errors import StorageError
+from subsetlab.core.images.decode import MAX_FILE_BYTES
+from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import BadFileError, HugeFileError, display_name, open_file
+from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
+from subsetlab.core.types import Progress
+
+MAX_UNPACKED_BYTES = 200 * 2**30
+MAX_NESTING = 4  # archives within archives, counting the outermost
+# Past the allowance, an archive may unpack to this many times its own size. Photographs hardly
+# shrink; an archive made to fill the disk shrinks a thousandfold.
+MAX_EXPANSION = 200
+EXPANSION_ALLOWANCE = 2**30
+
+_RECORD = ".unpacked.json"
+_PARTIAL = ".unpacking-"
+_ABANDONED_SECONDS = 24 * 3600
+_CHUNK = 2**20
+_LONGEST_NAME = 180  # bytes, leaving room for a number under every file system's 255
+_LONGEST_PATH = 700
+_WINDOWS_FORBIDS = re.compile(r'[<>:"|?*]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
+
+
+def unpack(
+    archives: Sequence[Path], unpack_to: Path, progress: Progress
+) -> tuple[Path, list[Rejected]]:
+    """The folder under ``unpack_to`` that holds these archives' images, and what was left out.
+
+    The folder is named after the archives' content, so unpacking them again costs nothing.
+    """
+    progress(0.0, f"Reading {display_name(archives[0].name)}")
+    identity = hashlib.sha256("".join(map(file_digest, archives)).encode()).hexdigest()
+    folder = unpack_to.resolve() / identity[:16]
+    if (rejected := _recorded(folder)) is not None:
+        return folder, rejected
+    with _writing(unpack_to):
+        unpack_to.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(unpack_to)
+        partial = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=unpack_to))
+    try:
+        unpacker = _Unpacker(archives, partial, progress)
+        unpacker.run()
+        record = {
+            "files": unpacker.written,
+            "rejected": [[item.name, item.cause] for item in unpacker.rejected],
+        }
+        with _writing(unpack_to):
+            (partial / _RECORD).write_text(json.dumps(record), encoding="utf-8")
+            _move_into_place(partial, folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return folder, unpacker.rejected
+
+
+class _Unpacker:
+    def __init__(self, archives: Sequence[Path], target: Path, progress: Progress) -> None:
+        self.written: dict[str, int] = {}  # name to size
+        self.rejected: list[Rejected] = []
+        self._archives, self._target, self._progress = archives, target, progress
+        self._packed = max(1, sum(path.stat().st_size for path in archives))
+        self._entries = self._bytes = self._packed_before = 0
+        self._names = UniqueNames()
+        self._folders: dict[tuple[str, ...], str] = {(): ""}
+
+    def run(self) -> None:
+        for self._archive in self._archives:
+            alone = len(self._archives) == 1
+            with open_file(self._archive) as self._outermost:
+                place = () if alone else (self._archive.name,)
+                cause = self._unpack(self._outermost, place, nesting=1)
+            if cause and alone and not self.written:
+                raise BadFileError(self._archive, cause)
+            if cause:
+                self.rejected.append(Rejected(display_name(self._archive.name), cause))
+            self._packed_before += self._archive.stat().st_size
+
+    def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> str:
+        """Unpack what can be read. Returns the cause, if that was not everything."""
+        entries = members(file, self._check_totals)
+        while True:
+            try:
+                member = next(entries, None)
+            except HugeFileError:
+                raise
+            except UnreadableArchiveError as error:
+                return str(error)
+            except DAMAGE:
+                return "the archive is damaged or cut short, so images may be missing"
+            if member is None:
+                return ""
+            self._check_totals(1, member.size)
+            self._entries += 1
+            self._bytes += member.size
+            if self._entries % 50 == 0 or member.size > _CHUNK:
+                self._report()
+            parts = _split(member.name)
+            if cause := self._take(member, (*place, *parts), nesting) if parts else "":
+                self.rejected.append(Rejected(display_name("/".join((*place, *parts))), cause))
+
+    def _take(self, member: Member, parts: tuple[str, ...], nesting: int) -> str:
+        """Unpack one member if it is wanted. Returns the cause, if it is wanted and cannot be."""
+        *folders, name = parts
+        suffix, nested = suffix_of(name), has_archive_name(name)
+        if listing.is_litter_file(name) or any(
+            folder != ".." and listing.is_litter_folder(folder) for folder in folders
+        ):
+            return ""
+        if suffix in UNSUPPORTED:
+            return UNSUPPORTED[suffix]
+        expected = nested or suffix in IMAGE_SUFFIXES
+        if obstacle := member.obstacle or _obstacle(member, parts, nested, nesting):
+            return obstacle if expected else ""
+        try:
+            with _reading():
+                source = member.open()
+                head = source.read(HEAD_BYTES)
+            with source:
+                if nested and not looks_like_image(head):
+                    with _writing(self._target), tempfile.TemporaryFile(dir=self._target) as copy:
+                        self._copy(head, source, copy)
+                        copy.seek(0)
+                        return self._unpack(copy, parts, nesting + 1)
+                if expected or looks_like_image(head):
+                    self._write(head, source, parts)
+        except UnreadableArchiveError as error:
+            return str(error)
+        return ""
+
+    def _write(self, head: bytes, source: IO[bytes], parts: tuple[str, ...]) -> None:
+        if len(self.written) >= listing.MAX_IMAGES:
+            self._refuse(f"it holds more than the limit of {listing.MAX_IMAGES:,} images")
+        name = self._names.claim(self._folder(parts[:-1]) + _safe(parts[-1]))
+        path = self._target / name
+        with _writing(self._target):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with path.open("xb") as file:
+                    self._copy(head, source, file)
+                    self.written[name] = file.tell()
+            except UnreadableArchiveError:
+                path.unlink()
+                raise
+
+    def _folder(self, parts: tuple[str, ...]) -> str:
+        if parts not in self._folders:
+            name = self._names.claim(self._folder(parts[:-1]) + _safe(parts[-1]))
+            self._folders[parts] = f"{name}/"
+        return self._folders[parts]
+
+    def _copy(self, chunk: bytes, source: IO[bytes], file: IO[bytes]) -> None:
+        """Neither zipfile nor tarfile reads past a member's stated size, which has been checked."""
+        while chunk:
+            file.write(chunk)
+            with _reading():
+                chunk = source.read(_CHUNK)
+            if len(chunk) == _CHUNK:
+                self._report()
+
+    def _report(self) -> None:
+        share = (self._packed_before + self._outermost.tell()) / self._packed
+        self._progress(min(share, 1.0), f"Unpacking {display_name(self._archive.name)}")
+
+    def _check_totals(self, more_entries: int, more_bytes: int) -> None:
+        unpacked = self._bytes + more_bytes
+        if self._entries + more_entries > listing.MAX_ENTRIES:
+            self._refuse(f"it holds more than the limit of {listing.MAX_ENTRIES:,} files")
+        if unpacked > MAX_UNPACKED_BYTES:
+            self._refuse(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB")
+        if unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * self._packed):
+            self._refuse(f"it unpacks to more than the limit of {MAX_EXPANSION} times its size")
+
+    def _refuse(self, cause: str) -> None:
+        raise HugeFileError(self._archive, cause)
+
+
+def _obstacle(member: Member, parts: tuple[str, ...], nested: bool, nesting: int) -> str:
+    if ".." in parts:
+        return "its path leads outside the archive"
+    if (
+        len(parts) > listing.MAX_FOLDER_DEPTH
+        or len("/".join(map(_safe, parts)).encode()) > _LONGEST_PATH
+    ):
+        return "its path is too long"
+    if nested and nesting >= MAX_NESTING:
+        return f"archives are nested more than {MAX_NESTING} deep"
+    if not nested and member.size > MAX_FILE_BYTES:
+        return f"the file is over the limit of {MAX_FILE_BYTES >> 30} GB"
+    return ""
+
+
+def _split(name: str) -> tuple[str, ...]:
+    """A member's folders and name, without any root or drive. Nothing, for a folder."""
+    parts = re.sub(r"^[A-Za-z]:(?=[/\\])", "", name).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
+
+
+def _safe(part: str) -> str:
+    """One step of a path, as a name that this system can create."""
+    name = display_name(part)
+    if len(name.encode()) > _LONGEST_NAME:
+        suffix = Path(name).suffix[:10]
+        name = name.encode()[: _LONGEST_NAME - 40].decode(errors="ignore") + suffix
+    if os.name == "nt":
+        name = _WINDOWS_FORBIDS.sub("_", name)
+    return f"_{name}" if name.lower() == _RECORD else name
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise UnreadableArchiveError("its compression is not supported; unpack it first") from error
+    except DAMAGE as error:
+        raise UnreadableArchiveError("it is damaged or cut short in the archive") from error
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise StorageError(f"Could not unpack into {display_name(folder)}: {cause}.") from error
+
+
+def _recorded(folder: Path) -> list[Rejected] | None:
+    """What an earlier unpacking left out, provided that all it wrote is still there."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        record = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
+        if all((folder / name).stat().st_size == size for name, size in record["files"].items()):
+            return [Rejected(*item) for item in record["rejected"]]
+    return None
+
+
+def _move_into_place(partial: Path, folder: Path) -> None:
+    if folder.exists() and _recorded(folder) is None:
+        shutil.rmtree(folder, ignore_errors=True)
+    try:
+        partial.rename(folder)
+    except OSError:
+        if _recorded(folder) is None:  # otherwise another process finished first
+            raise
+
+
+def _remove_abandoned(unpack_to: Path) -> None:
+    for folder in unpack_to.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(folder)

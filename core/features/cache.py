@@ -1,0 +1,112 @@
+"""Features kept on disk by the image's content, so that none is computed twice."""
+
+import logging
+import sqlite3
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from subsetlab.core.features.kinds import FeatureKind, feature_kind
+from subsetlab.core.paths import cache_home
+from subsetlab.core.types import FloatArray
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, checksum INT, vector BLOB)"
+_STORED = np.dtype("<f4")
+_WAIT_SECONDS = 10
+_QUERY_SIZE = 500
+# What SQLite says of a file that is damaged, or is not laid out as ours are.
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+_log = logging.getLogger(__name__)
+_reported: set[Path] = set()
+
+
+class FeatureCache:
+    """One SQLite file per kind and version, shared by every project, thread and process.
+
+    The cache only saves time, so it never raises: what cannot be read is a miss, what cannot be
+    written is dropped, and a damaged file is started again.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder or cache_home() / "features"
+
+    def get(self, kind: str | FeatureKind, digests: Iterable[str]) -> dict[str, FloatArray]:
+        """The vectors that are cached, of those asked for."""
+        kind = feature_kind(kind)
+        path, wanted, found = self._path(kind), list(digests), {}
+        try:
+            if not path.exists():
+                return {}
+            with closing(self._connect(path)) as connection:
+                for start in range(0, len(wanted), _QUERY_SIZE):
+                    some = wanted[start : start + _QUERY_SIZE]
+                    marks = ",".join("?" * len(some))
+                    rows = connection.execute(
+                        f"SELECT digest, checksum, vector FROM vectors WHERE digest IN ({marks})",
+                        some,
+                    )
+                    for digest, checksum, vector in rows:
+                        if _is_intact(digest, checksum, vector, kind):
+                            found[digest] = np.frombuffer(vector, _STORED)
+        except (OSError, sqlite3.Error, UnicodeError) as error:
+            self._recover(path, error)
+        return found
+
+    def put(self, kind: str | FeatureKind, vectors: Mapping[str, FloatArray]) -> None:
+        path = self._path(feature_kind(kind))
+        blobs = {key: np.asarray(vector, _STORED).tobytes() for key, vector in vectors.items()}
+        rows = [(key, _checksum(key, blob), blob) for key, blob in blobs.items()]
+        for _attempt in range(2):
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                with closing(self._connect(path)) as connection, connection:
+                    connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+                return
+            except (OSError, sqlite3.Error, UnicodeError) as error:
+                if not self._recover(path, error):
+                    return
+
+    def _path(self, kind: FeatureKind) -> Path:
+        return self._folder / f"{kind.name}-v{kind.version}.sqlite"
+
+    @staticmethod
+    def _connect(path: Path) -> sqlite3.Connection:
+        connection = sqlite3.connect(path, timeout=_WAIT_SECONDS)
+        try:
+            connection.execute("PRAGMA synchronous = OFF")  # checksums catch a power cut's damage
+            connection.execute(_SCHEMA)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    @staticmethod
+    def _recover(path: Path, error: Exception) -> bool:
+        """Remove a damaged file, and say whether it is worth trying again."""
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if not isinstance(error, OSError) and code in _DAMAGED:
+            with suppress(OSError):
+                path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
+                return True
+        if path not in _reported:
+            _reported.add(path)
+            _log.warning("Features are not being cached in %s: %s", path.parent, error)
+        return False
+
+
+def _checksum(digest: str, vector: bytes) -> int:
+    return zlib.crc32(vector, zlib.crc32(digest.encode()))
+
+
+def _is_intact(digest: object, checksum: object, vector: object, kind: FeatureKind) -> bool:
+    return (
+        isinstance(digest, str)
+        and isinstance(vector, bytes)
+        and len(vector) == kind.width * _STORED.itemsize
+        and checksum == _checksum(digest, vector)
+    )
