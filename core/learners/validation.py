@@ -1,0 +1,166 @@
+"""Checks on what callers pass to the estimators. Examples are numbered from 0."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from subsetlab.core.errors import InputError
+from subsetlab.core.types import BoolArray, FloatArray
+
+GroundSets: TypeAlias = Iterable[ArrayLike]
+Subsets: TypeAlias = Iterable[ArrayLike | Iterable[int]]
+
+# Products of sums of features must stay far from overflow.
+LARGEST_FEATURE = 1e100
+
+
+def check_ground_sets(
+    ground_sets: GroundSets, width: int | None = None, *, check_values: bool = True
+) -> list[FloatArray]:
+    """Each ground set as a contiguous float64 (n, d) array, which may be the caller's own.
+
+    `width` is the d required, if known. A caller that passes `check_values=False` calls
+    `check_finite` itself.
+    """
+    arrays = [
+        _as_matrix(ground_set, number)
+        for number, ground_set in enumerate(_as_list(ground_sets, "ground_sets"))
+    ]
+    if width is None:
+        width = next((array.shape[1] for array in arrays if array.shape != (0, 0)), 0)
+    for number, array in enumerate(arrays):
+        if array.shape == (0, 0):
+            arrays[number] = np.empty((0, width))
+        elif array.shape[1] != width:
+            raise InputError(
+                f"In example {number}, items have {array.shape[1]} features; expected {width}."
+            )
+    if check_values:
+        check_finite(arrays)
+    return arrays
+
+
+def check_examples(
+    ground_sets: GroundSets,
+    subsets: Subsets,
+    width: int | None = None,
+    *,
+    check_values: bool = True,
+) -> tuple[list[FloatArray], list[BoolArray]]:
+    """The ground sets as in `check_ground_sets`, and each subset as a new boolean mask."""
+    arrays = check_ground_sets(ground_sets, width, check_values=check_values)
+    picks = _as_list(subsets, "subsets")
+    if len(arrays) != len(picks):
+        missing = "subset" if len(picks) < len(arrays) else "ground set"
+        raise InputError(
+            f"Got {len(arrays)} ground sets but {len(picks)} subsets: "
+            f"example {min(len(arrays), len(picks))} has no {missing}."
+        )
+    if not arrays:
+        raise InputError("There are no examples: pass at least one ground set and its subset.")
+    if not arrays[0].shape[1]:
+        raise InputError("Every ground set is empty, from example 0 on: there is nothing to learn.")
+    return arrays, [_as_mask(pick, len(arrays[i]), i) for i, pick in enumerate(picks)]
+
+
+def usable(values: FloatArray) -> bool:
+    """Whether every value is finite and small enough to compute with."""
+    return not values.size or (
+        float(values.min()) >= -LARGEST_FEATURE and float(values.max()) <= LARGEST_FEATURE
+    )
+
+
+def check_finite(arrays: Iterable[FloatArray]) -> None:
+    for number, array in enumerate(arrays):
+        if not usable(array):
+            item, feature = np.argwhere(~(np.abs(array) <= LARGEST_FEATURE))[0]
+            value = array[item, feature]
+            raise InputError(
+                f"In example {number}, feature {feature} of item {item} is "
+                f"{'NaN' if np.isnan(value) else value}. "
+                f"Features must be finite, and at most {LARGEST_FEATURE:g} in size."
+            )
+
+
+def check_positive(name: str, value: object) -> float:
+    """A parameter such as C or tol, as a float."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number above 0, not {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _as_list(values: Any, name: str) -> list[Any]:
+    if not isinstance(values, str | bytes | Mapping | Set):
+        try:
+            iterator = iter(values)
+        except TypeError:
+            pass
+        else:
+            return list(iterator)
+    raise InputError(f"{name} must be a list, one entry per example, not {type(values).__name__}.")
+
+
+def _as_matrix(ground_set: Any, number: int) -> FloatArray:
+    where = f"In example {number}, the ground set"
+    if sparse.issparse(ground_set):
+        raise InputError(f"{where} is a sparse matrix. Convert it with .toarray().")
+    if np.ma.is_masked(ground_set):
+        raise InputError(f"{where} has masked values. Fill them in first.")
+    try:
+        array = np.asarray(ground_set)
+        if array.dtype.kind not in "biufO":
+            raise TypeError
+        array = np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{where} must hold real numbers, in rows of equal length.") from None
+    if array.shape in {(0,), (0, 0)}:
+        return array.reshape(0, 0)
+    if array.ndim != 2:
+        hint = "Flatten each item." if array.ndim > 2 else "Pass one ground set as [ground_set]."
+        raise InputError(f"{where} has shape {array.shape}, not (items, features). {hint}")
+    if not array.shape[1]:
+        raise InputError(f"{where} has no features.")
+    return array
+
+
+def _as_mask(subset: Any, size: int, number: int) -> BoolArray:
+    where = f"In example {number}, the subset"
+    try:
+        picks = np.asarray(subset if hasattr(subset, "__array__") else list(subset))
+        if picks.ndim != 1 or isinstance(subset, str | bytes | Mapping):
+            raise TypeError
+        if picks.dtype == object:
+            picks = np.array(picks.tolist()).reshape(len(picks))
+    except (TypeError, ValueError):
+        raise InputError(f"{where} must be a flat list of indices, or a boolean mask.") from None
+    if picks.dtype == bool:
+        if len(picks) != size:
+            raise InputError(f"{where} is a mask of length {len(picks)}, for {size} items.")
+        return picks.copy()
+    mask = np.zeros(size, dtype=bool)
+    if not len(picks):
+        return mask
+    if picks.dtype.kind not in "iu":
+        raise InputError(f"{where} must hold integer indices or booleans, not {picks.dtype}.")
+    outside = picks[(picks < 0) | (picks >= size)]
+    if len(outside):
+        raise InputError(f"{where} has index {outside[0]}, out of range for {size} items.")
+    mask[picks] = True
+    if np.count_nonzero(mask) < len(picks):
+        repeated = np.bincount(picks.astype(np.intp)).argmax()
+        raise InputError(
+            f"{where} has index {repeated} repeated. Integers are read as indices; "
+            "a mask must have the boolean dtype."
+        )
+    return mask

@@ -1,0 +1,150 @@
+"""The working sets and their dual variables, kept between calls. `pivoting` defines the terms."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from subsetlab.core.solver.pivoting import pivot, remove_column
+from subsetlab.core.types import FloatArray, IndexArray
+
+# The least pivot, as a share of a column's squared length.
+PIVOT_FLOOR = 1e-14
+MAX_ROUNDS = 200
+
+
+class Dual:
+    """A feasible point of the dual. An example starts with all its mass on the cut ξ ≥ 0."""
+
+    def __init__(self, dimension: int) -> None:
+        self.weights = np.zeros(dimension)
+        self.cap = 1.0
+        self.keys = np.zeros((0, dimension))
+        self.key_offsets = np.zeros(0)
+        self.key_masses = np.zeros(0)
+        self.columns = np.zeros((0, dimension))
+        self.offsets = np.zeros(0)
+        self.masses = np.zeros(0)
+        self.owners = np.zeros(0, dtype=np.intp)
+        self.slots = np.zeros(0, dtype=np.intp)
+        self.factor = np.zeros((0, 0))
+        self.n_free = 0
+
+    @property
+    def free(self) -> IndexArray:
+        return self.slots[: self.n_free]
+
+    @property
+    def n_constraints(self) -> int:
+        """How many cuts carry mass, leaving out ξ ≥ 0."""
+        return int(np.count_nonzero(self.key_offsets) + np.count_nonzero(self.offsets[self.free]))
+
+    def objective(self) -> float:
+        """A lower bound on the optimum, from the dual variables alone."""
+        weights = self._implied_weights()
+        gain = self.masses @ self.offsets + self.key_masses @ self.key_offsets
+        return float(gain - 0.5 * weights @ weights)
+
+    def slacks(self, weights: FloatArray) -> FloatArray:
+        """Each example's b − w·a, averaged over its working set by mass."""
+        free = self.free
+        excess = self.masses[free] * self._gradients(weights)[free] / self.cap
+        shares = np.bincount(self.owners[free], excess, minlength=len(self.keys))
+        return self.key_offsets - self.keys @ weights + shares
+
+    def resize(self, n_examples: int, cap: float) -> None:
+        """Add examples at the end, and scale the variables so that each example's sum to `cap`."""
+        for values in (self.masses, self.key_masses, self.weights):
+            values *= cap / self.cap
+        self.cap = cap
+        if extra := n_examples - len(self.keys):
+            self.keys = _extended(self.keys, extra)
+            self.key_offsets = _extended(self.key_offsets, extra)
+            self.key_masses = np.append(self.key_masses, np.full(extra, cap))
+
+    def keep(self, examples: IndexArray) -> None:
+        """Forget all other examples, and number these from 0 in the order given."""
+        numbers = np.full(len(self.keys), -1)
+        numbers[examples] = np.arange(len(examples))
+        for position in np.flatnonzero(numbers[self.owners[self.free]] < 0)[::-1]:
+            self.masses[self.slots[position]] = 0.0
+            no_tableau = np.empty((self.n_free, 0))
+            remove_column(self.factor, no_tableau, self.slots, self.n_free, int(position))
+            self.n_free -= 1
+        self.owners[self.free] = numbers[self.owners[self.free]]
+        self.keys = self.keys[examples]
+        self.key_offsets, self.key_masses = self.key_offsets[examples], self.key_masses[examples]
+        self.weights = self._implied_weights()
+
+    def transform(self, isometry: Callable[[FloatArray], FloatArray]) -> None:
+        """Move to other coordinates, by a map of row vectors that keeps inner products."""
+        self.keys, self.columns = isometry(self.keys), isometry(self.columns)
+        self.weights = isometry(self.weights[None])[0]
+
+    def offer(
+        self, examples: IndexArray, normals: FloatArray, offsets: FloatArray, threshold: float
+    ) -> None:
+        """Re-solve over the working sets and those new cuts that are violated by `threshold`."""
+        n_free, count = self.n_free, len(examples)
+        offered = self._spare_slots(count)
+        fresh = normals - self.keys[examples]
+        self.columns[offered], self.offsets[offered], self.owners[offered] = (
+            fresh,
+            offsets,
+            examples,
+        )
+        used = max(self.free.max(initial=-1), offered.max(initial=-1)) + 1
+        products = self.columns[:used] @ np.vstack([fresh, self.weights]).T
+        involved = np.concatenate([self.free, offered])
+        tableau = products[involved]
+        gains = self.offsets[involved] - self.key_offsets[self.owners[involved]]
+        tableau[:, count] = gains - tableau[:, count]
+        schur = tableau[n_free:].copy()
+        floors = PIVOT_FLOOR * schur.diagonal() + 1e-16 * np.abs(schur[:, count]) / self.cap
+        if n_free:
+            solved, _ = lapack.dtrtrs(self.factor[:n_free].T, tableau[:n_free], lower=True)
+            tableau[:n_free] = solved
+            schur -= solved[:, :count].T @ solved
+        self.n_free = pivot(
+            self.factor, tableau, schur, floors + 1e-300, self.slots, n_free, offered,
+            self.columns, self.offsets, self.owners, self.masses,
+            self.keys, self.key_offsets, self.key_masses,
+            self.weights, threshold, np.zeros((2, len(self.slots))), np.zeros(len(self.keys)),
+        )  # fmt: skip
+
+    def solve_over(
+        self, owners: IndexArray, normals: FloatArray, offsets: FloatArray, threshold: float
+    ) -> None:
+        """Offer these cuts, and ξ ≥ 0, until none is violated by `threshold`."""
+        owners = np.concatenate([owners, np.arange(len(self.keys))])
+        normals, offsets = _extended(normals, len(self.keys)), _extended(offsets, len(self.keys))
+        for _ in range(MAX_ROUNDS):
+            excess = offsets - normals @ self.weights - self.slacks(self.weights)[owners]
+            violated = np.flatnonzero(excess > threshold)
+            if not len(violated):
+                return
+            self.offer(owners[violated], normals[violated], offsets[violated], threshold)
+
+    def _gradients(self, weights: FloatArray) -> FloatArray:
+        gains = self.offsets - self.key_offsets.take(self.owners, mode="clip")
+        return gains - self.columns @ weights
+
+    def _implied_weights(self) -> FloatArray:
+        return self.cap * self.keys.sum(axis=0) + self.masses @ self.columns
+
+    def _spare_slots(self, count: int) -> IndexArray:
+        if self.n_free + count > len(self.slots):
+            extra = count + 8 + self.n_free // 4
+            self.columns = _extended(self.columns, extra)
+            self.offsets = _extended(self.offsets, extra)
+            self.masses = _extended(self.masses, extra)
+            self.owners = _extended(self.owners, extra)
+            self.slots = _extended(self.slots, extra)
+            self.factor = np.pad(self.factor, (0, extra))
+        spare = np.ones(len(self.slots), dtype=bool)
+        spare[self.free] = False
+        return np.flatnonzero(spare)[:count]
+
+
+def _extended(values: np.ndarray, extra: int) -> np.ndarray:
+    return np.concatenate([values, np.zeros((extra, *values.shape[1:]), dtype=values.dtype)])
