@@ -137,7 +137,7 @@ def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
         raise ValueError("unknown learner or width")
     if not all(isinstance(text, str) for text in (features, version, *columns)):
         raise ValueError("a name is not text")
-    if features == TABLE and not width == len(columns) == len(set(map(column_key, columns))):
+    if features == TABLE and not width == len(columns) == len(set(columns)):
         raise ValueError("the columns do not match the width")
     if learner == "setaware":
         from subsetlab.core.learners.setaware import from_arrays
@@ -234,10 +234,12 @@ class Model:
 
     def _by_name(self, frame: Any, label: str) -> FloatArray:
         present = {column_key(str(name).strip()): name for name in frame.columns}
+        names = []
         for name in self.columns:
             if column_key(name) not in present:
                 raise InputError(f"{label}: there is no column {quote(name)}.")
-        return np.asarray(frame[[present[column_key(name)] for name in self.columns]])
+            names.append(name if name in frame.columns else present[column_key(name)])
+        return np.asarray(frame[names])
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

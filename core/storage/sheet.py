@@ -97,8 +97,10 @@ class Sheet:
 
     def position(self, column: str) -> int | None:
         positions = self._positions.get(column_key(column), [])
-        if len(positions) > 1:
-            raise self.error(self.header_row, f"two columns are called {quote(column)}")
+        if len(positions) > 1:  # x and X may both be features: then the spelling decides
+            positions = [at for at in positions if self.header[at] == column]
+            if len(positions) != 1:
+                raise self.error(self.header_row, f"two columns are called {quote(column)}")
         return positions[0] if positions else None
 
     def error(self, row: int, cause: str) -> InputError:
@@ -159,8 +161,8 @@ class Sheet:
                 names = [clean_text(cell) for cell in cells[: 2 * MAX_COLUMNS]]
                 while names and not names[-1]:
                     names.pop()
-                if names:  # NumPy and others write the header as a comment
-                    names[0] = re.sub(r"^#\s*(?=\S)", "", names[0])
+                if names and column_key(names[0].lstrip("# ")) in required:
+                    names[0] = names[0].lstrip("# ")  # NumPy writes the header as a comment
                 found = set(required) & {column_key(name) for name in names}
                 if len(found) == len(required) and sum(map(bool, names)) > 1:
                     return separator, number, names
