@@ -64,7 +64,7 @@ def looks_like_archive(head: bytes) -> bool:
 
 
 def members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> Iterator[Member]:
-    """Every entry of an archive. ``check_totals`` is told the count and bytes, if they are known."""
+    """Every entry of an archive. ``check_totals`` is told a zip's count and bytes at once."""
     head = file.read(8)
     file.seek(0)
     for signature, title in _UNSUPPORTED.items():

@@ -90,16 +90,16 @@ class _Unpacker:
         self._folders: dict[tuple[str, ...], str] = {(): ""}
 
     def run(self) -> None:
-        for self._archive in self._archives:
-            alone = len(self._archives) == 1
-            with open_file(self._archive) as self._outermost:
-                place = () if alone else (self._archive.name,)
-                cause = self._unpack(self._outermost, place, nesting=1)
+        alone = len(self._archives) == 1
+        for archive in self._archives:
+            with open_file(archive) as file:
+                self._archive, self._outermost = archive, file
+                cause = self._unpack(file, () if alone else (archive.name,), nesting=1)
             if cause and alone and not self.written:
-                raise BadFileError(self._archive, cause)
+                raise BadFileError(archive, cause)
             if cause:
-                self.rejected.append(Rejected(display_name(self._archive.name), cause))
-            self._packed_before += self._archive.stat().st_size
+                self.rejected.append(Rejected(display_name(archive.name), cause))
+            self._packed_before += archive.stat().st_size
 
     def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> str:
         """Unpack what can be read. Returns the cause, if that was not everything."""

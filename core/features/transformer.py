@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subsetlab.core.features.kernels import add_and_gelu, add_and_normalise, softmax_columns
-from subsetlab.core.types import FloatArray
+from subsetlab.core.types import BoolArray, FloatArray
 
 HEAD_WIDTH = 64
 _MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32)
@@ -53,55 +53,66 @@ class Transformer:
 
     def class_tokens(self, pixels: np.ndarray) -> FloatArray:
         """(images, side, side, 3) bytes to (images, width): the class token, after the norm."""
-        return self._forward(pixels, queries=1)[:, 0]
+        return self._forward(self._embed(pixels), wanted=slice(0, 1))
 
-    def all_tokens(self, pixels: np.ndarray) -> FloatArray:
-        """(images, 1 + grid², width): the class token, then the patches row by row."""
-        return self._forward(pixels, queries=len(self._start))
+    def blinded_class_tokens(self, pixels: np.ndarray, hidden: BoolArray) -> FloatArray:
+        """One image's class token again for each row of ``hidden``, which marks the patches that
+        this copy may not attend to. Nothing attends to the copies, so one pass serves them all.
+        """
+        tokens = self._embed(pixels[None])
+        length = tokens.shape[1]
+        copies = np.repeat(tokens[:, :1], len(hidden), axis=1)
+        penalty = np.zeros((length, length + len(hidden)), np.float32)
+        penalty[1:, length:] = -1e4 * hidden.T
+        return self._forward(np.concatenate([tokens, copies], axis=1), slice(length, None), penalty)
 
-    def _forward(self, pixels: np.ndarray, queries: int) -> FloatArray:
-        """The last block works out only the first ``queries`` tokens of each image."""
-        count = len(pixels)
-        stream = np.tile(self._start, (count, 1))
-        update, normal = self._embed_patches(pixels), np.empty_like(stream)
-        add_and_normalise(stream, update, np.zeros(self.width, np.float32), normal)
+    def _forward(
+        self, tokens: FloatArray, wanted: slice, penalty: FloatArray | None = None
+    ) -> FloatArray:
+        """The ``wanted`` tokens of each image; the last block works out no others."""
+        count = len(tokens)
+        stream = tokens.reshape(-1, self.width)
+        normal = np.empty_like(stream)
+        add_and_normalise(stream, np.zeros_like(stream), np.zeros_like(stream[0]), normal)
         for block in self._blocks:
-            keys_and_values = normal @ block.key_and_value
+            offered = (normal @ block.key_and_value).reshape(count, -1, 2 * self.width)
             if block is self._blocks[-1]:
-                stream, normal = (
-                    _contiguous(rows.reshape(count, -1, self.width)[:, :queries]).reshape(
-                        -1, self.width
-                    )
-                    for rows in (stream, normal)
-                )
-            asking = normal @ block.query.weight
-            asking += block.query.bias
-            attended = _attend(asking, keys_and_values, count)
+                stream, normal = (_select(rows, count, wanted) for rows in (stream, normal))
+                penalty = None if penalty is None else penalty[:, wanted]
+            queries = normal @ block.query.weight
+            queries += block.query.bias
+            attended = _attend(queries, offered[:, : len(self._start)], penalty)
             add_and_normalise(stream, attended @ block.merge.weight, block.merge.bias, normal)
-            hidden = normal @ block.widen.weight
-            add_and_gelu(hidden, block.widen.bias)
-            add_and_normalise(stream, hidden @ block.narrow.weight, block.narrow.bias, normal)
-        return (normal * self._gain + self._shift).reshape(count, queries, self.width)
+            wide = normal @ block.widen.weight
+            add_and_gelu(wide, block.widen.bias)
+            add_and_normalise(stream, wide @ block.narrow.weight, block.narrow.bias, normal)
+        return normal * self._gain + self._shift
 
-    def _embed_patches(self, pixels: np.ndarray) -> FloatArray:
+    def _embed(self, pixels: np.ndarray) -> FloatArray:
         count, grid, patch = len(pixels), self.grid, self.patch
         standard = (pixels.astype(np.float32) / 255 - _MEAN) / _DEVIATION
         patches = standard.reshape(count, grid, patch, grid, patch * 3).swapaxes(2, 3)
-        tokens = np.zeros((count, 1 + grid**2, self.width), np.float32)
-        tokens[:, 1:] = patches.reshape(count, grid**2, -1) @ self._projection
-        return tokens.reshape(-1, self.width)
+        tokens = np.tile(self._start, (count, 1, 1))
+        tokens[:, 1:] += patches.reshape(count, grid**2, -1) @ self._projection
+        return tokens
 
 
-def _attend(queries: FloatArray, keys_and_values: FloatArray, count: int) -> FloatArray:
+def _select(rows: FloatArray, count: int, wanted: slice) -> FloatArray:
+    width = rows.shape[1]
+    return _contiguous(rows.reshape(count, -1, width)[:, wanted]).reshape(-1, width)
+
+
+def _attend(queries: FloatArray, offered: FloatArray, penalty: FloatArray | None) -> FloatArray:
     """One head of one image at a time, so that its scores stay in the processor's cache."""
-    width = queries.shape[1]
+    count, width = len(offered), queries.shape[1]
     attended = np.empty_like(queries)
-    by_image = (np.split(rows, count) for rows in (queries, keys_and_values, attended))
-    for asking, offered, out in zip(*by_image, strict=True):
-        keys, values = offered[:, :width], offered[:, width:]
+    by_image = np.split(queries, count), offered[..., :width], offered[..., width:]
+    for asking, keys, values, out in zip(*by_image, np.split(attended, count), strict=True):
         for start in range(0, width, HEAD_WIDTH):
             head = slice(start, start + HEAD_WIDTH)
             scores = keys[:, head] @ asking[:, head].T
+            if penalty is not None:
+                scores += penalty
             softmax_columns(scores)
             np.matmul(scores.T, values[:, head], out=out[:, head])
     return attended

@@ -13,6 +13,7 @@ from pillow_heif import register_heif_opener
 from subsetlab.core.images.colour import to_eight_bit, to_srgb
 from subsetlab.core.images.files import BadFileError, HugeFileError, open_file
 from subsetlab.core.images.formats import DECODERS, HEAD_BYTES, looks_like_image
+from subsetlab.core.images.netpbm import read_samples
 
 MAX_PIXELS = 300_000_000
 MAX_FILE_BYTES = 4 * 2**30
@@ -85,10 +86,11 @@ def _decode(file: BinaryIO, shortest_side: int | None) -> Decoded:
     if shortest_side:
         source.draft(None, (shortest_side, shortest_side))
     with _large_decode if source.width * source.height > _LARGE_PIXELS else nullcontext():
-        source.load()
+        image = read_samples(source, file) or source
+        image.load()
         # Read after loading: TIFF and HEIF turn themselves upright, and then drop the tag.
-        orientation = _orientation(source)
-        image = to_eight_bit(source)
+        orientation = _orientation(image)
+        image = to_eight_bit(image)
         if shortest_side and (factor := min(image.size) // shortest_side) > 1:
             image = image.reduce(factor)
         image = to_srgb(image, source.info.get("icc_profile"))

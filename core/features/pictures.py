@@ -1,0 +1,103 @@
+"""A linear model's weights, and its evidence in one image, as signed pictures.
+
+Positive values speak for picking. Every picture spans the whole image, so it can be stretched
+over it.
+"""
+
+import numpy as np
+from PIL import Image
+
+from subsetlab.core.errors import InputError
+from subsetlab.core.features import classic, dinov2, pixels
+from subsetlab.core.features.kinds import FeatureKind, feature_kind
+from subsetlab.core.types import FloatArray
+
+_GLYPH_SIDE = 17
+_MAP_SIDE = 96
+
+
+def weights_picture(weights: FloatArray, features: str | FeatureKind) -> FloatArray | None:
+    """A weight per pixel, or strokes along the edges that HOG weighs. DINOv2 has no picture."""
+    name = _checked_name(weights, features)
+    if name == "pixels":
+        return np.reshape(weights, (pixels.HEIGHT, pixels.WIDTH))
+    if name == "classic":
+        cells = np.reshape(weights[classic.HOG], (classic.CELLS, classic.CELLS, -1))
+        strokes = np.einsum("rco,oyx->rycx", cells, _glyphs())
+        return strokes.reshape(classic.CELLS * _GLYPH_SIDE, -1)
+    return None
+
+
+def evidence_map(
+    image: Image.Image,
+    weights: FloatArray,
+    features: str | FeatureKind,
+    average: FloatArray | None = None,
+) -> FloatArray:
+    """Where in the image its score comes from.
+
+    For pixels and classic features the map sums to w·(v − average); given the collection's mean
+    features, it shows what sets this image apart. For DINOv2 it is how far the score falls when
+    the class token may not attend to that place, and is 0 outside the crop that the network sees.
+    """
+    name, image = _checked_name(weights, features), image.convert("RGB")
+    if name == "dinov2":
+        return _attention_evidence(image, weights)
+    vector = pixels.describe(image) if name == "pixels" else classic.describe(image)
+    terms = weights * (vector if average is None else vector - average)
+    if name == "pixels":
+        return terms.reshape(pixels.HEIGHT, pixels.WIDTH)
+    return (
+        _spread(terms[classic.HOG], classic.CELLS)
+        + _spread(terms[classic.LAYOUT], classic.LAYOUT_CELLS)
+        + _colour_evidence(image, terms[classic.HISTOGRAM])
+    )
+
+
+def _checked_name(weights: FloatArray, features: str | FeatureKind) -> str:
+    kind = feature_kind(features)
+    if np.shape(weights) != (kind.width,):
+        raise InputError(f"{kind.name} features need {kind.width} weights, not {np.size(weights)}.")
+    return kind.name
+
+
+def _glyphs() -> FloatArray:
+    """For each orientation, a soft stroke at right angles to its gradient."""
+    down, across = np.indices((_GLYPH_SIDE, _GLYPH_SIDE)) - _GLYPH_SIDE // 2
+    angles = np.arange(classic.ORIENTATIONS)[:, None, None] * np.pi / classic.ORIENTATIONS
+    off_line = np.abs(across * np.cos(angles) + down * np.sin(angles))
+    radius = np.hypot(down, across)
+    # Faded towards the centre, where all the strokes cross.
+    return np.clip(1 - off_line, 0, 1) * np.clip(radius / 3, 0.15, 1) * (radius <= _GLYPH_SIDE / 2)
+
+
+def _spread(terms: FloatArray, cells: int) -> FloatArray:
+    side = classic.SIDE // cells
+    return np.kron(terms.reshape(cells, cells, -1).sum(axis=2), np.full((side, side), side**-2))
+
+
+def _colour_evidence(image: Image.Image, terms: FloatArray) -> FloatArray:
+    """A colour's term is shared among its pixels; an absent colour's, among all of them."""
+    bins = classic.colour_bins(np.asarray(classic.squeeze(image)))
+    counts = np.bincount(bins.ravel(), minlength=len(terms))
+    return terms[bins] / counts[bins] + terms[counts == 0].sum() / bins.size
+
+
+def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
+    network = dinov2.network()
+    places = np.indices((network.grid, network.grid)).reshape(2, -1)
+    # Neighbours hold much the same, so a patch is hidden together with the eight around it.
+    hidden = np.abs(places[:, :, None] - places[:, None, :]).max(axis=0) <= 1
+    nothing_hidden = np.zeros_like(hidden[:1])
+    tokens = network.blinded_class_tokens(dinov2.crop(image), np.vstack([nothing_hidden, hidden]))
+    falls = ((tokens[0] - tokens[1:]) @ weights).reshape(network.grid, network.grid)
+
+    box = np.array(dinov2.crop_box(image.size)) / (image.size * 2) * _MAP_SIDE
+    left, top = np.floor(box[:2]).astype(int).tolist()
+    right, bottom = np.ceil(box[2:]).astype(int).tolist()
+    seen = Image.fromarray(falls.astype(np.float32))
+    evidence = np.zeros((_MAP_SIDE, _MAP_SIDE))
+    evidence[top:bottom, left:right] = seen.resize(
+        (right - left, bottom - top), Image.Resampling.BILINEAR
+    )
+    return evidence
