@@ -1,0 +1,167 @@
+"""A project's images: where they came from, what they are, and their thumbnails."""
+
+import io
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from subsetlab.core.datasets.sources import ImageRecord, Listing
+from subsetlab.core.paths import SAMPLE_DATA
+from subsetlab.core.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Source:
+    id: int
+    title: str
+    root: Path
+    kind: str
+    credit: str
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Item:
+    """One distinct image. Ids count up from 0, so an id is also a row of the features."""
+
+    id: int
+    digest: str
+    name: str
+    person: str | None
+    attributes: dict[str, str]
+    held_back: bool
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    """A file as it was when read. It holds an image, or has the cause of its refusal."""
+
+    path: Path  # relative to its source's root
+    name: str
+    size: int = -1
+    modified_ns: int = -1
+    image: ImageRecord | None = None
+    held_back: bool = False
+    cause: str | None = None
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        # Roots are stored relative to these, so a project and an installation can both move.
+        self._anchors = {"samples": SAMPLE_DATA}
+        if database.path:
+            self._anchors["project"] = database.path.resolve().parent
+
+    def sources(self) -> list[Source]:
+        return [
+            Source(r["id"], r["title"], self._root(r), r["kind"], r["credit"], bool(r["complete"]))
+            for r in self.database.read("SELECT * FROM sources ORDER BY id")
+        ]
+
+    def add_source(self, title: str, listing: Listing) -> int:
+        """Record a source as waiting to be read. A known one is read again."""
+        with self.database.transaction() as connection:
+            (source,) = connection.execute(
+                "INSERT INTO sources (title, anchor, root, kind, credit) VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET complete = 0 RETURNING id",
+                [title, *self._anchored(listing.root), listing.kind, listing.credit],
+            ).fetchone()
+        return int(source)
+
+    def mark_complete(self, source: int) -> None:
+        with self.database.transaction() as connection:
+            connection.execute("UPDATE sources SET complete = 1 WHERE id = ?", [source])
+
+    def items(self, start: int = 0) -> list[Item]:
+        rows = self.database.read("SELECT * FROM items WHERE id >= ? ORDER BY id", [start])
+        return [
+            Item(number, digest, name, person, json.loads(attributes), bool(held), width, height)
+            for number, digest, name, person, attributes, held, width, height in rows
+        ]
+
+    def thumbnail(self, item: int) -> bytes:
+        return bytes(self.database.read("SELECT jpeg FROM thumbnails WHERE item = ?", [item])[0][0])
+
+    def preview(self, item: int) -> Image.Image:
+        """The thumbnail, decoded."""
+        return Image.open(io.BytesIO(self.thumbnail(item)), formats=["JPEG"]).convert("RGB")
+
+    def original(self, item: int) -> Path | None:
+        """A file that still holds this image, as far as its size tells."""
+        for row in self.database.read(
+            "SELECT * FROM files JOIN sources ON sources.id = source WHERE item = ?", [item]
+        ):
+            path = self._root(row) / os.fsdecode(row["path"])
+            if file_stamp(path)[0] == row["size"] >= 0:
+                return path
+        return None
+
+    def stamps(self, source: int) -> dict[Path, tuple[int, int]]:
+        """The size and time of each image already read from a source."""
+        rows = self.database.read(
+            "SELECT path, size, modified_ns FROM files WHERE source = ? AND item NOT NULL", [source]
+        )
+        return {Path(os.fsdecode(path)): (size, modified) for path, size, modified in rows}
+
+    def refused(self) -> list[tuple[str, str]]:
+        """The name and cause of every file that could not be read."""
+        rows = self.database.read("SELECT name, cause FROM files WHERE item IS NULL ORDER BY name")
+        return [(name, cause) for name, cause in rows]
+
+    def add_files(self, source: int, entries: Iterable[FileEntry]) -> None:
+        with self.database.transaction() as connection:
+            for entry in entries:
+                item = _item_for(connection, entry.image, entry.held_back) if entry.image else None
+                stamp = (entry.size, entry.modified_ns)
+                connection.execute(
+                    "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    [source, _encoded(entry.path), entry.name, *stamp, item, entry.cause],
+                )
+
+    def _anchored(self, root: Path) -> tuple[str, bytes]:
+        root = root.resolve()
+        for anchor, base in self._anchors.items():
+            if root.is_relative_to(base):
+                return anchor, _encoded(root.relative_to(base))
+        return "disk", _encoded(root)
+
+    def _root(self, row: sqlite3.Row) -> Path:
+        return self._anchors.get(row["anchor"], Path()) / os.fsdecode(row["root"])
+
+
+def file_stamp(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return -1, -1
+    return status.st_size, status.st_mtime_ns
+
+
+def _encoded(path: Path) -> bytes:
+    return os.fsencode(path.as_posix())
+
+
+def _item_for(connection: sqlite3.Connection, image: ImageRecord, held_back: bool) -> int:
+    """The id of this content, which is new unless the file is an exact duplicate."""
+    known = connection.execute("SELECT id FROM items WHERE digest = ?", [image.digest]).fetchone()
+    if known:
+        return int(known[0])
+    (item,) = connection.execute("SELECT coalesce(max(id) + 1, 0) FROM items").fetchone()
+    name = image.file.name
+    if connection.execute("SELECT 1 FROM items WHERE name = ?", [name]).fetchone():
+        name = f"{name} ({image.digest[:8]})"
+    described = (image.file.group, json.dumps(dict(image.file.attributes)), held_back)
+    connection.execute(
+        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [item, image.digest, name, *described, image.width, image.height],
+    )
+    connection.execute("INSERT INTO thumbnails VALUES (?, ?)", [item, image.thumbnail])
+    return int(item)

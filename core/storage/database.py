@@ -1,0 +1,142 @@
+"""One SQLite file: checked before it is touched, and durable once a transaction returns."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from subsetlab.core.errors import StorageError
+from subsetlab.core.storage import schema
+
+
+class Database:
+    """A connection that threads share. Without a path, the database lives in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.rollbacks = 0  # lets a cache know that what it read may never have been stored
+        self._lock = threading.RLock()
+        with self._explained():
+            version = 0 if path is None else _checked_version(path)
+            if path is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+            )
+            self._connection.row_factory = sqlite3.Row
+            # A rollback journal keeps the project one file, readable on a full disk.
+            for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+                self._connection.execute(f"PRAGMA {pragma}")
+            if version < len(schema.STEPS):
+                self._upgrade()
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        with self._lock, self._explained():
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All of the block is stored, or none of it. An inner block joins the outer one."""
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield self._connection
+                self._connection.execute("COMMIT")
+            except BaseException:
+                self.rollbacks += 1
+                self._connection.rollback()
+                raise
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keep this process's other threads off the connection."""
+        with self._lock:
+            yield
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy."""
+        with self._lock, self._explained(), closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _upgrade(self) -> None:
+        # One transaction, so a step that fails leaves the older version whole.
+        with self.transaction() as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            for step in schema.STEPS[version:]:
+                for statement in step.split(";"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(schema.STEPS)}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            raise StorageError(_explain(error, self.path)) from error
+        except OSError as error:
+            raise StorageError(f"Cannot use {self.path}: {error.strerror}.") from error
+
+
+def _checked_version(path: Path) -> int:
+    """The format version of a sound project, or 0 where there is none yet."""
+    if not path.exists() or path.stat().st_size == 0:
+        return 0
+    # After a crash SQLite must roll its journal back, which a read-only connection cannot.
+    mode = "rw" if Path(f"{path}-journal").exists() else "ro"
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)) as probe:
+        if probe.execute("PRAGMA page_count").fetchone()[0] == 0:
+            return 0
+        version = int(probe.execute("PRAGMA user_version").fetchone()[0])
+        if probe.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+            raise StorageError(f"{path} is not a Subset Lab project. It was left untouched.")
+        if version > len(schema.STEPS):
+            raise StorageError(
+                f"{path} was saved by a newer Subset Lab (format {version}; this one reads up to "
+                f"{len(schema.STEPS)}). Upgrade Subset Lab to open it. It was left untouched."
+            )
+        verdict = probe.execute("PRAGMA quick_check(1)").fetchone()[0]
+        if verdict != "ok":
+            raise StorageError(damaged(path, " ".join(verdict.split())))
+        if missing := _tables_of_version(version) - _tables(probe):
+            raise StorageError(damaged(path, f"the table {min(missing)} is missing"))
+    return version
+
+
+def _tables(connection: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in connection.execute("SELECT tbl_name FROM sqlite_master")}
+
+
+def _tables_of_version(version: int) -> set[str]:
+    with closing(sqlite3.connect(":memory:")) as model:
+        model.executescript("".join(schema.STEPS[:version]))
+        return _tables(model)
+
+
+def damaged(path: Path | None, cause: object) -> str:
+    return f"{path} is damaged ({cause}). It was left untouched: open a backup or an export."
+
+
+def _explain(error: sqlite3.DatabaseError, path: Path | None) -> str:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(path, error)
+    cause = {
+        sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
+        sqlite3.SQLITE_IOERR: "the disk is full or failing. Check it and try again",
+        sqlite3.SQLITE_READONLY: "the project is read-only",
+        sqlite3.SQLITE_CANTOPEN: "its folder is missing, read-only or on a full disk",
+        sqlite3.SQLITE_BUSY: "another program has locked the project. Close it and try again",
+    }.get(code, str(error))
+    return f"That was not saved: {cause}. Everything saved before is safe."
