@@ -1,0 +1,165 @@
+"""The images of a project, with the background work that reads them and computes features."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from subsetlab.core.datasets.sources import Listing
+from subsetlab.core.errors import InputError, UnavailableError
+from subsetlab.core.features import dinov2
+from subsetlab.core.images.thumbnails import thumbnail
+from subsetlab.core.storage.catalog import Catalog, Item, Source
+from subsetlab.core.types import Progress
+from subsetlab.core.workflows import importing
+from subsetlab.core.workflows.feature_bank import FeatureBank, Features
+from subsetlab.core.workflows.jobs import Job
+
+PRETRAINED, STAND_IN = "dinov2", "classic"
+# Grids are drawn from the images whose features are ready once there are this many.
+ENOUGH_READY = 400
+_ZOOM_SIZE = 1280
+
+
+class Collection:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.items: list[Item] = catalog.items()
+        self.sources: list[Source] = catalog.sources()
+        self.features = FeatureBank(catalog, self.items)
+        self.job: Job[None] | None = None
+        self.offline: str | None = None  # why pretrained features cannot be had
+        self._listings: dict[int, Listing] = {}
+        self._wanted = STAND_IN
+        self._shown: list[int] = []
+        self._lock = threading.RLock()
+        self._working = False
+
+    @property
+    def importing(self) -> bool:
+        return self._working and not all(source.complete for source in self.sources)
+
+    @property
+    def drawn(self) -> bool:
+        return all(source.kind in importing.BUILT_IN for source in self.sources)
+
+    @property
+    def credits(self) -> list[str]:
+        return list(dict.fromkeys(source.credit for source in self.sources if source.credit))
+
+    def kind_for(self, setting: str) -> str:
+        """The features that a setting asks for."""
+        if setting != "auto":
+            return setting
+        return STAND_IN if self.drawn else PRETRAINED
+
+    def thumbnail(self, item: int) -> bytes:
+        return self.catalog.thumbnail(item)
+
+    def original(self, item: int) -> Path | None:
+        return self.catalog.original(item)
+
+    def enlarged(self, item: int) -> bytes:
+        """A JPEG for zooming, or the thumbnail where the original is gone."""
+        path = self.original(item)
+        try:
+            return thumbnail(path, _ZOOM_SIZE) if path else self.thumbnail(item)
+        except InputError:
+            return self.thumbnail(item)
+
+    def add(self, title: str, listing: Listing) -> None:
+        """Record a source. ``work`` reads it."""
+        with self._lock:
+            self._listings[self.catalog.add_source(title, listing)] = listing
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up with the catalog."""
+        with self._lock:
+            self.items.extend(self.catalog.items(start=len(self.items)))
+            self.sources = self.catalog.sources()
+
+    def work(self, features: str = "auto") -> None:
+        """Read waiting sources and compute features in the background, retrying what failed."""
+        with self._lock:
+            self._wanted, self.offline = self.kind_for(features), None
+            if not self._working:
+                self._working = True
+                self.job = Job(self._work, "Preparing the images")
+
+    def wait(self, images: int | None = None, seconds: float | None = None) -> None:
+        """Block until the work is over, or until this many images are in."""
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        while self.job and self.job.running and time.monotonic() < deadline:
+            if images is not None and (len(self.items) >= images or not self.importing):
+                return
+            self.job.wait(0.02)
+
+    def stop(self) -> None:
+        if self.job:
+            self.job.cancel()
+            self.job.wait()
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        """The features asked for if they cover these rows, or else ones that are quick to get."""
+        kind = self.kind_for(setting)
+        if kind == PRETRAINED:
+            features = self.features.known(kind)
+            enough = features.ready.sum() >= min(ENOUGH_READY, len(self.items))
+            if enough and not features.missing(rows):
+                return features
+            self.hurry(rows)
+            kind = STAND_IN
+        return self.features.ensure(kind, rows)
+
+    def hurry(self, rows: Iterable[int]) -> None:
+        """Put these images first in the queue for features."""
+        with self._lock:
+            self._shown[:] = dict.fromkeys([*self._shown, *rows])
+
+    def _work(self, progress: Progress) -> None:
+        try:
+            while self._step(progress):
+                pass
+        except BaseException:
+            self._working = False
+            raise
+
+    def _step(self, progress: Progress) -> bool:
+        """Do the most pressing thing, and say whether there may be more."""
+        with self._lock:
+            source = next((source for source in self.sources if not source.complete), None)
+            kind = None if source else self._unfinished_kind()
+            if source is None and kind is None:
+                self._working = False
+                return False
+        if source:
+            listing = self._listings.pop(source.id, None) or importing.list_again(source, progress)
+            importing.read_files(self.catalog, source.id, listing, progress, self.refresh)
+            self.refresh()
+        elif kind:
+            self._compute(kind, progress)
+        return True
+
+    def _unfinished_kind(self) -> str | None:
+        kind = STAND_IN if self._wanted == PRETRAINED and self.offline else self._wanted
+        return None if self.features.known(kind).ready.all() else kind
+
+    def _compute(self, kind: str, progress: Progress) -> None:
+        def report(share: float, message: str) -> None:
+            progress(share, message)
+            if self.importing or (self._wanted != kind and not self.offline):
+                raise _Superseded
+
+        try:
+            if kind == PRETRAINED and not dinov2.weights_present():
+                dinov2.fetch_weights(progress)
+            self.features.complete(kind, report, first=self._shown)
+        except UnavailableError as error:
+            self.offline = str(error)
+        except _Superseded:
+            pass
+
+
+class _Superseded(Exception):
+    """New images or other features are wanted first."""

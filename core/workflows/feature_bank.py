@@ -1,0 +1,97 @@
+"""A collection's features as matrices, which fill up while labelling goes on."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from subsetlab.core.errors import InputError
+from subsetlab.core.features.cache import FeatureCache
+from subsetlab.core.features.embedding import embed_images, embed_known
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.storage.catalog import Catalog, Item
+from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
+
+# Small, so that newly shown images never wait long for their turn.
+_BATCH = 32
+_CACHE_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Features:
+    """A row for each item. Only rows marked ready hold anything."""
+
+    kind: str
+    matrix: FloatArray
+    ready: BoolArray
+
+    def missing(self, rows: Sequence[int]) -> list[int]:
+        return [row for row in rows if row >= len(self.ready) or not self.ready[row]]
+
+
+class FeatureBank:
+    def __init__(self, catalog: Catalog, items: list[Item]) -> None:
+        self._catalog = catalog
+        self._items = items  # the collection's own list, which only grows
+        self._features: dict[str, Features] = {}
+        self._lock = threading.Lock()
+
+    def known(self, kind: str) -> Features:
+        """What is computed or cached so far. The matrix is replaced when the collection grows."""
+        with self._lock:
+            old, count = self._features.get(kind), len(self._items)
+            if old is not None and len(old.ready) == count:
+                return old
+            new = Features(
+                kind, np.zeros((count, KINDS[kind].width), np.float32), np.zeros(count, bool)
+            )
+            if old is not None:
+                kept = np.flatnonzero(old.ready)
+                new.matrix[kept], new.ready[kept] = old.matrix[kept], True
+            self._load_cached(new, range(0 if old is None else len(old.ready), count))
+            self._features[kind] = new
+            return new
+
+    def ensure(self, kind: str, rows: Sequence[int]) -> Features:
+        """Compute whichever of these rows are missing, now."""
+        features = self.known(kind)
+        if missing := features.missing(list(dict.fromkeys(rows))):
+            vectors = self._compute(kind, missing)
+            with self._lock:
+                features = self._features[kind]
+                features.matrix[missing] = vectors
+                features.ready[missing] = True
+        return features
+
+    def complete(
+        self, kind: str, progress: Progress = no_progress, first: Sequence[int] = ()
+    ) -> Features:
+        """Compute every row. ``first`` is read again before each batch, and goes ahead."""
+        while not (features := self.known(kind)).ready.all():
+            done, total = int(features.ready.sum()), len(features.ready)
+            progress(done / total, f"{KINDS[kind].title} features: {done:,} of {total:,} images")
+            urgent = features.missing(list(first))
+            self.ensure(kind, (urgent or np.flatnonzero(~features.ready).tolist())[:_BATCH])
+        return features
+
+    def _load_cached(self, features: Features, rows: range) -> None:
+        cache = FeatureCache()
+        for start in range(0, len(rows), _CACHE_BATCH):
+            row_of = {self._items[row].digest: row for row in rows[start : start + _CACHE_BATCH]}
+            for digest, vector in cache.get(features.kind, list(row_of)).items():
+                features.matrix[row_of[digest]] = vector
+                features.ready[row_of[digest]] = True
+
+    def _compute(self, kind: str, rows: list[int]) -> FloatArray:
+        originals = [(self._items[row].digest, self._catalog.original(row)) for row in rows]
+        present = [(digest, path) for digest, path in originals if path is not None]
+        if len(present) == len(rows):
+            try:
+                return embed_known(present, kind)
+            except InputError:
+                pass  # one of the files has changed since it was read: find it below
+        if len(rows) > 1:
+            return np.concatenate([self._compute(kind, [row]) for row in rows])
+        # The original is gone. Its thumbnail stands in, and is not cached under its digest.
+        return embed_images([self._catalog.preview(rows[0])], kind)

@@ -1,0 +1,87 @@
+"""Looking back: finding examples, contradictions between them, and the log of changes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from subsetlab.core.storage.catalog import Item
+from subsetlab.core.storage.grids import Event, Grid
+from subsetlab.core.storage.journal import Journal
+
+FILTERS = {
+    "answered": "In use",
+    "contradictory": "Contradictory",
+    "check": "Checks",
+    "skipped": "Skipped",
+    "deleted": "Deleted",
+    "archived": "Set aside",
+}
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    """An image that was picked in some grids and passed over in others, by their numbers."""
+
+    item: int
+    picked_in: list[int]
+    passed_in: list[int]
+
+
+def contradictions(grids: Sequence[Grid]) -> list[Contradiction]:
+    verdicts: dict[int, dict[bool, list[int]]] = defaultdict(lambda: {True: [], False: []})
+    for grid in grids:
+        if grid.state == "answered":
+            for item in grid.deal.items:
+                verdicts[item][item in grid.picked].append(grid.number)
+    return [
+        Contradiction(item, verdict[True], verdict[False])
+        for item, verdict in verdicts.items()
+        if verdict[True] and verdict[False]
+    ]
+
+
+def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str = "") -> list[Grid]:
+    """The grids of one of ``FILTERS``, newest first, that hold an image with this in its name."""
+    if kind == "contradictory":
+        torn = {contradiction.item for contradiction in contradictions(grids)}
+        found = [g for g in grids if g.state == "answered" and torn.intersection(g.deal.items)]
+    elif kind == "check":
+        found = [grid for grid in grids if grid.state == "answered" and grid.is_check]
+    else:
+        found = [grid for grid in grids if grid.state == kind]
+    if wanted := name.strip().casefold():
+        named = {item.id for item in items if wanted in item.name.casefold()}
+        found = [grid for grid in found if named.intersection(grid.deal.items)]
+    return found[::-1]
+
+
+def late_picks(journal: Journal) -> dict[int, frozenset[int]]:
+    """For each grid answered again in another tab, that tab's picks."""
+    late = (event for event in journal.events() if event.kind == "late answer")
+    return {event.grid: frozenset(event.detail["picked"]) for event in late if event.grid}
+
+
+def change_log(journal: Journal) -> list[dict[str, object]]:
+    """Every change, newest first."""
+    numbers = {grid.id: grid.number for grid in journal.grids()}
+    return [
+        {
+            "When": datetime.fromtimestamp(event.at).strftime("%Y-%m-%d %H:%M:%S"),
+            "Grid": numbers.get(event.grid or 0),
+            "Change": event.kind,
+            "Detail": _detail(event),
+        }
+        for event in reversed(journal.events())
+        if event.kind != "dealt"
+    ]
+
+
+def _detail(event: Event) -> str:
+    detail = event.detail
+    if event.kind == "settings":
+        return ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in detail.items())
+    if "before" in detail:
+        before, after = set(detail["before"]), set(detail["picked"])
+        return f"{len(after - before)} added, {len(before - after)} removed"
+    return f"{len(detail['picked'])} picked" if "picked" in detail else ""

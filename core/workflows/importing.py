@@ -1,0 +1,81 @@
+"""Read a source's files into the catalog, a batch at a time, so labelling can start early."""
+
+import hashlib
+import random
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from subsetlab.core.datasets import builtin
+from subsetlab.core.datasets.sources import Listing, Rejected, SourceFile, inspect_file, list_source
+from subsetlab.core.errors import InputError
+from subsetlab.core.storage.catalog import Catalog, FileEntry, Source, file_stamp
+from subsetlab.core.types import Progress
+
+BUILT_IN: dict[str, tuple[str, Callable[[], Listing]]] = {
+    "drawn": ("Drawn faces", builtin.drawn_faces),
+    "blocks": ("Drawn blocks", builtin.drawn_blocks),
+}
+HELD_BACK_SHARE = 0.15
+_MIN_PEOPLE = 5
+_BATCH = 128
+_READERS = 2
+
+
+def list_images(path: Path, unpack_to: Path, progress: Progress) -> Listing:
+    """List a folder or archive, refusing one that offers no image."""
+    listing = list_source(path, unpack_to, progress)
+    if not listing.files:
+        example = "".join(f" {first.name}: {first.cause}" for first in listing.rejected[:1])
+        raise InputError(f"No images were found in {path}.{example}")
+    return listing
+
+
+def list_again(source: Source, progress: Progress) -> Listing:
+    if source.kind in BUILT_IN:
+        return BUILT_IN[source.kind][1]()
+    return list_source(source.root, source.root, progress)
+
+
+def read_files(
+    catalog: Catalog, source: int, listing: Listing, progress: Progress, added: Callable[[], None]
+) -> None:
+    """Read the files that are new or changed, calling ``added`` after each stored batch."""
+    stamps = catalog.stamps(source)
+    files = [
+        file
+        for file in listing.files
+        if not stamps or stamps.get(file.path.relative_to(listing.root)) != file_stamp(file.path)
+    ]
+    # Shuffled, so that the images read so far are always a fair sample of the whole.
+    random.Random(0).shuffle(files)
+    read = partial(_read, root=listing.root, held_people=_held_back_people(listing))
+    with ThreadPoolExecutor(_READERS) as readers:
+        for start in range(0, len(files), _BATCH):
+            progress(start / len(files), f"Reading images: {start:,} of {len(files):,}")
+            catalog.add_files(source, list(readers.map(read, files[start : start + _BATCH])))
+            added()
+    catalog.add_files(
+        source, [FileEntry(Path(bad.name), bad.name, cause=bad.cause) for bad in listing.rejected]
+    )
+    catalog.mark_complete(source)
+
+
+def _read(file: SourceFile, root: Path, held_people: set[str] | None) -> FileEntry:
+    entry = partial(FileEntry, file.path.relative_to(root), file.name, *file_stamp(file.path))
+    image = inspect_file(file)
+    if isinstance(image, Rejected):
+        return entry(cause=image.cause)
+    if held_people is None:
+        return entry(image=image, held_back=int(image.digest[:8], 16) < HELD_BACK_SHARE * 16**8)
+    return entry(image=image, held_back=file.group in held_people)
+
+
+def _held_back_people(listing: Listing) -> set[str] | None:
+    """Whole people, where there are enough of them; otherwise single images are held back."""
+    people = {file.group for file in listing.files if file.group}
+    if len(people) < _MIN_PEOPLE:
+        return None
+    ordered = sorted(people, key=lambda person: hashlib.sha256(person.encode()).digest())
+    return set(ordered[: max(1, round(HELD_BACK_SHARE * len(people)))])

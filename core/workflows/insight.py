@@ -1,0 +1,100 @@
+"""What the model makes of the collection, and what it has learnt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image
+
+from subsetlab.core.features import pictures
+from subsetlab.core.images.overlays import signed_picture, tinted
+from subsetlab.core.metrics import METRICS
+from subsetlab.core.storage.catalog import Item
+from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.labelling import Labeller
+from subsetlab.core.workflows.trainer import Trained
+
+
+@dataclass(frozen=True)
+class Comparison:
+    picked: frozenset[int]
+    predicted: frozenset[int]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "Hits": len(self.picked & self.predicted),
+            "Misses": len(self.picked - self.predicted),
+            "False picks": len(self.predicted - self.picked),
+        }
+
+    def score(self, metric: str) -> float:
+        return METRICS[metric](self.picked, self.predicted)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The items whose features are ready, best first, and their scores."""
+
+    items: IndexArray
+    scores: FloatArray
+
+    def spectrum(self, count: int) -> list[tuple[int, float]]:
+        """Items at even steps of score, from the least liked to the most."""
+        targets = np.linspace(self.scores[-1], self.scores[0], count)
+        places = dict.fromkeys(int(np.abs(self.scores - target).argmin()) for target in targets)
+        return [(int(self.items[place]), float(self.scores[place])) for place in places]
+
+
+def ranking(trained: Trained, grid_size: int) -> Ranking:
+    return _ranking(trained, grid_size, int(trained.features.ready.sum()))
+
+
+@lru_cache(maxsize=2)
+def _ranking(trained: Trained, grid_size: int, ready_count: int) -> Ranking:
+    ready, matrix = np.flatnonzero(trained.features.ready), trained.features.matrix
+    rows = matrix if len(ready) == len(matrix) else matrix[ready]
+    scores = trained.predictor.collection_scores(rows, grid_size)
+    order = np.argsort(-scores, kind="stable")
+    return Ranking(ready[order], scores[order])
+
+
+def fresh_items(labeller: Labeller, trained: Trained, attempt: int) -> list[int]:
+    """A ground set to try the model on, of images it has not trained on while they last."""
+    settings = labeller.settings
+    seen = {item for example in trained.examples.values() for item in example.shown}
+    rng = np.random.default_rng([settings.seed, attempt, 1])
+    shuffled = rng.permutation(np.flatnonzero(trained.features.ready)).tolist()
+    chosen = sorted(shuffled, key=seen.__contains__)[: settings.grid_size]
+    return [int(item) for item in rng.permutation(chosen)]
+
+
+def weights_picture(trained: Trained) -> Image.Image | None:
+    """The weights laid out as an image, where the features have places."""
+    weights = trained.predictor.weights
+    signed = None if weights is None else pictures.weights_picture(weights, trained.features.kind)
+    return None if signed is None else signed_picture(signed)
+
+
+def evidence(collection: Collection, trained: Trained, items: Sequence[int]) -> list[Image.Image]:
+    """Each image, tinted where it raises or lowers its own score."""
+    weights = trained.predictor.weights
+    if weights is None:
+        return []
+    images = [collection.catalog.preview(item) for item in items]
+    maps = [pictures.evidence_map(image, weights, trained.features.kind) for image in images]
+    return tinted(images, maps)
+
+
+def scores_by_attribute(items: Sequence[Item], ranked: Ranking) -> dict[str, float]:
+    """The mean score of the images with each known attribute, which the model never sees."""
+    groups = defaultdict(list)
+    for item, score in zip(ranked.items, ranked.scores, strict=True):
+        for name, value in items[item].attributes.items():
+            groups[name, value].append(score)
+    return {
+        f"{name}: {value}": float(np.mean(groups[name, value])) for name, value in sorted(groups)
+    }
