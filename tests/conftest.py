@@ -12,3 +12,22 @@ def private_home(tmp_path_factory):
         patch.setenv("SUBSETLAB_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("SUBSETLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from support.browser import chromium, chromium_path
+
+    if not chromium_path():
+        pytest.skip("Chromium is absent: install it, or set SUBSETLAB_CHROMIUM to its path")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(autouse=True)
+def close_pages(request):
+    """A page left open would go on calling a server that has gone."""
+    launched = request.getfixturevalue("browser") if "browser" in request.fixturenames else None
+    yield
+    for context in launched.contexts if launched else []:
+        context.close()

@@ -1,0 +1,143 @@
+"""History: every example, to filter, change, delete or restore."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from subsetlab.core.storage.grids import Grid
+from subsetlab.core.workflows import history
+from subsetlab.core.workflows.labelling import items_at
+from subsetlab.core.workflows.project import Project
+from subsetlab.pages.widgets.first_steps import label_first
+from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.text import action, counted, empty_state, heading, notice, plain
+from subsetlab.pages.widgets.tiles import Tile, tiles
+
+_PER_PAGE = 6
+_CONTRADICTIONS_SHOWN = 18
+
+
+def show() -> None:
+    project = current_project()
+    grids = project.journal.grids()
+    if editing := next((g for g in grids if g.uid == st.session_state.get("editing")), None):
+        _editor(project, editing)
+        return
+    heading("History", "Every grid and the subset you picked. The model follows each change.")
+    if not any(grid.state in history.FILTERS for grid in grids):
+        label_first("No examples yet", "Each grid that you submit is kept here.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        kind = st.pills(
+            "Show",
+            history.FILTERS,
+            default="answered",
+            required=True,
+            format_func=history.FILTERS.__getitem__,
+            label_visibility="collapsed",
+            wrap=True,
+        )
+        name = st.text_input("Image name", placeholder="Image name", label_visibility="collapsed")
+        _start_afresh(project)
+    _contradictions(project, expanded=kind == "contradictory")
+    _listing(project, history.matching(grids, project.collection.items, kind, name), kind)
+    log = st.expander("Every change", key="log", on_change="rerun")
+    if log.open:
+        log.dataframe(history.change_log(project.journal), hide_index=True)
+
+
+def _start_afresh(project: Project) -> None:
+    count = len(project.journal.answered())
+    with st.popover("Start afresh", disabled=not count, key=f"afresh.{bool(count)}"):
+        plain(f"A new taste? This sets {counted(count, 'example')} aside. None is lost.")
+        st.button("Set them aside", type="primary", on_click=action(project.journal.start_afresh))
+
+
+def _contradictions(project: Project, expanded: bool) -> None:
+    found = history.contradictions(project.journal.grids())
+    if not found:
+        return
+    notice(
+        f"{counted(len(found), 'image')} picked in one grid and passed over in another: "
+        "a slip, a change of taste, or a choice that depends on what else was shown."
+        + ("" if expanded else " See them under Contradictory."),
+        "warning",
+    )
+    if expanded:
+        shown = [
+            Tile(c.item, caption=f"✓ in {c.picked_in[-1]}, not in {c.passed_in[-1]}")
+            for c in found[:_CONTRADICTIONS_SHOWN]
+        ]
+        tiles(project.collection, shown, size=110)
+
+
+def _listing(project: Project, grids: list[Grid], kind: str) -> None:
+    if not grids:
+        empty_state("No grid matches", "Try another filter, or clear the image name.")
+        return
+    if kind in ("deleted", "archived") and len(grids) > 1:
+        restore = action(project.journal.restore, *(grid.id for grid in grids))
+        st.button(f"Restore all {len(grids)}", on_click=restore)
+    pages = -(-len(grids) // _PER_PAGE)
+    page = st.pagination(pages, key=f"page.{kind}.{pages}") if pages > 1 else 1
+    torn = {found.item for found in history.contradictions(project.journal.grids())}
+    late = history.late_picks(project.journal)
+    for grid in grids[(page - 1) * _PER_PAGE : page * _PER_PAGE]:
+        with st.container(border=True, key=f"example-{grid.number}-{grid.id}"):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                _summary(grid)
+                _buttons(project, grid, late.get(grid.id))
+            shown = [
+                Tile(item, "picked" if item in grid.picked else "faded", "differs" * (item in torn))
+                for item in grid.deal.items
+            ]
+            tiles(project.collection, shown, size=62 if len(shown) > 40 else 84, compact=True)
+
+
+def _summary(grid: Grid) -> None:
+    when = datetime.fromtimestamp(grid.answered_at or grid.dealt_at)
+    facts = [f"{len(grid.picked)} of {len(grid.deal.items)} picked" if grid.answer else "skipped"]
+    if grid.deal.sampler != "random":
+        facts.append(f"{grid.deal.sampler} grid")
+    if grid.answer and grid.answer.response_ms is not None:
+        facts.append(f"{grid.answer.response_ms / 1000:.1f} s")
+    facts.append(f"{when:%d %b %Y, %H:%M}")
+    st.html(
+        f'<strong>Grid {grid.number}</strong> <span class="sl-muted">{" · ".join(facts)}</span>'
+    )
+
+
+def _buttons(project: Project, grid: Grid, late: frozenset[int] | None) -> None:
+    journal = project.journal
+    if grid.state == "answered":
+        if late is not None and late != grid.picked:
+            use = action(journal.edit, grid.id, late)
+            st.button("Use the other tab's picks", key=f"late.{grid.id}", on_click=use)
+        st.button("Change", key=f"change.{grid.id}", on_click=_edit, args=[grid.uid])
+        st.button("Delete", key=f"delete.{grid.id}", on_click=action(journal.delete, grid.id))
+    elif grid.state != "skipped":
+        st.button("Restore", key=f"restore.{grid.id}", on_click=action(journal.restore, grid.id))
+
+
+def _edit(uid: str | None) -> None:
+    st.session_state["editing"] = uid
+
+
+def _editor(project: Project, grid: Grid) -> None:
+    def save(answer: Action) -> None:
+        project.journal.edit(grid.id, items_at(grid.deal.items, answer.positions))
+        _edit(None)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading(f"Change grid {grid.number}", "The earlier picks stay in the log of changes.")
+        st.button("Cancel", on_click=_edit, args=[None])
+    picker(
+        project.collection,
+        grid.deal.items,
+        key="editor",
+        token=f"edit.{grid.uid}.{project.journal.revision()}",
+        on_action=save,
+        picked=grid.picked,
+        look=Look(verb="Save", reserve=290),
+    )

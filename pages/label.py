@@ -1,0 +1,77 @@
+"""Label: pick from a grid while the model learns."""
+
+from html import escape
+
+import streamlit as st
+
+from subsetlab.core.storage.grids import Grid
+from subsetlab.core.workflows import curves
+from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller
+from subsetlab.core.workflows.project import Project
+from subsetlab.pages.widgets.background import collection_status
+from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
+from subsetlab.pages.widgets.label_grid import label_grid
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.settings import settings_panel
+from subsetlab.pages.widgets.sparkline import sparkline
+from subsetlab.pages.widgets.text import counted, empty_state, notice, plain
+
+
+def show() -> None:
+    follow_cmu_download()
+    project = current_project()
+    labeller, collection = project.labeller, project.collection
+    with st.spinner("Reading the first images"):
+        collection.wait(images=labeller.settings.grid_size)
+        grid = labeller.current()
+    if grid is None:
+        _nothing_to_label(project)
+        return
+    points = curves.points(labeller.journal)
+    _header(labeller, grid, points)
+    label_grid(labeller, grid)
+    if grid.deal.setup.news:
+        notice(grid.deal.setup.news)
+    elif curves.has_stopped_helping(points):
+        notice("The curve has levelled off: more grids like these are unlikely to help much.")
+    collection_status(collection, labeller.settings.features)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        facts = f"{project.title}: {counted(len(collection.items), 'image')}."
+        plain(" ".join([facts, *collection.credits]), muted=True)
+        if collection.drawn:
+            with st.container(width=260, horizontal_alignment="right"):
+                cmu_button()
+
+
+def _header(labeller: Labeller, grid: Grid, points: list[curves.Point]) -> None:
+    wish = labeller.settings.looking_for
+    prompt = f"Looking for: {wish}" if wish else "Pick the ones you like"
+    facts = f"{counted(len(points), 'grid')} done · {_speaker(grid)}"
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        with st.container(key="prompt"):
+            st.html(
+                f'<h1 class="sl-prompt">{escape(prompt)}</h1><span class="sl-muted">{facts}</span>'
+            )
+        if recent := curves.recent_f1(points):
+            sparkline(recent, "last F1")
+        panel = st.popover("Settings", icon=":material/tune:", key="settings", on_change="rerun")
+    if panel.open:
+        with panel, st.container(width=420):
+            settings_panel(labeller)
+
+
+def _speaker(grid: Grid) -> str:
+    setup = grid.deal.setup
+    if setup.learner == "off":
+        return "learning is off"
+    if not setup.speaker:
+        return "the model learns from each grid you submit"
+    features = FEATURE_CHOICES.get(setup.features, setup.features)
+    return escape(f"{setup.speaker_title} is predicting · features: {features}")
+
+
+def _nothing_to_label(project: Project) -> None:
+    empty_state("No images could be read", "Add a folder or an archive on the Photos page.")
+    collection_status(project.collection, project.labeller.settings.features)
+    for name, cause in project.collection.catalog.refused()[:5]:
+        plain(f"{name}: {cause}", muted=True)

@@ -1,0 +1,119 @@
+"""Predictions: picked against predicted, the most and least liked, and what was learnt."""
+
+import streamlit as st
+
+from subsetlab.core.storage.grids import Deal
+from subsetlab.core.workflows import insight
+from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.curves import METRIC_TITLES
+from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller, items_at
+from subsetlab.core.workflows.trainer import Trained
+from subsetlab.pages.widgets.first_steps import label_first
+from subsetlab.pages.widgets.learnt import what_was_learnt
+from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.text import counted, heading, plain
+from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
+
+_EXTREMES = 20
+
+
+def show() -> None:
+    labeller = current_project().labeller
+    trained = labeller.model()
+    if trained is None:
+        heading("Predictions", "What the model would pick, and why.")
+        label_first("There is no model yet", "Submit a grid with a learner on, then come back.")
+        return
+    features = FEATURE_CHOICES[trained.features.kind]
+    grids = counted(len(trained.examples), "grid")
+    heading("Predictions", f"{trained.predictor.title}, trained on {grids} · features: {features}")
+    views = {
+        "Past grid": _past_grid,
+        "Fresh grid": _fresh_grid,
+        "Most and least liked": _extremes,
+        "What it learnt": what_was_learnt,
+    }
+    tabs = st.tabs(list(views), key="view", on_change="rerun")
+    for tab, view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                view(labeller, trained)
+
+
+def _past_grid(labeller: Labeller, trained: Trained) -> None:
+    grids = {grid.id: grid for grid in reversed(labeller.journal.answered())}
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        chosen = st.selectbox(
+            "Grid",
+            grids,
+            format_func=lambda key: f"Grid {grids[key].number}{' (check)' * grids[key].is_check}",
+            label_visibility="collapsed",
+            width=180,
+        )
+        today = st.toggle("Use today's model", help="It has since trained on this grid's answer.")
+    grid = grids[chosen]
+    deal = labeller.predict(grid.deal.items) if today else grid.deal
+    if deal.scores is None:
+        plain("The model had nothing to go on when this grid was shown.", muted=True)
+    _comparison(labeller.collection, deal, grid.picked)
+
+
+def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
+    state, key = st.session_state, f"trial.{labeller.journal.database.path}"
+    attempt = state.get(f"{key}.attempt", 0)
+    items = state.setdefault(f"{key}.{attempt}", insight.fresh_items(labeller, trained, attempt))
+
+    def compare(action: Action) -> None:
+        state[f"{key}.{attempt}.picked"] = items_at(items, action.positions)
+
+    picked = state.get(f"{key}.{attempt}.picked")
+    if picked is None:
+        picker(
+            labeller.collection,
+            items,
+            key="trial",
+            token=f"trial.{hash(tuple(items))}",
+            on_action=compare,
+            note="Pick, then see what the model picked. This grid is not stored.",
+            look=Look(verb="Compare", reserve=330),
+        )
+    else:
+        st.button("Try another", on_click=state.update, args=[{f"{key}.attempt": attempt + 1}])
+        _comparison(labeller.collection, labeller.predict(items), picked)
+
+
+def _comparison(collection: Collection, deal: Deal, picked: frozenset[int]) -> None:
+    comparison = insight.Comparison(picked, deal.predicted)
+    figures = {name: str(count) for name, count in comparison.counts.items()}
+    figures |= {title: f"{comparison.score(key):.0%}" for key, title in METRIC_TITLES.items()}
+    cards = st.grid(8, min_column_width=76, gap="xsmall")
+    for name, value in figures.items():
+        cards.metric(name, value)
+    captions = [f"{score:+.2f}" for score in deal.scores or ()] or [""] * len(deal.items)
+    shown = [
+        Tile(item, outcome(item in picked, item in deal.predicted), caption)
+        for item, caption in zip(deal.items, captions, strict=True)
+    ]
+    tiles(collection, shown, size=132)
+    plain(
+        "Hit: you both picked it. Miss: only you did. False: only the model did. "
+        "Under each image is its score.",
+        muted=True,
+    )
+
+
+def _extremes(labeller: Labeller, trained: Trained) -> None:
+    size = labeller.settings.grid_size
+    ranked = insight.ranking(trained, size)
+    total = len(labeller.collection.items)
+    if len(ranked.items) < total:
+        plain(f"Of the {len(ranked.items):,} images ready so far, out of {total:,}.", muted=True)
+    if trained.predictor.set_aware:
+        plain(f"Each score is the image's mean over seeded grids of {size}.", muted=True)
+    count = min(_EXTREMES, max(1, len(ranked.items) // 2))
+    for title, order in (("Most liked", 1), ("Least liked", -1)):
+        st.subheader(title, anchor=False)
+        pairs = zip(ranked.items[::order][:count], ranked.scores[::order], strict=False)
+        shown = [Tile(int(item), caption=f"{score:+.2f}") for item, score in pairs]
+        tiles(labeller.collection, shown, size=110)

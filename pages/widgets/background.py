@@ -1,0 +1,39 @@
+"""Progress of background work, refreshed without rerunning the page."""
+
+from typing import Any
+
+import streamlit as st
+
+from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.jobs import Job
+from subsetlab.pages.widgets.text import literal, notice
+
+
+def job_progress(job: Job[Any], key: str, cancellable: bool = False) -> None:
+    """A bar that follows a running job, and reruns the page when the job ends."""
+
+    @st.fragment(run_every=1)
+    def follow() -> None:
+        if not job.running:
+            st.rerun()
+        st.progress(job.share, literal(job.message))
+        if cancellable:
+            st.button("Cancel", key=f"{key}.cancel", on_click=job.cancel)
+
+    with st.container(key=key):
+        follow()
+
+
+def collection_status(collection: Collection, features: str) -> None:
+    """What is still being prepared, or why it cannot be."""
+    job = collection.job
+    if job and job.running:
+        job_progress(job, "collection-work")
+    elif job and job.error:
+        notice(job.error, "error")
+        st.button("Try again", on_click=collection.work, args=[features])
+    elif collection.offline:
+        notice("DINOv2 could not be downloaded, so classic features are predicting.", "warning")
+        st.button(
+            "Try again", on_click=collection.work, args=[features], help=literal(collection.offline)
+        )

@@ -1,0 +1,13 @@
+"""The empty state of every page that needs examples."""
+
+import streamlit as st
+
+from subsetlab.pages.navigation import page
+from subsetlab.pages.widgets.text import empty_state
+
+
+def label_first(title: str, advice: str) -> None:
+    empty_state(title, advice)
+    with st.container(horizontal_alignment="center"):
+        if st.button("Label a grid", type="primary", icon=":material/grid_view:"):
+            st.switch_page(page("label", "Label", "grid_view"))
