@@ -1,0 +1,137 @@
+"""Telling from a set's items which branch applies, having seen one answer per set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
+from subsetlab.core.learners.setaware.sample import Sample
+from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer
+from subsetlab.core.types import FloatArray, IndexArray
+
+GATE_FOLDS = 8
+TALLIES = ("share", "count", "any")
+MUST_GAIN = 2.0  # nats of held-out evidence that a later kind of gate needs over an earlier
+SPREADS = (0.3, 1.0, 3.0, 10.0, 30.0)  # prior standard deviations of the log-odds
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A logistic regression on what the detectors find in the set, and on its statistics."""
+
+    detectors: tuple[Scorer, ...]
+    tally: str
+    weights: FloatArray  # of the tallies, the statistics and a constant
+
+    def chances(self, coordinates: FloatArray) -> FloatArray:
+        found = [tally(self.tally, one.log_odds(coordinates)) for one in self.detectors]
+        inputs = np.concatenate([found, statistics(coordinates), [1]])
+        return np.exp(log_chances(inputs[None], self.weights))[0]
+
+    def pulls(self, coordinates: FloatArray) -> FloatArray:
+        """One row per branch: how far each item tips the set towards it, beside the mean item."""
+        count = len(coordinates)
+        found = expit([one.log_odds(coordinates) for one in self.detectors]).reshape(-1, count)
+        offsets = coordinates - coordinates.mean(axis=0)
+        inputs = np.hstack([found.T, offsets, np.abs(offsets), offsets, offsets])
+        logits = np.column_stack([np.zeros(count), inputs @ self.weights[:-2]])
+        logits -= logits.mean(axis=1, keepdims=True)
+        return (logits - logits.mean(axis=0)).T
+
+
+class FittedGate(NamedTuple):
+    gate: Gate
+    held_out: FloatArray  # log chances of each branch, for each training set
+    loss: float
+
+
+def tally(kind: str, log_odds: FloatArray) -> float:
+    chances = expit(log_odds)
+    return float({"share": np.mean, "count": np.sum, "any": np.max}[kind](chances))
+
+
+def statistics(coordinates: FloatArray) -> FloatArray:
+    summaries = [summary(coordinates, axis=0) for summary in (np.mean, np.std, np.min, np.max)]
+    return np.concatenate([*summaries, [np.log(len(coordinates))]])
+
+
+def fit_gate(sample: Sample, branches: IndexArray, experts: Sequence[FittedScorer]) -> FittedGate:
+    problem = _Problem(sample, branches)
+    best = problem.constant()
+    for trial in problem.trials(experts):
+        if trial.loss < best.loss - MUST_GAIN:
+            best = trial
+        if best.loss < 0.05 * sample.n_sets:
+            break
+    return best
+
+
+class _Problem:
+    def __init__(self, sample: Sample, branches: IndexArray) -> None:
+        self.sample = sample
+        self.truth = np.eye(branches.max() + 1)[branches]
+        self.folds = np.argsort(np.argsort(branches, kind="stable")) % GATE_FOLDS
+        self.statistics = np.array([statistics(sample.items[r]) for r in sample.split(sample.rows)])
+
+    def trials(self, experts: Sequence[FittedScorer]) -> Iterator[FittedGate]:
+        yield from self.counting(experts)
+        yield self.one_statistic()
+        yield self.linear()
+
+    def constant(self) -> FittedGate:
+        return self.fit((), "share", np.empty((self.sample.n_sets, 0)), None)
+
+    def counting(self, detectors: Sequence[FittedScorer]) -> Iterator[FittedGate]:
+        """Gates on how much of the set each detector claims, judged as if the items were new."""
+        split = [self.sample.split(one.held_out) for one in detectors]
+        for kind in TALLIES:
+            if kind != "count" or np.ptp(self.sample.sizes):
+                found = np.array([[tally(kind, odds) for odds in one] for one in split]).T
+                yield self.fit(tuple(one.scorer for one in detectors), kind, found, None)
+
+    def one_statistic(self) -> FittedGate:
+        spread = self.statistics.std(axis=0)
+        width = self.sample.items.shape[1]
+        usable = (spread > 1e-9) & (np.arange(len(spread)) % width < 32)
+        centred = (self.statistics - self.statistics.mean(axis=0)) / np.maximum(spread, 1e-9)
+        telling = np.abs(centred.T @ self.truth).max(axis=1) * usable
+        mixing = np.eye(len(spread), 1, -int(telling.argmax()))
+        fitted = self.fit((), "share", self.statistics @ mixing, mixing)
+        return fitted._replace(loss=fitted.loss + np.log(usable.sum() + 1))
+
+    def linear(self) -> FittedGate:
+        """The best gate on the set's mean, over how many coordinates it may use."""
+        width = self.sample.items.shape[1]
+        ranks = {min(rank, width) for rank in (8, 24, 64)} if self.sample.space.wide else {width}
+        mixings = [np.eye(self.statistics.shape[1], rank) for rank in sorted(ranks)]
+        fits = [self.fit((), "share", self.statistics @ mixing, mixing) for mixing in mixings]
+        return min(fits, key=lambda fitted: fitted.loss)
+
+    def fit(
+        self, detectors: tuple[Scorer, ...], kind: str, raw: FloatArray, mixing: FloatArray | None
+    ) -> FittedGate:
+        """``raw`` holds the detectors' tallies or, with ``mixing``, mixtures of the statistics."""
+        centre, spread = raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-9)
+        inputs = np.column_stack([(raw - centre) / spread, np.ones(len(raw))])
+        width = raw.shape[1]
+        precisions = [np.append(np.full(width, width / s**2), 1 / (4 + s**2)) for s in SPREADS]
+        fits = [fit_odds(inputs, self.truth, precision) for precision in precisions]
+        best = int(np.argmin([cost for _, cost in fits]))
+        held_out = np.empty_like(self.truth)
+        for fold in np.unique(self.folds):
+            out = self.folds == fold
+            fold_weights, _ = fit_odds(inputs[~out], self.truth[~out], precisions[best])
+            held_out[out] = log_chances(inputs[out], fold_weights)
+
+        slopes = fits[best][0][:-1] / spread[:, None]
+        weights = np.zeros((len(detectors) + self.statistics.shape[1] + 1, slopes.shape[1]))
+        weights[-1] = fits[best][0][-1] - centre @ slopes
+        if mixing is None:
+            weights[:width] = slopes
+        else:
+            weights[:-1] = mixing @ slopes
+        loss = -float(np.maximum((held_out * self.truth).sum(axis=1), -6).sum())
+        return FittedGate(Gate(detectors, kind, weights), held_out, loss)

@@ -1,0 +1,117 @@
+"""Linear or curved SVMs that judge one item at a time, calibrated on what they did not see."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from subsetlab.core.learners.setaware.curves import Bends, Bumps, with_curves
+from subsetlab.core.learners.setaware.margins import Demands, solve, tune
+from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
+from subsetlab.core.learners.setaware.sample import FOLDS, Sample
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+BIAS_FEATURE = 3.0  # large, so that the bias is hardly regularised
+USUAL_SLOPE = 3.0  # log-odds per unit of margin, believed until held-out items say otherwise
+CURVES_MUST_GAIN = 6.0  # nats of held-out evidence
+
+
+@dataclass(frozen=True)
+class Scorer:
+    curves: Bends | Bumps | None
+    weights: FloatArray
+    bias: float
+
+    def log_odds(self, coordinates: FloatArray) -> FloatArray:
+        return with_curves(coordinates, self.curves) @ self.weights + self.bias
+
+
+class FittedScorer(NamedTuple):
+    scorer: Scorer
+    held_out: FloatArray  # log-odds of every showing, from the fold that left it out
+    loss: float  # in nats, counting each distinct item once
+
+
+def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None) -> FittedScorer:
+    """Learn ``labels`` from the showings ``among``, with curves only if they earn their place."""
+    among = np.ones(len(labels), dtype=bool) if among is None else among
+    liked, shown = int(labels[among].sum()), int(among.sum())
+    if liked in (0, shown):
+        bias = 12.0 if liked else -12.0
+        constant = Scorer(None, np.zeros(sample.items.shape[1]), bias)
+        return FittedScorer(constant, np.full(len(labels), bias), 0.0)
+
+    problem = _Problem(sample, labels, among)
+    best = problem.fit(None)
+    for curves in sample.curves:
+        if best.loss > CURVES_MUST_GAIN:
+            trial = problem.fit(curves)
+            if trial.loss < 0.97 * best.loss - CURVES_MUST_GAIN:
+                best = trial
+    return best
+
+
+class _Problem:
+    """The showings, merged where item, fold and label all agree."""
+
+    def __init__(self, sample: Sample, labels: BoolArray, among: BoolArray) -> None:
+        self.sample = sample
+        self.showing_folds = sample.folds(labels, among)
+        codes = (sample.rows * FOLDS + self.showing_folds) * 2 + labels
+        codes, repeats = np.unique(codes[among], return_counts=True)
+        self.used, self.rows = np.unique(codes // (2 * FOLDS), return_inverse=True)
+        self.folds: IndexArray = codes // 2 % FOLDS
+        self.labels: BoolArray = codes % 2 == 1
+        self.weights = repeats * len(codes) / repeats.sum()
+        if sample.space.wide:
+            self.weights *= len(self.used) / len(codes)
+
+    def demands(self, kept: BoolArray) -> Demands:
+        """Both classes weigh the same, which keeps the folds' biases comparable."""
+        labels, weights = self.labels[kept], self.weights[kept]
+        signs = np.where(labels, 1.0, -1.0)
+        share = np.bincount(labels, weights, minlength=2) / max(weights.sum(), 1e-9)
+        entries = (signs, self.rows[kept], np.arange(len(signs) + 1))
+        return Demands(
+            sparse.csr_array(entries, shape=(len(signs), len(self.used))),
+            BIAS_FEATURE * signs[:, None],
+            weights / (2 * share[labels.astype(int)]),
+        )
+
+    def calibrate(self, scores: FloatArray) -> tuple[float, float, float]:
+        """Platt's slope and offset for held-out scores, and the loss that is left."""
+        tallies = self.weights[:, None] * np.column_stack([~self.labels, self.labels])
+        disliked, liked = tallies.sum(axis=0)
+        inputs = np.column_stack([scores, np.ones(len(scores))])
+        prior = np.array([[USUAL_SLOPE], [np.log(liked / disliked)]])
+        # A fold with one class to learn from says nothing about the scorer.
+        sound = np.array([len(set(self.labels[self.folds != f])) == 2 for f in range(FOLDS)])
+        tallies *= sound[self.folds, None]
+        weights, _ = fit_odds(inputs, tallies, np.array([0.3, 0.3]), prior)
+        if weights[0, 0] < 0.05:  # keep the order of the items, but claim nothing for it
+            weights = np.array([[0.05], prior[1]])
+        loss = -(tallies * log_chances(inputs, weights)).sum()
+        return float(weights[0, 0]), float(weights[1, 0]), float(loss)
+
+    def fit(self, curves: Bends | Bumps | None) -> FittedScorer:
+        everything = with_curves(self.sample.items, curves)
+        items = everything[self.used]
+
+        def scores(of: FloatArray, weights: FloatArray) -> FloatArray:
+            return of @ weights[:, :-1].T + BIAS_FEATURE * weights[:, -1]
+
+        def held_out(weights: FloatArray) -> FloatArray:
+            return scores(items, weights)[self.rows, self.folds]
+
+        tuned = tune(
+            items,
+            [self.demands(self.folds != fold) for fold in range(FOLDS)],
+            lambda weights: self.calibrate(held_out(weights))[2] / self.weights.sum(),
+            self.sample.C,
+        )
+        slope, offset, loss = self.calibrate(held_out(tuned.weights))
+        w = solve(items, self.demands(self.folds >= 0), tuned.C, tuned.weights.mean(axis=0))
+        scorer = Scorer(curves, slope * w[:-1], float(slope * BIAS_FEATURE * w[-1] + offset))
+        per_showing = scores(everything, tuned.weights)[self.sample.rows, self.showing_folds]
+        return FittedScorer(scorer, slope * per_showing + offset, loss)

@@ -1,0 +1,121 @@
+"""Greedy and local search for a subset whose members interact. It is approximate.
+
+An item's gain, given the others chosen, is its own worth, plus for each similarity a weight
+times its summed similarity to them, plus another weight times its greatest similarity to them.
+"""
+
+import numpy as np
+from numba import njit
+
+from subsetlab.core.types import FloatArray, IndexArray
+
+STARTS = 32
+POLISHED = 3
+SWEEPS = 5
+
+
+class Search:
+    def __init__(self, worth: FloatArray, similar: FloatArray, weights: FloatArray) -> None:
+        summed, nearest = weights.reshape(2, -1)
+        self._terms = (
+            np.ascontiguousarray(worth, dtype=float),
+            np.tensordot(summed.astype(np.float32), similar, axes=1),
+            similar,
+            np.ascontiguousarray(nearest),
+        )
+        self._by_worth = np.argsort(-worth, kind="stable")
+
+    def greedy_gains(self) -> FloatArray:
+        """What each item adds when all are taken, the most useful first."""
+        return _grow(*self._terms, self._by_worth[:1], len(self._by_worth))[1]
+
+    def best(self, size: int) -> IndexArray:
+        """Grow a subset from each of the best items, then improve the best few by swaps."""
+        if size in (0, len(self._by_worth)):
+            return self._by_worth[:size]
+        starts = self._by_worth[:STARTS, None]
+        grown = [_grow(*self._terms, start, size) for start in starts]
+        grown.sort(key=lambda result: -result[1].sum())
+        polished = [_swap(*self._terms, order) for order, _ in grown[:POLISHED]]
+        return max(polished, key=lambda order: _grow(*self._terms, order, size)[1].sum())
+
+    def gains(self, chosen: IndexArray) -> FloatArray:
+        """Each item's gain given the chosen items other than itself."""
+        gains = _gains_without(*self._terms, chosen, -1)
+        for item in chosen:
+            gains[item] = _gains_without(*self._terms, chosen, item)[item]
+        return gains
+
+
+@njit(cache=True, nogil=True)
+def _join(
+    gains: FloatArray,
+    closest: FloatArray,
+    item: int,
+    pairs: FloatArray,
+    similar: FloatArray,
+    nearest: FloatArray,
+) -> None:
+    for other in range(len(gains)):
+        gains[other] += pairs[item, other]
+    for kind in range(len(nearest)):
+        for other in range(len(gains)):
+            rise = max(similar[kind, item, other] - closest[kind, other], 0.0)
+            closest[kind, other] += rise
+            gains[other] += nearest[kind] * rise
+
+
+@njit(cache=True, nogil=True)
+def _grow(
+    worth: FloatArray,
+    pairs: FloatArray,
+    similar: FloatArray,
+    nearest: FloatArray,
+    first: IndexArray,
+    size: int,
+) -> tuple[IndexArray, FloatArray]:
+    gains, closest = worth.copy(), np.zeros((len(nearest), len(worth)))
+    order, added = np.empty(size, dtype=np.intp), np.empty(size)
+    for step in range(size):
+        item = first[step] if step < len(first) else gains.argmax()
+        order[step], added[step] = item, gains[item]
+        gains[item] = -np.inf
+        _join(gains, closest, item, pairs, similar, nearest)
+    return order, added
+
+
+@njit(cache=True, nogil=True)
+def _gains_without(
+    worth: FloatArray,
+    pairs: FloatArray,
+    similar: FloatArray,
+    nearest: FloatArray,
+    chosen: IndexArray,
+    left_out: int,
+) -> FloatArray:
+    gains, closest = worth.copy(), np.zeros((len(nearest), len(worth)))
+    for item in chosen:
+        if item != left_out:
+            gains[item] = -np.inf
+            _join(gains, closest, item, pairs, similar, nearest)
+    return gains
+
+
+@njit(cache=True, nogil=True)
+def _swap(
+    worth: FloatArray,
+    pairs: FloatArray,
+    similar: FloatArray,
+    nearest: FloatArray,
+    start: IndexArray,
+) -> IndexArray:
+    chosen = start.copy()
+    for _ in range(SWEEPS):
+        changed = False
+        for place in range(len(chosen)):
+            gains = _gains_without(worth, pairs, similar, nearest, chosen, chosen[place])
+            if gains.max() > gains[chosen[place]] + 1e-9:
+                chosen[place], changed = gains.argmax(), True
+        if not changed:
+            break
+    return chosen

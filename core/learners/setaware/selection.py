@@ -1,0 +1,77 @@
+"""Choosing the simplest model that the training sets support."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from subsetlab.core.learners.setaware.branches import fit_branchings
+from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
+from subsetlab.core.learners.setaware.evidence import clearly_positive
+from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
+from subsetlab.core.learners.setaware.sample import FOLDS, Sample
+from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
+from subsetlab.core.learners.setaware.sizes import counts_are_steady
+from subsetlab.core.learners.setaware.swaps import fit_rankings
+from subsetlab.core.types import BoolArray, FloatArray
+
+WORTHWHILE = 0.01  # of held-out F1, for a richer model to be preferred
+GOOD_ENOUGH = 0.975  # nothing richer is tried after this
+
+
+def select(sample: Sample) -> Chooser:
+    alone = fit_scorer(sample, sample.picked)
+    best = fit_alone(sample, alone)
+    if sample.n_sets < FOLDS or merits(sample, best, None).mean() >= GOOD_ENOUGH:
+        return best.chooser
+    for rival in _rivals(sample, alone):
+        repulsion = _repulsion(rival.chooser) or _repulsion(best.chooser)
+        gains = merits(sample, rival, repulsion) - merits(sample, best, repulsion)
+        if clearly_positive(gains, WORTHWHILE):
+            best = rival
+            if merits(sample, best, None).mean() >= GOOD_ENOUGH:
+                break
+    return best.chooser
+
+
+def _rivals(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
+    rankings = fit_rankings(sample, alone)
+    if plain := next(rankings, None):
+        yield plain
+    yield from fit_branchings(sample, alone)
+    yield from rankings
+
+
+def _repulsion(chooser: Chooser) -> Interaction | None:
+    interaction = chooser.interaction if isinstance(chooser, Ranking) else None
+    return interaction if interaction and interaction.leanings.sum() < 0 else None
+
+
+def merits(sample: Sample, candidate: Candidate, repulsion: Interaction | None) -> FloatArray:
+    """Each set's held-out F1, with two corrections for what F1 alone would reward.
+
+    F1 favours picking too many, so when the true number is steady, missing it is charged for.
+    And someone who takes any one of several look-alikes cannot be matched exactly, so under a
+    learned ``repulsion`` an item earns half credit for standing in for a picked one.
+    """
+    truths = sample.split(sample.picked)
+    hits = np.array([(a & b).sum() for a, b in zip(truths, candidate.held_out, strict=True)], float)
+    if repulsion:
+        sets = zip(sample.split(sample.rows), truths, candidate.held_out, strict=True)
+        stand_ins = [_stand_ins(repulsion, sample.items[rows], a, b) for rows, a, b in sets]
+        hits = (hits + np.maximum(hits, stand_ins)) / 2
+    taken = np.array([mask.sum() for mask in candidate.held_out])
+    both = taken + sample.counts
+    f1 = np.where(both > 0, 2 * hits / np.maximum(both, 1), 1)
+    if counts_are_steady(sample.counts, sample.sizes):
+        f1 -= np.abs(taken - sample.counts) / np.maximum(both, 1)
+    return f1
+
+
+def _stand_ins(
+    repulsion: Interaction, items: FloatArray, truth: BoolArray, chosen: BoolArray
+) -> float:
+    """The best one-to-one matching of chosen to picked items, by how much they repel."""
+    between = repulsion.between(items)
+    likeness = np.clip(between[truth][:, chosen] / min(between[0, 0], -1e-12), 0, 1)
+    return float(likeness[linear_sum_assignment(likeness, maximize=True)].sum())

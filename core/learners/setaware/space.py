@@ -1,0 +1,76 @@
+"""The coordinates that every part of the set-aware model works in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from subsetlab.core.types import FloatArray, IndexArray
+
+NARROW = 32  # up to this many features, each is taken to mean something alone
+MOST_COMPONENTS = 384
+
+
+@dataclass(frozen=True)
+class Space:
+    """Standardises the features and, when they are many, turns them to their principal axes.
+
+    The coordinates of the training items have mean 0 and variances that sum to 1 at most.
+    """
+
+    mean: FloatArray
+    scale: FloatArray
+    axes: FloatArray | None
+
+    @property
+    def wide(self) -> bool:
+        return self.axes is not None
+
+    def coordinates(self, items: FloatArray) -> FloatArray:
+        scaled = (items - self.mean) / self.scale
+        return scaled if self.axes is None else scaled @ self.axes
+
+
+def fit_space(items: FloatArray) -> Space:
+    count, width = items.shape
+    # Dividing by the largest value first keeps the squares of extreme units finite.
+    unit = np.maximum(np.abs(items).max(axis=0), np.finfo(float).tiny)
+    shrunk = items / unit
+    mean, spread = shrunk.mean(axis=0) * unit, shrunk.std(axis=0)
+    varies = spread > 1e-12
+    scale = np.where(varies, spread * unit * np.sqrt(max(varies.sum(), 1)), np.finfo(float).max)
+    if width <= NARROW:
+        return Space(mean, scale, None)
+
+    scaled = (items - mean) / scale
+    by_items = count < width
+    variances, vectors = eigh(scaled @ scaled.T if by_items else scaled.T @ scaled, driver="evd")
+    kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:MOST_COMPONENTS]
+    if len(kept) == 0:
+        return Space(mean, scale, np.zeros((width, 1)))
+    axes = scaled.T @ vectors[:, kept] / np.sqrt(variances[kept]) if by_items else vectors[:, kept]
+    return Space(mean, scale, np.ascontiguousarray(axes))
+
+
+def row_keys(items: FloatArray) -> np.ndarray:
+    """One sortable value per row, equal exactly when the rows are."""
+    rows = np.ascontiguousarray(items + 0.0)  # adding zero turns -0.0 into 0.0
+    return rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
+
+
+def canonical_order(items: FloatArray) -> IndexArray:
+    """An order that depends on the items' values alone, so that ties and rounding do too."""
+    return np.argsort(row_keys(items), kind="stable")
+
+
+def squared_distances(left: FloatArray, right: FloatArray) -> FloatArray:
+    squares = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
+    return np.maximum(squares, 0)
+
+
+def whiten(coordinates: FloatArray, most: int) -> FloatArray:
+    """The leading principal components of the rows, each with variance 1."""
+    centred = coordinates - coordinates.mean(axis=0)
+    variances, vectors = eigh(centred.T @ centred / len(centred), driver="evd")
+    kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:most]
+    return centred @ (vectors[:, kept] / np.sqrt(variances[kept]))
