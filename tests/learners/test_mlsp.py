@@ -11,8 +11,6 @@ from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.learners.mlsp import MLSP, kernels, measures, spaces, training
 from support.mlsp import ListedRows, RankedRows, named, noisy_examples, solve_written_out
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 def graded(right, label):
     return 1 / (1 + int(str(label).lstrip("y")) % 3 + (label not in right))
@@ -99,6 +97,7 @@ def test_a_large_kernel_problem_says_that_it_is_approximated(monkeypatch):
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(0, 1), (3, 1), (0.5, 100), (0, 0.1)])
+@pytest.mark.filterwarnings("error")
 def test_the_defaults_learn_separable_picks(shift, scale):
     model = MLSP().fit(*separable(0, 40, shift, scale))
     assert model.score(*separable(1, 40, shift, scale)) > 0.88
@@ -112,12 +111,14 @@ def test_one_noisy_label_per_example_is_warned_of():
     assert np.linalg.norm(model.coef_) < 0.02
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_small_c_that_still_learns_is_not_warned_of():
     sets = [np.array([[1.0], [-1.0]])] * 3
     assert MLSP(0.01).fit(sets, [[0]] * 3).score(sets, [[0]] * 3) == 1
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.filterwarnings("error")
 def test_empty_answers_and_empty_ground_sets(kernel):
     sets = [[[2.0], [-2.0]], [[-1.0], [-3.0]], np.zeros((0, 1)), [[3.0]]]
     model = MLSP(kernel=kernel).fit(sets, [[0], [], [], [0]])

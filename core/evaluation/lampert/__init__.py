@@ -1,0 +1,1 @@
+"""Lampert's two experiments, on stand-in data."""

@@ -1,0 +1,90 @@
+"""The charts and the picture of Lampert's study."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from PIL import Image, ImageDraw
+
+from subsetlab.core.datasets.blood_cells import Micrograph
+from subsetlab.core.evaluation.lampert.boxes import match
+from subsetlab.core.evaluation.look import BASELINE_COLOUR, COLOURS, styled
+
+_COLUMNS, _ROWS = 3, 4
+_TILE = (480, 360)
+_GUTTER = 6
+_RIGHT, _WRONG = "#00A651", "#FF6A00"
+
+
+def max_loss_bars(
+    chosen: Mapping[str, Mapping[str, Any]], published: Mapping[str, Mapping[str, float]]
+) -> go.Figure:
+    methods = list(chosen)
+    losses = np.array([chosen[method]["test"]["max_loss"] for method in methods])
+    errors = np.sqrt(losses * (1 - losses) / chosen[methods[0]]["test"]["n_examples"])
+    figure = go.Figure(layout={"height": 320})
+    figure.add_bar(
+        name="Ours",
+        x=methods,
+        y=losses.round(3).tolist(),
+        error_y={"array": errors.round(3).tolist(), "color": COLOURS[1]},
+        marker_color=COLOURS[0],
+    )
+    figure.add_bar(
+        name="Published, on other data",
+        x=methods,
+        y=[published[method]["max_loss"] for method in methods],
+        marker_color=BASELINE_COLOUR,
+    )
+    return styled(figure, y_title="Max-loss (lower is better)").update_yaxes(range=[0, 1.05])
+
+
+def precision_recall(chosen: Mapping[str, Mapping[str, Any]]) -> go.Figure:
+    figure = go.Figure()
+    for (method, trial), colour in zip(chosen.items(), COLOURS, strict=False):
+        curve, test = trial["curve"], trial["test"]
+        shared = {"name": method, "legendgroup": method}
+        figure.add_scatter(
+            x=curve["recall"], y=curve["precision"], mode="lines", line_color=colour, **shared
+        )
+        figure.add_scatter(
+            x=[test["pooled_recall"]],
+            y=[test["pooled_precision"]],
+            mode="markers",
+            marker={"color": colour, "size": 11},
+            showlegend=False,
+            **shared,
+        )
+    styled(figure, "Recall", "Precision")
+    return figure.update_xaxes(range=[0, 1]).update_yaxes(range=[0, 1.05])
+
+
+def detected_boxes(
+    micrographs: Sequence[Micrograph], detections: Sequence[Sequence[Sequence[float]]]
+) -> Image.Image:
+    count = min(len(micrographs), _COLUMNS * _ROWS)
+    across, down = (side + _GUTTER for side in _TILE)
+    size = _COLUMNS * across - _GUTTER, -(-count // _COLUMNS) * down - _GUTTER
+    sheet = Image.new("RGB", size, "white")
+    for place in range(count):
+        number = place * len(micrographs) // count
+        tile = _annotated(micrographs[number], detections[number])
+        sheet.paste(tile, (place % _COLUMNS * across, place // _COLUMNS * down))
+    return sheet
+
+
+def _annotated(micrograph: Micrograph, detections: Sequence[Sequence[float]]) -> Image.Image:
+    tile = micrograph.image.resize(_TILE, Image.Resampling.LANCZOS)
+    scale = np.tile(np.divide(_TILE, micrograph.image.size), 2)
+    draw = ImageDraw.Draw(tile)
+    boxes = [(left, top, right, bottom) for left, top, right, bottom, _ in detections]
+    for box, is_right in zip(boxes, match(boxes, micrograph.platelets), strict=True):
+        left, top, right, bottom = scale * box
+        draw.rectangle((left, top, right, bottom), outline=_RIGHT if is_right else _WRONG, width=3)
+        if not is_right:
+            draw.text((right + 2, top), "x", fill=_WRONG, font_size=20, anchor="lm", stroke_width=1)
+    for box in micrograph.platelets:
+        draw.rectangle((scale * box).tolist(), outline="black")
+    draw.text((6, 4), micrograph.name, "black", font_size=13, stroke_width=2, stroke_fill="white")
+    return tile

@@ -1,0 +1,129 @@
+"""Experiments: reproduce a study, or compare learners and features on one's own grids."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from subsetlab.core.evaluation.comparison import LEARNERS, MIN_GRIDS
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.workflows import experiments
+from subsetlab.core.workflows.experiments import BENCH, StudyRequest
+from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
+from subsetlab.pages.widgets.background import job_progress
+from subsetlab.pages.widgets.first_steps import label_first
+from subsetlab.pages.widgets.report_view import show_report
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.text import counted, empty_state, errors_shown, heading, notice, plain
+
+OWN = "own"
+CHOICES = {key: study.title for key, study in STUDIES.items()} | {OWN: "Your grids"}
+DATA_FIELDS = {
+    "guo-gomes": ("CMU faces: archive or folder", "Leave empty to download them"),
+    "lampert": ("Folder that holds grocery and blood-cells", "As archives or unpacked"),
+    "set-aware": ("CMU faces: archive or folder", "Optional"),
+}
+
+
+def show() -> None:
+    project = current_project()
+    heading("Experiments", "Reproduce a study, or find what learns your own picks best.")
+    # A refresh empties the session, so the latest run fills the form in again.
+    latest = st.session_state.setdefault("experiments-start", BENCH.run)
+    request = latest.request if latest else StudyRequest(next(iter(STUDIES)))
+    choice = st.pills(
+        "Experiment",
+        CHOICES,
+        default=request.key if request else OWN,
+        required=True,
+        format_func=CHOICES.__getitem__,
+        label_visibility="collapsed",
+    )
+    if choice == OWN:
+        _comparison(project)
+    else:
+        _study(BENCH.last_request(str(choice)))
+
+
+def _study(last: StudyRequest) -> None:
+    key = last.key
+    with st.container(border=True):
+        plain(STUDIES[key].summary)
+        label, hint = DATA_FIELDS[key]
+        typed = st.text_input(label, str(last.data or ""), placeholder=hint, key=f"data-{key}")
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+            seed = st.number_input("Seed", 0, MAX_SEED, last.seed, key=f"seed-{key}", width=140)
+            length = st.segmented_control(
+                "Size",
+                ["Quick", "Full"],
+                default="Quick" if last.quick else "Full",
+                required=True,
+                key=f"size-{key}",
+                help="Quick takes about a minute. Full takes several, and can be resumed.",
+            )
+            asked = st.button(
+                "Run", type="primary", icon=":material/play_arrow:", disabled=BENCH.busy
+            )
+        request = StudyRequest(key, experiments.typed_path(typed), seed, length == "Quick")
+        if asked:
+            with errors_shown():
+                BENCH.start_study(request)
+                st.rerun()
+    _outcome(request.folder, "Run the study to see its tables and figures here.")
+
+
+def _comparison(project: Project) -> None:
+    count = len(experiments.compared_examples(project))
+    if count < MIN_GRIDS:
+        _status(None)
+        label_first("Too few grids to compare on", f"It takes {MIN_GRIDS}; you have {count}.")
+        return
+    in_use = project.collection.kind_for(project.journal.settings().features)
+    with st.container(border=True):
+        plain(f"Cross-validate on your latest {counted(count, 'grid')}, beside picking everything.")
+        learners = st.pills(
+            "Learners",
+            LEARNERS,
+            selection_mode="multi",
+            default=[learner for learner in LEARNERS if learner != "automatic"],
+            format_func=LEARNERS.__getitem__,
+        )
+        kinds = st.pills(
+            "Features",
+            KINDS,
+            selection_mode="multi",
+            default=list(dict.fromkeys(["pixels", "classic", in_use])),
+            format_func=lambda kind: KINDS[kind].title,
+        )
+        if st.button("Compare", type="primary", icon=":material/play_arrow:", disabled=BENCH.busy):
+            with errors_shown():
+                BENCH.start_comparison(project, learners, kinds)
+                st.rerun()
+    _outcome(experiments.comparison_folder(project), "Compare to see the scores here.", project)
+
+
+def _outcome(folder: Path, advice: str, project: Project | None = None) -> None:
+    if _status(folder):
+        return
+    report = experiments.finished_report(folder)
+    if report is None:
+        empty_state("No results yet", advice)
+        return
+    if project and experiments.is_out_of_date(report, project):
+        notice("Your grids have changed since this comparison was made.")
+    show_report(report, folder)
+
+
+def _status(folder: Path | None) -> bool:
+    """Show how the latest run stands. True while it is writing to this folder."""
+    run = BENCH.run
+    if run and run.job.running:
+        with st.container(border=True):
+            plain(f"{run.title} is running. You can leave this page and go on labelling.")
+            job_progress(run.job, "experiment", cancellable=True)
+        return run.folder == folder
+    if run and run.folder == folder and run.job.error:
+        notice(run.job.error, "error")
+    elif run and run.folder == folder and run.job.cancelled:
+        notice("Cancelled. Running it again takes up where it stopped.")
+    return False
