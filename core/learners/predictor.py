@@ -1,7 +1,7 @@
 """A trained model as the app and model files use it: fixed, and fed raw features."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -109,8 +109,7 @@ class Predictor:
         listed = examples.values() if isinstance(examples, Mapping) else examples
         grids = [list(example.shown) for example in listed]
         return [
-            replace(
-                finding,
+            finding._replace(
                 groups=[
                     (caption, [grids[grid][position] for grid, position in tiles])
                     for caption, tiles in finding.groups

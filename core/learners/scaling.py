@@ -1,11 +1,16 @@
 """Bringing features to one scale, so that one choice of C suits every collection."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import Example, FloatArray, IndexArray
+
+
+def rows_shown(examples: Iterable[Example]) -> IndexArray:
+    return np.unique(np.fromiter((row for each in examples for row in each.shown), np.intp))
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,16 +21,22 @@ class Scaler:
     factor: FloatArray
 
     @classmethod
-    def fit(cls, items: FloatArray) -> Self:
+    def fit(cls, items: FloatArray, by_column: bool = False) -> Self:
+        """One factor suits an image's features; a table's columns each have their own unit."""
         items = np.asarray(items, dtype=np.float64)
-        spread = items.std(axis=0)
-        varies = np.ptp(items, axis=0) > 0
-        factor = np.zeros_like(spread)
-        factor[varies] = 1 / (spread[varies] * np.sqrt(varies.sum()))
-        return cls(items.mean(axis=0), factor)
+        centre, variances = items.mean(axis=0), items.var(axis=0)
+        varies = variances > np.maximum((1e-12 * centre) ** 2, 1e-200)  # more than rounding
+        if by_column:
+            factor = np.zeros_like(centre)
+            factor[varies] = (variances[varies] * varies.sum()) ** -0.5
+        else:
+            factor = np.full_like(centre, variances.sum() ** -0.5 if varies.any() else 1.0)
+        return cls(centre, factor)
 
     def apply(self, items: FloatArray) -> FloatArray:
-        return (items - self.centre) * self.factor
+        scaled = items - self.centre
+        scaled *= self.factor
+        return scaled
 
     def unscale(self, weights: FloatArray, intercept: float) -> tuple[FloatArray, float]:
         """The weights and intercept that give the same scores on raw features."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.live import train
 from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.scaling import Scaler, rows_shown
 from subsetlab.core.metrics import f1
 from subsetlab.core.storage.model_file import TABLE, save_model
 from subsetlab.core.storage.sheet import Source, clean_text, quote, source_name
@@ -43,7 +44,8 @@ def fit_tables(
     _require_something_to_learn(table, trials, source_name(choices))
     progress(0.3, "Training")
     examples = {number: trial.example for number, trial in enumerate(trials)}
-    predictor, news = train(table.values, examples, learner, C)
+    scaler = Scaler.fit(table.values[rows_shown(examples.values())], by_column=True)
+    predictor, news = train(table.values, examples, learner, C, scaler)
     grid_size = statistics.median_low(len(trial.example.shown) for trial in trials)
     model = io.BytesIO()
     save_model(model, predictor, features=TABLE, columns=table.columns, grid_size=grid_size)
@@ -82,7 +84,7 @@ def _require_something_to_learn(table: FeatureTable, trials: list[Trial], file_n
             f"Everything in {file_name} is selected, so there is nothing to learn. "
             "List the items that were shown and not picked too."
         )
-    shown = table.values[sorted({row for example in examples for row in example.shown})]
+    shown = table.values[rows_shown(examples)]
     if (shown == shown[0]).all():
         raise InputError(f"The items shown have identical features in {table.name}.")
 

@@ -1,0 +1,1 @@
+"""Choosing C and the model from someone's own grids. docs/automatic.md describes the method."""
