@@ -18,13 +18,14 @@ from subsetlab.core.errors import InputError
 
 _SUFFIXES = (
     ".zip", ".cbz", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".taz", ".tar.gz", ".tar.bz2",
-    ".tar.xz", ".tar.z", ".tar.zst", ".7z", ".rar",
+    ".tar.xz", ".tar.lzma", ".tar.z", ".tar.zst", ".7z", ".rar",
 )  # fmt: skip
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
+    b"]\0\0": lzma.open,
 }
 _UNSUPPORTED = {
     b"\x1f\x9d": "Unix compress (.Z)",
@@ -35,6 +36,7 @@ _UNSUPPORTED = {
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _UNICODE_PATH_FIELD = 0x7075
 _TRAILER_BYTES = 2**20
+_LONGEST_READ = 2**24
 
 # What the standard library raises on reading a damaged archive.
 DAMAGE = (
@@ -107,9 +109,29 @@ def _zip_name(entry: zipfile.ZipInfo) -> str:
     return entry.filename
 
 
+class _BoundedReader:
+    """tarfile reads an extended header whole, however long that header claims to be."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._read, self.seek, self.tell, self.seekable = (
+            file.read,
+            file.seek,
+            file.tell,
+            file.seekable,
+        )
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _LONGEST_READ:
+            raise tarfile.ReadError("a header is too long")
+        return self._read(size)
+
+
 def _tar_members(file: IO[bytes]) -> Iterator[Member]:
-    with tarfile.open(fileobj=file, mode="r:", encoding="utf-8") as archive:
+    reader: Any = _BoundedReader(file)
+    with tarfile.open(fileobj=reader, mode="r:", encoding="utf-8") as archive:
         while entry := archive.next():
+            if entry.size < 0 or archive.offset <= entry.offset:
+                raise tarfile.ReadError("an entry leads backwards")
             opener: Any = partial(archive.extractfile, entry)
             if entry.isfile():
                 yield Member(entry.name, entry.size, opener)

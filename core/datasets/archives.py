@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +24,7 @@ from subsetlab.core.datasets.archive_formats import (
     members,
 )
 from subsetlab.core.datasets.listing import Rejected, UniqueNames, suffix_of
+from subsetlab.core.datasets.scratch import scratch_folder
 from subsetlab.core.errors import StorageError
 from subsetlab.core.images.decode import MAX_FILE_BYTES
 from subsetlab.core.images.digest import file_digest
@@ -40,8 +40,6 @@ MAX_EXPANSION = 200
 EXPANSION_ALLOWANCE = 2**30
 
 _RECORD = ".unpacked.json"
-_PARTIAL = ".unpacking-"
-_ABANDONED_SECONDS = 24 * 3600
 _CHUNK = 2**20
 _LONGEST_NAME = 180  # bytes, leaving room for a number under every file system's 255
 _LONGEST_PATH = 700
@@ -60,22 +58,15 @@ def unpack(
     folder = unpack_to.resolve() / identity[:16]
     if (rejected := _recorded(folder)) is not None:
         return folder, rejected
-    with _writing(unpack_to):
-        unpack_to.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(unpack_to)
-        partial = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=unpack_to))
-    try:
+    with _writing(unpack_to), scratch_folder(unpack_to) as partial:
         unpacker = _Unpacker(archives, partial, progress)
         unpacker.run()
         record = {
             "files": unpacker.written,
             "rejected": [[item.name, item.cause] for item in unpacker.rejected],
         }
-        with _writing(unpack_to):
-            (partial / _RECORD).write_text(json.dumps(record), encoding="utf-8")
-            _move_into_place(partial, folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        (partial / _RECORD).write_text(json.dumps(record), encoding="utf-8")
+        _move_into_place(partial, folder)
     return folder, unpacker.rejected
 
 
@@ -268,10 +259,3 @@ def _move_into_place(partial: Path, folder: Path) -> None:
     except OSError:
         if _recorded(folder) is None:  # otherwise another process finished first
             raise
-
-
-def _remove_abandoned(unpack_to: Path) -> None:
-    for folder in unpack_to.glob(f"{_PARTIAL}*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(folder)

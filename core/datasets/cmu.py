@@ -2,12 +2,12 @@
 
 import http.client
 import os
-import tempfile
 import urllib.request
 from pathlib import Path
 from typing import IO
 
 from subsetlab.core.datasets.cmu_names import CREDIT, SCALES, as_cmu
+from subsetlab.core.datasets.scratch import scratch_folder
 from subsetlab.core.datasets.sources import Listing, find_images
 from subsetlab.core.errors import InputError, StorageError, UnavailableError
 from subsetlab.core.images.files import display_name
@@ -50,9 +50,8 @@ def download_cmu(progress: Progress = no_progress) -> Path:
         return archive
     archive, url = _archive(), os.environ.get(URL_VARIABLE) or URL
     try:
-        archive.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".downloading-", dir=archive.parent) as folder:
-            partial = Path(folder) / archive.name
+        with scratch_folder(archive.parent) as folder:
+            partial = folder / archive.name
             with partial.open("wb") as file:
                 _fetch(url, file, progress)
                 file.flush()

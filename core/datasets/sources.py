@@ -8,11 +8,10 @@ from subsetlab.core.datasets.archives import unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
 from subsetlab.core.datasets.folders import FolderScan
 from subsetlab.core.datasets.listing import Listing, Rejected, SourceFile, suffix_of
-from subsetlab.core.images.decode import decode
 from subsetlab.core.images.digest import file_digest
 from subsetlab.core.images.files import BadFileError, display_name, open_file
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
-from subsetlab.core.images.thumbnails import THUMBNAIL_SIZE, encode_thumbnail
+from subsetlab.core.images.thumbnails import thumbnail_and_size
 from subsetlab.core.types import Progress, no_progress
 
 __all__ = [
@@ -66,11 +65,11 @@ def find_images(source: Path, unpack_to: Path, progress: Progress = no_progress)
 def inspect_file(file: SourceFile) -> ImageRecord | Rejected:
     """Decode and hash one file. A file that cannot be used comes back with its cause."""
     try:
-        decoded = decode(file.path, THUMBNAIL_SIZE)
+        thumbnail, width, height = thumbnail_and_size(file.path)
         digest = file_digest(file.path)
     except BadFileError as error:
         return Rejected(file.name, error.cause)
-    return ImageRecord(file, digest, decoded.width, decoded.height, encode_thumbnail(decoded))
+    return ImageRecord(file, digest, width, height, thumbnail)
 
 
 def _list_folder(root: Path, unpack_to: Path, progress: Progress) -> Listing:

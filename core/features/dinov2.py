@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from safetensors.numpy import load_file
 
-from subsetlab.core.errors import UnavailableError
+from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features.hub import cached_file, download_file
 from subsetlab.core.images.digest import file_digest
 from subsetlab.core.types import FloatArray, Progress, no_progress
@@ -99,9 +99,13 @@ def _load(path: Path) -> "Transformer":
     # Imported here, so that the other features do not wait for numba.
     from subsetlab.core.features.transformer import Transformer
 
-    if file_digest(path) != WEIGHTS_DIGEST:
+    try:
+        digest = file_digest(path)
+    except InputError as error:  # or it would pass for a broken image
+        raise UnavailableError(f"The DINOv2 weights cannot be read. {error}.") from error
+    if digest != WEIGHTS_DIGEST:
         raise UnavailableError(
-            f"{path} is damaged, or is not the {WEIGHTS_FILE} of {REPOSITORY}. "
+            f"{path.resolve()} is damaged, or is not the {WEIGHTS_FILE} of {REPOSITORY}. "
             "Delete or replace it, and try again."
         )
     return Transformer(load_file(path), CROP_SIDE)

@@ -93,6 +93,8 @@ def embed_images(images: Sequence[Image.Image], features: str | FeatureKind) -> 
     """Features of 8-bit images that are already in memory. Nothing is cached."""
     kind = feature_kind(features)
     recipe = _RECIPES[kind.name]
+    if images and kind.name == "dinov2":
+        dinov2.network()  # once, before the threads all ask for it
 
     def compute(batch: Sequence[Image.Image]) -> FloatArray:
         return recipe.finish([recipe.prepare(image.convert("RGB")) for image in batch])

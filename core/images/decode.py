@@ -1,5 +1,6 @@
 """Reading any ordinary image file as upright 8-bit RGB."""
 
+import io
 import os
 import threading
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from subsetlab.core.images.colour import to_eight_bit, to_srgb
 from subsetlab.core.images.files import BadFileError, HugeFileError, open_file
 from subsetlab.core.images.formats import DECODERS, HEAD_BYTES, looks_like_image
 from subsetlab.core.images.netpbm import read_samples
+from subsetlab.core.images.progressive import without_detail
 
 MAX_PIXELS = 300_000_000
 MAX_FILE_BYTES = 4 * 2**30
@@ -59,8 +61,11 @@ def load_image(path: str | Path) -> Image.Image:
     return decode(path).image
 
 
-def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:
-    """Read an image, shrinking it cheaply for as long as both sides keep ``shortest_side``."""
+def decode(path: str | Path, shortest_side: int | None = None, rough: bool = False) -> Decoded:
+    """Read an image, shrinking it cheaply for as long as both sides keep ``shortest_side``.
+
+    ``rough`` allows a slightly softer result where that is much faster.
+    """
     with open_file(path) as file:
         length = os.fstat(file.fileno()).st_size
         if length == 0:
@@ -69,7 +74,7 @@ def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:
             raise HugeFileError(path, f"the file is over the limit of {MAX_FILE_BYTES >> 30} GB")
         head = file.read(HEAD_BYTES)
         try:
-            return _decode(file, shortest_side)
+            return _decode(file, shortest_side, rough)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
             cause = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
             raise HugeFileError(path, cause) from error
@@ -77,15 +82,21 @@ def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:
             raise BadFileError(path, _cause(error, head)) from error
 
 
-def _decode(file: BinaryIO, shortest_side: int | None) -> Decoded:
+def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
     # Pillow closes no file that it was handed, and the pixels outlive the file.
     source = Image.open(file, formats=[name for name in DECODERS if name in Image.OPEN])
     width, height = source.size
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    progressive = bool(source.info.get("progressive"))
     if shortest_side:
+        if rough and progressive and min(width, height) >= 8 * shortest_side:
+            file.seek(0)
+            source = Image.open(io.BytesIO(without_detail(file.read())), formats=["JPEG"])
         source.draft(None, (shortest_side, shortest_side))
-    with _large_decode if source.width * source.height > _LARGE_PIXELS else nullcontext():
+    # A progressive JPEG is held whole while it is decoded, however small the result.
+    held = width * height if progressive else source.width * source.height
+    with _large_decode if held > _LARGE_PIXELS else nullcontext():
         image = read_samples(source, file) or source
         image.load()
         # Read after loading: TIFF and HEIF turn themselves upright, and then drop the tag.

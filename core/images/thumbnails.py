@@ -5,21 +5,23 @@ from pathlib import Path
 
 from PIL import Image
 
-from subsetlab.core.images.decode import Decoded, decode
+from subsetlab.core.images.decode import decode
 
 THUMBNAIL_SIZE = 256
 
 
 def thumbnail(path: str | Path, size: int = THUMBNAIL_SIZE) -> bytes:
     """An upright JPEG with no metadata, whose longest side is at most ``size``."""
-    return encode_thumbnail(decode(path, size), size)
+    return thumbnail_and_size(path, size)[0]
 
 
-def encode_thumbnail(decoded: Decoded, size: int = THUMBNAIL_SIZE) -> bytes:
+def thumbnail_and_size(path: str | Path, size: int = THUMBNAIL_SIZE) -> tuple[bytes, int, int]:
+    """The thumbnail, then the upright width and height of the original."""
+    decoded = decode(path, size, rough=True)
     scale = min(1.0, size / max(decoded.width, decoded.height))
     shape = max(1, round(decoded.width * scale)), max(1, round(decoded.height * scale))
     buffer = io.BytesIO()
     # Small originals are shown enlarged, which would enlarge the JPEG's flaws too.
     quality = 85 if scale < 1 else 92
     decoded.image.resize(shape, Image.Resampling.LANCZOS).save(buffer, "JPEG", quality=quality)
-    return buffer.getvalue()
+    return buffer.getvalue(), decoded.width, decoded.height
