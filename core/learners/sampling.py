@@ -10,7 +10,7 @@ from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import FloatArray, IndexArray
 
 RANDOM_EVERY = 4
-SHORTLIST_PER_TILE = 3
+SHORTLIST_PER_TILE = 2
 POOL_PER_TILE = 200
 SET_AWARE_POOL_PER_TILE = 20  # scoring a grid at a time costs more
 
