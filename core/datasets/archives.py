@@ -147,7 +147,7 @@ class _Unpacker:
     def _write(self, head: bytes, source: IO[bytes], parts: tuple[str, ...]) -> None:
         if len(self.written) >= listing.MAX_IMAGES:
             self._refuse(f"it holds more than the limit of {listing.MAX_IMAGES:,} images")
-        name = self._names.claim(self._folder(parts[:-1]) + _safe(parts[-1]))
+        name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
         path = self._target / name
         with _writing(self._target):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +161,7 @@ class _Unpacker:
 
     def _folder(self, parts: tuple[str, ...]) -> str:
         if parts not in self._folders:
-            name = self._names.claim(self._folder(parts[:-1]) + _safe(parts[-1]))
+            name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
             self._folders[parts] = f"{name}/"
         return self._folders[parts]
 
@@ -196,7 +196,7 @@ def _obstacle(member: Member, parts: tuple[str, ...], nested: bool, nesting: int
         return "its path leads outside the archive"
     if (
         len(parts) > listing.MAX_FOLDER_DEPTH
-        or len("/".join(map(_safe, parts)).encode()) > _LONGEST_PATH
+        or len("/".join(map(safe_name, parts)).encode()) > _LONGEST_PATH
     ):
         return "its path is too long"
     if nested and nesting >= MAX_NESTING:
@@ -212,7 +212,7 @@ def _split(name: str) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
 
 
-def _safe(part: str) -> str:
+def safe_name(part: str) -> str:
     """One step of a path, as a name that this system can create."""
     name = display_name(part)
     if len(name.encode()) > _LONGEST_NAME:
