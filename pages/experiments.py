@@ -1,5 +1,6 @@
 """Experiments: reproduce a study, or compare learners and features on one's own grids."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
@@ -7,6 +8,7 @@ import streamlit as st
 from subsetlab.core.evaluation.comparison import LEARNERS, MIN_GRIDS
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.workflows import experiments
+from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.experiments import BENCH, StudyRequest
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
@@ -64,10 +66,10 @@ def _study(last: StudyRequest) -> None:
             asked = st.button(
                 "Run", type="primary", icon=":material/play_arrow:", disabled=BENCH.busy
             )
-        request = StudyRequest(key, experiments.typed_path(typed), seed, length == "Quick")
+        request = StudyRequest(key, None, seed, length == "Quick")
         if asked:
             with errors_shown():
-                BENCH.start_study(request)
+                BENCH.start_study(replace(request, data=typed_path(typed) if typed else None))
                 st.rerun()
     _outcome(request.folder, "Run the study to see its tables and figures here.")
 

@@ -101,12 +101,6 @@ class Bench:
 BENCH = Bench()
 
 
-def typed_path(text: str) -> Path | None:
-    """A path as pasted, which file managers often wrap in quotes."""
-    bare = text.strip().strip("\"'")
-    return Path(bare) if bare else None
-
-
 def comparison_folder(project: Project) -> Path:
     return project.folder / "comparison"
 

@@ -1,4 +1,5 @@
 import math
+import re
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.learners.mlsp import MLSP, kernels, measures, spaces, training
+from support.data import ROOT
 from support.mlsp import ListedRows, RankedRows, named, noisy_examples, solve_written_out
 
 
@@ -234,3 +236,11 @@ def test_it_behaves_as_an_estimator():
         model.predict([[[1.0]]])
     with warnings.catch_warnings(action="ignore"), pytest.raises(InputError, match="expected 3"):
         model.fit(*noisy_examples(0)).predict([[[1.0]]])
+
+
+def test_the_examples_in_the_docs_learn():
+    names = {}
+    page = (ROOT / "docs" / "lampert.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["model"].score(names["ground_sets"][60:], names["subsets"][60:]) > 0.9
+    assert names["stylist"].score(names["wardrobes"][20:], names["answers"][20:]) > 0.9

@@ -13,7 +13,7 @@ from support.mlsp import ListedRows, RankedRows, named, noisy_examples, solve_wr
 def test_ssvm_matches_the_whole_qp(space, seed):
     sets, picks = noisy_examples(seed)
     cuts = [
-        [((x[right] - x[y]) / (1 + y), 1 / (1 + y)) for y in range(len(x)) if y != right]
+        [((x[right] - x[y]) / (1 + y), 1 / (1 + y)) for y in range(len(x)) if y not in pick]
         for x, pick in zip(sets, picks, strict=True)
         for right in pick
     ]

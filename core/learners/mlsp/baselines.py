@@ -39,16 +39,18 @@ def train_ssvm(
 ) -> TrainingResult:
     """A single-label structured SVM with slack rescaling, and one example for each right label.
 
-    ξ ≥ Δ(y_i, y) (1 + f(x, y) − f(x, y_i)), with Δ(y_i, y) = λ({y_i}, y). An input's other right
-    labels are rivals like any other, and an input with no right label is never seen.
+    ξ ≥ Δ (1 + f(x, y) − f(x, y_i)), where Δ is λ for a wrong label. Between two right labels Δ is
+    0: were each asked to beat the other, w = 0 would be the optimum. An input with no right label
+    is never seen.
     """
-    pairs = [(x, y) for x, right in zip(inputs, truths, strict=True) for y in in_order(right)]
-    right_rows = np.concatenate([space.features(x, [label]) for x, label in pairs])
+    answered = [(x, right) for x, right in zip(inputs, truths, strict=True) if right]
+    pairs = [(x, right) for x, right in answered for _ in right]
+    right_rows = np.concatenate([space.features(x, in_order(right)) for x, right in answered])
     problem = MarginProblem(len(pairs), right_rows.shape[1], intercept=False)
     held: list[set[Hashable]] = [set() for _ in pairs]
 
     def search(example: int, weights: FloatArray) -> None:
-        x, right = pairs[example][0], frozenset([pairs[example][1]])
+        x, right = pairs[example]
         rivals = space.rivals(x, right, weights, 1 - float(right_rows[example] @ weights), cost)
         new = [label for label in rivals if label not in held[example]]
         held[example].update(new)

@@ -1,0 +1,40 @@
+import sys
+
+import psutil
+import pytest
+
+from subsetlab.core.errors import CancelledError, SubsetLabError
+from subsetlab.core.workflows.apart import run_apart
+from support.data import ROOT
+from support.lampert import child_work
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="reads the child's niceness")
+
+
+@pytest.fixture
+def note(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    return tmp_path / "note"
+
+
+def test_the_work_reports_progress_at_the_lowest_priority(note):
+    heard = []
+    run_apart(child_work, lambda *event: heard.append(event), ending="finish", note=str(note))
+    assert heard[-1] == (0.5, "half")
+    assert note.read_text().split()[1] == "19"
+
+
+@pytest.mark.parametrize(("ending", "message"), [("refuse", "no good"), ("crash", "unexpectedly")])
+def test_failures_come_back_as_errors(note, ending, message):
+    with pytest.raises(SubsetLabError, match=message):
+        run_apart(child_work, lambda *event: None, ending=ending, note=str(note))
+
+
+def test_cancelling_ends_work_that_has_gone_silent(note):
+    def cancel(share, message):
+        if share:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        run_apart(child_work, cancel, ending="never", note=str(note))
+    assert not psutil.pid_exists(int(note.read_text().split()[0]))
