@@ -24,7 +24,7 @@ from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 MAX_LEVELS = 12
 RIVALS = 10  # for each example
 SHARPNESS = 10.0  # of the logistic loss, for margins scaled to unit length
-RIDGE = 0.01
+RIDGE = 0.1
 
 
 class DDPref(SubsetEstimator):

@@ -1,0 +1,194 @@
+"""Each method, tuned and scored on one task and one split."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import process_time
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.model_selection import KFold
+
+from subsetlab.core.datasets.rules import FACE_RULES
+from subsetlab.core.evaluation.guo_gomes.tasks import (
+    C_VALUES,
+    Faces,
+    Plan,
+    TaskData,
+    block_data,
+    face_data,
+)
+from subsetlab.core.evaluation.protocol import as_arrays
+from subsetlab.core.evaluation.runner import stage
+from subsetlab.core.learners.baselines import ItemLogistic, PickEverything, RandomPicks
+from subsetlab.core.learners.ddpref import DDPref
+from subsetlab.core.learners.incremental import IncrementalSVMOS
+from subsetlab.core.metrics import METRICS, set_accuracy
+from subsetlab.core.solver.result import TrainingResult
+from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
+
+METHODS = {
+    "svmos": "SVM_OS (best on test)",
+    "svmcv": "SVM_CV",
+    "ddpref": "DD-PREF-style (best on test)",
+    "logistic": "Logistic",
+    "everything": "Pick everything",
+    "random": "Random",
+}
+LOGISTIC_C_VALUES = tuple(10.0**power for power in range(-6, 2))
+
+Record: TypeAlias = dict[str, Any]  # written as JSON
+
+
+def run_trial(
+    task: int, faces: Faces | None, seed: int, plan: Plan, progress: Progress = no_progress
+) -> Record:
+    """Every method's scores on each test set. The block tasks take no faces."""
+    data = block_data(task, seed, plan) if faces is None else face_data(task, faces, seed, plan)
+    svms, sweep = tune_svm(data, plan.folds, stage(progress, 0, 0.65))
+    methods = {
+        **svms,
+        "ddpref": tune_ddpref(data, plan.alphas, stage(progress, 0.65, 0.9)),
+        "logistic": tune_logistic(data, plan.folds, stage(progress, 0.9, 1)),
+    }
+    training, test_sets = as_arrays(data.features, data.train), _test_sets(data)
+    for name, baseline in (("everything", PickEverything()), ("random", RandomPicks(seed))):
+        methods[name] = _outcome(data, baseline.fit(*training).predict(test_sets), "")
+    record = {"task": task, "split": seed, "methods": methods, "sweep": sweep}
+    return record if faces is None else record | _describe_faces(task, faces, data)
+
+
+def tune_svm(data: TaskData, folds: int, progress: Progress) -> tuple[Record, list[Record]]:
+    """SVM_OS and SVM_CV share one model for each C, and differ only in which they choose."""
+    started = process_time()
+    fits = list(_svm_sweep(data.features, data.train, stage(progress, 0, 1 / (folds + 1))))
+    scores = [data.features @ fit.weights for fit in fits]
+    on_test = [_accuracy(item_scores, data.test) for item_scores in scores]
+    sweep_seconds = process_time() - started
+
+    folds_short = np.zeros(len(C_VALUES), dtype=int)
+
+    def fold_scores(examples: Sequence[Example], report: Progress) -> Iterator[FloatArray]:
+        for index, fit in enumerate(_svm_sweep(data.features, examples, report)):
+            folds_short[index] += not fit.converged
+            yield data.features @ fit.weights
+
+    held_out = _cross_validate(data.train, folds, fold_scores, stage(progress, 1 / (folds + 1), 1))
+    choices = {
+        "svmos": (np.argmax(on_test), sweep_seconds),
+        "svmcv": (np.argmax(held_out), process_time() - started),
+    }
+    outcomes = {
+        name: _outcome(data, _picks(scores[best], data.test), f"C = {C_VALUES[best]:g}", seconds)
+        | {"converged": fits[best].converged}
+        for name, (best, seconds) in choices.items()
+    }
+    sweep = [
+        {
+            "C": C,
+            "test": on_test[index],
+            "held out": held_out[index],
+            "gap": fit.gap,
+            "converged": fit.converged,
+            "folds not converged": folds_short[index],
+        }
+        for index, (C, fit) in enumerate(zip(C_VALUES, fits, strict=True))
+    ]
+    return outcomes, sweep
+
+
+def tune_ddpref(data: TaskData, alphas: Sequence[float], progress: Progress) -> Record:
+    """The best α and K on the test sets, with K among the sizes that training picks had."""
+    started = process_time()
+    progress(0, "DD-PREF-style")
+    model = DDPref().fit(*as_arrays(data.features, data.train))
+    sizes = [len(example.picked) for example in data.train]
+    candidates = np.arange(max(min(sizes), 1), max(sizes) + 1)
+    test_sets, masks = _test_sets(data), [example.mask for example in data.test]
+    trials = []
+    for done, alpha in enumerate(alphas):
+        progress(done / len(alphas), f"DD-PREF-style at α = {alpha:g}")
+        orders = model.with_alpha(alpha).orders(test_sets, candidates[-1])
+        accuracy = np.mean(
+            [
+                np.cumsum(mask[order])[candidates - 1] / np.maximum(mask.sum(), candidates)
+                for mask, order in zip(masks, orders, strict=True)
+            ],
+            axis=0,
+        )
+        trials.append((accuracy.max(), alpha, candidates[accuracy.argmax()], orders))
+    _, alpha, size, orders = max(trials, key=lambda trial: trial[0])
+    predictions = [order[:size] for order in orders]
+    return _outcome(data, predictions, f"α = {alpha:g}, K = {size}", process_time() - started)
+
+
+def tune_logistic(data: TaskData, folds: int, progress: Progress) -> Record:
+    """C by the same cross-validation as SVM_CV's."""
+    started = process_time()
+
+    def sweep(
+        examples: Sequence[Example], report: Progress, values: Sequence[float] = LOGISTIC_C_VALUES
+    ) -> Iterator[FloatArray]:
+        report(0, "logistic regression")
+        shown = [np.array(example.shown) for example in examples]
+        masks = [example.mask for example in examples]
+        for C in values:
+            model = ItemLogistic(C).fit_rows(data.features, shown, masks)
+            yield data.features @ model.coef_ + model.intercept_
+
+    best = LOGISTIC_C_VALUES[_cross_validate(data.train, folds, sweep, progress).argmax()]
+    (scores,) = sweep(data.train, no_progress, [best])
+    return _outcome(data, _picks(scores, data.test), f"C = {best:g}", process_time() - started)
+
+
+def _svm_sweep(
+    features: FloatArray, examples: Sequence[Example], progress: Progress
+) -> Iterator[TrainingResult]:
+    model, keyed = IncrementalSVMOS(features), dict(enumerate(examples))
+    for done, C in enumerate(C_VALUES):
+        progress(done / len(C_VALUES), f"SVM_OS at C = {C:g}")
+        yield model.update(keyed, C)
+
+
+def _cross_validate(
+    examples: Sequence[Example],
+    folds: int,
+    sweep: Callable[[Sequence[Example], Progress], Iterable[FloatArray]],
+    progress: Progress,
+) -> FloatArray:
+    """Held-out set accuracy for each setting. ``sweep`` yields every item's score under each."""
+    accuracies = []
+    for fold, (fitted, held_out) in enumerate(KFold(folds).split(examples)):
+        report = stage(progress, fold / folds, (fold + 1) / folds)
+        scored = sweep([examples[index] for index in fitted], report)
+        accuracies.append([_accuracy(each, [examples[i] for i in held_out]) for each in scored])
+    return np.mean(accuracies, axis=0)
+
+
+def _picks(item_scores: FloatArray, examples: Sequence[Example]) -> list[IndexArray]:
+    return [np.flatnonzero(item_scores[list(example.shown)] > 0) for example in examples]
+
+
+def _accuracy(item_scores: FloatArray, examples: Sequence[Example]) -> float:
+    trues = [np.flatnonzero(example.mask) for example in examples]
+    return float(np.mean(list(map(set_accuracy, trues, _picks(item_scores, examples)))))
+
+
+def _test_sets(data: TaskData) -> list[FloatArray]:
+    return as_arrays(data.features, data.test)[0]
+
+
+def _outcome(
+    data: TaskData, predictions: Sequence[IndexArray], chosen: str, seconds: float = 0
+) -> Record:
+    trues = [np.flatnonzero(example.mask) for example in data.test]
+    scores = {name: list(map(metric, trues, predictions)) for name, metric in METRICS.items()}
+    return {"scores": scores, "chosen": chosen, "seconds": seconds}
+
+
+def _describe_faces(task: int, faces: Faces, data: TaskData) -> Record:
+    rule = FACE_RULES[f"task{task}"]
+    tested = {faces.people[row] for example in data.test for row in example.shown}
+    branches = {
+        part: [rule.first_branch([faces.attributes[row] for row in one.shown]) for one in examples]
+        for part, examples in (("training", data.train), ("test", data.test))
+    }
+    return {"test people": sorted(map(str, tested)), "branches": branches}
