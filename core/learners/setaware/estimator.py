@@ -107,8 +107,7 @@ class SetAwareSVM(SubsetEstimator):
             raise InputError(
                 "Every ground set is empty, from example 0 on: there is nothing to learn."
             )
-        sample = gather(sets, masks, C, seed)
-        self._adopt(Learned(sample.space, select(sample)))
+        self._adopt(Learned(*select(gather(sets, masks, C, seed))))
         self._examples: tuple[list[FloatArray], list[BoolArray]] = (sets, masks)
         return self
 

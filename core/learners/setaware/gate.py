@@ -1,7 +1,7 @@
 """Telling from a set's items which branch applies, having seen one answer per set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ from scipy.special import expit
 
 from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
 from subsetlab.core.learners.setaware.sample import Sample
-from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer
+from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer, fit_scorer
+from subsetlab.core.learners.setaware.traits import find_trait
 from subsetlab.core.types import FloatArray, IndexArray
 
 GATE_FOLDS = 8
+FEWEST_FOR_TRAITS = 16  # sets
 TALLIES = ("share", "count", "any")
 MUST_GAIN = 2.0  # nats of held-out evidence that a later kind of gate needs over an earlier
 SPREADS = (0.3, 1.0, 3.0, 10.0, 30.0)  # prior standard deviations of the log-odds
@@ -77,20 +79,48 @@ class _Problem:
         self.statistics = np.array([statistics(sample.items[r]) for r in sample.split(sample.rows)])
 
     def trials(self, experts: Sequence[FittedScorer]) -> Iterator[FittedGate]:
-        yield from self.counting(experts)
+        """Kinds of gate, from the one with the least to learn."""
+        yield self.counting(experts)
         yield self.one_statistic()
         yield self.linear()
+        if self.sample.n_sets >= FEWEST_FOR_TRAITS:
+            yield self.by_traits()
 
     def constant(self) -> FittedGate:
         return self.fit((), "share", np.empty((self.sample.n_sets, 0)), None)
 
-    def counting(self, detectors: Sequence[FittedScorer]) -> Iterator[FittedGate]:
-        """Gates on how much of the set each detector claims, judged as if the items were new."""
-        split = [self.sample.split(one.held_out) for one in detectors]
-        for kind in TALLIES:
-            if kind != "count" or np.ptp(self.sample.sizes):
-                found = np.array([[tally(kind, odds) for odds in one] for one in split]).T
-                yield self.fit(tuple(one.scorer for one in detectors), kind, found, None)
+    def counting(self, detectors: Sequence[FittedScorer]) -> FittedGate:
+        """A gate on how much of the set each detector claims.
+
+        Its confidence is set by held-out detections, as it will meet new items. Its loss is
+        taken on familiar items, since other kinds of gate can be judged on no others.
+        """
+        sample, scorers = self.sample, tuple(one.scorer for one in detectors)
+
+        def fit(kind: str, log_odds: Sequence[FloatArray]) -> FittedGate:
+            found = [[tally(kind, odds) for odds in sample.split(one)] for one in log_odds]
+            return self.fit(scorers, kind, np.array(found).T, None)
+
+        kinds = [kind for kind in TALLIES if kind != "count" or np.ptp(sample.sizes)]
+        fits = [fit(kind, [one.held_out for one in detectors]) for kind in kinds]
+        best = min(fits, key=lambda one: one.loss + MUST_GAIN * (one.gate.tally != "share"))
+        if not sample.recites:
+            return best
+        familiar = [scorer.log_odds(sample.items)[sample.rows] for scorer in scorers]
+        return best._replace(loss=min(best.loss, fit(best.gate.tally, familiar).loss))
+
+    def by_traits(self) -> FittedGate:
+        branches = self.truth.T[1:] if self.truth.shape[1] == 2 else self.truth.T
+        traits = [find_trait(self.sample, taken > 0) for taken in branches]
+        kinds = [kind[self.sample.rows] for trait in traits for kind in trait.kinds]
+        fitted = self.counting([fit_scorer(self.sample, kind) for kind in kinds])
+        # The traits were fitted to these very sets: only the search's own folds judge it fairly.
+        counts = np.column_stack([trait.held_out for trait in traits])
+        fair = self.fit(fitted.gate.detectors[:1] * len(traits), "share", counts, None)
+        caution = _boldness(fair.held_out) / max(_boldness(fitted.held_out), 1e-9)
+        if caution >= 1:
+            return fitted._replace(loss=fair.loss)
+        return fair._replace(gate=replace(fitted.gate, weights=fitted.gate.weights * caution))
 
     def one_statistic(self) -> FittedGate:
         spread = self.statistics.std(axis=0)
@@ -135,3 +165,7 @@ class _Problem:
             weights[:-1] = mixing @ slopes
         loss = -float(np.maximum((held_out * self.truth).sum(axis=1), -6).sum())
         return FittedGate(Gate(detectors, kind, weights), held_out, loss)
+
+
+def _boldness(log_chances: FloatArray) -> float:
+    return float((log_chances - log_chances.mean(axis=1, keepdims=True)).std(axis=0).mean())

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from subsetlab.core.learners.setaware.clusters import k_means
 from subsetlab.core.learners.setaware.curves import Bends, Bumps, fit_bends, fit_bumps
-from subsetlab.core.learners.setaware.space import Space, fit_space, row_keys
+from subsetlab.core.learners.setaware.space import Space, fit_spaces, row_keys
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 FOLDS = 4
@@ -75,6 +75,11 @@ class Sample:
             return np.arange(len(self.items))
         return k_means(self.items[:, :48], count, self.rng(), starts=3)
 
+    @property
+    def recites(self) -> bool:
+        """Whether items recur, and have enough features for a scorer to learn them by heart."""
+        return self.space.wide and len(self.items) < 0.8 * len(self.rows)
+
     def split(self, per_showing: np.ndarray) -> list[np.ndarray]:
         return np.split(per_showing, self.bounds[1:-1])
 
@@ -84,19 +89,18 @@ class Sample:
     def folds(self, labels: BoolArray, among: BoolArray) -> IndexArray:
         """A fold for each showing, for judging a scorer of ``labels`` on what it has not seen.
 
-        With many features a scorer can recite any item it has met, so when items recur, items
-        are held out rather than sets. A family of look-alikes is held out whole, unless the
-        label follows the family: then holding it out would hide the very thing to be learned.
+        Where a scorer could recite, items are held out rather than sets. A family of look-alikes
+        is held out whole, unless the label follows the family: then holding it out would hide
+        the very thing to be learned.
         """
-        recur = len(self.items) < 0.8 * len(self.rows)
-        if self.n_sets >= FOLDS and not (self.space.wide and recur):
+        if self.n_sets >= FOLDS and not self.recites:
             return self.set_folds[self.owner]
         count, rng = len(self.items), self.rng()
         shown = np.bincount(self.rows[among], minlength=count)
         liked = np.bincount(self.rows[among & labels], minlength=count)
         dealt = np.empty(count, dtype=np.intp)
         dealt[np.lexsort((rng.random(count), liked / np.maximum(shown, 1)))] = np.arange(count)
-        if recur:
+        if self.recites:
             family_liked = np.bincount(self.families, liked) + 0.5
             family_odds = family_liked / (np.bincount(self.families, shown - liked) + 0.5)
             ratio = family_odds * (shown.sum() - liked.sum() + 0.5) / (liked.sum() + 0.5)
@@ -107,8 +111,8 @@ class Sample:
 
 def gather(
     ground_sets: Sequence[FloatArray], masks: Sequence[BoolArray], C: float | None, seed: int
-) -> Sample:
-    """Index the examples. Past the limits on size, the earliest are left out."""
+) -> list[Sample]:
+    """The examples in each plausible scaling. Past the limits, the earliest are left out."""
     known: dict[bytes, int] = {}
     rows: list[IndexArray] = []
     picked: list[BoolArray] = []
@@ -123,13 +127,9 @@ def gather(
             picked.append(mask[order])
             shown += len(items)
     distinct = np.frombuffer(b"".join(known), dtype=float).reshape(len(known), -1)
-    space = fit_space(distinct)
-    return Sample(
-        space,
-        space.coordinates(distinct),
-        np.concatenate(rows[::-1]),
-        np.concatenate(picked[::-1]),
-        np.cumsum([0, *map(len, rows[::-1])]),
-        C,
-        seed,
-    )
+    showings = np.concatenate(rows[::-1]), np.concatenate(picked[::-1])
+    bounds = np.cumsum([0, *map(len, rows[::-1])])
+    return [
+        Sample(space, space.coordinates(distinct), *showings, bounds, C, seed)
+        for space in fit_spaces(distinct)
+    ]

@@ -14,7 +14,7 @@ from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 BIAS_FEATURE = 3.0  # large, so that the bias is hardly regularised
 USUAL_SLOPE = 3.0  # log-odds per unit of margin, believed until held-out items say otherwise
-CURVES_MUST_GAIN = 6.0  # nats of held-out evidence
+MUST_GAIN = 6.0  # nats of held-out evidence
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class FittedScorer(NamedTuple):
     held_out: FloatArray  # log-odds of every showing, from the fold that left it out
     loss: float  # in nats, counting each distinct item once
 
+    def clearly_beats(self, other: "FittedScorer") -> bool:
+        return self.loss < 0.97 * other.loss - MUST_GAIN
+
 
 def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None) -> FittedScorer:
     """Learn ``labels`` from the showings ``among``, with curves only if they earn their place."""
@@ -45,9 +48,9 @@ def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None
     problem = _Problem(sample, labels, among)
     best = problem.fit(None)
     for curves in sample.curves:
-        if best.loss > CURVES_MUST_GAIN:
+        if best.loss > MUST_GAIN:
             trial = problem.fit(curves)
-            if trial.loss < 0.97 * best.loss - CURVES_MUST_GAIN:
+            if trial.clearly_beats(best):
                 best = trial
     return best
 

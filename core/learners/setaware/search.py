@@ -5,8 +5,8 @@ times its summed similarity to them, plus another weight times its greatest simi
 """
 
 import numpy as np
-from numba import njit
 
+from subsetlab.core.solver.compiled import compiled, helper
 from subsetlab.core.types import FloatArray, IndexArray
 
 STARTS = 32
@@ -47,7 +47,7 @@ class Search:
         return gains
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _join(
     gains: FloatArray,
     closest: FloatArray,
@@ -65,7 +65,7 @@ def _join(
             gains[other] += nearest[kind] * rise
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _grow(
     worth: FloatArray,
     pairs: FloatArray,
@@ -84,7 +84,7 @@ def _grow(
     return order, added
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _gains_without(
     worth: FloatArray,
     pairs: FloatArray,
@@ -101,7 +101,7 @@ def _gains_without(
     return gains
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _swap(
     worth: FloatArray,
     pairs: FloatArray,

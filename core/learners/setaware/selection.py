@@ -1,6 +1,6 @@
 """Choosing the simplest model that the training sets support."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,15 +12,24 @@ from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
 from subsetlab.core.learners.setaware.sizes import counts_are_steady
-from subsetlab.core.learners.setaware.swaps import fit_rankings
+from subsetlab.core.learners.setaware.space import Space
+from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.types import BoolArray, FloatArray
 
 WORTHWHILE = 0.01  # of held-out F1, for a richer model to be preferred
 GOOD_ENOUGH = 0.975  # nothing richer is tried after this
 
 
-def select(sample: Sample) -> Chooser:
-    alone = fit_scorer(sample, sample.picked)
+def select(scalings: Sequence[Sample]) -> tuple[Space, Chooser]:
+    sample, alone = scalings[0], fit_scorer(scalings[0], scalings[0].picked)
+    for other in scalings[1:]:
+        trial = fit_scorer(other, other.picked)
+        if trial.clearly_beats(alone):
+            sample, alone = other, trial
+    return sample.space, _simplest(sample, alone)
+
+
+def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
     best = fit_alone(sample, alone)
     if sample.n_sets < FOLDS or merits(sample, best, None).mean() >= GOOD_ENOUGH:
         return best.chooser

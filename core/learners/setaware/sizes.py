@@ -50,8 +50,9 @@ def fit_size_rule(gains: Sequence[FloatArray], counts: IndexArray, relative: boo
     sizes = np.array([len(one) for one in gains])
     plain = [SizeRule(kind, 0.0) for kind in (THRESHOLDS if relative else THRESHOLDS[:1])]
     bounded = [replace(rule, least=int(counts.min()), most=int(counts.max())) for rule in plain]
+    fixed = [SizeRule("count", 0.0), SizeRule("share", 0.0)]
     fits = []
-    for rule in [SizeRule("count", 0.0), SizeRule("share", 0.0), *plain, *bounded]:
+    for rule in [*(fixed if counts_are_steady(counts, sizes) else ()), *plain, *bounded]:
         values = _values_to_try(rule.kind, gains, counts, sizes)
         predicted = np.array([rule.counts(one, values) for one in gains])
         errors = np.abs(predicted - counts[:, None]).sum(axis=0)

@@ -13,7 +13,7 @@ MOST_COMPONENTS = 384
 
 @dataclass(frozen=True)
 class Space:
-    """Standardises the features and, when they are many, turns them to their principal axes.
+    """Scales the features and, when they are many, turns them to their principal axes.
 
     The coordinates of the training items have mean 0 and variances that sum to 1 at most.
     """
@@ -31,23 +31,36 @@ class Space:
         return scaled if self.axes is None else scaled @ self.axes
 
 
-def fit_space(items: FloatArray) -> Space:
-    count, width = items.shape
+def fit_spaces(items: FloatArray) -> list[Space]:
+    """The scalings worth trying, the likelier first.
+
+    Few features are each standardised. Many may be one descriptor, whose faint features are
+    mostly noise and must stay faint, or a table in mixed units: only the picks can tell.
+    """
     # Dividing by the largest value first keeps the squares of extreme units finite.
     unit = np.maximum(np.abs(items).max(axis=0), np.finfo(float).tiny)
     shrunk = items / unit
     mean, spread = shrunk.mean(axis=0) * unit, shrunk.std(axis=0)
     varies = spread > 1e-12
-    scale = np.where(varies, spread * unit * np.sqrt(max(varies.sum(), 1)), np.finfo(float).max)
-    if width <= NARROW:
-        return Space(mean, scale, None)
+    spread *= unit * varies
+    ignored = np.finfo(float).max
+    each = np.where(varies, spread * np.sqrt(varies.sum()), ignored)
+    if items.shape[1] <= NARROW or not varies.any():
+        return [Space(mean, each, None if items.shape[1] <= NARROW else np.zeros((len(mean), 1)))]
 
+    relative = spread[varies] / spread.max()
+    together = np.where(varies, spread.max() * np.linalg.norm(relative), ignored)
+    low, middle = np.quantile(relative, [0.02, 0.5])
+    scales = [together] if low > 0.2 else [together, each] if middle > 0.03 else [each, together]
+    return [_rotated(items, mean, scale) for scale in scales]
+
+
+def _rotated(items: FloatArray, mean: FloatArray, scale: FloatArray) -> Space:
+    count, width = items.shape
     scaled = (items - mean) / scale
     by_items = count < width
     variances, vectors = eigh(scaled @ scaled.T if by_items else scaled.T @ scaled, driver="evd")
     kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:MOST_COMPONENTS]
-    if len(kept) == 0:
-        return Space(mean, scale, np.zeros((width, 1)))
     axes = scaled.T @ vectors[:, kept] / np.sqrt(variances[kept]) if by_items else vectors[:, kept]
     return Space(mean, scale, np.ascontiguousarray(axes))
 
