@@ -1,6 +1,13 @@
 """The Streamlit entry point."""
 
-from subsetlab.pages.navigation import run
+import streamlit as st
 
-if __name__ == "__main__":
+from subsetlab.pages.navigation import run
+from subsetlab.pages.server.for_class import class_middleware
+from subsetlab.pages.startup import lifespan
+
+# Given a function, Streamlit never runs a file in pages/ by itself, not even for a deep link.
+app = st.App(run, lifespan=lifespan, middleware=class_middleware())
+
+if __name__ == "__main__":  # as under Streamlit's AppTest
     run()

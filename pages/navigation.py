@@ -6,6 +6,8 @@ from importlib import import_module
 import streamlit as st
 
 from subsetlab.core.paths import ASSETS
+from subsetlab.core.workflows.classroom import gate
+from subsetlab.pages.widgets.session import is_trusted
 from subsetlab.pages.widgets.text import errors_shown, show_flash, stylesheet
 
 # Section, then each page's module, title and icon. The module's name is also its address.
@@ -26,6 +28,7 @@ MENU = {
         ("present", "Present", "co_present"),
         ("lesson", "Lesson", "school"),
         ("how_it_works", "How it works", "function"),
+        ("classroom", "Class", "groups"),
     ],
     "Research": [("experiments", "Experiments", "science")],
 }
@@ -34,8 +37,7 @@ MENU = {
 def run() -> None:
     logo = str(ASSETS / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
-    menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
-    chosen = st.navigation(menu, position="top")
+    chosen = _menu() if is_trusted() else _student_pages()
     st.set_page_config(page_title=f"{chosen.title} · Subset Lab")
     st.logo(logo)
     stylesheet("app.css")
@@ -52,6 +54,28 @@ def page(name: str, title: str, icon: str) -> "st.Page":
         url_path=name,
         default=name == "label",
     )
+
+
+def _menu() -> "st.Page":
+    menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
+    if gate.running():
+        menu[""].append(_joining_page())
+    return st.navigation(menu, position="top")
+
+
+def _student_pages() -> "st.Page":
+    """Each address of the menu asks for the secret instead, and opens once it is given."""
+    closed = [
+        st.Page(partial(_show, "sign_in"), title="Sign in", url_path=name)
+        for entries in MENU.values()
+        for name, _, _ in entries
+    ]
+    home = st.Page(partial(_show, "student"), title="Class", url_path="student", default=True)
+    return st.navigation([home, _joining_page(), *closed], position="hidden")
+
+
+def _joining_page() -> "st.Page":
+    return st.Page(partial(_show, "student"), title="Class", url_path="join", visibility="hidden")
 
 
 def _show(name: str) -> None:

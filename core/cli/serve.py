@@ -1,7 +1,6 @@
 """``subsetlab``: check the project and the images, then become the app's server."""
 
 import argparse
-import ipaddress
 import os
 import socket
 import subprocess
@@ -10,9 +9,18 @@ from pathlib import Path
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.paths import PACKAGE
+from subsetlab.core.workflows.classroom.network import is_loopback, url
 
 DEFAULT_PORT = 8501
-LOOPBACK = "127.0.0.1"
+LOOPBACK, EVERY_NETWORK = "127.0.0.1", "0.0.0.0"
+CLASS_VARIABLE = "SUBSETLAB_CLASSROOM"  # how the command line tells the server to hold a class
+# Given as flags, so that no config.toml of the user's can undo them.
+_CLASS_FLAGS = (
+    "--client.showErrorDetails=none",  # a traceback names folders; the terminal still gets it
+    "--client.toolbarMode=viewer",
+    "--server.baseUrlPath=",
+    "--runner.postScriptGC=false",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,27 +28,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--images", type=Path, metavar="PATH", help="a folder or archive of images to label")
     add("--project", type=Path, metavar="PATH", help="a project folder (default: the last used)")
     add("--port", type=_port, help=f"default: the first free one from {DEFAULT_PORT}")
-    add("--host", help=f"the address to listen on (default: {LOOPBACK}, this machine only)")
+    add("--classroom", action="store_true", help="let students join from the local network")
+    add("--host", help="the address to listen on (default: this machine only, unless --classroom)")
     add("--no-browser", action="store_true", help="do not open a browser")
 
 
 def run(options: argparse.Namespace) -> int:
     from subsetlab.core.workflows import workspace  # slow, and not needed for --help
 
-    host = options.host or LOOPBACK
+    host = options.host or (EVERY_NETWORK if options.classroom else LOOPBACK)
     port = _free_port(host, options.port)
     folder = workspace.starting_folder(options.project, options.images)
     workspace.set_up(folder, options.images).close()
     workspace.remember(folder)
     os.environ[workspace.PROJECT_VARIABLE] = str(folder)
 
-    print(f"Subset Lab is starting at {_address(host, port)}\nProject: {folder}", flush=True)
-    if not _is_loopback(host):
+    print(f"Subset Lab is starting at {url(host, port)}\nProject: {folder}", flush=True)
+    if not (options.classroom or is_loopback(host)):
         print("Anyone who can reach this address can use the app and read your images.", flush=True)
-    return _become_server(host, port, open_browser=not options.no_browser)
+    return _become_server(host, port, not options.no_browser, options.classroom)
 
 
-def _become_server(host: str, port: int, open_browser: bool) -> int:
+def _become_server(host: str, port: int, open_browser: bool, classroom: bool) -> int:
     command = [
         *(sys.executable, "-P", "-m", "streamlit", "run", str(PACKAGE / "app.py")),
         f"--server.address={host}",
@@ -50,8 +59,13 @@ def _become_server(host: str, port: int, open_browser: bool) -> int:
         "--logger.hideWelcomeMessage=true",
         "--server.fileWatcherType=none",
     ]
-    if _is_loopback(host):  # so that no web page can reach the app by rebinding its own name
+    if is_loopback(host):  # so that no web page can reach the app by rebinding its own name
         command += [f"--server.allowedHosts={name}" for name in {"localhost", LOOPBACK, host}]
+    os.environ[CLASS_VARIABLE] = "1" if classroom else ""
+    if classroom:
+        command += _CLASS_FLAGS
+        os.environ["FORWARDED_ALLOW_IPS"] = ""  # no header may change a visitor's address
+        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # or glibc keeps a heap for each thread
     if os.name != "nt":  # on Windows, exec would hand the terminal back at once
         os.execv(sys.executable, command)
     return subprocess.call(command)
@@ -75,15 +89,3 @@ def _free_port(host: str, asked: int | None) -> int:
     raise InputError(
         f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host."
     )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _address(host: str, port: int) -> str:
-    name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}"

@@ -1,0 +1,30 @@
+// Ask the server, cheaply, whether the class has changed, and rerun the page only if it has.
+
+const EVERY_MS = 3000;
+
+export default function ({ data, setTriggerValue }) {
+  const state = (window.subsetlabPulse ??= {});
+  state.stop?.();
+
+  async function check() {
+    if (document.hidden) return;
+    try {
+      const options = { cache: "no-store", signal: AbortSignal.timeout?.(2 * EVERY_MS) };
+      const response = await fetch("/_class/pulse", options);
+      const now = await response.text();
+      if (response.ok && !stopped && now !== data.pulse) setTriggerValue("changed", Date.now());
+    } catch {
+      // Out of reach for now; Streamlit says so itself.
+    }
+  }
+
+  let stopped = false;
+  const timer = setInterval(check, EVERY_MS);
+  document.addEventListener("visibilitychange", check);
+  state.stop = () => {
+    stopped = true;
+    clearInterval(timer);
+    document.removeEventListener("visibilitychange", check);
+  };
+  return state.stop;
+}

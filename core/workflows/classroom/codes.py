@@ -1,0 +1,39 @@
+"""Codes that people read off a screen and type, and the tokens that browsers keep."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import unicodedata
+
+# No vowels, so no words; and nothing that looks like something else from the back row.
+ALPHABET = "CDFHJKMNPRTVWXY34679"
+JOIN_CODE_LENGTH, SECRET_LENGTH = 6, 12
+_TOKEN = re.compile(r"[0-9a-f]{64}")
+
+
+def new_code(length: int) -> str:
+    return "".join(secrets.choice(ALPHABET) for _ in range(length))
+
+
+def grouped(code: str, size: int, between: str) -> str:
+    return between.join(code[start : start + size] for start in range(0, len(code), size))
+
+
+def matches(typed: str, code: str) -> bool:
+    """Whatever the case, spaces and dashes, and in a time that gives nothing away."""
+    letters = filter(str.isalnum, unicodedata.normalize("NFKC", typed[:200]).upper())
+    return hmac.compare_digest("".join(letters).encode(), code.encode())
+
+
+def new_token() -> str:
+    return secrets.token_hex(32)
+
+
+def is_token(text: object) -> bool:
+    return isinstance(text, str) and _TOKEN.fullmatch(text) is not None
+
+
+def digest(token: str) -> str:
+    """What the server keeps of a token, so that its files let nobody in."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,78 @@
+"""The images of a round, as the whole class shares them."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
+from subsetlab.core.storage.class_folder import Pictures
+from subsetlab.core.storage.database import Database
+from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.locating import is_project
+from subsetlab.core.workflows.project import Project
+
+
+class ClassImages(Collection):
+    """Fixed for the round, and with the lecturer's file names kept off the phones."""
+
+    def __init__(self, catalog: Catalog, count: int | None = None, features: str = "auto") -> None:
+        super().__init__(catalog)
+        self.setting = features
+        self.sources = [replace(source, complete=True) for source in self.sources]
+        self.items[:] = self.items[:count]
+        self.named_items = list(self.items)
+        if not self.drawn:
+            self.items[:] = [replace(item, name=f"Image {item.id + 1}") for item in self.items]
+        self._thumbnails = lru_cache(maxsize=2000)(super().thumbnail)
+        self._enlarged = lru_cache(maxsize=64)(super().enlarged)
+
+    def thumbnail(self, item: int) -> bytes:
+        return self._thumbnails(item)
+
+    def enlarged(self, item: int) -> bytes:
+        return self._enlarged(item)
+
+    def refresh(self) -> None:
+        """Images added to the project later wait for the next round."""
+
+    def close(self) -> None:
+        self.stop()
+        self.catalog.database.close()
+
+
+def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
+    if pictures is None:
+        return ClassImages(_drawn_faces(class_folder / "faces"))
+    folder = Path(pictures.folder)
+    if not is_project(folder):
+        raise StorageError(f"The project at {folder}, whose images the round uses, is gone.")
+    catalog = Catalog(Database(folder / DATABASE_NAME))
+    images = ClassImages(catalog, pictures.count, pictures.features)
+    if len(images.items) < pictures.count:
+        images.close()
+        raise StorageError(f"The project at {folder} no longer holds the round's images.")
+    return images
+
+
+def pictures_of(project: Project) -> Pictures:
+    if project.collection.importing:
+        raise InputError("The project's images are still being read. Try again when they are in.")
+    count, features = len(project.collection.items), project.journal.settings().features
+    return Pictures(str(project.folder), count, features)
+
+
+def _drawn_faces(folder: Path) -> Catalog:
+    """The class has a project of its own, to which nobody can have added photographs."""
+    project = Project(folder)
+    collection = project.collection
+    if not (collection.sources and collection.sources[0].complete):
+        project.add_built_in("drawn")
+        project.start()
+        collection.wait(images=2**31)
+        collection.stop()
+        collection.refresh()
+        if not collection.sources[0].complete:
+            cause = collection.job and collection.job.error
+            raise StorageError(f"The drawn faces could not be read: {cause}")
+    return collection.catalog

@@ -1,0 +1,32 @@
+"""What happens once, as the server starts."""
+
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+
+import streamlit as st
+
+from subsetlab.core.workflows.classroom import gate
+from subsetlab.core.workflows.classroom.network import url
+from subsetlab.pages.server.for_class import sign_in_link
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    threading.Thread(target=_load_first_page, daemon=True).start()
+    if not st.get_option("server.headless"):
+        threading.Thread(target=webbrowser.open, args=[_own_address()], daemon=True).start()
+    yield
+
+
+def _load_first_page() -> None:
+    """While the browser is still opening."""
+    import_module("subsetlab.pages.label")
+
+
+def _own_address() -> str:
+    if classroom := gate.running():
+        return sign_in_link(classroom)  # so that the secret is never typed on a projector
+    return url(st.get_option("server.address") or "localhost", st.get_option("server.port"))

@@ -1,0 +1,1 @@
+"""The parts of the students' page and of the lecturer's board."""
