@@ -1,0 +1,1 @@
+"""What the teaching pages do: the demonstration, the projector, the lesson, the solver."""

@@ -1,0 +1,91 @@
+"""A collection of faces whose attributes are known, so that a rule can stand in for a person."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.datasets.rules import FACE_RULES, Rule
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.evaluation.protocol import split_people
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.learners.live import LiveModel
+from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.metrics import f1
+from subsetlab.core.types import Example, IndexArray, Progress, no_progress
+from subsetlab.core.workflows.collection import Collection
+
+_TRAINING_SHARE = 0.6  # 12 of 20 people, as in Guo and Gomes
+_POLL_SECONDS = 0.1
+
+
+class Guess(NamedTuple):
+    """What somebody, or some model, made of a ground set, beside what was really picked."""
+
+    example: Example
+    predicted: frozenset[int]
+
+    @property
+    def f1(self) -> float:
+        return f1(self.example.picked, self.predicted)
+
+
+class Faces:
+    """Waits until the whole collection is read and has features of this kind."""
+
+    def __init__(self, collection: Collection, kind: str, progress: Progress = no_progress) -> None:
+        while (job := collection.job) and collection.importing:
+            progress(job.share, job.message)
+            job.wait(_POLL_SECONDS)
+        if not all(source.complete for source in collection.sources):
+            raise StorageError((job and job.error) or "The faces could not all be read.")
+        self.collection = collection
+        self.features_title = KINDS[kind].title
+        self.matrix = collection.features.complete(kind, progress).matrix
+        items = collection.items[: len(self.matrix)]
+        self.attributes = [item.attributes for item in items]
+        self.people = [item.person for item in items]
+        if not FACE_RULES["passport"].applies_to(self.attributes):
+            raise InputError("A simulated user needs the pose, expression and eyes of every face.")
+
+    def split(self, seed: int) -> tuple[IndexArray, IndexArray]:
+        """The rows of the people to train on, and of the strangers to be scored on."""
+        return split_people(self.people, seed, round(_TRAINING_SHARE * len(set(self.people))))
+
+    def count_people(self, rows: IndexArray) -> int:
+        return len({self.people[row] for row in rows})
+
+    def having(self, rows: Sequence[int] | IndexArray, **wanted: str) -> IndexArray:
+        found = [row for row in rows if wanted.items() <= self.attributes[row].items()]
+        return np.array(found, dtype=np.intp)
+
+    def labelled(self, rule: Rule, rows: Sequence[int] | IndexArray) -> Example:
+        shown = tuple(int(row) for row in rows)
+        positions = rule.pick([self.attributes[row] for row in shown])
+        return Example(shown, frozenset(shown[at] for at in positions))
+
+    def worth_showing(
+        self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
+    ) -> Example:
+        """A random grid, drawn again until the rule picks at least two and leaves at least two."""
+        while True:
+            example = self.labelled(rule, rng.choice(rows, size, replace=False))
+            if 2 <= len(example.picked) <= size - 2:
+                return example
+
+    def svmos(self, examples: Sequence[Example]) -> Predictor | None:
+        """SVM_OS as the Label page would train it."""
+        return LiveModel(self.matrix, "svmos").update(dict(enumerate(examples)))
+
+    def guess(self, model: Predictor | None, example: Example) -> Guess:
+        """An untrained model picks nothing."""
+        positions = model.predict(self.matrix[list(example.shown)]) if model else []
+        return Guess(example, frozenset(example.shown[at] for at in positions))
+
+    def mean_f1(self, model: Predictor | None, examples: Sequence[Example]) -> float:
+        return float(np.mean([self.guess(model, example).f1 for example in examples]))
+
+
+def everything_f1(examples: Sequence[Example]) -> float:
+    """The mean F1 of picking everything."""
+    return float(np.mean([f1(example.picked, example.shown) for example in examples]))

@@ -1,0 +1,137 @@
+"""Demo: a simulated user labels, and SVM_OS races the set-aware learner."""
+
+from functools import partial
+
+import streamlit as st
+
+from subsetlab.core.datasets.rules import FACE_RULES
+from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.teaching.faces import Faces
+from subsetlab.core.workflows.teaching.playback import Playback
+from subsetlab.core.workflows.teaching.race import MAX_GRIDS, MAX_SEED, Race, shared_race
+from subsetlab.core.workflows.teaching.studio import has_photographs, studio
+from subsetlab.core.workflows.teaching.swapping import SwapBoard
+from subsetlab.pages.widgets.background import job_progress
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.teaching import markup, race_view
+from subsetlab.pages.widgets.teaching.markup import box, text
+from subsetlab.pages.widgets.teaching.stage import Stage, chosen_view, kept, theatre
+from subsetlab.pages.widgets.text import notice, plain
+
+_VIEWS = {"race": "The race", "swap": "Swap faces", "findings": "Explanations"}
+_DRAWN, _CMU = "Drawn faces", "CMU photographs"
+_LEAP = 50
+_PLAY_MS, _WAIT_MS = 900, 250
+
+
+def show() -> None:
+    project = current_project()
+    with theatre():
+        rule, source, seed = _choices(project)
+        if faces := _faces(project, source):
+            _watch(shared_race(faces, rule, seed))
+
+
+def _choices(project: Project) -> tuple[str, str, int]:
+    """Kept in the address, so that a link or a refresh gives the same run."""
+    with st.container(key="demo-controls", horizontal=True, vertical_alignment="center"):
+        st.title("Demo", anchor=False)
+        titles = {rule.title: key for key, rule in FACE_RULES.items()}
+        rule = st.selectbox(
+            "Rule", titles, key="rule", bind="query-params", width=260, label_visibility="collapsed"
+        )
+        source = _DRAWN
+        if has_photographs(project):
+            source = st.selectbox(
+                "Faces",
+                [_DRAWN, _CMU],
+                key="faces",
+                bind="query-params",
+                width=190,
+                label_visibility="collapsed",
+            )
+        with st.container(
+            horizontal=True, vertical_alignment="center", width="content", gap="xsmall"
+        ):
+            st.text("Seed")
+            seed = st.number_input(
+                "Seed",
+                0,
+                MAX_SEED,
+                key="seed",
+                bind="query-params",
+                width=140,
+                label_visibility="collapsed",
+            )
+    return titles[rule], source, seed
+
+
+def _faces(project: Project, source: str) -> Faces | None:
+    if source == _DRAWN:
+        with st.spinner("Getting the faces ready"):
+            return studio().drawn()
+    job = studio().photographs(project)
+    job.wait(1)
+    if job.error:
+        notice(job.error, "error")
+        st.button("Try again", on_click=studio().retry_photographs)
+    elif job.result is None:
+        job_progress(job, "demo-photographs")
+        plain("This is done once. subsetlab prepare does it ahead of a class.", muted=True)
+    return job.result
+
+
+def _watch(race: Race) -> None:
+    playback = kept("playback", race, partial(_take_over, race))
+    stage = Stage("demo")
+    view, views = chosen_view(stage, _VIEWS)
+    if view == "swap":
+        board = kept("swap-board", race, partial(SwapBoard, race))
+        picture = race_view.swap_picture(stage, board, playback.lap) + race_view.swap_controls(
+            stage, board
+        )
+    elif view == "findings":
+        picture = race_view.findings_picture(playback)
+    else:
+        picture = race_view.race_picture(stage, playback)
+    if playback.moving:
+        stage.after(_WAIT_MS if playback.behind else _PLAY_MS, playback.tick)
+    facts = f"Features: {race.faces.features_title}. {' '.join(race.faces.collection.credits)}"
+    transport = _transport(stage, playback, arrows=view != "swap")
+    stage.show(
+        box(
+            "screen",
+            race_view.rule_line(race),
+            picture,
+            markup.controls(transport, views),
+            text(facts, "small"),
+        )
+    )
+
+
+def _take_over(race: Race) -> Playback:
+    if earlier := st.session_state.get("playback"):
+        earlier[1].pause()
+    return Playback(race)
+
+
+def _transport(stage: Stage, playback: Playback, arrows: bool) -> list[str]:
+    at, more = playback.at, playback.at < MAX_GRIDS
+    status = f"Training: {at} of {playback.target} grids" if playback.behind else f"Grid {at}"
+    return [
+        stage.button(
+            "Pause" if playback.moving else "Play",
+            playback.toggle,
+            "Space",
+            name="Play",
+            primary=True,
+            enabled=more,
+        ),
+        stage.button(
+            "Step", partial(playback.step, 1), "Enter" + " ArrowRight" * arrows, enabled=more
+        ),
+        stage.button("Back", partial(playback.step, -1), "ArrowLeft" * arrows, enabled=at > 0),
+        stage.button(f"Run {_LEAP} ahead", partial(playback.step, _LEAP), "A", enabled=more),
+        stage.button("Restart", partial(playback.step, -MAX_GRIDS), "R", enabled=at > 0),
+        text(playback.error or status, "span", "muted status"),
+    ]

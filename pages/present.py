@@ -1,0 +1,84 @@
+"""Present: grid, prediction and curve on one screen, for a show of hands."""
+
+from functools import partial
+
+import streamlit as st
+
+from subsetlab.core.storage.settings import MAX_PROMPT
+from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.teaching.projector import GRID_SIZES, QUESTIONS, Projector
+from subsetlab.core.workflows.teaching.studio import studio
+from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
+from subsetlab.pages.widgets.teaching.projecting import class_picks, reset_buttons
+from subsetlab.pages.widgets.teaching.stage import Stage, theatre
+
+_CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
+_AFRESH = "A new question or size starts afresh. These picks never join a project's examples."
+
+
+def show() -> None:
+    project = current_project()
+    with theatre():
+        with st.spinner("Getting the faces ready"):
+            projector = studio().projector(project)
+        setting_up, bar = st.session_state.get("setting-up", False), Stage("title-bar")
+        label, keys = ("Done", "Escape Q") if setting_up else ("Set up", "Q")
+        toggle = bar.button(label, _toggle_set_up, keys, name="Set up", primary=setting_up)
+        buttons = [*reset_buttons(bar, projector, projector.reset), toggle, bar.full_screen()]
+        bar.show(title_bar(projector.journal.settings().looking_for, *buttons))
+        if setting_up:
+            _set_up(project, projector)
+        else:
+            class_picks(projector)
+
+
+def _toggle_set_up() -> None:
+    st.session_state["setting-up"] = not st.session_state.get("setting-up")
+
+
+def _set_up(project: Project, projector: Projector) -> None:
+    stage, settings = Stage("set-up"), projector.journal.settings()
+    offered = QUESTIONS if projector.faces else {}
+    questions = [
+        stage.button(
+            words, partial(projector.ask, words), str(number), pressed=words == settings.looking_for
+        )
+        for number, words in enumerate(offered, start=1)
+    ]
+    own = "" if settings.looking_for in offered else settings.looking_for
+    questions.append(stage.field("Your own question", own, projector.ask, MAX_PROMPT))
+    sizes = [
+        stage.button(
+            str(size), partial(projector.ask, grid_size=size), pressed=size == settings.grid_size
+        )
+        for size in GRID_SIZES
+    ]
+    own_images = studio().presents(project)
+    images = [stage.button("Drawn faces", partial(studio().present, None), pressed=not own_images)]
+    if own_images or [source.kind for source in project.collection.sources] != ["drawn"]:
+        label = f"This project: {project.title}"
+        images.append(stage.button(label, partial(studio().present, project), pressed=own_images))
+    other = box(
+        "card column choices",
+        text("Tiles in a grid", "h2"),
+        box("row", *sizes),
+        text("Images", "h2"),
+        *images,
+        text(
+            _CONSENT,
+            "p",
+            "muted",
+        ),
+        text(
+            _AFRESH,
+            "p",
+            "muted low",
+        ),
+    )
+    stage.show(
+        box(
+            "screen",
+            box("split", box("card column choices", text("What to ask", "h2"), *questions), other),
+        )
+    )

@@ -1,0 +1,156 @@
+"""Drawings for the stage. They are SVG, so that their type grows with the projector."""
+
+import math
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.types import FloatArray
+from subsetlab.core.workflows.teaching.walkthrough import Beat, Walk
+from subsetlab.pages.widgets.teaching.markup import box
+
+SET_NAMES = "ABC"
+_PLANE_WIDTH, _PLANE_HEIGHT, _UNIT = 760, 500, 108
+_FAR = 3000  # past every edge of the plane
+_MOST_DOTS = 25
+
+
+class Series(NamedTuple):
+    name: str
+    colour: str
+    values: Sequence[float]
+
+
+def line_chart(
+    series: Sequence[Series],
+    x_title: str,
+    x_range: tuple[int, int],
+    size: tuple[int, int],
+    top: float | None = None,
+    shade: bool = False,
+) -> str:
+    """One value for each whole x. Without ``top`` they are shares. ``shade`` joins two."""
+    (width, height), (first, last) = size, x_range
+    left, right, ceiling, floor = 52, width - 14, 12, height - 46
+
+    def x_at(x: float) -> float:
+        return left + 8 + (right - left - 8) * (x - first) / (last - first)
+
+    def y_at(value: float) -> float:
+        return floor - (floor - ceiling) * min(value / (top or 1), 1)
+
+    def points(values: Sequence[float]) -> list[tuple[float, float]]:
+        return [(x_at(x), y_at(value)) for x, value in enumerate(values, start=first)]
+
+    parts = [_label((left + right) / 2, height - 8, x_title)]
+    for value in np.linspace(0, top or 1, 3):
+        parts.append(f'<path class="rule" d="M{left} {y_at(value):.1f}H{right}"/>')
+        parts.append(
+            _label(left - 7, y_at(value), f"{value:.3g}" if top else f"{value:.0%}", "end")
+        )
+    stride = next(n for n in (1, 2, 5, 10, 20, 50, 100, last) if (last - first) / n <= 7)
+    parts += [
+        _label(x_at(x), floor + 17, str(x)) for x in range(first, last + 1) if x % stride == 0
+    ]
+    if shade:
+        outline = points(series[0].values) + points(series[1].values)[::-1]
+        parts.append(f'<polygon class="between" points="{_joined(outline)}"/>')
+    for one in reversed(series):
+        spots = points(one.values)
+        dotted = spots if last - first <= _MOST_DOTS else spots[-1:]
+        dots = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5"/>' for x, y in dotted)
+        parts.append(
+            f'<g class="series {one.colour}"><polyline points="{_joined(spots)}"/>{dots}</g>'
+        )
+    latest = ", ".join(f"{one.name} {one.values[-1]:.2f}" for one in series if one.values)
+    key = (f'<span class="{one.colour}"><i></i>{escape(one.name)}</span>' for one in series)
+    return _svg("chart", size, f"By {x_title.lower()}. Latest: {latest}", parts) + box(
+        "legend", *key
+    )
+
+
+def plane(walk: Walk, beat: Beat, clicking: Callable[[int, int], str]) -> str:
+    """The toy's points, the side of the boundary that the model picks, and the rival's changes."""
+    step = beat.step
+    before = step.weights_before if step and beat.kind == "added" else np.zeros(3)
+    marks = []
+    for number, (items, mask) in enumerate(zip(walk.ground_sets, walk.masks, strict=True)):
+        for at, ((x, y, _), picked) in enumerate(zip(items, mask, strict=True)):
+            changed = bool(step and step.example == number and step.subset[at] != picked)
+            classes = "picked " * bool(picked) + "faded" * bool(step and step.example != number)
+            inside = '<circle r="19"/>' + _label(0, 1, SET_NAMES[number])
+            if changed:
+                inside += '<circle class="ring" r="27"/>'
+                inside += _label(0, -42, "dropped" if picked else "added", classes="change")
+            control = (
+                f'role="checkbox" tabindex="0" aria-checked="{str(picked).lower()}" '
+                f'aria-label="Point {at + 1} of set {SET_NAMES[number]}" {clicking(number, at)}'
+            )
+            marks.append(_point(x * _UNIT, -y * _UNIT, classes, inside, control))
+    width, height = _PLANE_WIDTH, _PLANE_HEIGHT
+    centred = (
+        f'<g transform="translate({width / 2} {height / 2 + 12})">'
+        f"{_boundary(before, 'before')}{_boundary(beat.weights, 'now')}{''.join(marks)}</g>"
+    )
+    paper = f'<rect class="paper" width="{width}" height="{height}"/>'
+    clipped = f'<svg width="{width}" height="{height}">{paper}{centred}</svg>'
+    return _svg(
+        "plane", (width, height), "Three sets of points and the boundary", [clipped], "group"
+    )
+
+
+def score_strip(walk: Walk, beat: Beat) -> str:
+    """The scores of one grid's items along a line, picked above and passed over below."""
+    (items,), (mask,) = walk.ground_sets, walk.masks
+    reach = max(float(np.abs(items @ one.weights).max()) for one in walk.beats) or 1.0
+    parts = [
+        '<rect class="half" x="450" width="310" height="88"/>',
+        '<g class="boundary"><line x1="450" x2="450" y2="88"/></g>',
+        _label(0, 20, "picked", "start"),
+        _label(0, 48, "passed over", "start"),
+        _label(440, 76, "← score under 0", "end"),
+        _label(460, 76, "★ score over 0: the model picks →", "start"),
+    ]
+    for score, picked in zip(items @ beat.weights, mask, strict=True):
+        place = 450 + 295 * score / reach, 20 if picked else 48
+        parts.append(_point(*place, "picked" * bool(picked), '<circle r="8"/>'))
+    return _svg("plane strip", (760, 88), "Each item's score", parts)
+
+
+def _boundary(weights: FloatArray, classes: str) -> str:
+    """Drawn upright with the picked side on its right, then turned and moved into place."""
+    across, up, intercept = weights
+    length = math.hypot(across, up)
+    offset = -intercept / length * _UNIT if length > 1e-9 else 0.0
+    turn = -math.degrees(math.atan2(up, across))
+    style = (
+        f"transform:rotate({turn:.2f}deg) translateX({offset:.1f}px);opacity:{int(length > 1e-9)}"
+    )
+    half = f'<rect class="half" y="{-_FAR}" width="{2 * _FAR}" height="{2 * _FAR}"/>'
+    line = f'<line y1="{-_FAR}" y2="{_FAR}"/>'
+    return f'<g class="boundary {classes}" style="{style}">{half * (classes == "now")}{line}</g>'
+
+
+def _point(x: float, y: float, classes: str, inside: str, control: str = "") -> str:
+    place = f"transform:translate({x:.1f}px,{y:.1f}px)"
+    return f'<g class="point {classes}" style="{place}" {control}>{inside}</g>'
+
+
+def _label(x: float, y: float, words: str, anchor: str = "middle", classes: str = "") -> str:
+    place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" dominant-baseline="central"'
+    return f'<text class="{classes}" {place}>{escape(words)}</text>'
+
+
+def _joined(points: Sequence[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def _svg(
+    classes: str, size: tuple[int, int], name: str, parts: Sequence[str], role: str = "img"
+) -> str:
+    named = f'role="{role}" aria-label="{escape(name)}"'
+    return (
+        f'<svg class="{classes}" viewBox="0 0 {size[0]} {size[1]}" {named}>{"".join(parts)}</svg>'
+    )

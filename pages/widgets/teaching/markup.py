@@ -1,0 +1,99 @@
+"""The pieces of a screen. ``box`` takes markup; everything else takes text, and escapes it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from html import escape
+
+from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.teaching.faces import Guess
+from subsetlab.pages.widgets.tiles import data_uri
+
+_NONE: frozenset[int] = frozenset()
+
+
+def box(classes: str, *children: str) -> str:
+    return f'<div class="{classes}">{"".join(children)}</div>'
+
+
+def text(words: str, tag: str = "p", classes: str = "") -> str:
+    return f'<{tag} class="{classes}">{escape(words)}</{tag}>'
+
+
+def title_bar(title: str, *controls: str) -> str:
+    return box("bar", f'<h1 title="{escape(title)}">{escape(title)}</h1>', box("row", *controls))
+
+
+def controls(*groups: Sequence[str]) -> str:
+    """The foot of a screen: groups of buttons or remarks, spread across."""
+    return box("controls row spread", *(box("row", *group) for group in groups))
+
+
+def legend(*entries: str) -> str:
+    return box("legend", *(text(entry, "span") for entry in entries))
+
+
+def figure(share: float | None, name: str, detail: str, colour: str) -> str:
+    """A large percentage."""
+    value = text("–" if share is None else f"{share:.0%}", "strong")
+    return box(f"figure {colour}", value, box("", text(name, "b"), text(detail, "small")))
+
+
+def meter(share: float, name: str, colour: str, written: str = "") -> str:
+    bar = f'<i style="--share:{share:.1%}"></i>'
+    return box(
+        f"meter {colour}", text(name, "span"), text(written or f"{share:.0%}", "strong"), bar
+    )
+
+
+def board(
+    collection: Collection,
+    items: Sequence[int],
+    *,
+    ticked: AbstractSet[int] = _NONE,
+    starred: AbstractSet[int] = _NONE,
+    faded: AbstractSet[int] = _NONE,
+    tags: Mapping[int, str] | None = None,
+    columns: int = 0,
+    clicking: Callable[[int], str] | None = None,
+) -> str:
+    """Tiles that fill their box. A tick is a person's or a rule's pick, and a star the model's.
+
+    ``clicking`` gives the attributes of the control at each position.
+    """
+    tiles = []
+    for position, item in enumerate(items):
+        tag = (tags or {}).get(item, "")
+        states = {"ticked": item in ticked, "starred": item in starred, "faded": item in faded}
+        classes = " ".join(state for state, holds in states.items() if holds)
+        control = f' role="button" tabindex="0" {clicking(position)}' if clicking else ""
+        name, source = escape(collection.items[item].name), data_uri(collection.thumbnail(item))
+        parts = [
+            f'<img src="{source}" alt="{name}">',
+            text("✓", "i", "tick") * states["ticked"],
+            text("★", "i", "star") * states["starred"],
+            text(tag, "b", tag) if tag else "",
+        ]
+        tiles.append(f'<div class="tile {classes}"{control}>{"".join(parts)}</div>')
+    columns = columns or _tidy_columns(len(items))
+    shape = f"--columns:{columns};--rows:{max(1, math.ceil(len(items) / columns))}"
+    return box("board", f'<div class="tiles" style="{shape}">{"".join(tiles)}</div>')
+
+
+def marked_board(collection: Collection, guess: Guess) -> str:
+    """A prediction against the true picks, with its mistakes named."""
+    shown, picked, predicted = guess.example.shown, guess.example.picked, guess.predicted
+    tags = dict.fromkeys(picked - predicted, "miss") | dict.fromkeys(predicted - picked, "false")
+    faded = set(shown) - picked - predicted
+    return board(collection, shown, ticked=picked, starred=predicted, faded=faded, tags=tags)
+
+
+def tally(picked: AbstractSet[int], predicted: AbstractSet[int]) -> str:
+    hits, misses, false = len(picked & predicted), len(picked - predicted), len(predicted - picked)
+    return f"{hits} right, {misses} missed, {false} false"
+
+
+def _tidy_columns(count: int) -> int:
+    """A little wider than high, with full rows where that is possible."""
+    least = math.ceil(math.sqrt(1.3 * count)) or 1
+    return next((n for n in range(least, least + 3) if count % n == 0), least + 1)

@@ -1,0 +1,89 @@
+"""The class picks, with the model's prediction on the tiles and its curve beside them."""
+
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from subsetlab.core.learners.predictor import TITLES
+from subsetlab.core.workflows import curves
+from subsetlab.core.workflows.teaching.faces import everything_f1
+from subsetlab.core.workflows.teaching.projector import Projector
+from subsetlab.pages.widgets.label_grid import label_grid
+from subsetlab.pages.widgets.picker import Look
+from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
+from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
+from subsetlab.pages.widgets.teaching.stage import Stage, Work, announce
+from subsetlab.pages.widgets.text import counted, empty_state
+
+# The room taken by the menu, the title bar and the picker's own two rows of buttons.
+RESERVE = 262
+
+
+def picker_and_panel() -> tuple[DeltaGenerator, DeltaGenerator]:
+    row = st.container(horizontal=True, gap="medium")
+    return row.container(key="picking"), row.container(key="beside")
+
+
+def class_picks(projector: Projector) -> None:
+    grid = projector.current()
+    if grid is None:
+        empty_state("No images to show yet", "Wait until they are read, or use the drawn faces.")
+        return
+    picking, beside = picker_and_panel()
+    with picking:
+        look = Look(reserve=RESERVE, large=True, numbered=True)
+        label_grid(projector.labeller, grid, key="class-grid", look=look)
+    with beside:
+        stage = Stage("class-panel")
+        stage.show(box("screen", _progress(projector), _fallbacks(stage, projector)))
+
+
+def _progress(projector: Projector) -> str:
+    points, simulated = curves.points(projector.journal), projector.run().simulated
+    scores = [point.score("f1") for point in points]
+    if points:
+        last = points[-1].grid
+        latest = figure(
+            scores[-1], "F1 on the last grid", tally(last.picked, last.deal.predicted), "svmos"
+        )
+        speaker = f"{TITLES['svmos']} is predicting, after {counted(len(points), 'grid')}"
+    else:
+        latest = figure(None, "No grid answered yet", "Each is scored before it is learnt", "svmos")
+        speaker = f"{TITLES['svmos']} knows nothing yet"
+    series = [
+        Series(TITLES["svmos"], "svmos", scores),
+        Series("Pick everything", "baseline", [everything_f1([p.grid.example]) for p in points]),
+    ]
+    return box(
+        "card column fill",
+        text(speaker, "h3"),
+        text(f"Simulated rehearsal: a rule answered {counted(simulated, 'grid')}", "p", "flag")
+        * bool(simulated),
+        latest,
+        line_chart(series, "Grid", (1, max(6, len(points))), (340, 270)),
+        text(" ".join(projector.labeller.collection.credits), "small"),
+    )
+
+
+def _fallbacks(stage: Stage, projector: Projector) -> str:
+    can_save = bool(projector.journal.answered())
+    can_load = projector.has_rehearsal or projector.faces is not None
+    return box(
+        "buttons",
+        stage.button("Keep rehearsal", partial(_keep, projector), "K", enabled=can_save),
+        stage.button("Load rehearsal", projector.load_rehearsal, "L", enabled=can_load),
+    )
+
+
+def _keep(projector: Projector) -> None:
+    projector.save_rehearsal()
+    announce("Kept as your rehearsal. L loads it, even after a reset or a restart.")
+
+
+def reset_buttons(stage: Stage, projector: Projector, reset: Work) -> list[str]:
+    """Reset asks nothing first, so it can be undone."""
+    return [
+        stage.button("Reset", reset, "R"),
+        stage.button("Bring back", projector.bring_back, "B", enabled=projector.can_bring_back),
+    ]

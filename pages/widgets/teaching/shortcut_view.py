@@ -1,0 +1,71 @@
+"""The shortcut, told in four beats."""
+
+from functools import partial
+
+from subsetlab.core.workflows.teaching.lesson import Lesson
+from subsetlab.core.workflows.teaching.shortcut import TEST_GRIDS, TRAINING_GRIDS, Shortcut
+from subsetlab.pages.widgets.teaching import markup
+from subsetlab.pages.widgets.teaching.markup import box, legend, meter, text
+from subsetlab.pages.widgets.teaching.stage import Stage
+
+_LAST_BEAT = 3
+
+
+def shortcut_screen(stage: Stage, lesson: Lesson) -> str:
+    shortcut, beat, collection = lesson.shortcut, lesson.beat, lesson.faces.collection
+    trials = [
+        ("Same lighting", "svmos", shortcut.same_light),
+        ("Lighting reversed", "wrong", shortcut.light_reversed),
+        ("Reversed, after fair grids", "setaware", shortcut.retrained),
+    ][:beat]
+    if trials:
+        tiles = markup.marked_board(collection, trials[-1][2].first)
+    else:
+        tiles = markup.board(collection, shortcut.training.shown, ticked=shortcut.training.picked)
+    title, words = _story(shortcut)[beat]
+    scores = [meter(trial.f1, name, colour) for name, colour, trial in trials]
+    caption = text(f"Mean F1 on {TEST_GRIDS} grids of people it never saw", "small") * bool(trials)
+    panel = box("card column", text(title, "h2"), text(words), box("column low", *scores, caption))
+    move = partial(_move, lesson)
+    buttons = [
+        stage.button(
+            "Next",
+            partial(move, 1),
+            "Enter ArrowRight Space",
+            primary=True,
+            enabled=beat < _LAST_BEAT,
+        ),
+        stage.button("Back", partial(move, -1), "ArrowLeft", enabled=beat > 0),
+    ]
+    key = legend("✓ the simulated user", "★ SVM_OS")
+    return box("screen", box("split", box("column", tiles), panel), markup.controls(buttons, [key]))
+
+
+def _move(lesson: Lesson, by: int) -> None:
+    lesson.play_to(min(max(lesson.beat + by, 0), _LAST_BEAT))
+
+
+def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
+    return [
+        (
+            "Teach it sunglasses",
+            f"A simulated user picks everyone in sunglasses, in {TRAINING_GRIDS} grids like this "
+            "one, and SVM_OS learns from them. What else do the ticked pictures have in common?",
+        ),
+        (
+            "Test it on new people",
+            "They were photographed the same way: sunglasses in bright light, everyone else in "
+            "dim. Would you trust this model?",
+        ),
+        (
+            "Now reverse the lighting",
+            f"The same model, with the sunglasses in dim light. Of its picks, "
+            f"{shortcut.light_reversed.bright:.0%} are brightly lit. It learnt the light, which "
+            "explained the picks just as well.",
+        ),
+        (
+            "Mend the grids, not the model",
+            f"The same learner, given {TRAINING_GRIDS} grids in which light and sunglasses are "
+            "unrelated. Skin colour, age or identity can become a shortcut in just this way.",
+        ),
+    ]
