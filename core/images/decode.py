@@ -89,11 +89,13 @@ def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
     progressive = bool(source.info.get("progressive"))
+    extent = None
     if shortest_side:
         if rough and progressive and min(width, height) >= 8 * shortest_side:
             file.seek(0)
             source = Image.open(io.BytesIO(without_detail(file.read())), formats=["JPEG"])
-        source.draft(None, (shortest_side, shortest_side))
+        if drafted := source.draft(None, (shortest_side, shortest_side)):
+            extent = drafted[1][2:]
     # A progressive JPEG is held whole while it is decoded, however small the result.
     held = width * height if progressive else source.width * source.height
     with _large_decode if held > _LARGE_PIXELS else nullcontext():
@@ -102,8 +104,8 @@ def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
         # Read after loading: TIFF and HEIF turn themselves upright, and then drop the tag.
         orientation = _orientation(image)
         image = to_eight_bit(image)
-        if shortest_side and (factor := min(image.size) // shortest_side) > 1:
-            image = image.reduce(factor)
+        if shortest_side:
+            image = _shrink(image, extent or image.size, shortest_side)
         image = to_srgb(image, source.info.get("icc_profile"))
         if orientation in _UPRIGHT:
             image = image.transpose(_UPRIGHT[orientation])
@@ -111,6 +113,17 @@ def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
             image = source.copy()  # a plain image, with no tie to the file or its tags
     image.info = {}  # or a later step would apply the orientation or profile again
     return Decoded(image, *((height, width) if orientation in _SIDEWAYS else (width, height)))
+
+
+def _shrink(image: Image.Image, extent: tuple[float, float], shortest_side: int) -> Image.Image:
+    """``extent`` is the picture's exact size in these pixels, of which the last may be partial."""
+    if (factor := min(image.size) // shortest_side) > 1:
+        image, extent = image.reduce(factor), (extent[0] / factor, extent[1] / factor)
+    if extent == image.size:
+        return image
+    # A partial pixel would shift the picture a little, and DINOv2 notices even that.
+    width, height = (int(shortest_side * (side / min(extent))) for side in extent)
+    return image.resize((width, height), Image.Resampling.LANCZOS, (0, 0, *extent))
 
 
 def _orientation(image: Image.Image) -> int:

@@ -80,6 +80,15 @@ def test_real_photographs_in_all_orientations():
         assert difference(decode(other, 100).image, decode(first, 100).image) < 5
 
 
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_shrinking_by_an_uneven_factor_does_not_shift_the_picture(path, format):
+    picture = noise(0, 12, 8).resize((401, 265), Image.Resampling.BICUBIC)
+    picture.save(path, format, quality=95)
+    small = decode(path, 32).image
+    assert small.size == (48, 32)
+    assert difference(small, picture.resize(small.size, Image.Resampling.LANCZOS)) < 3
+
+
 def test_damaged_metadata_does_not_lose_the_picture(load):
     data = encoded(quadrants(), "PNG", exif=b"Exif\0\0nonsense", icc_profile=b"nonsense")
     assert difference(load(data), quadrants()) == 0
