@@ -39,6 +39,7 @@ QUICK = Plan(
     face_sets=20,
     block_sets=20,
     test_sets=20,
+    set_size=25,
     folds=2,
     alphas=(0, 0.5),
     timed_sets=(5, 10, 20),

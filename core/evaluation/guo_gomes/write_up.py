@@ -24,9 +24,9 @@ def notes(trials: Sequence[Record], faces: Listing, plan: Plan) -> list[str]:
     return [
         *([] if plan == FULL else [quick]),
         f"All choices are simulated. Tasks 1 to 5 use {len(faces.files)} photographs as 960 "
-        f"pixels, training on {plan.face_sets} sets from {TRAIN_PEOPLE} people and testing on "
-        f"{plan.test_sets} sets from the other {people - TRAIN_PEOPLE}. Scores are means over "
-        f"{plan.splits} random splits of the people.",
+        f"pixels, training on {plan.face_sets} sets of {plan.set_size} from {TRAIN_PEOPLE} "
+        f"people and testing on {plan.test_sets} sets from the other {people - TRAIN_PEOPLE}. "
+        f"Scores are means over {plan.splits} random splits of the people.",
         "“Best on test” methods choose their settings on the test sets, as in the paper, which "
         f"flatters them. SVM_CV and Logistic choose C by {plan.folds}-fold cross-validation on "
         "the training sets, and are the fair estimates.",
