@@ -1,1 +1,1 @@
-"""One file per page. Each only defines functions, so a deep link runs nothing."""
+"""One file per page. Each only defines functions."""

@@ -104,8 +104,7 @@ def _comparison(collection: Collection, deal: Deal, picked: frozenset[int]) -> N
 
 
 def _extremes(labeller: Labeller, trained: Trained) -> None:
-    size = labeller.settings.grid_size
-    ranked = insight.ranking(trained, size)
+    size, ranked = trained.grid_size, insight.ranking(trained)
     total = len(labeller.collection.items)
     if len(ranked.items) < total:
         plain(f"Of the {len(ranked.items):,} images ready so far, out of {total:,}.", muted=True)

@@ -46,11 +46,12 @@ def test_forbidden_imports():
 
 
 def test_page_files_only_define_things():
-    """On a fresh server a deep link runs a page's file directly, without app.py."""
+    """Importing a page, or running its file, must show nothing."""
     defining = (
         ast.Import,
         ast.ImportFrom,
         ast.FunctionDef,
+        ast.AsyncFunctionDef,
         ast.ClassDef,
         ast.Assign,
         ast.AnnAssign,

@@ -3,6 +3,7 @@
 const RESEND_MS = 2500;
 const REPEAT_MS = 600; // a press this soon after the last is part of the same gesture
 const GLANCE_MS = 400; // nobody judges a grid faster than this
+const DIGIT_MS = 700; // how long a typed number waits for another digit
 const PHONE = "(max-width: 560px)";
 const DRAFT = "subsetlab-draft-";
 const SHORTCUTS = {
@@ -75,8 +76,9 @@ class Picker {
     this.touched = false;
     this.cursor = 0;
     this.anchor = null;
+    this.typed = "";
     this.tileBox.replaceChildren();
-    this.tiles = tiles.map(({ name, source }, position) => {
+    this.tiles = tiles.map(({ name, source, caption }, position) => {
       const tile = element("div", "tile", this.tileBox);
       tile.dataset.position = position;
       tile.setAttribute("role", "checkbox");
@@ -85,6 +87,7 @@ class Picker {
       element("span", "tick", tile);
       element("span", "mark", tile);
       if (numbered) element("span", "place", tile).textContent = position + 1;
+      else if (caption) element("span", "caption", tile).textContent = caption;
       return tile;
     });
     this.tiles[0].tabIndex = 0;
@@ -136,7 +139,9 @@ class Picker {
   say(alert) {
     this.alert = alert;
     const status = this.root.querySelector(".status");
-    const keys = this.data.large ? "" : "Arrows move · Space picks · Enter submits";
+    const keys = this.data.numbered
+      ? "Type a number to pick it · Enter submits"
+      : "Arrows move · Space picks · Enter submits";
     if (status.textContent !== (alert || keys)) status.textContent = alert || keys;
     status.classList.toggle("alert", Boolean(alert));
   }
@@ -186,6 +191,7 @@ class Picker {
     if (!inside && (path[0].matches?.(elsewhere) || path[0].closest?.("[role=dialog]"))) return;
     const undoKey = (event.ctrlKey || event.metaKey) && event.key === "z";
     if (event.altKey || ((event.ctrlKey || event.metaKey) && !undoKey)) return;
+    if (this.data.numbered && this.onDigit(event)) return event.preventDefault();
     const presses = event.key === "Enter" || event.key === " ";
     const last = this.tiles.length - 1;
     const target = {
@@ -215,6 +221,34 @@ class Picker {
     } else {
       this.perform(action);
     }
+  }
+
+  // For a show of hands, "3 7 12" picks those tiles. Says whether the key was used up.
+  onDigit({ key, repeat }) {
+    if (key === "Shift") return false;
+    clearTimeout(this.typing);
+    if (!/^[0-9]$/.test(key)) return this.endNumber() && (key === " " || key === ",");
+    if (Number(this.typed + key) > this.tiles.length && !repeat) this.endNumber();
+    if (!repeat) this.typed += key;
+    this.spaceEndsNumber = true;
+    if (Number(this.typed) * 10 > this.tiles.length) this.pickTyped();
+    else this.typing = setTimeout(() => this.pickTyped(), DIGIT_MS);
+    return true;
+  }
+
+  endNumber() {
+    const wasTyping = Boolean(this.spaceEndsNumber);
+    this.spaceEndsNumber = false;
+    this.pickTyped();
+    return wasTyping;
+  }
+
+  pickTyped() {
+    const position = Number(this.typed) - 1;
+    this.typed = "";
+    if (position < 0 || position >= this.tiles.length) return;
+    this.moveTo(position);
+    this.toggle(false);
   }
 
   moveTo(position) {

@@ -14,6 +14,8 @@ from subsetlab.core.datasets.sources import ImageRecord, Listing
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.storage.database import Database
 
+DATABASE_NAME = "project.sqlite"
+
 
 @dataclass(frozen=True)
 class Source:
@@ -48,6 +50,7 @@ class FileEntry:
     size: int = -1
     modified_ns: int = -1
     image: ImageRecord | None = None
+    item: int | None = None  # instead of an image, where the content is known already
     held_back: bool = False
     cause: str | None = None
 
@@ -74,6 +77,11 @@ class Catalog:
                 "ON CONFLICT DO UPDATE SET complete = 0 RETURNING id",
                 [title, *self._anchored(listing.root), listing.kind, listing.credit],
             ).fetchone()
+            connection.execute("DELETE FROM files WHERE source = ? AND item IS NULL", [source])
+            refused = [
+                FileEntry(Path(bad.name), bad.name, cause=bad.cause) for bad in listing.rejected
+            ]
+            self.add_files(source, refused)
         return int(source)
 
     def mark_complete(self, source: int) -> None:
@@ -96,13 +104,45 @@ class Catalog:
 
     def original(self, item: int) -> Path | None:
         """A file that still holds this image, as far as its size tells."""
-        for row in self.database.read(
-            "SELECT * FROM files JOIN sources ON sources.id = source WHERE item = ?", [item]
-        ):
-            path = self._root(row) / os.fsdecode(row["path"])
-            if file_stamp(path)[0] == row["size"] >= 0:
-                return path
-        return None
+        return next((path for _, _, path in self._files("item = ?", item) if path), None)
+
+    def originals(self) -> dict[int, Path]:
+        """``original`` for every item that has one."""
+        return {item: path for _, item, path in reversed(self._files("item NOT NULL")) if path}
+
+    def duplicates(self) -> list[tuple[str, str]]:
+        """Each file that repeats an earlier one exactly, and the name that both go by."""
+        rows = self.database.read(
+            "SELECT files.name, items.name FROM files JOIN items ON items.id = item "
+            "WHERE files.rowid NOT IN (SELECT min(rowid) FROM files GROUP BY item) ORDER BY 2"
+        )
+        return [(name, merged) for name, merged in rows]
+
+    def sizes(self) -> set[int]:
+        """The sizes of the files read, which a moved file or a copy would have too."""
+        return {
+            size for (size,) in self.database.read("SELECT size FROM files WHERE item NOT NULL")
+        }
+
+    def total_bytes(self) -> int:
+        return int(self.database.read("SELECT total(size) FROM files WHERE item NOT NULL")[0][0])
+
+    def item_with(self, digest: str) -> int | None:
+        rows = self.database.read("SELECT id FROM items WHERE digest = ?", [digest])
+        return int(rows[0][0]) if rows else None
+
+    def forget_moved(self) -> None:
+        """Drop the old places of images that have been found again, and sources left empty."""
+        files = self._files("item IN (SELECT item FROM files GROUP BY item HAVING count(*) > 1)")
+        found = {item for _, item, path in files if path}
+        moved = [[row] for row, item, path in files if path is None and item in found]
+        gone = [[source.id] for source in self.sources() if not source.root.exists()]
+        with self.database.transaction() as connection:
+            connection.executemany("DELETE FROM files WHERE rowid = ?", moved)
+            connection.executemany("DELETE FROM files WHERE source = ? AND item IS NULL", gone)
+            connection.executemany(
+                "DELETE FROM sources WHERE id = ? AND id NOT IN (SELECT source FROM files)", gone
+            )
 
     def stamps(self, source: int) -> dict[Path, tuple[int, int]]:
         """The size and time of each image already read from a source."""
@@ -119,12 +159,31 @@ class Catalog:
     def add_files(self, source: int, entries: Iterable[FileEntry]) -> None:
         with self.database.transaction() as connection:
             for entry in entries:
-                item = _item_for(connection, entry.image, entry.held_back) if entry.image else None
+                item = (
+                    _item_for(connection, entry.image, entry.held_back)
+                    if entry.image
+                    else entry.item
+                )
                 stamp = (entry.size, entry.modified_ns)
                 connection.execute(
-                    "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                    "size = excluded.size, modified_ns = excluded.modified_ns, "
+                    "item = excluded.item, cause = excluded.cause",
                     [source, _encoded(entry.path), entry.name, *stamp, item, entry.cause],
                 )
+
+    def _files(self, condition: str, *values: object) -> list[tuple[int, int, Path | None]]:
+        """Each file's row, its item, and its path if it is still there."""
+        found = []
+        for row in self.database.read(
+            "SELECT files.rowid AS row, * FROM files JOIN sources ON sources.id = source "
+            f"WHERE {condition} ORDER BY row",
+            values,
+        ):
+            path = self._root(row) / os.fsdecode(row["path"])
+            there = file_stamp(path)[0] == row["size"] >= 0
+            found.append((row["row"], row["item"], path if there else None))
+        return found
 
     def _anchored(self, root: Path) -> tuple[str, bytes]:
         root = root.resolve()

@@ -83,7 +83,7 @@ class Database:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             raise StorageError(_explain(error, self.path)) from error
         except OSError as error:
             raise StorageError(f"Cannot use {self.path}: {error.strerror}.") from error
@@ -109,27 +109,29 @@ def _checked_version(path: Path) -> int:
         verdict = probe.execute("PRAGMA quick_check(1)").fetchone()[0]
         if verdict != "ok":
             raise StorageError(damaged(path, " ".join(verdict.split())))
-        if missing := _tables_of_version(version) - _tables(probe):
-            raise StorageError(damaged(path, f"the table {min(missing)} is missing"))
+        if not _layout_of_version(version) <= _layout(probe):
+            raise StorageError(damaged(path, "a table is missing or altered"))
     return version
 
 
-def _tables(connection: sqlite3.Connection) -> set[str]:
-    return {row[0] for row in connection.execute("SELECT tbl_name FROM sqlite_master")}
+def _layout(connection: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in connection.execute("SELECT sql FROM sqlite_master")}
 
 
-def _tables_of_version(version: int) -> set[str]:
+def _layout_of_version(version: int) -> set[str]:
     with closing(sqlite3.connect(":memory:")) as model:
-        model.executescript("".join(schema.STEPS[:version]))
-        return _tables(model)
+        for step in schema.STEPS[:version]:
+            model.executescript(step)
+        return _layout(model)
 
 
 def damaged(path: Path | None, cause: object) -> str:
     return f"{path} is damaged ({cause}). It was left untouched: open a backup or an export."
 
 
-def _explain(error: sqlite3.DatabaseError, path: Path | None) -> str:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+def _explain(error: Exception, path: Path | None) -> str:
+    # Text that cannot be decoded comes without a code.
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return damaged(path, error)
     cause = {

@@ -60,8 +60,9 @@ class Journal:
         """Grows with every change."""
         return int(self.database.read("SELECT coalesce(max(id), 0) FROM events")[0][0])
 
-    def events(self) -> list[Event]:
-        rows = self.database.read("SELECT * FROM events ORDER BY id")
+    def events(self, kind: str | None = None) -> list[Event]:
+        query = "SELECT * FROM events WHERE kind = coalesce(?, kind) ORDER BY id"
+        rows = self.database.read(query, [kind])
         return [Event(r["at"], r["kind"], r["grid"], json.loads(r["detail"])) for r in rows]
 
     def settings(self) -> Settings:
@@ -82,6 +83,10 @@ class Journal:
                 [(name, _json(value)) for name, value in values.items()],
             )
             self._log("settings", None, values)
+
+    def record(self, kind: str, **detail: object) -> None:
+        """Add an event that concerns no grid."""
+        self._log(kind, None, detail)
 
     def deal(self, deal: Deal) -> Grid:
         """Open a grid, unless another process has just opened one."""

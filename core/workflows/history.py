@@ -58,7 +58,7 @@ def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str 
 
 def late_picks(journal: Journal) -> dict[int, frozenset[int]]:
     """For each grid answered again in another tab, that tab's picks."""
-    late = (event for event in journal.events() if event.kind == "late answer")
+    late = journal.events("late answer")
     return {event.grid: frozenset(event.detail["picked"]) for event in late if event.grid}
 
 
@@ -81,6 +81,8 @@ def _detail(event: Event) -> str:
     detail = event.detail
     if event.kind == "settings":
         return ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in detail.items())
+    if event.kind == "reviewed":
+        return f"{len(detail['keep'])} kept, {len(detail['reject'])} rejected"
     if "before" in detail:
         before, after = set(detail["before"]), set(detail["picked"])
         return f"{len(after - before)} added, {len(before - after)} removed"

@@ -4,12 +4,16 @@ import hashlib
 import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from subsetlab.core.datasets import builtin
+from subsetlab.core.datasets.cmu_names import as_cmu
+from subsetlab.core.datasets.folders import FolderScan
 from subsetlab.core.datasets.sources import Listing, Rejected, SourceFile, inspect_file, list_source
 from subsetlab.core.errors import InputError
+from subsetlab.core.images.digest import file_digest
 from subsetlab.core.storage.catalog import Catalog, FileEntry, Source, file_stamp
 from subsetlab.core.types import Progress
 
@@ -27,15 +31,20 @@ def list_images(path: Path, unpack_to: Path, progress: Progress) -> Listing:
     """List a folder or archive, refusing one that offers no image."""
     listing = list_source(path, unpack_to, progress)
     if not listing.files:
-        example = "".join(f" {first.name}: {first.cause}" for first in listing.rejected[:1])
+        example = "".join(f" {first.name}: {first.cause}." for first in listing.rejected[:1])
         raise InputError(f"No images were found in {path}.{example}")
+    if listing.files[0].path == path:
+        raise InputError(f"{path} is a single image. Give the folder that holds it.")
     return listing
 
 
 def list_again(source: Source, progress: Progress) -> Listing:
+    """A source's files as they are now; none, if its folder has gone."""
     if source.kind in BUILT_IN:
         return BUILT_IN[source.kind][1]()
-    return list_source(source.root, source.root, progress)
+    files = FolderScan(source.root, progress).files if source.root.is_dir() else []
+    listing = Listing(source.root, files)
+    return as_cmu(listing) or listing
 
 
 def read_files(
@@ -50,20 +59,25 @@ def read_files(
     ]
     # Shuffled, so that the images read so far are always a fair sample of the whole.
     random.Random(0).shuffle(files)
-    read = partial(_read, root=listing.root, held_people=_held_back_people(listing))
+    read = partial(_read, catalog, catalog.sizes(), listing.root, _held_back_people(listing))
     with ThreadPoolExecutor(_READERS) as readers:
         for start in range(0, len(files), _BATCH):
             progress(start / len(files), f"Reading images: {start:,} of {len(files):,}")
             catalog.add_files(source, list(readers.map(read, files[start : start + _BATCH])))
             added()
-    catalog.add_files(
-        source, [FileEntry(Path(bad.name), bad.name, cause=bad.cause) for bad in listing.rejected]
-    )
+    catalog.forget_moved()
     catalog.mark_complete(source)
 
 
-def _read(file: SourceFile, root: Path, held_people: set[str] | None) -> FileEntry:
-    entry = partial(FileEntry, file.path.relative_to(root), file.name, *file_stamp(file.path))
+def _read(
+    catalog: Catalog, sizes: set[int], root: Path, held_people: set[str] | None, file: SourceFile
+) -> FileEntry:
+    size, modified = file_stamp(file.path)
+    entry = partial(FileEntry, file.path.relative_to(root), file.name, size, modified)
+    if size in sizes:  # perhaps moved or copied, and then it need not be decoded again
+        with suppress(InputError):
+            if (item := catalog.item_with(file_digest(file.path))) is not None:
+                return entry(item=item)
     image = inspect_file(file)
     if isinstance(image, Rejected):
         return entry(cause=image.cause)

@@ -12,7 +12,7 @@ from subsetlab.core.features import pictures
 from subsetlab.core.images.overlays import signed_picture, tinted
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.storage.catalog import Item
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.core.workflows.trainer import Trained
@@ -37,10 +37,11 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The items whose features are ready, best first, and their scores."""
+    """The items whose features are ready, best first, with the model's scores and picks."""
 
     items: IndexArray
     scores: FloatArray
+    picks: BoolArray
 
     def spectrum(self, count: int) -> list[tuple[int, float]]:
         """Items at even steps of score, from the least liked to the most."""
@@ -49,17 +50,18 @@ class Ranking:
         return [(int(self.items[place]), float(self.scores[place])) for place in places]
 
 
-def ranking(trained: Trained, grid_size: int) -> Ranking:
-    return _ranking(trained, grid_size, int(trained.features.ready.sum()))
+def ranking(trained: Trained) -> Ranking:
+    return _ranking(trained, int(trained.features.ready.sum()))
 
 
 @lru_cache(maxsize=2)
-def _ranking(trained: Trained, grid_size: int, ready_count: int) -> Ranking:
+def _ranking(trained: Trained, ready_count: int) -> Ranking:
     ready, matrix = np.flatnonzero(trained.features.ready), trained.features.matrix
     rows = matrix if len(ready) == len(matrix) else matrix[ready]
-    scores = trained.predictor.collection_scores(rows, grid_size)
+    scores = trained.predictor.collection_scores(rows, trained.grid_size)
     order = np.argsort(-scores, kind="stable")
-    return Ranking(ready[order], scores[order])
+    picks = trained.predictor.collection_picks(rows, trained.grid_size)
+    return Ranking(ready[order], scores[order], picks[order])
 
 
 def fresh_items(labeller: Labeller, trained: Trained, attempt: int) -> list[int]:
@@ -90,11 +92,11 @@ def evidence(collection: Collection, trained: Trained, items: Sequence[int]) -> 
 
 
 def scores_by_attribute(items: Sequence[Item], ranked: Ranking) -> dict[str, float]:
-    """The mean score of the images with each known attribute, which the model never sees."""
-    groups = defaultdict(list)
+    """How far above the average the images with each known attribute score."""
+    groups, average = defaultdict(list), ranked.scores.mean()
     for item, score in zip(ranked.items, ranked.scores, strict=True):
         for name, value in items[item].attributes.items():
-            groups[name, value].append(score)
+            groups[name, value].append(score - average)
     return {
         f"{name}: {value}": float(np.mean(groups[name, value])) for name, value in sorted(groups)
     }

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Trained:
     predictor: Predictor
     features: Features
     examples: Mapping[int, Example]
+
+    @property
+    def grid_size(self) -> int:
+        """The size of ground set that it was mostly trained on."""
+        return median_low(len(example.shown) for example in self.examples.values())
 
 
 class Trainer:

@@ -1,12 +1,16 @@
 """Progress of background work, refreshed without rerunning the page."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
+from subsetlab.core.types import Progress
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.pages.widgets.text import literal, notice
+
+_BRIEF_SECONDS = 0.7  # work done this soon needs no bar
 
 
 def job_progress(job: Job[Any], key: str, cancellable: bool = False) -> None:
@@ -22,6 +26,27 @@ def job_progress(job: Job[Any], key: str, cancellable: bool = False) -> None:
 
     with st.container(key=key):
         follow()
+
+
+def start_job(key: str, work: Callable[[Progress], Any]) -> None:
+    """Begin work that ``finished_job`` follows, unless this tab is doing it already."""
+    job = st.session_state.get(f"job.{key}")
+    if not (job and job.running):
+        st.session_state[f"job.{key}"] = job = Job(work)
+        job.wait(_BRIEF_SECONDS)
+
+
+def finished_job(key: str) -> Any:
+    """Show a job's progress, then its error; or return its result, once."""
+    job = st.session_state.get(f"job.{key}")
+    if job and job.running:
+        job_progress(job, f"progress.{key}", cancellable=True)
+    elif job:
+        del st.session_state[f"job.{key}"]
+        if job.error:
+            notice(job.error, "error")
+        return job.result
+    return None
 
 
 def collection_status(collection: Collection, features: str) -> None:

@@ -10,4 +10,8 @@ def label_first(title: str, advice: str) -> None:
     empty_state(title, advice)
     with st.container(horizontal_alignment="center"):
         if st.button("Label a grid", type="primary", icon=":material/grid_view:"):
-            st.switch_page(page("label", "Label", "grid_view"))
+            go_to_label()
+
+
+def go_to_label() -> None:
+    st.switch_page(page("label", "Label", "grid_view"))

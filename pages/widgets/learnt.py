@@ -8,7 +8,7 @@ from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.core.workflows.trainer import Trained
 from subsetlab.pages.widgets.charts import blank_chart, show_chart
 from subsetlab.pages.widgets.findings import findings
-from subsetlab.pages.widgets.text import plain
+from subsetlab.pages.widgets.text import section
 from subsetlab.pages.widgets.tiles import Tile, picture_uri, tiles
 
 _EACH_END = 4
@@ -16,9 +16,9 @@ _EACH_END = 4
 
 def what_was_learnt(labeller: Labeller, trained: Trained) -> None:
     collection = labeller.collection
-    ranked = insight.ranking(trained, labeller.settings.grid_size)
+    ranked = insight.ranking(trained)
     findings(collection, trained)
-    _section("From least to most liked", "Images at even steps of the model's score.")
+    section("From least to most liked", "Images at even steps of the model's score.")
     steps = [Tile(item, caption=f"{score:+.2f}") for item, score in ranked.spectrum(10)]
     tiles(collection, steps, size=110)
     if trained.predictor.weights is not None:
@@ -27,21 +27,15 @@ def what_was_learnt(labeller: Labeller, trained: Trained) -> None:
     if picture := insight.weights_picture(trained):
         with columns.container():
             what = "brightness" if trained.features.kind == "pixels" else "an edge"
-            _section("The weights", f"Where {what} counts for an image (orange) or against (blue).")
+            section("The weights", f"Where {what} counts for an image (orange) or against (blue).")
             st.html(f'<img src="{picture_uri(picture)}" alt="The weights" class="sl-picture">')
     if by_attribute := insight.scores_by_attribute(collection.items, ranked):
         with columns.container():
             _attributes(by_attribute)
 
 
-def _section(title: str, explanation: str) -> None:
-    with st.container(gap=None):
-        st.subheader(title, anchor=False)
-        plain(explanation, muted=True)
-
-
 def _evidence(collection: Collection, trained: Trained, ranked: insight.Ranking) -> None:
-    _section("Where it looks", "Orange raises an image's score, and blue lowers it.")
+    section("Where it looks", "Orange raises an image's score, and blue lowers it.")
     ends = {int(item): "least liked" for item in ranked.items[-_EACH_END:]}
     ends |= {int(item): "most liked" for item in ranked.items[:_EACH_END]}
     with st.spinner("Tracing the scores"):
@@ -52,8 +46,8 @@ def _evidence(collection: Collection, trained: Trained, ranked: insight.Ranking)
 
 
 def _attributes(means: dict[str, float]) -> None:
-    _section("Mean score by attribute", "The model never sees these attributes, only the images.")
-    figure = blank_chart(60 + 22 * len(means), "Mean score")
+    section("What it favours", "The model never sees these attributes, only the images.")
+    figure = blank_chart(60 + 22 * len(means), "Score, against the average")
     figure.add_bar(x=list(means.values()), y=list(means), orientation="h", marker_color="#6c6ce8")
     figure.update_layout(hovermode="y", yaxis={"autorange": "reversed", "dtick": 1})
     show_chart(figure, "attributes", "Mean score by attribute")

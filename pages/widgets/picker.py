@@ -1,6 +1,6 @@
 """The client-side grid: what is sent to it, and what it sends back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import Any
@@ -47,6 +47,7 @@ def picker(
     show_marks: bool = True,
     controls: Sequence[str] = (),
     note: str = "",
+    captions: Mapping[int, str] | None = None,
     look: Look | None = None,
 ) -> None:
     """A grid to pick from. It starts again when ``token`` changes.
@@ -71,7 +72,11 @@ def picker(
     data = {
         "token": token,
         "tiles": [
-            {"name": collection.items[item].name, "source": data_uri(collection.thumbnail(item))}
+            {
+                "name": collection.items[item].name,
+                "source": data_uri(collection.thumbnail(item)),
+                "caption": (captions or {}).get(item),
+            }
             for item in items
         ],
         "picked": positions(picked),

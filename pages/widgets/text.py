@@ -52,6 +52,12 @@ def empty_state(title: str, advice: str) -> None:
     )
 
 
+def section(title: str, explanation: str) -> None:
+    with st.container(gap=None):
+        st.subheader(title, anchor=False)
+        plain(explanation, muted=True)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

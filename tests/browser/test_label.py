@@ -1,0 +1,242 @@
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from subsetlab import f1
+from subsetlab.core.storage.database import Database
+from subsetlab.core.storage.journal import Journal
+from support.browser import PHONE, GridView, Server, is_passport, open_page, settle
+from support.data import real_data
+from support.images import reply, serving
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("label")
+    with Server(home, "--project", home / "project") as running:
+        yield running
+        assert "Traceback" not in running.log
+
+
+@pytest.fixture
+def journal(server):
+    return Journal(Database(server.home / "project" / "project.sqlite"))
+
+
+@pytest.fixture
+def grid(browser, server):
+    return GridView(open_page(browser, server.url))
+
+
+def positions(grid):
+    names = grid.names()
+    return [names.index(name) for name in grid.picked()]
+
+
+@pytest.mark.parametrize("images", [None, "cmu-faces.tar.gz"])
+def test_five_grids_a_kill_and_carrying_on(browser, tmp_path, images):
+    arguments = ["--project", tmp_path / "p", *(["--images", real_data(images)] if images else [])]
+    Journal(Database(tmp_path / "p" / "project.sqlite")).store(seed=0)
+    with Server(tmp_path, *arguments) as server:
+        page = open_page(browser, server.url)
+        grid = GridView(page)
+        expect(page.get_by_role("progressbar")).to_have_count(0, timeout=600_000)
+        if page.get_by_text("DINOv2 could not be downloaded").count():
+            pytest.skip("DINOv2 is out of reach")
+        for _ in range(5):
+            grid.answer()
+        names, predicted = grid.names(), grid.predicted()
+        wanted = [at for at, name in enumerate(names) if is_passport(name)]
+        assert f1(wanted, [names.index(name) for name in predicted]) >= 0.6
+        grid.tiles.nth(3).click()
+        server.kill()
+        server.start()
+        page.reload()
+        assert (GridView(page).names(), grid.predicted()) == (names, predicted)
+        assert positions(grid) == [3]
+        grid.answer()
+        expect(page.get_by_text("6 grids done")).to_be_visible()
+
+
+def test_a_pick_made_while_the_server_is_down_arrives_later(server, grid, journal):
+    before = len(journal.answered())
+    server.kill()
+    grid.tiles.nth(1).click()
+    with grid.advancing():
+        grid.button("Submit").click()
+        expect(grid.page.get_by_text("Your picks are kept")).to_be_visible()
+        server.start()
+    (stored,) = journal.answered()[before:]
+    assert stored.picked == {stored.deal.items[1]}
+
+
+def test_mouse_and_keyboard(grid):
+    keys = grid.page.keyboard
+    grid.tiles.nth(2).click()
+    grid.tiles.nth(5).click(modifiers=["Shift"])
+    assert positions(grid) == [2, 3, 4, 5]
+    for key in ("ArrowRight", "Space", "ArrowDown", "Space"):
+        keys.press(key)
+    assert positions(grid) == [2, 3, 4, 5, 6, 14]
+    grid.button("Invert").click()
+    assert len(grid.picked()) == 18
+    keys.press("a")
+    assert len(grid.picked()) == 24
+    for key in ("n", "z"):
+        keys.press(key)
+    expect(grid.root.get_by_role("dialog")).to_be_visible()
+    for key in ("ArrowLeft", "Space", "Escape"):
+        keys.press(key)
+    assert positions(grid) == [13]
+    expect(grid.tiles.first.locator("img")).to_have_js_property("naturalWidth", 192)
+
+
+def test_fast_clicks_are_all_kept(grid, journal):
+    with grid.advancing():
+        grid.root.evaluate(
+            """root => {
+                root.querySelectorAll(".tile").forEach((tile, at) => at % 2 && tile.click());
+                root.querySelector("[data-do=submit]").click();
+            }"""
+        )
+    stored = journal.answered()[-1]
+    assert stored.picked == set(stored.deal.items[1::2])
+    assert stored.answer.response_ms > 0
+
+
+@pytest.mark.parametrize("gesture", ["double click", "held Enter"])
+def test_one_gesture_stores_one_example(grid, journal, gesture):
+    before, page = len(journal.answered()), grid.page
+    grid.tiles.first.click()
+    with grid.advancing():
+        grid.button("Submit").click() if gesture == "double click" else page.keyboard.down("Enter")
+    if gesture == "double click":  # its second half, arriving after the next grid has
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+    for _ in range(20 * (gesture == "held Enter")):
+        page.keyboard.down("Enter")
+        time.sleep(0.05)
+    page.keyboard.up("Enter")
+    assert "waiting" not in grid.root.get_attribute("class")
+    assert len(journal.answered()) == before + 1
+
+
+def test_nothing_skip_and_undo(grid, journal):
+    first = grid.names()
+    grid.answer(lambda name: False)
+    assert journal.last_closed().trains
+    picked = grid.answer(lambda name: "_left_" in name)
+    grid.tiles.first.click()
+    with grid.advancing():
+        grid.button("Skip").click()
+    assert journal.last_closed().state == "skipped"
+    for expected in ([], picked, []):
+        with grid.advancing():
+            grid.button("Undo").click()
+        assert grid.picked() == expected
+    assert grid.names() == first
+
+
+def test_predictions_can_be_accepted_and_hidden(grid, journal):
+    while not grid.predicted():
+        assert len(journal.grids()) < 40
+        grid.answer()
+    grid.button("Accept").click()
+    assert grid.picked() == grid.predicted()
+    switch = grid.root.get_by_role("switch")
+    switch.click()
+    assert grid.predicted() == []
+    grid.answer()
+    grid.answer()
+    accepted, unaided = (stored.answer for stored in journal.answered()[-2:])
+    assert (accepted.predictions_accepted, unaided.predictions_shown) == (True, False)
+    assert not journal.settings().show_predictions
+    journal.store(show_predictions=True)
+
+
+def test_two_tabs_lose_nothing(browser, server, grid, journal):
+    other = GridView(open_page(browser, server.url))
+    first = grid.answer(lambda name: "_left_" in name)
+    second = other.answer(lambda name: "_left_" not in name)
+    expect(other.page.get_by_text("already been answered in another tab")).to_be_visible()
+    assert (len(journal.answered()[-1].picked), other.names()) == (len(first), grid.names())
+    other.page.get_by_role("link", name="History").click()
+    other.page.get_by_role("button", name="Use the other tab's picks").click()
+    expect(other.page.get_by_text(f"{len(second)} of 24 picked").first).to_be_visible()
+
+
+def test_three_across_on_a_phone(browser, server):
+    grid = GridView(open_page(browser, server.url, PHONE, has_touch=True))
+    tops = [grid.tiles.nth(at).bounding_box()["y"] for at in range(4)]
+    assert tops[0] == tops[2] < tops[3]
+    grid.tiles.nth(4).tap()
+    assert positions(grid) == [4]
+    assert grid.page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_settings_apply_and_the_prompt_stays_text(grid, journal):
+    page, wish = grid.page, "<b>bold</b> **a** [b](c) :red[d]"
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_role("textbox", name="What are you looking for?").fill(wish)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Looking for: {wish}")
+    for size in (100, 6, 24):
+        page.get_by_role("spinbutton", name="Images per grid").fill(str(size))
+        page.keyboard.press("Enter")
+        expect(grid.tiles).to_have_count(size)
+
+
+def test_history_changes_deletes_and_restores(grid, journal):
+    page = grid.page
+    grid.answer()
+    count = len(journal.answered())
+    page.get_by_role("link", name="History").click()
+    page.get_by_role("button", name="Change", exact=True).first.click()
+    expect(page.get_by_role("heading", name="Change grid")).to_be_visible()
+    grid.button("All").click()
+    grid.button("Save").click()
+    expect(page.get_by_text("24 of 24 picked")).to_be_visible()
+    page.get_by_role("button", name="Delete", exact=True).first.click()
+    expect(page.get_by_text("24 of 24 picked")).to_have_count(0)
+    assert len(journal.answered()) == count - 1
+    page.get_by_text("Deleted", exact=True).click()
+    page.get_by_role("button", name="Restore").click()
+    expect(page.get_by_text("No grid matches")).to_be_visible()
+    assert len(journal.answered()) == count
+
+
+def test_progress_and_predictions(grid):
+    page = grid.page
+    for _ in range(2):
+        grid.answer()
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator(".js-plotly-plot")).to_have_count(6)
+    page.get_by_text("Precision and recall").click()
+    expect(page.locator(".js-plotly-plot")).to_have_count(8)
+    page.get_by_role("link", name="Predictions").click()
+    expect(page.locator(".sl-tile")).to_have_count(24)
+    page.get_by_role("tab", name="Fresh grid").click()
+    grid.button("All").click()
+    grid.button("Compare").click()
+    expect(page.locator(".sl-tile.hit, .sl-tile.miss")).to_have_count(24)
+    for tab, text in (("Most and least", "Least liked"), ("What it learnt", "What it favours")):
+        page.get_by_role("tab", name=tab).click()
+        expect(page.get_by_role("heading", name=text)).to_be_visible()
+        settle(page)
+
+
+def test_a_deep_link_to_a_fresh_server_then_one_click_to_cmu(browser, tmp_path):
+    archive = real_data("cmu-faces.tar.gz").read_bytes()
+    with (
+        serving(lambda request: reply(request, archive)) as url,
+        Server(tmp_path, env={"SUBSETLAB_CMU_URL": f"{url}/faces.zip"}) as server,
+    ):
+        page = open_page(browser, f"{server.url}/progress")
+        page.get_by_role("button", name="Label a grid").click()
+        page.get_by_role("button", name="Use the real CMU faces").click()
+        expect(page.get_by_text(re.compile("CMU faces: .*Tom Mitchell"))).to_be_visible()
+        assert all(name.endswith(".pgm") for name in GridView(page).names())

@@ -1,0 +1,94 @@
+import csv
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from subsetlab import load_model
+from support.browser import GridView, Server, open_page, settle
+from support.projects import contents, is_red, make_photos
+
+pytestmark = pytest.mark.browser
+
+
+def download(page, button):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=button).click()
+    return started.value.path()
+
+
+def submit_path(page, label, path):
+    page.get_by_role("textbox", name=label).fill(str(path))
+    page.keyboard.press("Enter")
+
+
+def upload(page, label, files):
+    page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input").set_input_files(
+        files
+    )
+
+
+def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
+    photos = make_photos(tmp_path / "my **photos** <i>")
+    (photos / "broken.jpg").write_bytes(b"\xff\xd8\xff nothing")
+    shutil.copy(photos / "red-0.png", photos / "red-copy.png")
+    before = contents(photos)
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no models")}
+    with Server(tmp_path / "home", env=offline) as server:
+        page = open_page(browser, f"{server.url}/photos")
+        submit_path(page, "Folder or archive", tmp_path / "no such folder")
+        expect(page.get_by_role("alert")).to_contain_text("no such folder")
+        submit_path(page, "Folder or archive", photos)
+        for text in ("60 images from my **photos** <i>", "1 file could not", "1 file merged"):
+            expect(page.get_by_text(text)).to_be_visible()
+        page.get_by_role("button", name="Start labelling").click()
+        grid = GridView(page)
+        expect(page.get_by_text("classic features are predicting")).to_be_visible()
+        for _ in range(3):
+            grid.answer(is_red)
+
+        moved = photos.rename(tmp_path / "moved")
+        page.goto(f"{server.url}/photos")
+        submit_path(page, "Where is the folder now?", moved)
+        expect(page.get_by_text("60 images from moved.")).to_be_visible()
+        bundle = download(page, "Export the project")
+
+        page.goto(f"{server.url}/keepers")
+        expect(page.get_by_text("Keeping 20 of 60")).to_be_visible()
+        grid.tiles.first.click()
+        grid.button("Save").click()
+        expect(page.get_by_text("Keeping 19 of 60")).to_be_visible()
+        page.get_by_role("spinbutton", name="Budget").fill("7")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("Keeping 7 of 60")).to_be_visible()
+        page.get_by_role("tab", name="Export").click()
+        submit_path(page, "A new folder", tmp_path / "sorted")
+        expect(page.get_by_text("Copied 7 keepers and 53 rejects")).to_be_visible()
+        assert [is_red(p.name) for p in (tmp_path / "sorted/keep").rglob("*.png")] == [True] * 7
+        pair = [moved / "blue-2.png", moved / "red-3.png"]
+        assert load_model(download(page, "Model")).predict([pair])[0].tolist() == [1]
+        tables = {name: download(page, f"{name} CSV") for name in ("Features", "Choices")}
+
+        page.goto(f"{server.url}/tables")
+        for label, path in tables.items():
+            page.get_by_test_id("stFileUploader").filter(
+                has=page.get_by_text(label, exact=True)
+            ).locator("input").set_input_files(path)
+        page.get_by_role("button", name="Train").click()
+        page.get_by_role("button", name="Predict", exact=True).click()
+        with download(page, "Predictions CSV").open() as file:
+            rows = list(csv.DictReader(file))
+        assert [row["selected"] == "1" for row in rows] == [is_red(row["item"]) for row in rows]
+        settle(page)
+        assert "Traceback" not in server.log
+    assert contents(moved) == before
+
+    with Server(tmp_path / "another home", env=offline) as server:
+        page = open_page(browser, f"{server.url}/photos")
+        upload(page, "Or drop an exported project", bundle)
+        expect(page.get_by_text("60 images from moved.")).to_be_visible()
+        upload(page, "Or drop files", list(make_photos(tmp_path / "more", 2, start=70).iterdir()))
+        page.get_by_role("button", name="Add 2 files").click()
+        expect(page.get_by_text("62 images from moved, Dropped files")).to_be_visible()
+        page.get_by_role("link", name="Label").click()
+        expect(page.get_by_text("3 grids done")).to_be_visible()

@@ -1,0 +1,171 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.storage import schema
+from subsetlab.core.storage.database import Database
+from subsetlab.core.storage.grids import Answer, Deal, Setup
+from subsetlab.core.storage.journal import Journal
+
+DEAL = Deal(
+    (4, 2, 9), "random", 7, frozenset({2}), (0.5, -1.0, 0.25), frozenset({4, 9}), Setup(C=2)
+)
+
+
+def picks(*items):
+    return Answer(frozenset(items), 1200, True)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a project?#%.sqlite"
+
+
+@pytest.fixture
+def journal(path):
+    return Journal(Database(path))
+
+
+def test_a_grid_reads_back_as_it_was_shown(journal, path):
+    journal.answer(journal.deal(DEAL).token, picks(4))
+    (grid,) = Journal(Database(path)).grids()
+    assert (grid.deal, grid.answer, grid.state) == (DEAL, picks(4), "answered")
+
+
+def test_a_token_is_accepted_once_across_connections(journal, path):
+    token = journal.deal(DEAL).token
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = list(
+            pool.map(lambda _: Journal(Database(path)).answer(token, picks(4)), range(8))
+        )
+    assert sorted(outcomes) == ["duplicate"] * 7 + ["stored"]
+
+
+def test_a_second_tab_s_different_picks_are_kept(journal):
+    token = journal.deal(DEAL).token
+    journal.answer(token, picks(4))
+    assert journal.answer(token, picks(2)) == "late"
+    assert journal.answered()[0].picked == {4}
+    assert journal.events("late answer")[0].detail["picked"] == [2]
+
+
+def test_an_empty_pick_is_an_example_and_a_skip_is_not(journal):
+    journal.answer(journal.deal(DEAL).token, picks())
+    journal.skip(journal.deal(DEAL).token)
+    assert [grid.trains for grid in journal.grids()] == [True, False]
+
+
+def test_undo_keeps_the_picks_and_ignores_repeats(journal):
+    for item in (4, 2):
+        stale = journal.deal(DEAL).token
+        journal.answer(stale, picks(item))
+    token = journal.deal(DEAL).token
+    journal.undo(token)
+    journal.undo(token)
+    assert journal.answer(stale, picks(2)) == "duplicate"
+    assert (journal.open_grid().number, journal.open_grid().picked) == (2, {2})
+    assert len(journal.answered()) == 1
+
+
+def test_picks_outside_the_grid_are_refused(journal):
+    with pytest.raises(InputError, match="not part of grid 1"):
+        journal.answer(journal.deal(DEAL).token, picks(5))
+
+
+def test_a_rolled_back_change_is_forgotten(journal):
+    token = journal.deal(DEAL).token
+    with pytest.raises(ZeroDivisionError), journal.database.transaction():
+        journal.answer(token, picks(4))
+        assert journal.answered()
+        raise ZeroDivisionError
+    journal.store(looking_for="x")
+    assert journal.answered() == []
+
+
+@given(
+    st.lists(
+        st.sampled_from(["answer", "skip", "undo", "delete", "restore", "afresh"]), max_size=25
+    )
+)
+def test_no_sequence_of_changes_loses_a_pick(steps):
+    journal, given_picks = Journal(Database()), {}
+    for number, step in enumerate(steps):
+        grid = journal.deal(DEAL)
+        if step == "answer":
+            given_picks[grid.id] = {DEAL.items[number % 3]}
+            journal.answer(grid.token, picks(*given_picks[grid.id]))
+        elif step in ("skip", "undo"):
+            getattr(journal, step)(grid.token)
+        elif step == "afresh":
+            journal.start_afresh()
+            assert journal.answered() == []
+        else:
+            getattr(journal, step)(1 + number % len(journal.grids()))
+    reread = Journal(journal.database).grids()
+    assert reread == journal.grids()
+    assert {grid.id: grid.picked for grid in reread if grid.answer} == given_picks
+    assert all(grid.state != "withdrawn" for grid in reread if grid.answer)
+
+
+def test_a_full_disk_says_so_and_loses_nothing(journal, path):
+    journal.answer(journal.deal(DEAL).token, picks(4))
+    journal.database.read("PRAGMA max_page_count = 1")
+    with pytest.raises(StorageError, match="disk is full"):
+        for _ in range(1000):
+            journal.answer(journal.deal(DEAL).token, picks(4))
+    assert Journal(Database(path)).grids() == journal.grids()
+    journal.database.read("PRAGMA max_page_count = 100000")
+    assert journal.answer(journal.deal(DEAL).token, picks(2)) == "stored"
+
+
+def run_sql(statement):
+    def change(path):
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute(statement)
+
+    return change
+
+
+def overwrite_a_page(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:8192] + b"\xa5" * 4096 + content[12288:])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (run_sql("PRAGMA user_version = 99"), "newer Subset Lab"),
+        (run_sql("PRAGMA application_id = 5"), "not a Subset Lab project"),
+        (run_sql("DROP TABLE events"), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.write_text("not a database " * 50), "damaged"),
+        (overwrite_a_page, "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_project_is_refused_untouched(journal, path, spoil, cause):
+    journal.deal(DEAL)
+    journal.database.close()
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(StorageError, match=cause):
+        Database(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_migration_is_all_or_nothing(journal, path, monkeypatch):
+    journal.answer(journal.deal(DEAL).token, picks(4))
+    released, before = schema.STEPS, path.read_bytes()
+    monkeypatch.setattr(schema, "STEPS", (*released, "CREATE TABLE later (a); not sql"))
+    with pytest.raises(StorageError):
+        Database(path)
+    assert path.read_bytes() == before
+    monkeypatch.setattr(schema, "STEPS", (*released, "CREATE TABLE later (a)"))
+    upgraded = Database(path)
+    assert upgraded.read("SELECT * FROM later") == []
+    assert Journal(upgraded).grids() == journal.grids()
