@@ -25,19 +25,31 @@ class SubsetProblem(Problem):
         self._members = np.concatenate(shown, dtype=np.intp)[picked_first]
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
         self._n_picked = np.bincount(owners[picked], minlength=self.n_examples)
+        self._scores = np.zeros(len(rows))
+        self._scored = np.zeros(len(rows), dtype=bool)
 
     def cuts(self, examples: IndexArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        layout = self._members, self._starts, self._n_picked
-        scores = np.full(len(self._rows), np.nan)
-        _score_shown(self._rows, weights, self._members, self._starts, examples, scores)
-        flips, losses, _ = search_examples(scores, *layout, examples)
-        normals = np.zeros((len(examples), self.dimension))
-        _sum_flipped(self._rows, *layout, examples, flips, normals)
-        return normals, losses
+        return self._cuts(examples, weights, one_flip=False)
+
+    def small_cuts(
+        self, examples: IndexArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Flips of a single item: when none is violated, no other subset is."""
+        return self._cuts(examples, weights, one_flip=True)
 
     def slacks(self, weights: FloatArray) -> FloatArray:
         layout = self._members, self._starts, self._n_picked
         return search_examples(self._rows @ weights, *layout, np.arange(self.n_examples))[2]
+
+    def _cuts(
+        self, examples: IndexArray, weights: FloatArray, one_flip: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        layout = self._members, self._starts, self._n_picked
+        _score_shown(self._rows, weights, *layout[:2], examples, self._scores, self._scored)
+        flips, losses, _ = search_examples(self._scores, *layout, examples, one_flip)
+        normals = np.zeros((len(examples), self.dimension))
+        _sum_flipped(self._rows, *layout, examples, flips, normals)
+        return normals, losses
 
 
 @compiled
@@ -48,15 +60,19 @@ def _score_shown(
     starts: IndexArray,
     examples: IndexArray,
     scores: FloatArray,
+    scored: BoolArray,
 ) -> None:
-    """Score the rows that the examples show, each once. Unscored rows hold NaN."""
+    """Score the rows that the examples show, each once. `scored` is all False before and after."""
     for example in examples:
         for row in members[starts[example] : starts[example + 1]]:
-            if scores[row] != scores[row]:
+            if not scored[row]:
                 total = 0.0
                 for feature in range(len(weights)):
                     total += rows[row, feature] * weights[feature]
-                scores[row] = total
+                scores[row], scored[row] = total, True
+    for example in examples:
+        for position in range(starts[example], starts[example + 1]):
+            scored[members[position]] = False
 
 
 @compiled

@@ -20,16 +20,16 @@ LARGEST_FEATURE = 1e100
 
 
 def check_ground_sets(
-    ground_sets: GroundSets, width: int | None = None, *, check_values: bool = True
+    ground_sets: GroundSets, width: int | None = None, *, raw: bool = False
 ) -> list[FloatArray]:
     """Each ground set as a contiguous float64 (n, d) array, which may be the caller's own.
 
-    `width` is the d required, if known. A caller that passes `check_values=False` calls
-    `check_finite` itself.
+    `width` is the d required, if known. With `raw`, the arrays keep their numeric type and layout,
+    and the caller must call `check_finite` itself.
     """
     arrays = [
         _as_matrix(ground_set, number)
-        for number, ground_set in enumerate(_as_list(ground_sets, "ground_sets"))
+        for number, ground_set in enumerate(as_list(ground_sets, "ground_sets"))
     ]
     if width is None:
         width = next((array.shape[1] for array in arrays if array.shape != (0, 0)), 0)
@@ -40,7 +40,8 @@ def check_ground_sets(
             raise InputError(
                 f"In example {number}, items have {array.shape[1]} features; expected {width}."
             )
-    if check_values:
+    if not raw:
+        arrays = [np.ascontiguousarray(array, dtype=np.float64) for array in arrays]
         check_finite(arrays)
     return arrays
 
@@ -50,11 +51,11 @@ def check_examples(
     subsets: Subsets,
     width: int | None = None,
     *,
-    check_values: bool = True,
+    raw: bool = False,
 ) -> tuple[list[FloatArray], list[BoolArray]]:
     """The ground sets as in `check_ground_sets`, and each subset as a new boolean mask."""
-    arrays = check_ground_sets(ground_sets, width, check_values=check_values)
-    picks = _as_list(subsets, "subsets")
+    arrays = check_ground_sets(ground_sets, width, raw=raw)
+    picks = as_list(subsets, "subsets")
     if len(arrays) != len(picks):
         missing = "subset" if len(picks) < len(arrays) else "ground set"
         raise InputError(
@@ -78,7 +79,7 @@ def usable(values: FloatArray) -> bool:
 def check_finite(arrays: Iterable[FloatArray]) -> None:
     for number, array in enumerate(arrays):
         if not usable(array):
-            item, feature = np.argwhere(~(np.abs(array) <= LARGEST_FEATURE))[0]
+            item, feature = np.argwhere(~(np.abs(array) <= np.float64(LARGEST_FEATURE)))[0]
             value = array[item, feature]
             raise InputError(
                 f"In example {number}, feature {feature} of item {item} is "
@@ -100,7 +101,7 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def _as_list(values: Any, name: str) -> list[Any]:
+def as_list(values: Any, name: str) -> list[Any]:
     if not isinstance(values, str | bytes | Mapping | Set):
         try:
             iterator = iter(values)
@@ -121,7 +122,8 @@ def _as_matrix(ground_set: Any, number: int) -> FloatArray:
         array = np.asarray(ground_set)
         if array.dtype.kind not in "biufO":
             raise TypeError
-        array = np.asarray(array, dtype=np.float64, order="C")
+        if array.dtype == object:
+            array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{where} must hold real numbers, in rows of equal length.") from None
     if array.shape in {(0,), (0, 0)}:

@@ -1,63 +1,120 @@
-"""The default solver: cutting planes over an exactly solved, warm-started dual."""
+"""The default solver: stabilised cutting planes over an exactly solved, warm-started dual.
+
+The dual's weights jump about, so cuts found there are soon useless. The oracle is asked instead at
+a point between the best weights so far and the dual's. How far it reaches towards the dual's grows
+while that pays, as in a trust region.
+"""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from subsetlab.core.solver.dual import Dual
-from subsetlab.core.solver.problem import Problem, primal_objective
-from subsetlab.core.solver.result import Bounds, TrainingResult
+from subsetlab.core.solver.problem import Isometry, Problem, primal_objective
+from subsetlab.core.solver.result import Bounds, TrainingResult, share_done
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
-BATCH = 32
-MAX_PASSES = 2000
+MAX_PASSES = 5000
+# This many passes without a change in the bounds mean that rounding has the upper hand.
+PATIENCE = 25
+# Small batches see fresh weights. With the gradient, seven cuts fill two blocks of the tableau.
+BATCH = 7
+FIRST_REACH, LEAST_REACH = 0.3, 0.05
+# Margins that are met only to within rounding would cost dearly at a large C.
+STRETCH = 1e-10
+# Shares of the promised decrease: above the first the reach doubles, below the second it halves.
+GOOD_STEP, POOR_STEP = 0.5, 0.2
+# An example is expected to end with ξ = 0 while this share of its mass stays on that cut.
+IDLE_SHARE = 0.9
 
 
 class CuttingPlane:
     """Keeps its working sets and dual variables, so each `solve` starts from the last.
 
-    Between calls C may change, and the problem may gain examples at its end.
+    Between calls C may change, and the problem may gain cuts, and examples at its end.
     """
 
-    def __init__(self, dimension: int) -> None:
+    def __init__(self, dimension: int, max_passes: int = MAX_PASSES) -> None:
         self._dual = Dual(dimension)
+        self._best: FloatArray = np.zeros(dimension)
+        self._max_passes = max_passes
 
     def keep(self, examples: IndexArray) -> None:
         """Forget all other examples, and number these from 0 in the order given."""
         self._dual.keep(examples)
 
-    def transform(self, isometry: Callable[[FloatArray], FloatArray]) -> None:
-        """Move to other coordinates, by a map of row vectors that keeps inner products."""
+    def transform(self, isometry: Isometry) -> None:
         self._dual.transform(isometry)
+        self._best = isometry(self._best[None])[0]
 
     def solve(
         self, problem: Problem, C: float, tol: float = 1e-3, progress: Progress = no_progress
     ) -> TrainingResult:
         """Train until the relative duality gap, by the problem's own oracle, is at most `tol`."""
-        dual = self._dual
-        dual.resize(problem.n_examples, C / problem.n_examples)
-        dual.offer(np.zeros(0, dtype=np.intp), dual.keys[:0], np.zeros(0), 0.0)
+        warm = self._dual.n_constraints > 0
         history: list[Bounds] = []
-        best, best_value = dual.weights.copy(), math.inf
-        for _ in range(MAX_PASSES):
-            slacks = problem.slacks(dual.weights)
-            value = primal_objective(dual.weights, slacks, C)
-            if value < best_value:
-                best, best_value = dual.weights.copy(), value
-            history.append(Bounds(best_value, dual.objective(), dual.n_constraints))
-            if history[-1].gap <= tol:
-                break
-            progress(0.0, "Training")
-            gaps = slacks - dual.slacks(dual.weights)
-            chosen = np.argsort(-gaps)[: np.count_nonzero(gaps >= 0.5 * gaps.mean())]
-            for start in range(0, len(chosen), BATCH):
-                examples = chosen[start : start + BATCH]
-                normals, offsets = problem.cuts(examples, dual.weights)
-                satisfied = offsets <= normals @ dual.weights
-                normals[satisfied], offsets[satisfied] = 0.0, 0.0
-                dual.offer(examples, normals, offsets, 0.1 * tol * best_value / C)
-        return TrainingResult.from_history(best, history, tol)
+        stalled = self._run(problem, C, tol, progress, history)
+        if stalled and warm:
+            # Rounding errors gathered at another scale are not worth inheriting.
+            self._dual = Dual(problem.dimension)
+            self._run(problem, C, tol, progress, history)
+        return TrainingResult.from_history(self._best, history, tol)
+
+    def _run(
+        self, problem: Problem, C: float, tol: float, progress: Progress, history: list[Bounds]
+    ) -> bool:
+        """Make passes, adding to `history`. Returns whether they stalled."""
+        dual, first = self._dual, len(history)
+        dual.resize(problem.n_examples, C / problem.n_examples)
+        upper, lower = math.inf, history[-1].dual if history else 0.0
+        point, reach, best_slacks = self._best, FIRST_REACH, None
+        while True:
+            slacks = problem.slacks(point)
+            value = primal_objective(point, slacks, C)
+            lower = max(lower, dual.objective())
+            inherited: FloatArray | float = 0.0
+            if best_slacks is not None:
+                # Were no cut missing at the point, the objective would have fallen by this much.
+                promised = reach * (upper - lower)
+                if upper - value > GOOD_STEP * promised:
+                    reach = min(1.0, 2 * reach)
+                elif upper - value < POOR_STEP * promised:
+                    inherited = (1 - reach) * (best_slacks - dual.slacks(self._best))
+                    reach = max(LEAST_REACH, reach / 2)
+            if value < upper:
+                self._best, upper, best_slacks = point, value, slacks
+            history.append(Bounds(upper, lower, dual.n_constraints))
+            if history[-1].gap <= tol or len(history) >= self._max_passes:
+                return False
+            if len(history) - first > PATIENCE and _no_better(history[-PATIENCE], history[-1]):
+                return True
+            progress(share_done(history, tol), "Training")
+
+            # Each example's part of the duality gap says how much it needs a cut. After a poor
+            # step, what the point inherits from the best weights would hide the step's cause.
+            gaps = slacks - dual.slacks(point) - inherited
+            neediest = np.argsort(-gaps)[
+                : np.count_nonzero(gaps >= min(gaps.max(), gaps.mean() / 2))
+            ]
+            self._add_cuts(problem, neediest, reach, threshold=0.1 * tol * upper / C)
+            point = self._between(reach) * (1 + min(STRETCH, tol / 16))
+
+    def _add_cuts(
+        self, problem: Problem, examples: IndexArray, reach: float, threshold: float
+    ) -> None:
+        dual = self._dual
+        idle = dual.zero_cut_shares(examples) > (IDLE_SHARE if dual.n_constraints else 1.0)
+        for batch in _batches(examples[idle]):
+            dual.offer(batch, *problem.small_cuts(batch, dual.weights), threshold)
+        for batch in _batches(examples[~idle]):
+            point = self._between(reach)
+            normals, offsets = problem.cuts(batch, point)
+            satisfied = offsets <= normals @ point
+            normals[satisfied], offsets[satisfied] = 0.0, 0.0
+            dual.offer(batch, normals, offsets, threshold)
+
+    def _between(self, reach: float) -> FloatArray:
+        return self._best + reach * (self._dual.weights - self._best)
 
 
 def train(
@@ -65,3 +122,13 @@ def train(
 ) -> TrainingResult:
     """Solve a problem once, from nothing."""
     return CuttingPlane(problem.dimension).solve(problem, C, tol, progress)
+
+
+def _batches(examples: IndexArray) -> list[IndexArray]:
+    return [examples[start : start + BATCH] for start in range(0, len(examples), BATCH)]
+
+
+def _no_better(earlier: Bounds, later: Bounds) -> bool:
+    gap = earlier.primal - earlier.dual
+    fall, rise = earlier.primal - later.primal, later.dual - earlier.dual
+    return not (fall > 1e-4 * gap or rise > 1e-4 * min(gap, earlier.dual))

@@ -1,15 +1,13 @@
 """The working sets and their dual variables, kept between calls. `pivoting` defines the terms."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.linalg import lapack
+
 
 from subsetlab.core.solver.pivoting import pivot, remove_column
+from subsetlab.core.solver.problem import Isometry
+from subsetlab.core.solver.tableau import LANES, fill_tableau
 from subsetlab.core.types import FloatArray, IndexArray
 
-# The least pivot, as a share of a column's squared length.
-PIVOT_FLOOR = 1e-14
 MAX_ROUNDS = 200
 
 
@@ -22,6 +20,7 @@ class Dual:
         self.keys = np.zeros((0, dimension))
         self.key_offsets = np.zeros(0)
         self.key_masses = np.zeros(0)
+        self._key_steps = np.zeros(0)
         self.columns = np.zeros((0, dimension))
         self.offsets = np.zeros(0)
         self.masses = np.zeros(0)
@@ -48,9 +47,14 @@ class Dual:
     def slacks(self, weights: FloatArray) -> FloatArray:
         """Each example's b − w·a, averaged over its working set by mass."""
         free = self.free
-        excess = self.masses[free] * self._gradients(weights)[free] / self.cap
+        gradients = self._gains(free) - (self.columns @ weights)[free]
+        excess = self.masses[free] / self.cap * gradients
         shares = np.bincount(self.owners[free], excess, minlength=len(self.keys))
         return self.key_offsets - self.keys @ weights + shares
+
+    def zero_cut_shares(self, examples: IndexArray) -> FloatArray:
+        """How much of each example's mass has stayed on the cut ξ ≥ 0."""
+        return (self.key_offsets[examples] == 0) * self.key_masses[examples] / self.cap
 
     def resize(self, n_examples: int, cap: float) -> None:
         """Add examples at the end, and scale the variables so that each example's sum to `cap`."""
@@ -60,7 +64,9 @@ class Dual:
         if extra := n_examples - len(self.keys):
             self.keys = _extended(self.keys, extra)
             self.key_offsets = _extended(self.key_offsets, extra)
+            self._key_steps = np.zeros(n_examples)
             self.key_masses = np.append(self.key_masses, np.full(extra, cap))
+        self.offer(self.free[:0], self.keys[:0], self.offsets[:0], 0.0)
 
     def keep(self, examples: IndexArray) -> None:
         """Forget all other examples, and number these from 0 in the order given."""
@@ -76,7 +82,7 @@ class Dual:
         self.key_offsets, self.key_masses = self.key_offsets[examples], self.key_masses[examples]
         self.weights = self._implied_weights()
 
-    def transform(self, isometry: Callable[[FloatArray], FloatArray]) -> None:
+    def transform(self, isometry: Isometry) -> None:
         """Move to other coordinates, by a map of row vectors that keeps inner products."""
         self.keys, self.columns = isometry(self.keys), isometry(self.columns)
         self.weights = isometry(self.weights[None])[0]
@@ -86,30 +92,26 @@ class Dual:
     ) -> None:
         """Re-solve over the working sets and those new cuts that are violated by `threshold`."""
         n_free, count = self.n_free, len(examples)
-        offered = self._spare_slots(count)
-        fresh = normals - self.keys[examples]
-        self.columns[offered], self.offsets[offered], self.owners[offered] = (
-            fresh,
-            offsets,
-            examples,
+        if n_free + count > len(self.slots):
+            self._grow(count + 8 + n_free // 4)
+        involved = self.slots[: n_free + count]
+        offered = involved[n_free:].copy()
+        vectors = np.zeros(((count // LANES + 1) * LANES, len(self.weights)))
+        self.columns[offered] = np.subtract(normals, self.keys[examples], out=vectors[:count])
+        vectors[count] = self.weights
+        self.offsets[offered], self.owners[offered] = offsets, examples
+        lanes = np.empty((len(vectors), len(involved)))
+        tableau, schur = np.empty((len(involved), count + 1)), np.empty((count, count + 1))
+        gains = self._gains(involved)
+        fill_tableau(
+            self.factor, self.columns, involved, n_free, gains, vectors, lanes, tableau, schur
         )
-        used = max(self.free.max(initial=-1), offered.max(initial=-1)) + 1
-        products = self.columns[:used] @ np.vstack([fresh, self.weights]).T
-        involved = np.concatenate([self.free, offered])
-        tableau = products[involved]
-        gains = self.offsets[involved] - self.key_offsets[self.owners[involved]]
-        tableau[:, count] = gains - tableau[:, count]
-        schur = tableau[n_free:].copy()
-        floors = PIVOT_FLOOR * schur.diagonal() + 1e-16 * np.abs(schur[:, count]) / self.cap
-        if n_free:
-            solved, _ = lapack.dtrtrs(self.factor[:n_free].T, tableau[:n_free], lower=True)
-            tableau[:n_free] = solved
-            schur -= solved[:, :count].T @ solved
+        lengths = lanes.diagonal(n_free).copy()
         self.n_free = pivot(
-            self.factor, tableau, schur, floors + 1e-300, self.slots, n_free, offered,
+            self.factor, tableau, schur, lengths, self.slots, n_free, offered,
             self.columns, self.offsets, self.owners, self.masses,
             self.keys, self.key_offsets, self.key_masses,
-            self.weights, threshold, np.zeros((2, len(self.slots))), np.zeros(len(self.keys)),
+            self.weights, self.cap, threshold, np.zeros((2, len(self.slots))), self._key_steps,
         )  # fmt: skip
 
     def solve_over(
@@ -125,25 +127,19 @@ class Dual:
                 return
             self.offer(owners[violated], normals[violated], offsets[violated], threshold)
 
-    def _gradients(self, weights: FloatArray) -> FloatArray:
-        gains = self.offsets - self.key_offsets.take(self.owners, mode="clip")
-        return gains - self.columns @ weights
+    def _gains(self, slots: IndexArray) -> FloatArray:
+        return self.offsets[slots] - self.key_offsets[self.owners[slots]]
 
     def _implied_weights(self) -> FloatArray:
         return self.cap * self.keys.sum(axis=0) + self.masses @ self.columns
 
-    def _spare_slots(self, count: int) -> IndexArray:
-        if self.n_free + count > len(self.slots):
-            extra = count + 8 + self.n_free // 4
-            self.columns = _extended(self.columns, extra)
-            self.offsets = _extended(self.offsets, extra)
-            self.masses = _extended(self.masses, extra)
-            self.owners = _extended(self.owners, extra)
-            self.slots = _extended(self.slots, extra)
-            self.factor = np.pad(self.factor, (0, extra))
-        spare = np.ones(len(self.slots), dtype=bool)
-        spare[self.free] = False
-        return np.flatnonzero(spare)[:count]
+    def _grow(self, extra: int) -> None:
+        self.columns = _extended(self.columns, extra)
+        self.offsets = _extended(self.offsets, extra)
+        self.masses = _extended(self.masses, extra)
+        self.owners = _extended(self.owners, extra)
+        self.slots = np.append(self.slots, np.arange(len(self.slots), len(self.masses)))
+        self.factor = np.pad(self.factor, (0, extra))
 
 
 def _extended(values: np.ndarray, extra: int) -> np.ndarray:

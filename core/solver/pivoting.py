@@ -14,13 +14,16 @@ import math
 from subsetlab.core.solver.compiled import compiled, helper
 from subsetlab.core.types import FloatArray, IndexArray
 
+# The least squared pivot, as a share of the column's squared length.
+PIVOT_FLOOR = 1e-14
+
 
 @compiled
 def pivot(
     factor: FloatArray,
     tableau: FloatArray,
     schur: FloatArray,
-    floors: FloatArray,
+    lengths: FloatArray,
     slots: IndexArray,
     n_free: int,
     offered: IndexArray,
@@ -32,6 +35,7 @@ def pivot(
     key_offsets: FloatArray,
     key_masses: FloatArray,
     weights: FloatArray,
+    cap: float,
     threshold: float,
     scratch: FloatArray,
     key_steps: FloatArray,
@@ -105,14 +109,19 @@ def pivot(
             break
         # A dependent column gets a tiny pivot: its step is then long, and pushes another out.
         square = abs(schur[entering, entering])
-        diagonal = math.sqrt(square if square > floors[entering] else floors[entering])
+        floor = PIVOT_FLOOR * (lengths[entering] + schur[entering, last] / cap)
+        diagonal = math.sqrt(square if square > floor else floor)
         for row in range(n_free):
             factor[row, n_free] = tableau[row, entering]
         factor[n_free, n_free] = diagonal
         for position in range(last + 1):
             tableau[n_free, position] = schur[entering, position] / diagonal
         _add_outer(schur, -1.0, tableau[n_free])
-        slots[n_free], offered[entering] = offered[entering], -1
+        spare = n_free
+        while slots[spare] != offered[entering]:
+            spare += 1
+        slots[spare], slots[n_free] = slots[n_free], slots[spare]
+        offered[entering] = -1
         n_free += 1
 
     for position in range(n_free):
@@ -130,7 +139,7 @@ def remove_column(
         for column in range(len(values) - 1):
             values[column] = values[column + 1]
     for row in range(position, n_free - 1):
-        slots[row] = slots[row + 1]
+        slots[row], slots[row + 1] = slots[row + 1], slots[row]
         upper, lower = factor[row, row : n_free - 1], factor[row + 1, row:n_free]
         radius = math.sqrt(upper[0] * upper[0] + lower[1] * lower[1])
         cos, sin = upper[0] / radius, lower[1] / radius

@@ -4,9 +4,16 @@ They minimise ½‖w‖² + (C/m) Σ ξ_i over m examples, where ξ_i ≥ 0 and 
 every cut (a, b) of example i.
 """
 
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
 import numpy as np
 
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.solver.result import TrainingResult
+from subsetlab.core.types import FloatArray, IndexArray, Progress
+
+# A map of row vectors to other coordinates that keeps their inner products.
+Isometry: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
 class Problem:
@@ -26,10 +33,31 @@ class Problem:
             normals[position], offsets[position] = self.cut(int(example), weights)
         return normals, offsets
 
+    def small_cuts(
+        self, examples: IndexArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Cuts for examples whose ξ is expected to end at 0: any will do that is violated if one is.
+
+        Worth overriding when most cuts follow from a few elementary ones.
+        """
+        return self.cuts(examples, weights)
+
     def slacks(self, weights: FloatArray) -> FloatArray:
         """Every ξ_i. Worth overriding when it costs much less than building the cuts."""
         normals, offsets = self.cuts(np.arange(self.n_examples), weights)
         return np.maximum(offsets - normals @ weights, 0.0)
+
+
+class Solver(Protocol):
+    """Keeps what it has found, so that a problem which gains examples is solved warm."""
+
+    def __init__(self, dimension: int) -> None: ...
+
+    def transform(self, isometry: Isometry) -> None: ...
+
+    def solve(
+        self, problem: Problem, C: float, tol: float = ..., progress: Progress = ...
+    ) -> TrainingResult: ...
 
 
 def primal_objective(weights: FloatArray, slacks: FloatArray, C: float) -> float:

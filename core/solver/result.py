@@ -1,5 +1,6 @@
 """What training returns."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -41,6 +42,12 @@ class TrainingResult:
         return cls(
             weights.copy(), last.primal, last.gap, last.n_constraints, last.gap <= tol, (*history,)
         )
+
+
+def share_done(history: list[Bounds], tol: float) -> float:
+    """How far the gap has come from 1 towards `tol`, on a log scale."""
+    gap = history[-1].gap
+    return 1.0 if gap <= tol else max(0.0, math.log(gap) / math.log(tol))
 
 
 def warn_if_short(result: TrainingResult, tol: float, stacklevel: int = 3) -> None:
