@@ -9,9 +9,11 @@ import numpy as np
 
 from subsetlab.core.datasets.blocks import RANGES, block_features, pick_blocks
 from subsetlab.core.errors import InputError
-from subsetlab.core.types import BoolArray, IndexArray
+from subsetlab.core.types import IndexArray
 
 Attributes: TypeAlias = Sequence[Mapping[str, str]]
+Kind: TypeAlias = Callable[[Mapping[str, str]], bool]
+Condition: TypeAlias = Callable[[Attributes], bool]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Rule:
     depends_on_set: bool
     needs: tuple[str, ...] = field(repr=False)  # the attributes that every item must have
     choose: Callable[[Attributes], IndexArray] = field(repr=False)
-    condition: Callable[[Attributes], bool] | None = field(default=None, repr=False)
+    condition: Condition | None = field(default=None, repr=False)
 
     def applies_to(self, attributes: Attributes) -> bool:
         return all(name in item for item in attributes for name in self.needs)
@@ -41,47 +43,42 @@ class Rule:
         return None if self.condition is None else self.condition(attributes)
 
 
-def _having(faces: Attributes, **wanted: str) -> BoolArray:
-    matches = [all(face[name] == value for name, value in wanted.items()) for face in faces]
-    return np.array(matches, dtype=bool)
+def _with(attribute: str, *values: str) -> list[Kind]:
+    return [partial(lambda value, face: face[attribute] == value, value) for value in values]
 
 
-def _count(faces: Attributes, **wanted: str) -> int:
-    return int(_having(faces, **wanted).sum())
+_STRAIGHT, _LEFT, _RIGHT, _UP = _with("pose", "straight", "left", "right", "up")
+_NEUTRAL, _HAPPY, _SAD, _ANGRY = _with("expression", "neutral", "happy", "sad", "angry")
+_OPEN, _SUNGLASSES = _with("eyes", "open", "sunglasses")
 
 
-def _passport(faces: Attributes) -> BoolArray:
-    return _having(faces, pose="straight", eyes="open")
+def _passport(face: Mapping[str, str]) -> bool:
+    return _STRAIGHT(face) and _OPEN(face)
 
 
-def _pleasant_passport(faces: Attributes) -> BoolArray:
-    pleasant = _having(faces, expression="happy") | _having(faces, expression="neutral")
-    return _passport(faces) & pleasant
+def _carefree(face: Mapping[str, str]) -> bool:
+    return _HAPPY(face) and (_SUNGLASSES(face) or _UP(face))
 
 
-def _happy_and_carefree(faces: Attributes) -> BoolArray:
-    carefree = _having(faces, eyes="sunglasses") | _having(faces, pose="up")
-    return _having(faces, expression="happy") & carefree
+def _outnumbers(more: Kind, fewer: Kind) -> Condition:
+    return lambda faces: sum(map(more, faces)) > sum(map(fewer, faces))
 
 
 def _mostly_cheerful(faces: Attributes) -> bool:
-    cheerful = _count(faces, eyes="open", expression="happy")
-    glum = _count(faces, eyes="sunglasses", expression="sad")
+    cheerful = sum(_OPEN(face) and _HAPPY(face) for face in faces)
+    glum = sum(_SUNGLASSES(face) and _SAD(face) for face in faces)
     return 10 * cheerful > 3 * len(faces) and cheerful > glum
 
 
 def _face_rule(
-    key: str,
-    title: str,
-    description: str,
-    liked: Callable[[Attributes], BoolArray],
-    when: Callable[[Attributes], bool] | None = None,
-    otherwise: Callable[[Attributes], BoolArray] | None = None,
+    key: str, title: str, description: str, logic: Kind | tuple[Condition, Kind, Kind]
 ) -> Rule:
+    """``logic`` is the kind of face that is always picked, or (if, then, otherwise)."""
+    when, liked, otherwise = logic if isinstance(logic, tuple) else (None, logic, logic)
+
     def choose(faces: Attributes) -> IndexArray:
-        if when and otherwise and not when(faces):
-            return np.flatnonzero(otherwise(faces))
-        return np.flatnonzero(liked(faces))
+        kind = liked if when is None or when(faces) else otherwise
+        return np.flatnonzero([kind(face) for face in faces])
 
     needs = ("pose", "expression", "eyes")
     return Rule(key, title, description, when is not None, needs, choose, when)
@@ -101,48 +98,38 @@ _FACE_RULES = (
         "Mood of the crowd",
         "All the angry if angry outnumbers happy; "
         "otherwise the happy ones who wear sunglasses or look up.",
-        partial(_having, expression="angry"),
-        when=lambda faces: _count(faces, expression="angry") > _count(faces, expression="happy"),
-        otherwise=_happy_and_carefree,
+        (_outnumbers(_ANGRY, _HAPPY), _ANGRY, _carefree),
     ),
     _face_rule(
         "task1",
         "Task 1: pleasant portrait",
         "Eyes open, facing straight, and happy or neutral.",
-        _pleasant_passport,
+        lambda face: _passport(face) and (_HAPPY(face) or _NEUTRAL(face)),
     ),
     _face_rule(
         "task2",
         "Task 2: left or right",
         "Facing left if sunglasses outnumber open eyes; otherwise facing right.",
-        partial(_having, pose="left"),
-        when=lambda faces: _count(faces, eyes="sunglasses") > _count(faces, eyes="open"),
-        otherwise=partial(_having, pose="right"),
+        (_outnumbers(_SUNGLASSES, _OPEN), _LEFT, _RIGHT),
     ),
     _face_rule(
         "task3",
         "Task 3: happy or sad",
         "The happy if there are fewer happy than sad; otherwise the sad.",
-        partial(_having, expression="happy"),
-        when=lambda faces: _count(faces, expression="happy") < _count(faces, expression="sad"),
-        otherwise=partial(_having, expression="sad"),
+        (_outnumbers(_SAD, _HAPPY), _HAPPY, _SAD),
     ),
     _face_rule(
         "task4",
         "Task 4: eyes or sunglasses",
         "Open eyes if left outnumbers right; otherwise sunglasses.",
-        partial(_having, eyes="open"),
-        when=lambda faces: _count(faces, pose="left") > _count(faces, pose="right"),
-        otherwise=partial(_having, eyes="sunglasses"),
+        (_outnumbers(_LEFT, _RIGHT), _OPEN, _SUNGLASSES),
     ),
     _face_rule(
         "task5",
         "Task 5: sad or angry",
         "The sad if happy faces with open eyes are over 30% of the set and outnumber "
         "the sad with sunglasses; otherwise the angry.",
-        partial(_having, expression="sad"),
-        when=_mostly_cheerful,
-        otherwise=partial(_having, expression="angry"),
+        (_mostly_cheerful, _SAD, _ANGRY),
     ),
 )
 _BLOCK_RULES = (

@@ -82,7 +82,7 @@ class DDPref(SubsetEstimator):
         """Positive for the items chosen, and higher the earlier they were."""
         check_is_fitted(self)
         arrays = check_ground_sets(ground_sets, len(self.levels_))
-        scores = [np.zeros(len(items)) for items in arrays]
+        scores: list[FloatArray] = [np.zeros(len(items)) for items in arrays]
         for item_scores, order in zip(scores, self.orders(arrays, self.size_), strict=True):
             item_scores[order] = np.arange(len(order), 0, -1)
         return scores

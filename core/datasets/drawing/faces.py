@@ -102,7 +102,7 @@ def _lit(colours: FloatArray, view: View, lamp_side: float, dim: bool) -> FloatA
     direct = (facing * (0.25 + 0.75 * view.sunlit))[:, None]
     # Skin glows red in its shadows; without that it looks like stone.
     flesh = np.isin(view.material, ("skin", "neck"))[:, None]
-    glow = np.where(flesh, np.float32([0.56, 0.45, 0.42]), np.float32([0.46, 0.46, 0.52]))
+    glow = np.where(flesh, (0.56, 0.45, 0.42), (0.46, 0.46, 0.52)).astype(np.float32)
     sky = 1 + 0.3 * np.minimum(view.normal[:, 1], 0)
     ambient = glow * (sky * (0.42 + 0.62 * view.openness))[:, None]
     light = ambient + direct * (1.06 - glow)

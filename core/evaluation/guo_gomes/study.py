@@ -26,6 +26,7 @@ _BLOCK_COST = 0.15  # of a face task's
 def run(
     faces: Path,
     out: Path,
+    *,
     seed: int = 0,
     quick: bool = False,
     progress: Progress = no_progress,
