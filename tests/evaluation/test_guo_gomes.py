@@ -41,8 +41,15 @@ def resumed(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(study, "QUICK", TINY)
         with pytest.raises(CancelledError):
-            run(faces, out, quick=True, progress=cancel)
-        report = run(faces, out, quick=True, progress=lambda share, text: messages.append(text))
+            run(faces, out, seed=0, quick=True, n_jobs=1, progress=cancel)
+        report = run(
+            faces,
+            out,
+            seed=0,
+            quick=True,
+            n_jobs=1,
+            progress=lambda share, text: messages.append(text),
+        )
     return report, out, messages
 
 
@@ -138,4 +145,4 @@ def test_seeds_share_no_split():
 def test_too_few_people_are_refused(tmp_path):
     faces = write_like_cmu(tmp_path / "faces", drawn_faces().files[:40])
     with pytest.raises(InputError, match="40 photographs of 2 people"):
-        run(faces, tmp_path / "out")
+        run(faces, tmp_path / "out", seed=0, quick=True, progress=no_progress, n_jobs=1)

@@ -17,21 +17,13 @@ from subsetlab.core.evaluation.report import Report
 from subsetlab.core.evaluation.runner import Unit, run_units, stage
 from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.images.digest import file_digest
-from subsetlab.core.types import Progress, no_progress
+from subsetlab.core.types import Progress
 
 _TIMING = "Training times"
 _BLOCK_COST = 0.15  # of a face task's
 
 
-def run(
-    faces: Path,
-    out: Path,
-    *,
-    seed: int = 0,
-    quick: bool = False,
-    progress: Progress = no_progress,
-    n_jobs: int = 1,
-) -> Report:
+def run(faces: Path, out: Path, seed: int, quick: bool, progress: Progress, n_jobs: int) -> Report:
     """``faces`` is the CMU Face Images, as an archive or a folder."""
     plan = QUICK if quick else FULL
     small = load_cmu(faces, "quarter", stage(progress, 0, 0.01))
