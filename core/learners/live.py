@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.fits import WarmSVMOS
 from subsetlab.core.learners.automatic.itemwise import usual_C
-from subsetlab.core.learners.automatic.review import Review, Reviewer
+from subsetlab.core.learners.automatic.review import Review, Reviewer, Tuning
 from subsetlab.core.learners.predictor import TITLES, Predictor
 from subsetlab.core.learners.scaling import Scaler, rows_shown
 from subsetlab.core.learners.validation import check_positive
@@ -68,7 +68,7 @@ class LiveModel:
         if self._svm is None or scaled_on != self._scaled_on:
             self._svm = WarmSVMOS(self._features, self._scaler(self._examples))
             self._scaled_on = scaled_on
-        C = self._fixed_C or self._stiffness() * usual_C(len(self._examples))
+        C = self._fixed_C or self._tuning().stiffness * usual_C(len(self._examples))
         # Kept warm even while another model speaks, since an edit calls on it at once.
         svmos = self._svm.train(self._examples, C)
         return self._refitted() or svmos
@@ -89,10 +89,10 @@ class LiveModel:
         """Slow, and changes nothing: give the result to ``adopt``."""
         examples = {key: examples[key] for key in sorted(examples) if examples[key].shown}
         if not examples:
-            return Review(examples)
+            return Review(examples, Tuning())
         scaler = self._scaler(examples)
         reviewer = Reviewer(
-            self._features, scaler, examples, self._fixed_C, self.speaking, self._stiffness()
+            self._features, scaler, examples, self._fixed_C, self.speaking, self._tuning()
         )
         return reviewer.review(self._learner)
 
@@ -114,9 +114,9 @@ class LiveModel:
     def _scaler(self, examples: Mapping[int, Example]) -> Scaler:
         return self._fixed_scaler or svmos_setup(self._features, examples)[0]
 
-    def _stiffness(self) -> float:
+    def _tuning(self) -> Tuning:
         latest = self._reviews.copy()  # a review reads this while update may be clearing it
-        return latest[-1].stiffness if latest else 1.0
+        return latest[-1].tuning if latest else Tuning()
 
     def _still_holds(self, review: Review) -> bool:
         return all(self._examples.get(key) == each for key, each in review.examples.items())

@@ -76,9 +76,7 @@ class Predictor:
 
     def predict(self, items: FloatArray) -> IndexArray:
         """The positions picked from one ground set."""
-        if isinstance(self.model, Linear) or len(items) == 0:
-            return np.flatnonzero(self.scores(items) > 0)
-        return self.model.predict([items])[0]
+        return np.flatnonzero(self.scores(items) > 0)
 
     def collection_scores(
         self, features: FloatArray, grid_size: int, seed: int = 0, rounds: int = GRIDS_PER_ITEM
@@ -94,7 +92,7 @@ class Predictor:
             return self.scores(features) > 0
 
         def picked(items: FloatArray) -> FloatArray:
-            return np.isin(np.arange(len(items)), self.predict(items)).astype(float)
+            return (self.scores(items) > 0).astype(float)
 
         return _mean_over_grids(picked, features, grid_size, seed, GRIDS_PER_ITEM) > 0.5
 

@@ -10,7 +10,8 @@ from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import FloatArray, IndexArray
 
 RANDOM_EVERY = 4
-SHORTLIST_PER_TILE = 2
+SHORTLIST_PER_TILE = 8
+ALIKE_WITHIN = 0.25  # a squared distance, where two shortlisted items are 2 apart on average
 POOL_PER_TILE = 200
 SET_AWARE_POOL_PER_TILE = 20  # scoring a grid at a time costs more
 
@@ -55,18 +56,20 @@ def doubtful_rows(
         return rows
     shown = np.asarray(times_shown)[rows]
     order = np.lexsort((np.abs(scores[rows]), shown))
-    eligible = order[shown[order] <= shown[order[size - 1]]]
-    shortlist = rows[eligible[: SHORTLIST_PER_TILE * size]]
-    return rng.permutation(shortlist[_spread_out(features[shortlist], size)])
+    rows, shown = rows[order], shown[order]
+    rarer = rows[shown < shown[size - 1]]  # too few to fill the grid, so all are taken
+    shortlist = rows[shown == shown[size - 1]][: SHORTLIST_PER_TILE * size]
+    varied = shortlist[_varied(features[shortlist], size - len(rarer))]
+    return rng.permutation(np.concatenate([rarer, varied]))
 
 
-def _spread_out(items: FloatArray, size: int) -> list[int]:
-    """Start from the first item, then keep taking the one farthest from those taken."""
+def _varied(items: FloatArray, size: int) -> IndexArray:
+    """The first ``size`` items, passing over near-duplicates of those taken while others remain."""
     scaled = Scaler.fit(items).apply(items)
-    distance = np.full(len(items), np.inf)
-    taken = [0]
-    while len(taken) < size:
-        distance = np.minimum(distance, np.square(scaled - scaled[taken[-1]]).sum(axis=1))
-        distance[taken[-1]] = -1
-        taken.append(int(distance.argmax()))
-    return taken
+    lengths = np.square(scaled).sum(axis=1)
+    alike = lengths[:, None] + lengths - 2 * scaled @ scaled.T < ALIKE_WITHIN
+    taken: list[int] = []
+    spare: list[int] = []
+    for position in range(len(items)):
+        (spare if alike[position, taken].any() else taken).append(position)
+    return np.array([*taken, *spare][:size], dtype=np.intp)
