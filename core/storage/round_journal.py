@@ -41,13 +41,17 @@ class RecentJournal(RoundJournal):
     def __init__(self, database: Database, after: int) -> None:
         super().__init__(database, after)
         self._scores: dict[int, float | None] = {}
+        self._writes, self._read_at = 0, (-1, -1)
 
     def grids(self) -> list[Grid]:
         with self.database.exclusively():
-            grids = super().grids()
-            spare = max((grid.number for grid in grids), default=0) - 1 - KEPT_GRIDS
-            dropped = spare - spare % DROPPED_AT_ONCE
-            self._grids = {grid.id: grid for grid in grids if grid.number > dropped}
+            # One server holds the class, so grids change only through this journal.
+            if self._read_at != (now := (self._writes, self.database.rollbacks)):
+                grids = super().grids()
+                spare = max((grid.number for grid in grids), default=0) - 1 - KEPT_GRIDS
+                dropped = spare - spare % DROPPED_AT_ONCE
+                self._grids = {grid.id: grid for grid in grids if grid.number > dropped}
+                self._read_at = now
             return list(self._grids.values())
 
     def scores(self) -> list[float | None]:
@@ -55,6 +59,10 @@ class RecentJournal(RoundJournal):
         with self.database.exclusively():
             self.grids()
             return [score for _, score in sorted(self._scores.items())]
+
+    def _log(self, kind: str, grid_id: int | None, detail: object = None) -> None:
+        super()._log(kind, grid_id, detail)
+        self._writes += 1
 
     def _grid(self, row: sqlite3.Row) -> Grid:
         grid = super()._grid(row)

@@ -1,12 +1,16 @@
-"""A class's server on this machine only, with its lecturer and students in real pages."""
+"""A class on this machine only: its students as objects, or in real pages."""
 
 import csv
 import io
 import re
+import shutil
+from contextlib import closing
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from subsetlab.core.workflows.classroom import codes
+from subsetlab.core.workflows.classroom.images import open_images
 from support.browser import PHONE, GridView, Server, open_page, settle
 
 
@@ -55,6 +59,30 @@ def download_rows(board):
 
 def read_rows(content):
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def with_faces(class_folder, tmp_path_factory):
+    """Read the drawn faces once for all tests, and give this class a copy."""
+    prepared = tmp_path_factory.getbasetemp() / "class-faces"
+    if not prepared.exists():
+        with closing(open_images(None, prepared)):
+            pass
+    shutil.copytree(prepared / "faces", class_folder / "faces")
+    return class_folder
+
+
+def admit(room, device=None):
+    return room.join(device or codes.new_token(), room.plan.code, "")
+
+
+def answer(seat, taste="sunglasses", grids=1, **details):
+    """Pick the images with ``taste`` in their names. Returns the last grid, as it was dealt."""
+    for _ in range(grids):
+        labeller, grid = seat.current()
+        names = [labeller.collection.named_items[item].name for item in grid.deal.items]
+        positions = [at for at, name in enumerate(names) if taste in name]
+        assert labeller.submit(grid.token, positions, **details) == "stored"
+    return grid
 
 
 def files_holding(folder, needle):

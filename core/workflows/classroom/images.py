@@ -1,16 +1,25 @@
 """The images of a round, as the whole class shares them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.class_folder import Pictures
 from subsetlab.core.storage.database import Database
+from subsetlab.core.types import FloatArray
 from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.workflows.feature_bank import Features
 from subsetlab.core.workflows.locating import is_project
 from subsetlab.core.workflows.project import Project
+
+COMPONENTS = 128
+_ALL = 2**31
+_IMPORT_PATIENCE_SECONDS = 15
 
 
 class ClassImages(Collection):
@@ -41,9 +50,29 @@ class ClassImages(Collection):
         self.catalog.database.close()
 
 
+class DrawnFaces(ClassImages):
+    """Described by their features' principal components, on which thirty models train quickly."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        super().__init__(catalog)
+        whole = self.features.complete(self.kind_for(self.setting))
+        self._reduced = replace(whole, matrix=principal_components(whole.matrix, COMPONENTS))
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        return self._reduced
+
+
+def principal_components(matrix: FloatArray, count: int) -> FloatArray:
+    """Each row's coordinates, found through the Gram matrix because rows are the fewer."""
+    centred = matrix - matrix.mean(axis=0, dtype=np.float64)
+    variances, directions = np.linalg.eigh(centred @ centred.T)
+    coordinates = directions[:, -count:] * np.sqrt(variances[-count:].clip(0))
+    return np.ascontiguousarray(coordinates[:, ::-1], dtype=np.float32)
+
+
 def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
     if pictures is None:
-        return ClassImages(_drawn_faces(class_folder / "faces"))
+        return DrawnFaces(_drawn_faces(class_folder / "faces"))
     folder = Path(pictures.folder)
     if not is_project(folder):
         raise StorageError(f"The project at {folder}, whose images the round uses, is gone.")
@@ -56,6 +85,7 @@ def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
 
 
 def pictures_of(project: Project) -> Pictures:
+    project.collection.wait(images=_ALL, seconds=_IMPORT_PATIENCE_SECONDS)
     if project.collection.importing:
         raise InputError("The project's images are still being read. Try again when they are in.")
     count, features = len(project.collection.items), project.journal.settings().features
@@ -69,7 +99,7 @@ def _drawn_faces(folder: Path) -> Catalog:
     if not (collection.sources and collection.sources[0].complete):
         project.add_built_in("drawn")
         project.start()
-        collection.wait(images=2**31)
+        collection.wait(images=_ALL)
         collection.stop()
         collection.refresh()
         if not collection.sources[0].complete:

@@ -24,6 +24,8 @@ from subsetlab.core.workflows.labelling import Labeller
 
 FILE_NAME = "student.sqlite"
 AWAY_AFTER_SECONDS = 15
+# A whole class would retune its C at the same moments, which costs more than all its training.
+SVMOS_C = 10.0
 ERASED = "Your data has been erased, so nothing more is saved."
 SERVER_FAULT = "The lecturer's computer could not do that. Tell the lecturer, then try again."
 
@@ -170,6 +172,7 @@ class StudentLabeller(Labeller):
             grid_size=self.round.grid_size,
             features=self.collection.setting,
             learner=self.round.learner if self._seat.plan().training else "off",
+            C=SVMOS_C if self.round.learner == "svmos" else None,
             show_predictions=self._seat.show_predictions,
             seed=seed if self.round.same_grids else seed + self._seat.student.seed,
         )

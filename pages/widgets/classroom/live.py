@@ -39,13 +39,17 @@ def live(reveal_rules: bool) -> None:
             return
         curves, pooled = st.columns([7, 5], border=True)
         with curves:
-            _title("Everyone's models", "F1 of each prediction, before learning from that grid")
+            _title("Everyone's models", "F1 by grid, each predicted before it was learnt from")
             show_chart(_curves(cards), "class-curves", "Every student's F1 by grid")
         with pooled:
             _title("One model for the whole class", "F1 on everyone's latest grid")
             _pooled(room)
+        method = (
+            f"Curves are means over {board.SMOOTHED_OVER} grids. Students are in the order they "
+            "joined. The pooled model has not trained on anyone's latest answer."
+        )
         st.html(f'<ul class="sl-cards">{"".join(_card(card, reveal_rules) for card in cards)}</ul>')
-        plain(" ".join(["Students are in the order they joined.", *room.images.credits]), True)
+        plain(" ".join([method, *room.images.credits]), True)
 
 
 def _title(title: str, detail: str) -> None:
@@ -62,7 +66,7 @@ def _curves(cards: Sequence[Card]) -> go.Figure:
         points = points[:: -(1 + longest // _SHOWN_GRIDS)][::-1]
         steps += [step for step, _ in points] + [None]
         scores += [round(score, 3) for _, score in points] + [None]
-    figure = blank_chart(270)
+    figure = blank_chart(255)
     each = {"color": "rgba(128, 132, 160, 0.45)", "width": 1.5}
     figure.add_scatter(name="Each student", x=steps, y=scores, mode="lines", line=each)
     figure.add_scatter(
@@ -72,7 +76,7 @@ def _curves(cards: Sequence[Card]) -> go.Figure:
         mode="lines+markers" if len(mean) < 30 else "lines",
         line={"color": MAIN, "width": 4},
     )
-    figure.update_layout(hovermode=False, font_size=15, xaxis_title=None, xaxis_tickprefix="grid ")
+    figure.update_layout(hovermode=False, font_size=15, xaxis_title=None)
     figure.update_yaxes(range=[-0.03, 1.05], tickformat=".0%")
     whole_steps(figure, longest)
     return figure
@@ -102,7 +106,7 @@ def _pooled(room: Room) -> None:
 
 
 def _card(card: Card, reveal_rules: bool) -> str:
-    state = counted(card.grids, "grid") + ("" if card.present else " · away")
+    state = counted(card.grids, "grid") + ("" if card.present else ", away")
     rule = f"<em>{escape(card.rule)}</em>" if reveal_rules and card.rule else ""
     return (
         f'<li class="{"" if card.present else "away"}"><b>{card.pseudonym}</b>'

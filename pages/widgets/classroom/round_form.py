@@ -11,7 +11,7 @@ from subsetlab.core.workflows.classroom.images import pictures_of
 from subsetlab.core.workflows.classroom.room import MAX_CLASS_GRID, MAX_RULES, MAX_SEED
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import counted, flash, literal, notice, plain
+from subsetlab.pages.widgets.text import flash, literal, notice, plain
 
 
 def round_form() -> None:
@@ -29,11 +29,7 @@ def round_form() -> None:
             accept_new_options=True,
             placeholder="Choose rules, or type your own",
         )
-        size = counted(len(project.collection.items), "image")
-        sources = {
-            False: "Drawn faces",
-            True: literal(f"The open project: {project.title}, {size}"),
-        }
+        sources = {False: "Drawn faces", True: f"The open project: {literal(project.title)}"}
         own = st.radio("Images", sources, int(bool(now.pictures)), format_func=sources.__getitem__)
         if own and not project.collection.drawn:
             notice(

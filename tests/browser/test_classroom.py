@@ -1,0 +1,166 @@
+"""A lecturer and students in real pages. One server serves them all, in this order."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from subsetlab.core.workflows.classroom.doorkeeper import WRONG_SECRETS
+from subsetlab.core.workflows.classroom.gate import REFUSAL
+from subsetlab.pages.navigation import MENU
+from support.browser import PHONE, GridView, open_page, settle
+from support.classroom import (
+    ClassServer,
+    download_rows,
+    files_holding,
+    flip,
+    join,
+    pseudonym,
+    show_view,
+    with_faces,
+)
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("class")
+    with_faces(home / "classroom", tmp_path_factory)
+    with ClassServer(home) as running:
+        yield running
+        assert "Traceback" not in running.log
+
+
+def sunglasses(name):
+    return "sunglasses" in name
+
+
+def sign_in(page, secret):
+    page.get_by_label("Secret", exact=True).fill(secret)
+    page.get_by_role("button", name="Sign in").click()
+
+
+def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser):
+    page = open_page(browser, f"{server.url}/photos", PHONE)
+    expect(page.get_by_text(REFUSAL)).to_be_visible()
+    page.goto(server.printed("Join link"))
+    join(page)
+    for name in (name for entries in MENU.values() for name, _, _ in entries):
+        page.goto(f"{server.url}/{name}?view=Manage")
+        expect(page.get_by_text(REFUSAL)).to_be_visible()
+    assert str(server.home) not in page.content()
+    assert not (server.home / "projects" / "drawn" / "images").exists()
+    assert page.evaluate("document.cookie").count("subsetlab") == 0
+    sign_in(page, server.printed("Secret"))
+    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
+
+
+def test_a_blind_study_from_start_to_erasure(server, browser):
+    board, frames = server.lecturer(browser), []
+    assert board.url == f"{server.url}/classroom"
+    page = open_page(browser, "about:blank", PHONE)
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f)))
+    page.goto(server.printed("Join link"))
+    grid, name = join(page), pseudonym(page)
+    expect(board.get_by_text(name)).to_be_visible()
+    grid.answer(sunglasses)
+    expect(grid.root.get_by_text("The model would pick")).to_be_visible()
+    assert any(re.search(rb'"predicted": ?\[', frame) for frame in frames)
+
+    flip(board, "Predictions on phones")
+    show_view(board, "Round")
+    board.get_by_role("combobox", name="rules").fill("<b>Dark</b> *glasses*")
+    board.keyboard.press("Enter")
+    board.keyboard.press("Escape")
+    board.get_by_role("button", name="Start the round").click()
+    expect(page.get_by_role("heading")).to_have_text("Your rule: <b>Dark</b> *glasses*")
+    expect(grid.root.get_by_role("switch")).to_be_hidden()
+    frames.clear()
+    shown = []
+    for _ in range(2):
+        shown += grid.names()
+        grid.answer(sunglasses)
+    sent = b"".join(frames)
+    assert set(re.findall(rb'"predicted": ?(\w+|\[)', sent)) == {b"null"}
+    assert b"F1" not in sent
+
+    with board.expect_request(re.compile("/media/")) as fetched:
+        rows = [row for row in download_rows(board) if row["participant"] == name]
+    assert page.request.get(fetched.value.url).status == 403
+    assert [row["item"] for row in rows] == shown
+    assert all(row["selected"] == json.dumps(int(sunglasses(row["item"]))) for row in rows)
+    assert {row["predictions_shown"] for row in rows} == {"0"}
+    assert all(row["score"] and int(row["response_ms"]) > 0 for row in rows[12:])
+
+    show_view(board, "Tastes")
+    expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
+    page.get_by_text("Your data").click()
+    flip(page, "Show my picks on the board")
+    expect(board.get_by_role("heading", name=name)).to_be_visible()
+    assert files_holding(server.home, name.encode())
+    page.get_by_role("button", name="Erase my data").click()
+    page.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("erased for good")).to_be_visible()
+    assert not files_holding(server.home, name.encode())
+    expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
+    show_view(board, "Manage")
+    expect(board.get_by_text("erased since your last download")).to_be_visible()
+
+
+def test_everyone_gets_their_place_back(server, browser):
+    board, grid = server.lecturer(browser), server.student(browser)
+    page, link = grid.page, server.printed("Join link")
+    grid.answer(sunglasses)
+    name, token = pseudonym(page), grid.token
+    assert page.url == link
+    show_view(board, "Live")
+    page.reload()
+    assert (GridView(page).token, pseudonym(page)) == (token, name)
+
+    picked = grid.pick(lambda each: each == grid.names()[0])
+    server.kill()
+    with grid.advancing():
+        grid.button("Submit").click()
+        server.start()
+    assert pseudonym(page) == name
+    expect(board.locator(".sl-cards li", has_text=name)).to_contain_text("2 grids")
+    board.reload()
+    expect(board.locator(".sl-cards li", has_text=name)).to_be_visible()
+    rows = [
+        row for row in download_rows(board) if (row["participant"], row["trial"]) == (name, "2")
+    ]
+    assert [row["item"] for row in rows if row["selected"] == "1"] == picked
+
+    board.get_by_role("button", name="Start a new class").click()
+    board.get_by_role("button", name="Erase and start anew").click()
+    page.get_by_role("button", name="Join").click()
+    expect(page.get_by_text("not this class's code")).to_be_visible()
+
+
+def test_signing_out_reaches_every_tab_and_wrong_secrets_are_limited(server, browser):
+    board = server.lecturer(browser)
+    other = board.context.new_page()
+    other.goto(f"{server.url}/label")
+    grid = GridView(other)
+    token = grid.token
+    show_view(board, "Manage")
+    board.get_by_role("button", name="Sign out").click()
+    expect(board.get_by_text(REFUSAL)).to_be_visible()
+    grid.button("Submit").click()
+    expect(grid.root).to_have_count(0)
+
+    for _ in range(WRONG_SECRETS + 5):  # a slow machine earns some tries back
+        board.context.clear_cookies()
+        board.reload()
+        sign_in(board, "wrong")
+        settle(board)
+        if "Too many" in board.get_by_role("alert").inner_text():
+            break
+    else:
+        pytest.fail("New sessions reset the limit")
+    board.goto(server.printed("Sign-in link"))
+    expect(board.get_by_alt_text("QR code")).to_be_visible()
+    board.goto(f"{server.url}/label")
+    assert GridView(board).token == token
