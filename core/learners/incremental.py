@@ -107,3 +107,8 @@ class IncrementalSVMOS:
             key: _Held(example, self._row_numbers[shown[key]], example.mask)
             for key, example in examples.items()
         }
+
+
+def warm_up() -> None:
+    """Compile the solver's loops, or load them from the cache, before anyone is waiting."""
+    IncrementalSVMOS(np.eye(2)).update({0: Example((0, 1), frozenset({0}))}, C=1.0)

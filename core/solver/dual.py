@@ -2,7 +2,6 @@
 
 import numpy as np
 
-
 from subsetlab.core.solver.pivoting import pivot, remove_column
 from subsetlab.core.solver.problem import Isometry
 from subsetlab.core.solver.tableau import LANES, fill_tableau

@@ -36,7 +36,7 @@ class Problem:
     def small_cuts(
         self, examples: IndexArray, weights: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        """Cuts for examples whose ξ is expected to end at 0: any will do that is violated if one is.
+        """For examples whose ξ should end at 0: any cut will do that is violated if some cut is.
 
         Worth overriding when most cuts follow from a few elementary ones.
         """
