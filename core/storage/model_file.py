@@ -109,18 +109,11 @@ def read_model(source: Source) -> SavedModel:
                 f"{name} was saved by a newer Subset Lab (model format {version}; this one "
                 f"reads up to {FORMAT_VERSION}). Upgrade Subset Lab to use it."
             )
+        return _rebuild(description, archive.arrays())
     except SubsetLabError:
         raise
     except DAMAGE as error:
-        raise _damaged(name) from error
-    try:
-        return _rebuild(description, archive.arrays())
-    except (*DAMAGE, AttributeError) as error:
-        raise _damaged(name) from error
-
-
-def _damaged(name: str) -> InputError:
-    return InputError(f"{name} is damaged or incomplete. Copy it or save it again.")
+        raise InputError(f"{name} is damaged or incomplete. Copy it or save it again.") from error
 
 
 def _count(value: object, least: int = 1) -> int:

@@ -1,0 +1,163 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from subsetlab import embed, load_model
+from subsetlab.core.cli.main import main
+from subsetlab.core.datasets.builtin import drawn_faces
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.learners.live import train
+from subsetlab.core.storage.model_file import save_model
+from subsetlab.core.storage.spreadsheet import write_csv
+from subsetlab.core.types import Example
+from subsetlab.core.workflows.exporting import CHOICE_COLUMNS
+from subsetlab.core.workflows.fitting import fit_tables
+from subsetlab.core.workflows.predicting import predict_table
+from support.data import ROOT
+from support.live import grids, plain
+
+FIT = "fit --features features.csv --choices choices.csv --out"
+FEATURES, EXAMPLES = grids(plain, 12, seed=0)
+IDS = ["007", "=1+1", "'=x", "a, b", "猫", *(f"i{row}" for row in range(5, len(FEATURES)))]
+
+
+def run(command):
+    return main(command.split())
+
+
+def rows_of(name):
+    with Path(name).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(autouse=True)
+def tables(tmp_path, monkeypatch):
+    """Choices as the app exports them, from two people whose trial numbers repeat."""
+    monkeypatch.chdir(tmp_path)
+    in_units = FEATURES * [1000, 0.001, 1, 1, 1, 1]
+    write_csv(Path("features.csv"), ["item", *"abcdef"], zip(IDS, *in_units.T, strict=True))
+    choices = [
+        {
+            "participant": "pq"[key % 2],
+            "trial": key // 2,
+            "item": IDS[row],
+            "selected": row in each.picked,
+        }
+        for key, each in EXAMPLES.items()
+        for row in each.shown
+    ]
+    rows = ([choice.get(column) for column in CHOICE_COLUMNS] for choice in choices)
+    write_csv(Path("choices.csv"), CHOICE_COLUMNS, rows)
+
+
+def test_fit_then_predict(capsys):
+    assert run(f"{FIT} model") == 0
+    assert "2 participants" in capsys.readouterr().err
+    assert run("predict model features.csv --out out.csv") == 0
+    rows = rows_of("out.csv")
+    assert list(rows[0]) == ["item", "score", "selected"]
+    assert [row["item"] for row in rows[:5]] == ["007", "'=1+1", "''=x", "a, b", "猫"]
+    selected = np.array([row["selected"] == "1" for row in rows])
+    assert np.array_equal(selected, [float(row["score"]) > 0 for row in rows])
+    assert np.mean(selected == plain(FEATURES)) > 0.93
+
+
+def test_sets_add_the_trial_and_keep_their_order(capsys):
+    shutil.copy(ROOT / "tests" / "fixtures" / "model-v1-setaware.npz", "model")
+    write_csv(Path("features.csv"), ["item", *"fedcba"], zip(IDS, *FEATURES.T[::-1], strict=True))
+    write_csv(Path("sets.csv"), ["trial", "item"], [(f"0{row % 2}", IDS[row]) for row in range(32)])
+    assert run("predict model features.csv --sets sets.csv --out out.csv") == 0
+    rows = rows_of("out.csv")
+    assert list(rows[0]) == ["trial", "item", "score", "selected"]
+    assert [row["trial"] for row in rows] == ["00", "01"] * 16
+    expected = load_model("model").predict([FEATURES[1:32:2]])[0]
+    assert len(expected) == 3
+    assert np.array_equal(np.flatnonzero([row["selected"] == "1" for row in rows[1::2]]), expected)
+
+    assert run("predict model features.csv --sets choices.csv --out out.csv") == 0
+    assert list(rows_of("out.csv")[0])[:2] == ["participant", "trial"]
+    assert "seeded grids" not in capsys.readouterr().err
+    assert run("predict model features.csv --out out.csv") == 0
+    assert "seeded grids of 16" in capsys.readouterr().err
+
+
+def test_uploads_and_one_participant():
+    features, choices = (
+        (name, Path(name).read_bytes()) for name in ("features.csv", "choices.csv")
+    )
+    fitted = fit_tables(features, choices, learner="svmos", participant="q")
+    assert [trial.example for trial in fitted.trials] == list(EXAMPLES.values())[1::2]
+    predictions = predict_table(("model", fitted.model), features)
+    assert [row[0] for row in predictions.rows] == IDS
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{FIT} choices.csv", "would overwrite choices.csv"),
+        (f"{FIT} link.csv", "would overwrite features.csv"),
+        (f"{FIT} .", "is a folder"),
+        (f"{FIT} new --participant z", "It has “p”, “q”"),
+        (f"{FIT} new --C 0", "C must"),
+        (f"{FIT} new --features gone.csv", "gone.csv could not be read"),
+        (f"{FIT} new --choices picks.csv", "Everything in picks.csv is selected"),
+        ("predict model features.csv --out model", "would overwrite model"),
+        ("predict model features.csv --sets choices.csv --out ./choices.csv", "would overwrite"),
+        ("predict features.csv model --out new", "not a Subset Lab model"),
+        ("predict model . --out new", "trained on a table"),
+        ("predict model gone --out new", "does not exist"),
+    ],
+)
+def test_refusals_change_nothing(command, message, capsys):
+    shutil.copy(ROOT / "tests" / "fixtures" / "model-v1-svmos.npz", "model")
+    Path("link.csv").symlink_to("features.csv")
+    Path("picks.csv").write_text("trial,item,selected\n1,007,1\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run(command) == 1
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.fixture
+def photos():
+    """A folder of faces, and a model of those who wear sunglasses."""
+    files = drawn_faces().files[:12]
+    Path("photos", "sub").mkdir(parents=True)
+    paths = [Path(shutil.copy(file.path, "photos/sub")) for file in files]
+    liked = frozenset(at for at, file in enumerate(files) if file.attributes["eyes"] != "open")
+    predictor, _ = train(embed(paths, "classic"), {0: Example(tuple(range(12)), liked)})
+    for name, version in {"model": KINDS["classic"].version, "old": "0"}.items():
+        save_model(
+            Path(name), predictor, features="classic", features_version=version, grid_size=12
+        )
+    return paths
+
+
+def test_a_folder_is_scored_around_its_broken_files(photos, capsys):
+    Path("photos/broken.jpg").write_bytes(b"\xff\xd8\xff not a photograph")
+    assert run("predict model photos --out out.csv") == 0
+    assert "Skipped broken.jpg" in capsys.readouterr().err
+    rows = {row["item"]: row for row in rows_of("out.csv")}
+    assert len(rows) == 12
+    for path, score in zip(photos, load_model("model").score_items(photos), strict=True):
+        assert float(rows[f"sub/{path.name}"]["score"]) == pytest.approx(score)
+        assert rows[f"sub/{path.name}"]["selected"] == str(int("sunglasses" in path.name))
+
+
+def test_refusals_for_images(photos, capsys):
+    Path("empty").mkdir()
+    for command, message in {
+        f"predict model photos --out {photos[0]}": "would overwrite",
+        "predict model features.csv --out new": "trained on images",
+        "predict model photos --sets choices.csv --out new": "--sets goes with a table",
+        "predict model empty --out new": "no readable image",
+        "predict old photos --out new": "needs version “0”",
+    }.items():
+        assert run(command) == 1
+        assert message in capsys.readouterr().err
+    assert not Path("new").exists()
+    with pytest.raises(ValueError, match="needs version"):
+        load_model("old").predict([photos])
