@@ -1,17 +1,20 @@
 """The charts and the picture of Lampert's study."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw
 
 from subsetlab.core.datasets.blood_cells import Micrograph
-from subsetlab.core.evaluation.lampert.boxes import match
+from subsetlab.core.evaluation.lampert.boxes import Box, match
 from subsetlab.core.evaluation.look import BASELINE_COLOUR, COLOURS, styled
 
-_COLUMNS, _ROWS = 3, 4
+# A micrograph, and the corners and score of each box detected in it.
+Outcome: TypeAlias = tuple[Micrograph, Sequence[Sequence[float]]]
+
+_COLUMNS = 3
 _TILE = (480, 360)
 _GUTTER = 6
 _RIGHT, _WRONG = "#00A651", "#FF6A00"
@@ -60,16 +63,19 @@ def precision_recall(chosen: Mapping[str, Mapping[str, Any]]) -> go.Figure:
     return figure.update_xaxes(range=[0, 1]).update_yaxes(range=[0, 1.05])
 
 
-def detected_boxes(
-    micrographs: Sequence[Micrograph], detections: Sequence[Sequence[Sequence[float]]]
-) -> Image.Image:
-    count = min(len(micrographs), _COLUMNS * _ROWS)
+def has_mistake(outcome: Outcome) -> bool:
+    micrograph, detections = outcome
+    hits = match(_boxes(detections), micrograph.platelets)
+    return not hits.all() or len(hits) < len(micrograph.platelets)
+
+
+def detected_boxes(outcomes: Sequence[Outcome], rows: int) -> Image.Image:
+    count = min(len(outcomes), _COLUMNS * rows)
     across, down = (side + _GUTTER for side in _TILE)
     size = _COLUMNS * across - _GUTTER, -(-count // _COLUMNS) * down - _GUTTER
     sheet = Image.new("RGB", size, "white")
     for place in range(count):
-        number = place * len(micrographs) // count
-        tile = _annotated(micrographs[number], detections[number])
+        tile = _annotated(*outcomes[place * len(outcomes) // count])
         sheet.paste(tile, (place % _COLUMNS * across, place // _COLUMNS * down))
     return sheet
 
@@ -78,7 +84,7 @@ def _annotated(micrograph: Micrograph, detections: Sequence[Sequence[float]]) ->
     tile = micrograph.image.resize(_TILE, Image.Resampling.LANCZOS)
     scale = np.tile(np.divide(_TILE, micrograph.image.size), 2)
     draw = ImageDraw.Draw(tile)
-    boxes = [(left, top, right, bottom) for left, top, right, bottom, _ in detections]
+    boxes = _boxes(detections)
     for box, is_right in zip(boxes, match(boxes, micrograph.platelets), strict=True):
         left, top, right, bottom = scale * box
         draw.rectangle((left, top, right, bottom), outline=_RIGHT if is_right else _WRONG, width=3)
@@ -88,3 +94,7 @@ def _annotated(micrograph: Micrograph, detections: Sequence[Sequence[float]]) ->
         draw.rectangle((scale * box).tolist(), outline="black")
     draw.text((6, 4), micrograph.name, "black", font_size=13, stroke_width=2, stroke_fill="white")
     return tile
+
+
+def _boxes(detections: Sequence[Sequence[float]]) -> list[Box]:
+    return [(left, top, right, bottom) for left, top, right, bottom, _ in detections]

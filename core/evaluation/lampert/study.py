@@ -184,16 +184,26 @@ def _detection_items(
             figures.precision_recall(chosen),
             "All test boxes pooled. A dot marks each method's own threshold.",
         ),
-        Picture(
-            "detected-boxes",
-            "Boxes that MLSP detected",
-            figures.detected_boxes(test, chosen["MLSP"]["detections"]),
-            "Test images at even steps through the list, not picked by hand. Thin black: drawn in "
-            "the data. Green: detected and right. Orange, with a cross: detected and wrong. The "
-            "data leaves some platelets unboxed, and finding one counts as wrong.",
-        ),
+        *_pictures(list(zip(test, chosen["MLSP"]["detections"], strict=True))),
         Table("detections", "Every detected box", pd.DataFrame(found, columns=columns).round(3)),
     ]
+
+
+def _pictures(outcomes: list[figures.Outcome]) -> list[Picture]:
+    caption = (
+        "Test images at even steps through the list. Thin black: drawn in the data. Green: "
+        "detected and right. Orange, with a cross: detected and wrong."
+    )
+    sheet = figures.detected_boxes(outcomes, rows=3)
+    pictures = [Picture("detected-boxes", "Boxes that MLSP detected", sheet, caption)]
+    if mistaken := list(filter(figures.has_mistake, outcomes)):
+        caption = (
+            f"From the {len(mistaken)} of {len(outcomes)} test images with a mistake. The data "
+            "leaves some platelets unboxed, and finding one counts as wrong."
+        )
+        sheet = figures.detected_boxes(mistaken, rows=2)
+        pictures.append(Picture("detection-mistakes", "Where MLSP went wrong", sheet, caption))
+    return pictures
 
 
 def _training_items(
