@@ -20,7 +20,7 @@ from subsetlab.pages.widgets.text import notice, plain
 
 _VIEWS = {"race": "The race", "swap": "Swap faces", "findings": "Explanations"}
 _DRAWN, _CMU = "Drawn faces", "CMU photographs"
-_LEAP = 50
+_LEAP = 100
 _PLAY_MS, _WAIT_MS = 900, 250
 
 
@@ -82,8 +82,8 @@ def _faces(project: Project, source: str) -> Faces | None:
 
 
 def _watch(race: Race) -> None:
-    playback = kept("playback", race, partial(_take_over, race))
-    stage = Stage("demo")
+    playback = _playback(race)
+    stage = Stage(f"demo-{race.rule.key}")  # mounted anew, it takes the keyboard from the list
     view, views = chosen_view(stage, _VIEWS)
     if view == "swap":
         board = kept("swap-board", race, partial(SwapBoard, race))
@@ -101,7 +101,7 @@ def _watch(race: Race) -> None:
     stage.show(
         box(
             "screen",
-            race_view.rule_line(race),
+            race_view.rule_line(race.rule.description),
             picture,
             markup.controls(transport, views),
             text(facts, "small"),
@@ -109,10 +109,14 @@ def _watch(race: Race) -> None:
     )
 
 
-def _take_over(race: Race) -> Playback:
-    if earlier := st.session_state.get("playback"):
-        earlier[1].pause()
-    return Playback(race)
+def _playback(race: Race) -> Playback:
+    earlier: Playback | None = st.session_state.get("playback")
+    if earlier and earlier.race is race:
+        return earlier
+    if earlier:
+        earlier.pause()  # or its training would slow the new race down
+    st.session_state["playback"] = playback = Playback(race)
+    return playback
 
 
 def _transport(stage: Stage, playback: Playback, arrows: bool) -> list[str]:

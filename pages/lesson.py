@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, STEPS, Lesson
+from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
 from subsetlab.core.workflows.teaching.studio import studio
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_workspace
@@ -83,7 +83,7 @@ def _depends(stage: Stage, lesson: Lesson) -> str:
         if not job.error:
             stage.after(500)
         words = job.error or f"Both models are learning from {LAST_GRIDS} simulated grids."
-        return box("screen", race_view.rule_line(race), text(words, "h2", "card"))
+        return box("screen", race_view.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
     svmos, set_aware = (standing.f1 for standing in job.result.values())
     scores = (
         f"After {LAST_GRIDS} grids, mean F1 on new people: SVM_OS {svmos:.0%}, set-aware SVM "
@@ -91,7 +91,7 @@ def _depends(stage: Stage, lesson: Lesson) -> str:
     )
     return box(
         "screen",
-        box("", race_view.rule_line(race), text(scores, "p", "muted")),
+        box("", race_view.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
         race_view.swap_picture(stage, lesson.board, job.result),
         race_view.swap_controls(stage, lesson.board),
     )

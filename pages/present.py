@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.storage.settings import MAX_PROMPT
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.projector import GRID_SIZES, QUESTIONS, Projector
 from subsetlab.core.workflows.teaching.studio import studio
@@ -13,6 +12,7 @@ from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
 from subsetlab.pages.widgets.teaching.projecting import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.stage import Stage, theatre
 
+_LONGEST_QUESTION = 120  # two lines of the title bar
 _CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
 _AFRESH = "A new question or size starts afresh. These picks never join a project's examples."
 
@@ -47,7 +47,7 @@ def _set_up(project: Project, projector: Projector) -> None:
         for number, words in enumerate(offered, start=1)
     ]
     own = "" if settings.looking_for in offered else settings.looking_for
-    questions.append(stage.field("Your own question", own, projector.ask, MAX_PROMPT))
+    questions.append(stage.field("Your own question", own, projector.ask, _LONGEST_QUESTION))
     sizes = [
         stage.button(
             str(size), partial(projector.ask, grid_size=size), pressed=size == settings.grid_size

@@ -42,8 +42,9 @@ class Stage {
     const onKey = (event) =>
       root.isConnected ? this.onKey(event) : window.removeEventListener("keydown", onKey, true);
     window.addEventListener("keydown", onKey, true);
-    // Otherwise the menu that led here would take the first Enter.
-    if (document.activeElement?.closest("header, nav")) document.activeElement.blur();
+    // Otherwise the menu or list that led here would take the first key.
+    const active = document.activeElement;
+    if (active?.closest("header, nav, [role=combobox]")) active.blur();
   }
 
   update(data, send) {

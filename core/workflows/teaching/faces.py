@@ -17,6 +17,7 @@ from subsetlab.core.workflows.collection import Collection
 
 _TRAINING_SHARE = 0.6  # 12 of 20 people, as in Guo and Gomes
 _POLL_SECONDS = 0.1
+_A_FEW = 3
 
 
 class Guess(NamedTuple):
@@ -67,10 +68,10 @@ class Faces:
     def worth_showing(
         self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
     ) -> Example:
-        """A random grid, drawn again until the rule picks at least two and leaves at least two."""
+        """A random grid, drawn again until the rule picks and leaves a few."""
         while True:
             example = self.labelled(rule, rng.choice(rows, size, replace=False))
-            if 2 <= len(example.picked) <= size - 2:
+            if _A_FEW <= len(example.picked) <= size - _A_FEW:
                 return example
 
     def svmos(self, examples: Sequence[Example]) -> Predictor | None:

@@ -19,6 +19,7 @@ STEPS = {
     "depends": "It depends",
 }
 LAST_RULE, LAST_GRIDS = "task2", 200
+LAST_RULE_AS_SEEN = "Looking to our right if sunglasses outnumber open eyes; otherwise to our left."
 
 
 class Lesson:

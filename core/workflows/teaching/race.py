@@ -76,13 +76,14 @@ class Race:
         return self.faces.guess(self.laps[grid - 1][rival].model, self.grids[grid - 1])
 
     def findings(self, lap: int) -> "list[Finding]":
-        """What the set-aware learner says it has learnt."""
+        """What the set-aware learner says it has learnt. Real people are never put in order."""
         model = self.laps[lap]["setaware"].model
         if model is None:
             return []
         if model not in self._findings:
             self._findings[model] = model.explain(self.faces.matrix, self.grids[: model.trained_on])
-        return self._findings[model]
+        found = self._findings[model]
+        return found if self.faces.collection.drawn else [_unranked(one) for one in found]
 
     def finish(self, grids: int) -> Lap:
         """Both rivals trained on this many grids at once, without the laps in between."""
@@ -113,6 +114,12 @@ class Race:
 
     def _standing(self, model: Predictor | None) -> Standing:
         return Standing(model, self.faces.mean_f1(model, self.tests))
+
+
+def _unranked(finding: "Finding") -> "Finding":
+    """Without the most and least liked, and with other examples in no order of merit."""
+    groups = [] if finding.kind == "items" else finding.groups
+    return finding._replace(groups=[(caption, sorted(rows)) for caption, rows in groups])
 
 
 @lru_cache(maxsize=8)

@@ -68,12 +68,17 @@ class SwapBoard:
             self._bring(position, self._kind(self.shown[position]) == self.balance.sides[0])
 
     def lean(self, side: int) -> None:
-        """Swap one more face over to side 0 or 1, earlier swaps first."""
+        """Swap one more face over to side 0 or 1: an earlier swap, or else a bystander."""
         wanted, other = self.balance.sides[side], self.balance.sides[1 - side]
-        movable = [row for row in self.shown if self._kind(row) != wanted]
+        at_stake = self._at_stake()
+
+        def reluctance(position: int) -> tuple[bool, ...]:
+            row = self.shown[position]
+            return self._kind(row) != other, row in self._dealt, position in at_stake
+
+        movable = [at for at, row in enumerate(self.shown) if self._kind(row) != wanted]
         if movable:
-            row = min(movable, key=lambda row: (self._kind(row) != other, row in self._dealt))
-            self._bring(self.shown.index(row), side)
+            self._bring(min(movable, key=reluctance), side)
 
     def guess(self, model: Predictor | None) -> Guess:
         return self.race.faces.guess(model, self.example)
@@ -83,6 +88,13 @@ class SwapBoard:
         dealt = self.race.faces.guess(model, Example(tuple(self._dealt), frozenset()))
         stayed = set(self._dealt) & set(self.shown)
         return (dealt.predicted ^ self.guess(model).predicted) & stayed
+
+    def _at_stake(self) -> set[int]:
+        """The positions that the rule would pick if every face were on one side or the other."""
+        faces = [self.race.faces.attributes[row] for row in self.shown]
+        name, sides = self.balance.attribute, self.balance.sides
+        one_sided = ([face | {name: side} for face in faces] for side in sides)
+        return {int(at) for grid in one_sided for at in self.race.rule.pick(grid)}
 
     def _kind(self, row: int) -> str:
         return self.race.faces.attributes[row][self.balance.attribute]

@@ -18,7 +18,7 @@ from subsetlab.core.workflows.labelling import Labeller
 
 EPSILON = 0.01
 MAX_STEPS = 60
-_TOY_C = 6.0
+_TOY_C = 0.3
 # Three ground sets in the plane: the points picked, and the points passed over.
 _TOY = (
     ([(2.4, -0.9), (2.9, 0.7)], [(1.5, -1.5), (-2.2, 0.9), (-0.6, -0.6)]),

@@ -71,6 +71,14 @@ def line_chart(
     )
 
 
+def round_above(value: float) -> float:
+    """A tidy top for an axis."""
+    power = 10.0 ** math.floor(math.log10(value)) if value > 0 else 1.0
+    return next(
+        step * power for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if step * power >= value
+    )
+
+
 def plane(walk: Walk, beat: Beat, clicking: Callable[[int, int], str]) -> str:
     """The toy's points, the side of the boundary that the model picks, and the rival's changes."""
     step = beat.step

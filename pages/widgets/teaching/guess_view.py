@@ -53,7 +53,7 @@ def _classes_turn(game: GuessTheRule, collection: Collection) -> None:
             token=game.token,
             on_action=partial(_guessed, game),
             note="SVM_OS guesses too, in secret",
-            look=Look("Reveal, with", RESERVE, large=True, numbered=True),
+            look=Look("Guess", RESERVE, large=True, numbered=True),
         )
     with beside:
         stage = Stage("guess-panel")
@@ -75,7 +75,8 @@ def _guessed(game: GuessTheRule, action: Action) -> None:
 
 def _picked_so_far(game: GuessTheRule, collection: Collection, title: str, words: str) -> str:
     picked = [item for clue in game.clues() for item in clue.shown if item in clue.picked]
-    tiles = markup.board(collection, list(dict.fromkeys(picked))[-_REMEMBERED:], columns=4)
+    latest = list(dict.fromkeys(picked))[-_REMEMBERED:]
+    tiles = markup.board(collection, latest, columns=3 if len(latest) <= 9 else 4)
     return box(
         "card column fill clues", text(title, "h2"), text(words), text("Picked so far", "h3"), tiles
     )
@@ -86,7 +87,7 @@ def _revealed(stage: Stage, game: GuessTheRule, reveal: Reveal, collection: Coll
         score = figure(
             guess.f1, f"★ {name}: F1", markup.tally(guess.example.picked, guess.predicted), colour
         )
-        return box("column middle", score, markup.marked_board(collection, guess))
+        return box("column", score, markup.marked_board(collection, guess))
 
     ours, its = reveal.by_class.f1, reveal.by_model.f1
     verdict = "A draw." if ours == its else "The class wins." if ours > its else "SVM_OS wins."

@@ -10,6 +10,7 @@ from subsetlab.core.workflows.teaching.faces import Guess
 from subsetlab.pages.widgets.tiles import data_uri
 
 _NONE: frozenset[int] = frozenset()
+_LONG_TITLE = 56
 
 
 def box(classes: str, *children: str) -> str:
@@ -21,7 +22,8 @@ def text(words: str, tag: str = "p", classes: str = "") -> str:
 
 
 def title_bar(title: str, *controls: str) -> str:
-    return box("bar", f'<h1 title="{escape(title)}">{escape(title)}</h1>', box("row", *controls))
+    heading = text(title, "h1", "long" * (len(title) > _LONG_TITLE))
+    return box("bar", heading, box("row", *controls))
 
 
 def controls(*groups: Sequence[str]) -> str:

@@ -16,8 +16,8 @@ from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
 from subsetlab.pages.widgets.teaching.stage import Stage, Work, announce
 from subsetlab.pages.widgets.text import counted, empty_state
 
-# The room taken by the menu, the title bar and the picker's own two rows of buttons.
-RESERVE = 262
+# The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
+RESERVE = 290
 
 
 def picker_and_panel() -> tuple[DeltaGenerator, DeltaGenerator]:
@@ -47,7 +47,7 @@ def _progress(projector: Projector) -> str:
         latest = figure(
             scores[-1], "F1 on the last grid", tally(last.picked, last.deal.predicted), "svmos"
         )
-        speaker = f"{TITLES['svmos']} is predicting, after {counted(len(points), 'grid')}"
+        speaker = f"{TITLES['svmos']} predicts, from {counted(len(points), 'grid')}"
     else:
         latest = figure(None, "No grid answered yet", "Each is scored before it is learnt", "svmos")
         speaker = f"{TITLES['svmos']} knows nothing yet"
@@ -58,8 +58,7 @@ def _progress(projector: Projector) -> str:
     return box(
         "card column fill",
         text(speaker, "h3"),
-        text(f"Simulated rehearsal: a rule answered {counted(simulated, 'grid')}", "p", "flag")
-        * bool(simulated),
+        text(f"Simulated rehearsal: {counted(simulated, 'grid')}", "p", "flag") * bool(simulated),
         latest,
         line_chart(series, "Grid", (1, max(6, len(points))), (340, 270)),
         text(" ".join(projector.labeller.collection.credits), "small"),
@@ -85,5 +84,5 @@ def reset_buttons(stage: Stage, projector: Projector, reset: Work) -> list[str]:
     """Reset asks nothing first, so it can be undone."""
     return [
         stage.button("Reset", reset, "R"),
-        stage.button("Bring back", projector.bring_back, "B", enabled=projector.can_bring_back),
+        stage.button("Bring back", projector.bring_back, "Y", enabled=projector.can_bring_back),
     ]

@@ -5,7 +5,7 @@ from functools import partial
 
 from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows.teaching.playback import Playback
-from subsetlab.core.workflows.teaching.race import RIVALS, TEST_GRIDS, Lap, Race, Standing
+from subsetlab.core.workflows.teaching.race import RIVALS, TEST_GRIDS, Lap, Standing
 from subsetlab.core.workflows.teaching.swapping import SwapBoard
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
@@ -16,9 +16,8 @@ from subsetlab.pages.widgets.text import counted
 _MOST_FINDINGS = 3
 
 
-def rule_line(race: Race) -> str:
-    words = race.rule.description
-    aside = " Left and right are the sitter's own." * ("left" in words)
+def rule_line(words: str) -> str:
+    aside = " Left and right are the sitter's own." * ("left" in words and "our" not in words)
     opening = text("The simulated user picks: ", "span", "muted")
     return box("", opening, text(words, "b"), text(aside, "span", "muted"))
 
@@ -33,7 +32,9 @@ def race_picture(stage: Stage, playback: Playback) -> str:
         tiles = markup.marked_board(collection, guess)
     else:
         title, tiles = (
-            "Press Play, and watch both models learn",
+            "This rule depends on the set: run ahead"
+            if race.rule.depends_on_set
+            else "Press Play, and watch both models learn",
             markup.board(collection, race.grids[0].shown),
         )
     switch = stage.button(f"Show {TITLES[starring[1]]}", starring.reverse, "M", name="Other model")
@@ -112,6 +113,8 @@ def findings_picture(playback: Playback) -> str:
             text(caption, "p", "muted") + markup.board(collection, items[:6], columns=6)
             for caption, items in finding.groups[:3]
         ]
+        if finding.kind == "items" and not collection.drawn:
+            groups = [text("These are real people, so they are not ranked.", "p", "muted")]
         cards.append(box("card column finding", text(finding.sentence, "h3"), *groups))
     speaker = _score("setaware", playback.lap["setaware"])
     return box(

@@ -25,7 +25,9 @@ def shortcut_screen(stage: Stage, lesson: Lesson) -> str:
     title, words = _story(shortcut)[beat]
     scores = [meter(trial.f1, name, colour) for name, colour, trial in trials]
     caption = text(f"Mean F1 on {TEST_GRIDS} grids of people it never saw", "small") * bool(trials)
-    panel = box("card column", text(title, "h2"), text(words), box("column low", *scores, caption))
+    panel = box(
+        "card column story", text(title, "h2"), text(words), box("column low", *scores, caption)
+    )
     move = partial(_move, lesson)
     buttons = [
         stage.button(

@@ -14,7 +14,13 @@ from subsetlab.core.workflows.teaching.walkthrough import (
     toy_walk,
 )
 from subsetlab.pages.widgets.teaching import markup
-from subsetlab.pages.widgets.teaching.drawings import Series, line_chart, plane, score_strip
+from subsetlab.pages.widgets.teaching.drawings import (
+    Series,
+    line_chart,
+    plane,
+    round_above,
+    score_strip,
+)
 from subsetlab.pages.widgets.teaching.markup import box, legend, text
 from subsetlab.pages.widgets.teaching.narration import Narration, of_submitted, of_toy
 from subsetlab.pages.widgets.teaching.stage import Stage, kept
@@ -100,7 +106,7 @@ def _panel(walk: Walk, beat: Beat, narration: Narration) -> str:
         Series("Cost of this model", "svmos", [bounds.primal for bounds in beat.bounds]),
         Series("Least possible", "person", [bounds.dual for bounds in beat.bounds]),
     ]
-    top = float(f"{1.05 * max(bounds.primal for bounds in walk.beats[-1].bounds):.2g}") or 1
+    top = round_above(max(bounds.primal for bounds in walk.beats[-1].bounds))
     steps = (0, max(walk.constraints, 2))
     return box(
         "card column",

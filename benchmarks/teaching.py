@@ -1,0 +1,56 @@
+"""What the lesson's claims rest on, over ten seeds: the shortcut, the guessing and the last step."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import print_table
+
+from subsetlab.core.workflows.teaching.faces import Faces
+from subsetlab.core.workflows.teaching.guessing import CLUES, GRID_SIZE
+from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE
+from subsetlab.core.workflows.teaching.prompts import PROMPTS
+from subsetlab.core.workflows.teaching.race import Race
+from subsetlab.core.workflows.teaching.shortcut import learn_shortcut
+from subsetlab.core.workflows.teaching.studio import Studio
+
+SEEDS = range(10)
+
+
+def after_the_clues(faces: Faces, seed: int) -> float:
+    rng, (known, strangers) = np.random.default_rng(seed), faces.split(seed)
+    scores = []
+    for rule in PROMPTS.values():
+        clues = [faces.worth_showing(rule, known, GRID_SIZE, rng) for _ in range(CLUES)]
+        tests = [faces.worth_showing(rule, strangers, GRID_SIZE, rng) for _ in range(20)]
+        scores.append(faces.mean_f1(faces.svmos(clues), tests))
+    return float(np.mean(scores))
+
+
+def measure(faces: Faces, seed: int) -> dict[str, float]:
+    shortcut, race = learn_shortcut(faces, seed), Race(faces, LAST_RULE, seed)
+    lap = race.finish(LAST_GRIDS)
+    return {
+        f"Neutral questions, SVM_OS after {CLUES} grids": after_the_clues(faces, seed),
+        "Shortcut: biased grids, same lighting": shortcut.same_light.f1,
+        "Shortcut: biased grids, lighting reversed": shortcut.light_reversed.f1,
+        "Shortcut: fair grids, lighting reversed": shortcut.retrained.f1,
+        "Last step: SVM_OS": lap["svmos"].f1,
+        "Last step: set-aware SVM": lap["setaware"].f1,
+        "Last step: pick everything": race.everything,
+    }
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        faces = Studio(Path(folder)).drawn()
+        runs = [measure(faces, seed) for seed in SEEDS]
+    rows = []
+    for name in runs[0]:
+        scores = 100 * np.array([run[name] for run in runs])
+        rows.append([name, *(f"{x:.0f}" for x in (scores.mean(), scores.min(), scores.max()))])
+    print_table(["F1 on people never trained on", "mean", "lowest seed", "highest seed"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+import pytest
+from playwright.sync_api import expect
+
+from subsetlab.core.workflows.teaching.prompts import PROMPTS
+from support.browser import PHONE, GridView, Server, is_passport, open_page
+from support.stage import at_rest, overflow, press
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("teaching")) as running:
+        yield running
+    assert "Traceback" not in running.log
+
+
+def visit(browser, server, address, **options):
+    page = open_page(browser, f"{server.url}/{address}", **options)
+    at_rest(page)
+    return page
+
+
+def show_of_hands(page):
+    grid = GridView(page)
+    numbers = [at + 1 for at, name in enumerate(grid.names()) if is_passport(name)]
+    with grid.advancing():
+        page.keyboard.type(" ".join(map(str, numbers)))
+        page.keyboard.press("Enter")
+    at_rest(page)
+
+
+def sees(page, words):
+    expect(page.get_by_text(words).first).to_be_visible()
+
+
+def test_present_runs_on_keys_alone_and_survives_a_restart(browser, server):
+    page = visit(browser, server, "present")
+    first = GridView(page).names()
+    for _ in range(3):
+        assert overflow(page) == []
+        show_of_hands(page)
+    sees(page, "SVM_OS predicts, from 3 grids")
+    waiting, predicted = GridView(page).names(), GridView(page).predicted()
+    assert predicted and sum(map(is_passport, predicted)) >= len(predicted) / 2
+
+    press(page, "k", "r")
+    sees(page, "SVM_OS knows nothing yet")
+    expect(GridView(page).tiles.first).to_have_attribute("aria-label", first[0])
+    server.kill()
+    server.start()
+    page.reload()
+    at_rest(page)
+    press(page, "l")
+    sees(page, "SVM_OS predicts, from 3 grids")
+    assert (GridView(page).names(), GridView(page).predicted()) == (waiting, predicted)
+    expect(page.get_by_text("Simulated")).to_have_count(0)
+
+    page.goto(f"{server.url}/how_it_works?view=grid")
+    sees(page, "This is the constraint your click added")
+    sees(page, "Last grid on Present")
+    page.goto(server.url)
+    sees(page, "0 grids done")
+
+
+def test_a_question_of_ones_own_stays_text(browser, server):
+    page = visit(browser, server, "present")
+    press(page, "q")
+    question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
+    page.get_by_label("Your own question").press_sequentially(question)
+    press(page, "Enter", "Escape")
+    expect(page.get_by_role("heading", level=1)).to_have_text(question)
+    GridView(page)
+    assert overflow(page) == []
+
+
+def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
+    page = visit(browser, server, "lesson")
+
+    def step(keys, words):
+        press(page, *keys)
+        sees(page, words)
+        assert overflow(page) == []
+
+    step(["l"], "Simulated rehearsal: 5 grids")
+    step(["PageDown"], "This is the constraint your click added")
+    step(["End"], "No rival is left")
+    step(["PageDown"], "Clue 1 of 3")
+    step(["Enter"] * 3, "Your turn")
+    GridView(page)
+    step(["Enter"], "Pick at least one face first")
+    markup = page.locator(".stage, .picker").evaluate_all("all => all.map(e => e.innerHTML).join()")
+    assert not any(rule.title in markup for rule in PROMPTS.values())
+    page.keyboard.type("3")
+    step(["Enter"], "The rule: everyone")
+    step(["PageDown", "Enter", "Enter"], "It learnt the light")
+    expect(page.get_by_text("Set-aware")).to_have_count(0)
+    step(["PageDown"], "Set-aware SVM: F1 on this grid")
+    for _ in range(6):  # at once: none may be lost
+        page.keyboard.press("ArrowRight")
+    expect(page.locator(".pair > :first-child b.swapped")).to_have_count(6)
+    expect(page.locator(".pair > :first-child b.flipped")).to_have_count(0)
+    assert page.locator(".pair > :last-child b.flipped").count() >= 3
+    step(["r"], "SVM_OS knows nothing yet")
+
+
+def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
+    page = visit(browser, server, "demo?seed=3")
+    figures = page.locator(".figure strong")
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator(".status")).to_have_text("Grid 2")
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    at_rest(page)
+    reached, scores = page.locator(".status").inner_text(), figures.all_inner_texts()
+    assert overflow(page) == [] and scores != ["0%", "0%"]
+
+    page.reload()
+    at_rest(page)
+    press(page, *["Enter"] * int(reached.split()[1]))
+    expect(figures).to_have_text(scores)
+    press(page, "2")
+    page.locator(".pair .tile").first.click()
+    expect(page.locator("b.swapped")).to_have_count(2)
+    press(page, "3")
+    sees(page, "It never sees the rule")
+    assert overflow(page) == []
+
+
+def test_how_it_works_on_a_phone(browser, server):
+    page = visit(browser, server, "how_it_works", viewport=PHONE)
+    page.get_by_role("button", name="Next").click()
+    sees(page, "The most violated subset of A")
+    point = page.get_by_role("checkbox", name="Point 1 of set C")
+    point.click()
+    expect(point).not_to_be_checked()
+    page.get_by_role("button", name="The scores").click()
+    scores = page.locator(".meter strong")
+    expect(scores).to_have_text(["0.33", "0.40", "0.33", "0.33", "0.50", "0.50"])
+    page.get_by_role("button", name="Prediction A: item 2").click()
+    expect(scores).to_have_text(["0.67", "0.40", "0.67", "0.33", "0.80", "0.50"])
+    assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= innerWidth")

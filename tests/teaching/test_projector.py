@@ -1,0 +1,130 @@
+import pytest
+
+from subsetlab.core.errors import InputError
+from subsetlab.core.workflows import curves
+from subsetlab.core.workflows.teaching.lesson import STEPS, Lesson
+from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector
+from subsetlab.core.workflows.teaching.studio import Studio
+from subsetlab.core.workflows.teaching.walkthrough import last_submitted
+from support.projects import label, make_photos, ready_project
+
+
+@pytest.fixture
+def projector(faces):
+    return Projector(None, faces.collection, faces)
+
+
+def answer(projector, *answers):
+    for positions in answers:
+        projector.labeller.submit(projector.current().token, positions, response_ms=900)
+
+
+def scores(projector):
+    return [point.score("f1") for point in curves.points(projector.journal)]
+
+
+def test_after_a_reset_the_same_grids_come_again(projector):
+    answer(projector, [0], [1])
+    projector.labeller.skip(projector.current().token)
+    before = projector.run().examples
+    projector.reset()
+    assert projector.run().examples == () and projector.current().deal.scores is None
+    assert projector.journal.last_closed() is None, "undo must not reach behind a reset"
+    answer(projector, [0], [1])
+    assert projector.run().examples == before
+
+
+def test_a_reset_can_be_undone_even_when_pressed_twice(projector):
+    answer(projector, [0, 3], [], [5])
+    run, curve, waiting = projector.run(), scores(projector), projector.current().deal.items
+    assert not projector.can_bring_back
+    projector.reset()
+    projector.reset()
+    projector.bring_back()
+    assert (projector.run(), scores(projector)) == (run, curve)
+    assert projector.current().deal.items == waiting
+
+
+def test_a_reset_takes_a_reopened_grid_too(projector):
+    answer(projector, [0], [1])
+    projector.labeller.undo(projector.current().token)
+    projector.reset()
+    assert projector.current().picked == frozenset() and not scores(projector)
+
+
+def test_a_rehearsal_is_simulated_until_one_is_saved(projector):
+    with pytest.raises(InputError, match="nothing to save"):
+        projector.save_rehearsal()
+    projector.load_rehearsal()
+    assert projector.run().simulated == len(scores(projector)) == 5
+    assert scores(projector)[0] == 0, "the first grid is scored before any training"
+    assert sum(scores(projector)[-2:]) / 2 > 0.7
+    projector.ask("Pick the hats", 12)
+    answer(projector, [2], [4, 5])
+    own = projector.run()
+    projector.save_rehearsal()
+    projector.ask(FIRST_QUESTION, 24)
+    projector.load_rehearsal()
+    assert projector.run() == own and own.simulated == 0
+    assert len(projector.current().deal.items) == 12
+
+
+def test_a_saved_simulation_is_still_called_simulated(projector):
+    projector.load_rehearsal()
+    answer(projector, [1])
+    projector.save_rehearsal()
+    projector.reset()
+    projector.load_rehearsal()
+    assert (projector.run().simulated, len(projector.run().examples)) == (5, 6)
+
+
+def test_asking_the_same_again_loses_nothing(projector):
+    answer(projector, [0])
+    projector.ask(f" {FIRST_QUESTION}  ")
+    projector.ask("   ")
+    assert len(projector.run().examples) == 1
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_every_question_has_something_to_pick(projector, faces, question):
+    projector.ask(question, 12)
+    assert 3 <= len(faces.labelled(QUESTIONS[question], projector.current().deal.items).picked) <= 9
+
+
+def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_path):
+    first = Lesson(tmp_path / "lesson.sqlite", faces)
+    first.projector.load_rehearsal()
+    first.turn(2)
+    first.game.move(1)
+    second = Lesson(tmp_path / "lesson.sqlite", faces)
+    assert (second.step, second.game.clues()) == ("guess", first.game.clues())
+    assert second.projector.current().token == first.projector.current().token
+    assert {grid.deal.setup.speaker for grid in second.projector.journal.grids()} == {"", "svmos"}
+    second.turn(99)
+    assert second.step == list(STEPS)[-1]
+    second.reset()
+    assert (second.step, len(second.game.clues()), scores(second.projector)) == ("pick", 1, [])
+
+
+def test_present_never_joins_the_projects_examples(tmp_path):
+    project = ready_project(
+        tmp_path / "project", make_photos(tmp_path / "photos"), features="pixels"
+    )
+    other = ready_project(tmp_path / "other", tmp_path / "photos", features="pixels")
+    studio = Studio(tmp_path / "studio")
+    assert last_submitted(studio.labellers(project)) is None
+    label(project.labeller)
+    revision = project.journal.revision()
+    assert last_submitted(studio.labellers(project)).page == "Label"
+    assert studio.projector(project).labeller.collection.drawn
+
+    studio.present(project)
+    assert studio.projector(project).labeller.collection is project.collection
+    assert studio.projector(other).labeller.collection.drawn, (
+        "photographs are shown on purpose only"
+    )
+    answer(studio.projector(project), [0])
+    assert last_submitted(studio.labellers(project)).page == "Present"
+    answer(studio.lesson().projector, [0])
+    assert last_submitted(studio.labellers(project)).page == "Lesson"
+    assert project.journal.revision() == revision

@@ -1,0 +1,82 @@
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+
+from subsetlab import SVMOS, set_accuracy
+from subsetlab.core.learners.trace_joining import trace_joining
+from subsetlab.core.workflows.teaching.projector import Projector
+from subsetlab.core.workflows.teaching.walkthrough import (
+    EPSILON,
+    last_submitted,
+    submitted_walk,
+    toy_walk,
+)
+from subsetlab.pages.widgets.teaching.narration import of_submitted, of_toy
+
+
+def worst_violation(items, picked, weights):
+    subsets = map(np.array, product([False, True], repeat=len(items)))
+    return max(
+        1 - set_accuracy(picked, subset) - 2 * (picked * 1.0 - subset) @ items @ weights
+        for subset in subsets
+    )
+
+
+@pytest.mark.parametrize("flipped", [set(), {(0, 0)}, {(1, 3), (2, 0), (2, 1)}])
+def test_each_toy_step_takes_the_most_violated_subset_and_the_gap_closes(flipped):
+    walk = toy_walk(flipped)
+    for beat in walk.beats:
+        assert of_toy(walk, beat).title
+        if beat.kind == "found":
+            example = walk.ground_sets[beat.step.example], walk.masks[beat.step.example]
+            assert beat.step.violation == pytest.approx(worst_violation(*example, beat.weights))
+    bounds = walk.beats[-1].bounds
+    assert all(a.dual <= b.dual + 1e-9 <= b.primal + 1e-6 for a, b in pairwise(bounds))
+    assert bounds[0].gap == 1 and bounds[-1].gap < 0.05 and not walk.cut_short
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_joining_example_leads_from_the_old_optimum_to_the_new(seed):
+    rng = np.random.default_rng(seed)
+    rows, shown = rng.normal(size=(32, 5)), list(np.arange(32).reshape(4, 8))
+    masks = [rows[one, 0] + 0.5 * rng.normal(size=8) > 0 for one in shown]
+    sets = [rows[one] for one in shown]
+    first, start, steps = trace_joining(rows, shown, masks, 4.0, 1e-4, 100)
+    old, new = (
+        SVMOS(C=3.0, tol=1e-7).fit(sets[:3], masks[:3]),
+        SVMOS(C=4.0, tol=1e-7).fit(sets, masks),
+    )
+    np.testing.assert_allclose(first, old.coef_, atol=0.03)
+    violation = steps[0].violation if steps else 0
+    assert violation == pytest.approx(worst_violation(sets[3], masks[3], first), abs=1e-4)
+    assert (steps[-1] if steps else start).primal == pytest.approx(new.objective_, rel=1e-3)
+
+
+def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):
+    projector = Projector(None, faces.collection, faces)
+    projector.load_rehearsal()
+    submitted = last_submitted({"Present": projector.labeller})
+    walk, trained = submitted_walk(submitted), projector.labeller.model()
+    scores = trained.predictor.scores(faces.matrix[list(submitted.grid.deal.items)])
+    replayed = walk.ground_sets[0] @ walk.beats[-1].weights
+    assert np.abs(replayed - scores).max() < 0.1 * np.abs(scores).max()
+    title = of_submitted(walk, walk.beats[1], submitted.grid.deal.setup).title
+    assert title == "This is the constraint your click added"
+
+    projector.labeller.change_settings(learner="off")
+    assert submitted_walk(submitted) is None
+
+
+def test_a_grid_that_the_model_already_gets_right_by_the_margin_adds_nothing(faces):
+    projector = Projector(None, faces.collection, faces)
+    items = projector.current().deal.items
+    projector.labeller.plan = lambda turn: items
+    projector.labeller.change_settings(C=1e4)
+    for _ in range(2):
+        projector.labeller.submit(projector.current().token, [0, 1, 2])
+    submitted = last_submitted({"Present": projector.labeller})
+    walk = submitted_walk(submitted)
+    narration = of_submitted(walk, walk.beats[1], submitted.grid.deal.setup)
+    assert walk.constraints == 0 and narration.title == "Your click added no constraint"
+    assert str(EPSILON) in narration.words
