@@ -10,6 +10,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.learners.setaware.branches import Branching
 from subsetlab.core.learners.setaware.choices import Alone
 from subsetlab.core.learners.setaware.curves import Bends, Bumps
+from subsetlab.core.learners.setaware.detectors import Correction, Detector
 from subsetlab.core.learners.setaware.estimator import Learned, SetAwareSVM, learned
 from subsetlab.core.learners.setaware.gate import Gate
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
@@ -24,6 +25,8 @@ PARTS: dict[str, type] = {
     "space": Space,
     "alone": Alone,
     "scorer": Scorer,
+    "detector": Detector,
+    "correction": Correction,
     "bends": Bends,
     "bumps": Bumps,
     "ranking": Ranking,

@@ -10,10 +10,11 @@ from scipy.special import expit
 from subsetlab.core.learners.setaware.choices import Candidate, best_first, signed
 from subsetlab.core.learners.setaware.clusters import k_means
 from subsetlab.core.learners.setaware.curves import with_curves
+from subsetlab.core.learners.setaware.detectors import Detector, as_detector
 from subsetlab.core.learners.setaware.evidence import clearly_positive
 from subsetlab.core.learners.setaware.gate import Gate, fit_gate
 from subsetlab.core.learners.setaware.sample import Sample
-from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer, fit_scorer
+from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
 from subsetlab.core.learners.setaware.sizes import SizeRule, counts_are_steady, fit_size_rule
 from subsetlab.core.learners.setaware.space import whiten
 from subsetlab.core.types import FloatArray, IndexArray
@@ -25,7 +26,7 @@ MUST_GAIN = 0.08  # the share of the held-out loss that another branch has to re
 
 @dataclass(frozen=True)
 class Branching:
-    experts: tuple[Scorer, ...]
+    experts: tuple[Detector, ...]
     gate: Gate
     size_rule: SizeRule | None  # without one, the size that is best for expected F1
 
@@ -67,7 +68,11 @@ def fit_branchings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
         found = _fit_experts(sample, branches, before) if branches.max() + 1 == count else None
         if found is None:
             return
-        branches, experts, before = found
+        branches, scorers, before = found
+        experts = [
+            as_detector(sample, scorer, sample.picked, (branches == branch)[sample.owner])
+            for branch, scorer in enumerate(scorers)
+        ]
         gate = fit_gate(sample, branches, experts)
         items = [expit(one.T) for one in sample.split(np.array([e.held_out for e in experts]).T)]
         held_out = list(zip(np.exp(gate.held_out), items, strict=True))
@@ -76,7 +81,7 @@ def fit_branchings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
             gains = [np.sort(chances @ one)[::-1] for chances, one in held_out]
             rules.insert(0, fit_size_rule(gains, sample.counts, relative=False))
         for rule in rules:
-            model = Branching(tuple(expert.scorer for expert in experts), gate.gate, rule)
+            model = Branching(tuple(expert.detector for expert in experts), gate.gate, rule)
             yield Candidate(model, [model.decide(*one, None) > 0 for one in held_out])
 
 
@@ -109,7 +114,7 @@ def _fit_experts(
         if members.min() < FEWEST_SETS:
             return None
         experts = [
-            fit_scorer(sample, sample.picked, (branches == branch)[sample.owner])
+            fit_scorer(sample, sample.picked, (branches == branch)[sample.owner], two_level=True)
             for branch in range(count)
         ]
         costs = _losses(sample, experts) - np.log(members / members.sum())

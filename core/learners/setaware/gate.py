@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
+from subsetlab.core.learners.setaware.detectors import Detector, FittedDetector, as_detector
 from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
 from subsetlab.core.learners.setaware.sample import Sample
-from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer, fit_scorer
+from subsetlab.core.learners.setaware.scorers import fit_scorer
 from subsetlab.core.learners.setaware.traits import find_trait
 from subsetlab.core.types import FloatArray, IndexArray
 
 GATE_FOLDS = 8
+SHARPNESS = 2.0
 FEWEST_FOR_TRAITS = 16  # sets
 TALLIES = ("share", "count", "any")
 MUST_GAIN = 2.0  # nats of held-out evidence that a later kind of gate needs over an earlier
@@ -24,7 +26,7 @@ SPREADS = (0.3, 1.0, 3.0, 10.0, 30.0)  # prior standard deviations of the log-od
 class Gate:
     """A logistic regression on what the detectors find in the set, and on its statistics."""
 
-    detectors: tuple[Scorer, ...]
+    detectors: tuple[Detector, ...]
     tally: str
     weights: FloatArray  # of the tallies, the statistics and a constant
 
@@ -50,9 +52,16 @@ class FittedGate(NamedTuple):
     loss: float
 
 
-def tally(kind: str, log_odds: FloatArray) -> float:
-    chances = expit(log_odds)
-    return float({"share": np.mean, "count": np.sum, "any": np.max}[kind](chances))
+def tally(kind: str, log_odds: FloatArray) -> FloatArray:
+    """For each column of log-odds, a detector's, what it finds in the set."""
+    if kind == "any":
+        return expit(log_odds.max(axis=0))
+    return _votes(log_odds).sum(axis=0) / (len(log_odds) if kind == "share" else 1)
+
+
+def _votes(log_odds: FloatArray) -> FloatArray:
+    """Sharper than chances, or faint doubts about many strangers would add up to a majority."""
+    return expit(SHARPNESS * log_odds)
 
 
 def statistics(coordinates: FloatArray) -> FloatArray:
@@ -60,7 +69,7 @@ def statistics(coordinates: FloatArray) -> FloatArray:
     return np.concatenate([*summaries, [np.log(len(coordinates))]])
 
 
-def fit_gate(sample: Sample, branches: IndexArray, experts: Sequence[FittedScorer]) -> FittedGate:
+def fit_gate(sample: Sample, branches: IndexArray, experts: Sequence[FittedDetector]) -> FittedGate:
     problem = _Problem(sample, branches)
     best = problem.constant()
     for trial in problem.trials(experts):
@@ -78,7 +87,7 @@ class _Problem:
         self.folds = np.argsort(np.argsort(branches, kind="stable")) % GATE_FOLDS
         self.statistics = np.array([statistics(sample.items[r]) for r in sample.split(sample.rows)])
 
-    def trials(self, experts: Sequence[FittedScorer]) -> Iterator[FittedGate]:
+    def trials(self, experts: Sequence[FittedDetector]) -> Iterator[FittedGate]:
         """Kinds of gate, from the one with the least to learn."""
         yield self.counting(experts)
         yield self.one_statistic()
@@ -89,31 +98,48 @@ class _Problem:
     def constant(self) -> FittedGate:
         return self.fit((), "share", np.empty((self.sample.n_sets, 0)), None)
 
-    def counting(self, detectors: Sequence[FittedScorer]) -> FittedGate:
+    def counting(self, found: Sequence[FittedDetector]) -> FittedGate:
         """A gate on how much of the set each detector claims.
 
         Its confidence is set by held-out detections, as it will meet new items. Its loss is
         taken on familiar items, since other kinds of gate can be judged on no others.
         """
-        sample, scorers = self.sample, tuple(one.scorer for one in detectors)
+        sample, detectors = self.sample, tuple(one.detector for one in found)
 
-        def fit(kind: str, log_odds: Sequence[FloatArray]) -> FittedGate:
-            found = [[tally(kind, odds) for odds in sample.split(one)] for one in log_odds]
-            return self.fit(scorers, kind, np.array(found).T, None)
+        def fit(kind: str, log_odds: FloatArray) -> FittedGate:
+            tallies = [tally(kind, one) for one in sample.split(log_odds)]
+            return self.fit(detectors, kind, np.array(tallies), None)
 
+        held_out = np.column_stack([one.held_out for one in found])
         kinds = [kind for kind in TALLIES if kind != "count" or np.ptp(sample.sizes)]
-        fits = [fit(kind, [one.held_out for one in detectors]) for kind in kinds]
+        fits = [fit(kind, held_out) for kind in kinds]
         best = min(fits, key=lambda one: one.loss + MUST_GAIN * (one.gate.tally != "share"))
         if not sample.recites:
             return best
-        familiar = [scorer.log_odds(sample.items)[sample.rows] for scorer in scorers]
-        return best._replace(loss=min(best.loss, fit(best.gate.tally, familiar).loss))
+        familiar = np.column_stack([one.scorer.log_odds(sample.items) for one in detectors])
+        familiar = familiar[sample.rows]
+        loss = min(best.loss, fit(best.gate.tally, familiar).loss)
+        if best.gate.tally == "any":
+            return best._replace(loss=loss)
+
+        # Errors on strangers shift every set alike, so the fit has taken them for its threshold.
+        errors = (_votes(held_out) - _votes(familiar)) @ best.gate.weights[: len(detectors)]
+        errors *= sample.sizes.mean() if best.gate.tally == "count" else 1
+        shifts = [np.bincount(sample.families[sample.rows], one) / len(one) for one in errors.T]
+        variance = 2 * np.square(shifts).sum(axis=1).mean()
+        caution = (1 + np.pi / 8 * variance) ** -0.5
+        gate = replace(best.gate, weights=caution * best.gate.weights)
+        return FittedGate(gate, log_softmax(caution * best.held_out, axis=1), loss)
 
     def by_traits(self) -> FittedGate:
         branches = self.truth.T[1:] if self.truth.shape[1] == 2 else self.truth.T
         traits = [find_trait(self.sample, taken > 0) for taken in branches]
         kinds = [kind[self.sample.rows] for trait in traits for kind in trait.kinds]
-        fitted = self.counting([fit_scorer(self.sample, kind) for kind in kinds])
+        everywhere = np.ones(len(self.sample.rows), dtype=bool)
+        scorers = [fit_scorer(self.sample, kind, two_level=True) for kind in kinds]
+        fitted = self.counting(
+            [as_detector(self.sample, *one, everywhere) for one in zip(scorers, kinds, strict=True)]
+        )
         # The traits were fitted to these very sets: only the search's own folds judge it fairly.
         counts = np.column_stack([trait.held_out for trait in traits])
         fair = self.fit(fitted.gate.detectors[:1] * len(traits), "share", counts, None)
@@ -141,7 +167,7 @@ class _Problem:
         return min(fits, key=lambda fitted: fitted.loss)
 
     def fit(
-        self, detectors: tuple[Scorer, ...], kind: str, raw: FloatArray, mixing: FloatArray | None
+        self, detectors: tuple[Detector, ...], kind: str, raw: FloatArray, mixing: FloatArray | None
     ) -> FittedGate:
         """``raw`` holds the detectors' tallies or, with ``mixing``, mixtures of the statistics."""
         centre, spread = raw.mean(axis=0), np.maximum(raw.std(axis=0), 1e-9)

@@ -27,9 +27,10 @@ class Demands:
     signs: sparse.csr_array
     extra: FloatArray
     weights: FloatArray
+    exact: bool = False  # whether a margin over 1 costs too, as in a least-squares SVM
 
     def only(self, kept: BoolArray) -> "Demands":
-        return Demands(self.signs[kept], self.extra[kept], self.weights[kept])
+        return Demands(self.signs[kept], self.extra[kept], self.weights[kept], self.exact)
 
     def margins(self, items: FloatArray, w: FloatArray) -> FloatArray:
         width = items.shape[1]
@@ -46,6 +47,8 @@ def solve(
     items: FloatArray, demands: Demands, C: float, start: FloatArray | None = None
 ) -> FloatArray:
     """Newton's method on the demands not yet met, which ends in a few steps."""
+    if demands.exact:
+        return _least_squares(items, demands, C)
     w = np.zeros(items.shape[1] + demands.extra.shape[1]) if start is None else start
 
     def objective(w: FloatArray, margins: FloatArray) -> float:

@@ -63,7 +63,7 @@ def fit_rankings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
 
     in_pairs, relative = sample.sizes.max() <= LARGEST_TRAINING_SET, own
     for kind in STANDINGS if in_pairs else STANDINGS[1:]:
-        columns = np.vstack([standing(kind, items, sample.space.wide) for items in swaps.sets()])
+        columns = np.vstack([standing(kind, items, sample.space.wide) for items in sample.sets()])
         design = _widened(sample, relative.design, columns, each=True)
         relative = _better(swaps, relative, replace(design, standings=(*design.standings, kind)))
     if relative is not own:
@@ -176,7 +176,7 @@ def _search_each(
     folds = swaps.showing_folds[swaps.sample.bounds[:-1]]
 
     def searches() -> Iterator[Search]:  # made twice rather than kept: each is n² in size
-        for worth, items, fold in zip(worths, swaps.sets(), folds, strict=True):
+        for worth, items, fold in zip(worths, swaps.sample.sets(), folds, strict=True):
             yield by_fold[fold].search(worth, items)
 
     gains = [search.greedy_gains() for search in searches()]

@@ -1,6 +1,6 @@
 """The training examples, with each distinct item stored once, and their folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from subsetlab.core.learners.setaware.clusters import k_means
 from subsetlab.core.learners.setaware.curves import Bends, Bumps, fit_bends, fit_bumps
-from subsetlab.core.learners.setaware.space import Space, fit_spaces, row_keys
+from subsetlab.core.learners.setaware.space import Smoother, Space, fit_spaces, row_keys, smoother
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 FOLDS = 4
@@ -75,10 +75,17 @@ class Sample:
             return np.arange(len(self.items))
         return k_means(self.items[:, :48], count, self.rng(), starts=3)
 
+    @cached_property
+    def smoothers(self) -> list[Smoother]:
+        return [smoother(items) for items in self.sets()]
+
     @property
     def recites(self) -> bool:
         """Whether items recur, and have enough features for a scorer to learn them by heart."""
         return self.space.wide and len(self.items) < 0.8 * len(self.rows)
+
+    def sets(self) -> Iterator[FloatArray]:
+        return (self.items[rows] for rows in self.split(self.rows))
 
     def split(self, per_showing: np.ndarray) -> list[np.ndarray]:
         return np.split(per_showing, self.bounds[1:-1])

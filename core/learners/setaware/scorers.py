@@ -36,8 +36,14 @@ class FittedScorer(NamedTuple):
         return self.loss < 0.97 * other.loss - MUST_GAIN
 
 
-def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None) -> FittedScorer:
-    """Learn ``labels`` from the showings ``among``, with curves only if they earn their place."""
+def fit_scorer(
+    sample: Sample, labels: BoolArray, among: BoolArray | None = None, two_level: bool = False
+) -> FittedScorer:
+    """Learn ``labels`` from the showings ``among``, with curves only if they earn their place.
+
+    ``two_level`` asks for scores that bunch at two values, which a detector's correction relies
+    on. With wide features, least squares gives those.
+    """
     among = np.ones(len(labels), dtype=bool) if among is None else among
     liked, shown = int(labels[among].sum()), int(among.sum())
     if liked in (0, shown):
@@ -45,7 +51,7 @@ def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None
         constant = Scorer(None, np.zeros(sample.items.shape[1]), bias)
         return FittedScorer(constant, np.full(len(labels), bias), 0.0)
 
-    problem = _Problem(sample, labels, among)
+    problem = _Problem(sample, labels, among, exact=two_level and sample.space.wide)
     best = problem.fit(None)
     for curves in sample.curves:
         if best.loss > MUST_GAIN:
@@ -58,8 +64,8 @@ def fit_scorer(sample: Sample, labels: BoolArray, among: BoolArray | None = None
 class _Problem:
     """The showings, merged where item, fold and label all agree."""
 
-    def __init__(self, sample: Sample, labels: BoolArray, among: BoolArray) -> None:
-        self.sample = sample
+    def __init__(self, sample: Sample, labels: BoolArray, among: BoolArray, exact: bool) -> None:
+        self.sample, self.exact = sample, exact
         self.showing_folds = sample.folds(labels, among)
         codes = (sample.rows * FOLDS + self.showing_folds) * 2 + labels
         codes, repeats = np.unique(codes[among], return_counts=True)
@@ -80,6 +86,7 @@ class _Problem:
             sparse.csr_array(entries, shape=(len(signs), len(self.used))),
             BIAS_FEATURE * signs[:, None],
             weights / (2 * share[labels.astype(int)]),
+            self.exact,
         )
 
     def calibrate(self, scores: FloatArray) -> tuple[float, float, float]:

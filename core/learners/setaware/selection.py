@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from subsetlab.core.learners.setaware.branches import fit_branchings
+from subsetlab.core.learners.setaware.branches import Branching, fit_branchings
 from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
 from subsetlab.core.learners.setaware.evidence import clearly_positive
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
@@ -18,6 +18,7 @@ from subsetlab.core.types import BoolArray, FloatArray
 
 WORTHWHILE = 0.01  # of held-out F1, for a richer model to be preferred
 GOOD_ENOUGH = 0.975  # nothing richer is tried after this
+GOOD_BRANCHING = 0.9  # lower, as a gate always errs on some near ties
 
 
 def select(scalings: Sequence[Sample]) -> tuple[Space, Chooser]:
@@ -38,7 +39,8 @@ def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
         gains = merits(sample, rival, repulsion) - merits(sample, best, repulsion)
         if clearly_positive(gains, WORTHWHILE):
             best = rival
-            if merits(sample, best, None).mean() >= GOOD_ENOUGH:
+            enough = GOOD_BRANCHING if isinstance(best.chooser, Branching) else GOOD_ENOUGH
+            if merits(sample, best, None).mean() >= enough:
                 break
     return best.chooser
 

@@ -1,6 +1,8 @@
 """The coordinates that every part of the set-aware model works in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import eigh
@@ -9,6 +11,10 @@ from subsetlab.core.types import FloatArray, IndexArray
 
 NARROW = 32  # up to this many features, each is taken to mean something alone
 MOST_COMPONENTS = 384
+SMOOTHED_TOGETHER = 200  # a larger set is smoothed in interleaved parts
+RIDGE = 0.5
+
+Smoother: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
 @dataclass(frozen=True)
@@ -87,3 +93,21 @@ def whiten(coordinates: FloatArray, most: int) -> FloatArray:
     variances, vectors = eigh(centred.T @ centred / len(centred), driver="evd")
     kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:most]
     return centred @ (vectors[:, kept] / np.sqrt(variances[kept]))
+
+
+def smoother(coordinates: FloatArray) -> Smoother:
+    """Predicts each item's value from the other items' values, by ridge regression."""
+    stride = -(-len(coordinates) // SMOOTHED_TOGETHER)
+    blocks = []
+    for first in range(stride):
+        items = coordinates[first::stride]
+        inverse = np.linalg.inv(items @ items.T + RIDGE * np.eye(len(items)))
+        blocks.append((np.eye(len(items)) - inverse / np.diag(inverse)[:, None]).astype(np.float32))
+
+    def from_others(values: FloatArray) -> FloatArray:
+        predicted = np.empty(len(values))
+        for first, block in enumerate(blocks):
+            predicted[first::stride] = block @ values[first::stride]
+        return predicted
+
+    return from_others

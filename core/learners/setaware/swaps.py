@@ -1,7 +1,5 @@
 """The demands on a ranking: swapping a picked item for an unpicked one must lose value."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import sparse
 
@@ -35,9 +33,6 @@ class Swaps:
         self.owner = sample.owner[self.kept]
         self.showing_folds = sample.folds(sample.picked, np.ones(len(sample.rows), dtype=bool))
         self.signs = _signs(self.kept, self.dropped, len(sample.rows))
-
-    def sets(self) -> Iterator[FloatArray]:
-        return (self.sample.items[rows] for rows in self.sample.split(self.sample.rows))
 
     def demands(self, pairs: FloatArray) -> Demands:
         return Demands(self.signs, pairs, self.weights)
@@ -98,7 +93,7 @@ class Swaps:
         """The kept item's similarity to the other picks, less the dropped item's."""
         blocks = []
         masks = self.sample.split(self.sample.picked)
-        for index, (items, mask) in enumerate(zip(self.sets(), masks, strict=True)):
+        for index, (items, mask) in enumerate(zip(self.sample.sets(), masks, strict=True)):
             here, start = self.owner == index, self.sample.bounds[index]
             if not here.any():
                 continue

@@ -41,27 +41,36 @@ def find_trait(sample: Sample, taken: BoolArray) -> Trait:
     left_out = np.tile(np.arange(FOLDS + 1), RESAMPLES)  # the last fold is empty
     seen = (folds[:, None] != left_out).astype(float)
     resampled = seen * rng.exponential(size=seen.shape)
-    resampled[:, : FOLDS + 1] = seen[:, : FOLDS + 1]
+    resampled[:, -FOLDS - 1 :] = seen[:, -FOLDS - 1 :]
 
     least, held_out = np.full(FOLDS + 1, np.inf), np.zeros(sample.n_sets)
     kinds: list[BoolArray] = []
+    carried: dict[tuple[float, ...], FloatArray] = {}
     for items in _bases(sample):
         means = _standardised(sample.shares @ items)
         rough = _regress(means, taken - taken.mean(), resampled)
         price = COST_PER_COORDINATE * items.shape[1]
         for start in LEVELS:
-            levels, values = _sharpen(sample, items, means, rough, start, taken, seen)
+            begin = rough.copy()
+            if start in carried and sample.space.wide:  # go on from the best in fewer dimensions
+                begin[:, : FOLDS + 1] = 0
+                begin[: len(carried[start]), : FOLDS + 1] = carried[start]
+            levels, values, ended = _sharpen(sample, items, means, begin, start, taken, seen)
             counts = _standardised(sample.shares @ values)
             losses = _losses(counts, taken)
-            for fold in range(FOLDS):
-                costs = np.where(left_out == fold, (losses * seen).sum(axis=0) + price, np.inf)
-                if costs.min() < least[fold]:
-                    least[fold] = costs.min()
-                    held_out[folds == fold] = counts[folds == fold, costs.argmin()]
-            costs = losses.sum(axis=0) + price
-            if costs.min() < least[FOLDS]:
-                least[FOLDS], best = costs.min(), levels[:, costs.argmin()]
+            # A fold may choose only among its own starts; the final choice may take any.
+            costs = np.where(
+                left_out == np.arange(FOLDS + 1)[:, None], (losses * seen).sum(0), np.inf
+            )
+            costs[FOLDS] = losses.sum(axis=0)
+            winners, scores = costs.argmin(axis=1), costs.min(axis=1) + price
+            carried[start] = ended[:, winners]
+            for fold in np.flatnonzero(scores < least):
+                held_out[folds == fold] = counts[folds == fold, winners[fold]]
+            if scores[FOLDS] < least[FOLDS]:
+                best = levels[:, winners[FOLDS]]
                 kinds = [best == len(start) - 1, best == 0][: len(start) - 1]
+            least = np.minimum(least, scores)
     return Trait(kinds, held_out)
 
 
@@ -102,8 +111,8 @@ def _sharpen(
     start: tuple[float, ...],
     taken: BoolArray,
     seen: FloatArray,
-) -> tuple[np.ndarray, FloatArray]:
-    """Each item's level and that level's value, with one column per start."""
+) -> tuple[np.ndarray, FloatArray, FloatArray]:
+    """Each item's level, that level's value, and the direction, with one column per start."""
     centres = np.tile(np.array(start, dtype=np.float32)[:, None], directions.shape[1])
     offset = 2.5 * np.log(taken.mean() / (1 - taken.mean()))
     for step in range(STEPS + SETTLING):
@@ -123,7 +132,7 @@ def _sharpen(
             # Taking off half the old direction doubles the step, which otherwise crawls.
             towards += means.T @ (wrong * seen) / seen.sum(axis=0) - directions / 2
         directions = _unit(towards)
-    return levels, values
+    return levels, values, directions
 
 
 def _losses(counts: FloatArray, taken: BoolArray) -> FloatArray:
