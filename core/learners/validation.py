@@ -139,7 +139,8 @@ def _as_matrix(ground_set: Any, number: int) -> FloatArray:
 def _as_mask(subset: Any, size: int, number: int) -> BoolArray:
     where = f"In example {number}, the subset"
     try:
-        picks = np.asarray(subset if hasattr(subset, "__array__") else list(subset))
+        listed = None if hasattr(subset, "__array__") else list(subset)
+        picks = np.asarray(subset if listed is None else listed)
         if picks.ndim != 1 or isinstance(subset, str | bytes | Mapping):
             raise TypeError
         if picks.dtype == object:
@@ -155,6 +156,8 @@ def _as_mask(subset: Any, size: int, number: int) -> BoolArray:
         return mask
     if picks.dtype.kind not in "iu":
         raise InputError(f"{where} must hold integer indices or booleans, not {picks.dtype}.")
+    if listed and any(isinstance(pick, bool | np.bool_) for pick in listed):
+        raise InputError(f"{where} mixes indices and booleans.")
     outside = picks[(picks < 0) | (picks >= size)]
     if len(outside):
         raise InputError(f"{where} has index {outside[0]}, out of range for {size} items.")

@@ -1,0 +1,60 @@
+"""What the solver's benchmarks share: the faces, a stopwatch, and an independent objective."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from common import real_data
+
+from subsetlab import embed
+from subsetlab.core.datasets.cmu import load_cmu
+from subsetlab.core.datasets.rules import FACE_RULES
+from subsetlab.core.datasets.sources import SourceFile
+from subsetlab.core.evaluation.protocol import paper_split
+from subsetlab.core.learners.oracle import most_violated_by_table
+from subsetlab.core.types import Example
+
+Result = TypeVar("Result")
+
+
+@cache
+def faces(resolution: str) -> list[SourceFile]:
+    return load_cmu(real_data("cmu-faces.tar.gz"), resolution).files
+
+
+@cache
+def features(kind: str) -> np.ndarray:
+    files = faces("quarter" if kind == "pixels" else "full")
+    return embed([file.path for file in files], kind).astype(np.float64)
+
+
+def examples(rule: str, n_sets: int = 200, set_size: int = 100, seed: int = 0) -> list[Example]:
+    """Simulated picks among the photographs of 12 people."""
+    attributes = [file.attributes for file in faces("quarter")]
+    groups = [file.group for file in faces("quarter")]
+    return paper_split(attributes, groups, FACE_RULES[rule], seed, n_sets, 1, set_size).train
+
+
+def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """The median wall-clock seconds, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result
+
+
+def objective(weights: np.ndarray, ground_sets: Sequence, subsets: Sequence, C: float) -> float:
+    """By the paper's table, on the ground sets as given. No solver here trains with it."""
+    slacks = [
+        most_violated_by_table(items @ weights, np.isin(np.arange(len(items)), picks))[1]
+        for items, picks in zip(ground_sets, subsets, strict=True)
+    ]
+    return float(weights @ weights / 2 + C * np.mean(slacks))
+
+
+def judged(ratio: float, met: bool) -> str:
+    return f"{ratio:.1f}× ({'met' if met else 'missed'})"
