@@ -6,13 +6,13 @@ All work in place on C-contiguous float32 arrays, and release the GIL.
 import numpy as np
 from numba import njit
 
+from subsetlab.core.solver.compiled import compiled
 from subsetlab.core.types import FloatArray
 
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 f32 = np.float32
 
 
-@njit(inline="always", fastmath=True, error_model="numpy")
+@njit(inline="always")
 def _exp(x: np.float32) -> np.float32:
     """e^x for x ≤ 0, as a series in x/32 raised to the 32nd power, which vectorises."""
     t = max(x, f32(-24)) * f32(1 / 32)
@@ -25,7 +25,7 @@ def _exp(x: np.float32) -> np.float32:
     return series
 
 
-@_kernel
+@compiled
 def add_and_normalise(
     stream: FloatArray, update: FloatArray, bias: FloatArray, out: FloatArray
 ) -> None:
@@ -46,7 +46,7 @@ def add_and_normalise(
             out[row, column] = (stream[row, column] - mean) * scale
 
 
-@_kernel
+@compiled
 def add_and_gelu(values: FloatArray, bias: FloatArray) -> None:
     """x·Φ(x) of ``values + bias``, with Φ by Abramowitz and Stegun's formula 26.2.17."""
     rows, width = values.shape
@@ -60,7 +60,7 @@ def add_and_gelu(values: FloatArray, bias: FloatArray) -> None:
             values[row, column] = max(x, f32(0)) - abs(x) * tail
 
 
-@_kernel
+@compiled
 def softmax_columns(scores: FloatArray) -> None:
     """Softmax down each column: in that direction, every loop vectorises."""
     rows, width = scores.shape

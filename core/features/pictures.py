@@ -96,8 +96,7 @@ def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
     left, top = np.floor(box[:2]).astype(int).tolist()
     right, bottom = np.ceil(box[2:]).astype(int).tolist()
     seen = Image.fromarray(falls.astype(np.float32))
+    seen = seen.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
     evidence = np.zeros((_MAP_SIDE, _MAP_SIDE))
-    evidence[top:bottom, left:right] = seen.resize(
-        (right - left, bottom - top), Image.Resampling.BILINEAR
-    )
+    evidence[top:bottom, left:right] = np.asarray(seen)
     return evidence

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from subsetlab.core.images.colour import to_eight_bit, to_srgb
@@ -88,6 +88,8 @@ def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
     width, height = source.size
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    if source.format == "TIFF" and _area_stored(source) < width * height:
+        raise ValueError("truncated")  # Pillow would fill the rest with black
     progressive = bool(source.info.get("progressive"))
     extent = None
     if shortest_side:
@@ -113,6 +115,11 @@ def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
             image = source.copy()  # a plain image, with no tie to the file or its tags
     image.info = {}  # or a later step would apply the orientation or profile again
     return Decoded(image, *((height, width) if orientation in _SIDEWAYS else (width, height)))
+
+
+def _area_stored(image: ImageFile.ImageFile) -> int:
+    boxes = (tile.extents for tile in image.tile if tile.extents)
+    return sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
 
 
 def _shrink(image: Image.Image, extent: tuple[float, float], shortest_side: int) -> Image.Image:

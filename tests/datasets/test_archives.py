@@ -176,8 +176,9 @@ def test_cancelling_leaves_nothing(tmp_path):
 def test_a_killed_unpacking_never_passes_for_complete(tmp_path):
     (tmp_path / "photos.zip").write_bytes(zipped(MANY))
     script = (
-        "import os, pathlib; from subsetlab.core.datasets.sources import list_source; "
-        "list_source(pathlib.Path('photos.zip'), pathlib.Path('out'), lambda s, _: s and os._exit(9))"
+        "import os; from pathlib import Path; "
+        "from subsetlab.core.datasets.sources import list_source; "
+        "list_source(Path('photos.zip'), Path('out'), lambda s, _: s and os._exit(9))"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
     (left,) = (tmp_path / "out").iterdir()
@@ -235,9 +236,7 @@ def test_any_names_stay_inside_and_are_accounted_for(stems):
         deep.mkdir(parents=True)
         (deep / "a.tar").write_bytes(tarred(files))
         found = list_source(deep / "a.tar", deep)
-        assert {path for path in Path(folder).resolve().rglob("*z.png")} <= {
-            file.path for file in found.files
-        }
+        assert set(Path(folder).resolve().rglob("*z.png")) <= {file.path for file in found.files}
     in_plain_sight = [name for name in files if "." not in name.removesuffix("z.png")]
     assert len(in_plain_sight) <= len(found.files) + len(found.rejected) <= len(files)
 

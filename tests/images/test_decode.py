@@ -210,6 +210,13 @@ def test_other_files_are_refused_with_the_cause(load, data, cause):
         load(data)
 
 
+def test_a_tiff_must_hold_all_its_rows(load):
+    assert difference(load(encoded(quadrants(), "TIFF", compression="tiff_lzw")), quadrants()) == 0
+    stated, inflated = (struct.pack("<HHII", 257, 4, 1, height) for height in (64, 640))
+    with pytest.raises(InputError, match="cut short"):
+        load(encoded(quadrants(), "TIFF").replace(stated, inflated))
+
+
 def test_what_is_not_a_file(tmp_path):
     with pytest.raises(InputError, match=r"absent\.png: there is no such file") as caught:
         load_image(tmp_path / "absent.png")
