@@ -1,0 +1,90 @@
+"""From submit, or undo, to the next grid on screen, with 300 examples stored."""
+
+import random
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from common import ROOT, print_table, real_data
+
+from subsetlab.core.paths import cache_home
+from subsetlab.core.storage.grids import Answer, Deal
+from subsetlab.core.workflows.workspace import set_up
+
+sys.path.append(str(ROOT / "tests"))
+
+from support.browser import GridView, Server, chromium, is_passport, open_page
+
+EXAMPLES, ROUNDS, WARM_UP, SLIPS = 300, 25, 3, 0.02
+TIMED_PRESS = """(root, [action, positions]) => new Promise((resolve) => {
+    root.querySelector("[data-do=none]").click();
+    positions.forEach((at) => root.querySelectorAll(".tile")[at].click());
+    const [token, start] = [root.dataset.token, performance.now()];
+    root.querySelector(`[data-do=${action}]`).click();
+    const look = () => root.dataset.token === token
+        ? requestAnimationFrame(look) : resolve(performance.now() - start);
+    look();
+})"""
+
+
+def store_examples(folder: Path, images: Path | None) -> None:
+    """A simulated user follows the passport rule, and slips on a few tiles."""
+    project, rng = set_up(folder, images), random.Random(0)
+    project.start()
+    project.collection.wait()
+    items = [item for item in project.collection.items if not item.held_back]
+    for _ in range(EXAMPLES):
+        shown = rng.sample(items, 24)
+        picked = {item.id for item in shown if is_passport(item.name) != (rng.random() < SLIPS)}
+        grid = project.journal.deal(Deal(tuple(item.id for item in shown)))
+        project.journal.answer(grid.token, Answer(frozenset(picked)))
+    project.close()
+
+
+def press(grid: GridView, action: str) -> float:
+    grid.page.wait_for_timeout(250)
+    positions = [at for at, name in enumerate(grid.names()) if is_passport(name)]
+    return grid.root.evaluate(TIMED_PRESS, [action, positions])
+
+
+def measure(title: str, images: Path | None, scratch: Path) -> list[list[object]]:
+    store_examples(scratch / "on", images)
+    shutil.copytree(scratch / "on", scratch / "off")
+    idle = set_up(scratch / "off")
+    idle.labeller.change_settings(learner="off")
+    idle.close()
+    env = {"SUBSETLAB_CACHE": str(cache_home())}
+    with (
+        Server(scratch / "home-on", "--project", scratch / "on", env=env) as on,
+        Server(scratch / "home-off", "--project", scratch / "off", env=env) as off,
+        chromium() as browser,
+    ):
+        grids = [GridView(open_page(browser, server.url)) for server in (on, off)]
+        grids[0].page.get_by_text("is predicting").wait_for()
+        times = {action: ([], []) for action in ("submit", "undo")}
+        for _ in range(WARM_UP + ROUNDS):
+            for side, grid in enumerate(grids):
+                for action in ("submit", "submit", "undo"):
+                    times[action][side].append(press(grid, action))
+    rows = []
+    for action, sides in times.items():
+        trained, untrained = (median(side[WARM_UP:]) for side in sides)
+        ratio = trained / untrained
+        rows.append([title, action, f"{trained:.0f} ms", f"{untrained:.0f} ms", f"{ratio:.2f}×"])
+    return rows
+
+
+def main() -> None:
+    rows = []
+    for title, images in (("drawn faces", None), ("CMU faces", real_data("cmu-faces.tar.gz"))):
+        with tempfile.TemporaryDirectory() as scratch:
+            rows += measure(title, images, Path(scratch))
+    print_table(
+        ["images", "action", "median (aim: 300 ms)", "training off", "ratio (≤ 1.5×)"], rows
+    )
+
+
+if __name__ == "__main__":
+    main()
