@@ -14,6 +14,7 @@ MAX_MAGNITUDE = 1e30
 _YES = "true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro sí si sì sim vero waar"
 _NO = "false f no n ☐ falsch nein faux non falso não nee onwaar"
 _TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_AS_NUMBERS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 _DRESSED = re.compile(
     r"(?P<sign>[+-]?)[$€£¥]? ?(?P<inner_sign>-?)(?P<digits>[0-9.,][0-9.,' ]*?)"
@@ -62,6 +63,10 @@ def readings(cell: str) -> dict[str, float]:
     return found
 
 
+def is_numeric(cell: str) -> bool:
+    return bool(readings(cell)) or cell.strip().casefold() in _AS_NUMBERS
+
+
 def decimal_marks(rows: Iterable[Sequence[str]]) -> set[str]:
     """The decimal marks that some cell proves to be in use: 0,5 does, and 1,234 does not."""
     proved: set[str] = set()
@@ -101,8 +106,8 @@ def _number(cell: str, marks: str, position: int) -> float:
             )
         values = {found[usable[0]]}
     if not values:
-        if cell.strip().casefold() in ("true", "false", "yes", "no"):
-            return float(bool(truth(cell)))
+        if (word := cell.strip().casefold()) in _AS_NUMBERS:
+            return _AS_NUMBERS[word]
         raise NumberError("is not a number", position)
     if abs(value := values.pop()) > MAX_MAGNITUDE:
         raise NumberError(f"is beyond the limit of ±{MAX_MAGNITUDE:g}", position)

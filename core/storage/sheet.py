@@ -186,7 +186,7 @@ class Sheet:
         marked = [name for mark, name in _MARKS.items() if content.startswith(mark)]
         if marked:
             encodings = marked[:1]
-        elif b"\0" in (start := content[:400]):
+        elif 10 * (start := content[:400]).count(0) > len(start):
             little = start[1::2].count(0) > start[::2].count(0)
             encodings = ["utf-16-le" if little else "utf-16-be"]
         else:

@@ -1,6 +1,7 @@
 """The three tables that people bring: features, choices and sets."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from subsetlab.core.errors import LimitError
 from subsetlab.core.storage.numerals import (
     NumberError,
     decimal_marks,
+    is_numeric,
     parse_numbers,
     readings,
     truth,
@@ -24,6 +26,8 @@ MAX_VALUES = 50_000_000
 MAX_TRIAL_SIZE = 5_000
 
 _ROW_NUMBERS = re.compile(r"|unnamed: 0")  # the first column that R and pandas add
+_MISSING = re.compile(r"nan|na|#?n/a|null|-?inf|#(div/0|value|ref|num|null)!|#name\?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|somme|gesamt|totale|totaal|suma):?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,9 @@ def read_features(source: Source, columns: Sequence[str] | None = None) -> Featu
         vectors.append(_vector(sheet, number, cells, positions, marks))
         if first_seen.setdefault(item, number) != number:
             raise sheet.error(number, f"item {quote(item)} is already in row {first_seen[item]}")
+    if len(vectors) > 2 and _is_total(item, vectors):
+        sheet.notes.append(f"The last row of {sheet.name}, {quote(item)}, was ignored as a total.")
+        del first_seen[item], vectors[-1]
     names = tuple(sheet.header[at] for at in positions)
     return FeatureTable(sheet.name, tuple(first_seen), names, np.array(vectors), tuple(sheet.notes))
 
@@ -82,6 +89,12 @@ def read_sets(source: Source, features: FeatureTable) -> Trials:
     return _read_trials(Sheet(source, ["trial", "item"]), features, set())
 
 
+def _is_total(item: str, vectors: list[FloatArray]) -> bool:
+    """Whether the last row is named as a total, and is one."""
+    named = _TOTAL.fullmatch(item.casefold())
+    return bool(named and np.isclose(np.sum(vectors[:-1], axis=0), vectors[-1], rtol=1e-3).any())
+
+
 def _position(sheet: Sheet, column: str) -> int:
     position = sheet.position(column)
     if position is None:
@@ -95,15 +108,36 @@ def _name(sheet: Sheet, number: int, cell: str, column: str) -> str:
     raise sheet.error(number, f"the {column} is empty; every row needs one")
 
 
+def _trial_name(sheet: Sheet, number: int, cell: str) -> str:
+    """Nothing else would catch a mistake here: it would only split a trial in two."""
+    name = _name(sheet, number, cell, "trial")
+    if _MISSING.fullmatch(name.casefold()):
+        raise sheet.error(number, f"the trial is {quote(name)}; every row needs one")
+    plain = unicodedata.normalize("NFKC", name)
+    return plain if plain.isdecimal() else name
+
+
 def _feature_names(sheet: Sheet) -> list[str]:
     names = sheet.header[bool(_ROW_NUMBERS.fullmatch(sheet.header[0].casefold())) :]
     return [name for name in names if name and column_key(name) != "item"]
 
 
 def _all_features(sheet: Sheet) -> list[int]:
-    if names := _feature_names(sheet):
-        return [_position(sheet, name) for name in names]
-    raise sheet.error(sheet.header_row, "there is no column of features beside “item”")
+    """A column without a single number holds remarks; one with some has mistakes."""
+    positions = [_position(sheet, name) for name in _feature_names(sheet)]
+    if not positions:
+        raise sheet.error(sheet.header_row, "there is no column of features beside “item”")
+    remarks = positions
+    for _, cells in sheet.rows():
+        if not (remarks := [at for at in remarks if not is_numeric(cells[at])]):
+            break
+    if len(remarks) in (0, len(positions)):
+        return positions
+    sheet.notes.append(
+        f"Columns without numbers were ignored: {_some([sheet.header[at] for at in remarks])}. "
+        "To learn from a category, give each of its values a column of 0 and 1."
+    )
+    return sorted(set(positions) - set(remarks))
 
 
 def _named_features(sheet: Sheet, columns: Sequence[str]) -> list[int]:
@@ -193,7 +227,7 @@ def _read_trials(sheet: Sheet, features: FeatureTable, picked_lines: set[int]) -
     lines: dict[tuple[str, str], dict[int, int]] = {}
     for number, cells in sheet.rows():
         participant = "" if participant_at is None else clean_text(cells[participant_at])
-        trial = _name(sheet, number, cells[trial_at], "trial")
+        trial = _trial_name(sheet, number, cells[trial_at])
         item = _name(sheet, number, cells[item_at], "item")
         if item not in features.rows:
             raise sheet.error(number, _unknown_item(item, features))

@@ -40,6 +40,7 @@ SAVED_AS = {
     "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "old Mac lines": lambda text: text.replace("\n", "\r"),
     "decomposed": lambda text: text.replace("é", "e\u0301"),
+    "wide digits": lambda text: text.replace("\n1,007", "\n１,007"),
     "header case": lambda text: text.replace("item", " ITEM ").replace("trial", "Trial"),
     "empty rows": lambda text: text.replace("\n", "\n\n,,\n"),
     "title": lambda text: "Study 2; items, by price\n\n" + text,
@@ -98,7 +99,7 @@ def test_a_guess_about_decimals_is_announced():
     ("text", "message"),
     [
         ("item,a\nx,1\n\ny,red\n", "row 4: “red” in column “a” is not a number"),
-        ("item,a,b\nx,1,\n", "row 2: column “b” is empty"),
+        ("item,a,b\nx,1,\ny,2,3\n", "row 2: column “b” is empty"),
         ("item,a\nx,nan\n", "row 2: “nan” in column “a” is not a number"),
         ("item,a\nx,1_0\n", "is not a number"),
         ("item,a\nx,1e99\n", "beyond the limit"),
@@ -132,6 +133,8 @@ def test_bad_features_name_the_row_and_cause(text, message):
         ("trial,item,selected\n1,007,1\n,NA,0\n", "row 3: the trial is empty"),
         ("trial,item,selected\n1,007,1\n1,007,0\n", "row 3: .* add a “participant” column"),
         ("participant,trial,item,selected\np,1,007,1\n,1,NA,0\n", "row 3: the participant"),
+        ("trial,item,selected\n1,007,1\n#REF!,NA,0\n", "row 3: the trial is “#REF!”"),
+        ("trial,item,selected\n1,0\x0007,1\n", "damaged"),
         ("trial,item\n1,007\n", "no column called “selected”"),
     ],
 )
@@ -143,6 +146,13 @@ def test_bad_choices_name_the_row_and_cause(text, message):
 def test_trial_numbers_may_repeat_across_participants_and_rows_come_in_any_order():
     text = "item,trial,participant\n007,1,p\n007,1,q\nNA,1,p\n"
     assert trials_in(text, read_sets) == [("p", "1", (0, 2), set()), ("q", "1", (0,), set())]
+
+
+def test_totals_and_remarks_are_left_out_and_said_to_be():
+    table = read_features(upload("item,a,remark\nx,1,\ny,2,fine\nTotal,3,\n"))
+    assert (table.items, table.columns) == (("x", "y"), ("a",))
+    assert "“remark”" in table.notes[0] and "“Total”" in table.notes[1]
+    assert read_features(upload("item,a\nShell,1\nBP,2\nTotal,9\n")).items[-1] == "Total"
 
 
 def test_columns_are_matched_by_name():
