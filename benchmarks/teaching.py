@@ -1,4 +1,4 @@
-"""What the lesson's claims rest on, over ten seeds: the shortcut, the guessing and the last step."""
+"""What the lesson shows, over ten seeds: the guessing, the shortcut and the last step."""
 
 import tempfile
 from pathlib import Path
