@@ -22,12 +22,14 @@ ENOUGH_HELD_OUT = 1000  # items; no further folds are run after this many
 STIFFNESSES = (0.25, 1.0, 4.0, 16.0, 64.0)  # multiples of the usual C
 RETUNE_CONFIDENCE = 0.975
 LOGISTIC_CS = (3.0, 10.0, 30.0, 100.0, 1000.0)
-LOGISTIC_MUST_GAIN = 2.0  # nats, for a larger C to be preferred
+LOGISTIC_MUST_GAIN = 1.0  # nats, for a larger C to be preferred
+# Unfamiliar items score nearer the mean than held-out ones, so the threshold moves this far to it.
+UNFAMILIAR = 0.1
 
 
 def usual_C(n_examples: int) -> float:
     """SVM_OS's C on scaled features, until someone's grids call for another."""
-    return 0.65 * max(n_examples, 5) ** 0.5
+    return 0.9 * max(n_examples, 5) ** 0.5
 
 
 class LogisticSettings(NamedTuple):
@@ -123,8 +125,9 @@ def tune_logistic(items: Items) -> tuple[LogisticSettings, FloatArray]:
     fits = {C: calibrate(np.concatenate(scores[C]), items.tallies_of(held_out)) for C in scores}
     least = min(loss for _, loss in fits.values())
     C = next(C for C, (_, loss) in fits.items() if loss <= least + LOGISTIC_MUST_GAIN)
-    threshold = fits[C][0]
-    merits = f1_by_item(np.concatenate(scores[C]) > threshold, items.liked[held_out])
+    threshold, chosen = fits[C][0], np.concatenate(scores[C])
+    threshold += UNFAMILIAR * float(chosen.mean() - threshold)
+    merits = f1_by_item(chosen > threshold, items.liked[held_out])
     return LogisticSettings(C, threshold), merits
 
 
