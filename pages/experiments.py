@@ -29,7 +29,7 @@ DATA_FIELDS = {
 
 def show() -> None:
     project = current_project()
-    heading("Experiments", "Reproduce a study, or find what learns your own picks best.")
+    heading("Experiments", "Reproduce a study, or compare learners.")
     # A refresh empties the session, so the latest run fills the form in again.
     latest = st.session_state.setdefault("experiments-start", BENCH.run)
     request = latest.request if latest else StudyRequest(next(iter(STUDIES)))

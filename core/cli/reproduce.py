@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from subsetlab.core.cli.progress import terminal_progress
-from subsetlab.core.evaluation.report import PAGE, format_number
+from subsetlab.core.evaluation.report import PAGE, number_formats
 from subsetlab.core.workflows.studies import STUDIES, run_study
 
 
@@ -56,7 +56,9 @@ def run(options: argparse.Namespace) -> int:
         print("Stopped. The same command resumes from here.", file=sys.stderr)
         raise
     headline = next(iter(report.tables.values()))
-    table = headline.frame.to_string(index=False, na_rep="", float_format=format_number)
+    table = headline.frame.to_string(
+        index=False, na_rep="", formatters=number_formats(headline.frame)
+    )
     print(report.title, headline.title, table, *report.credits, sep="\n\n")
     print(f"\nEvery table and figure: {out / PAGE}")
     return 0

@@ -26,7 +26,8 @@ def read_bundle(data: Path, name: str) -> dict[PurePosixPath, bytes]:
         entries = _archive_entries(archives[0])
     else:
         raise InputError(f"{data} holds neither a folder {name} nor the archive {name}.tar.gz.")
-    files, total = {}, 0
+    files: dict[PurePosixPath, bytes] = {}
+    total = 0
     for path, content in entries:
         total += len(content)
         if total > MAX_BYTES or len(files) >= MAX_FILES:

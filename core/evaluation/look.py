@@ -25,5 +25,6 @@ def styled(figure: go.Figure, x_title: str = "", y_title: str = "") -> go.Figure
     if x_title:
         figure.update_xaxes(title={"text": x_title, "standoff": 8})
     if y_title:
-        figure.update_yaxes(title={"text": y_title, "standoff": 8})
+        figure.update_yaxes(title={"text": y_title, "standoff": 12})
+        figure.update_layout(margin_l=60)
     return figure

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -96,9 +97,18 @@ class Report:
             raise StorageError(f"Cannot read the report in {folder}: {error}") from error
 
 
-def format_number(value: float) -> str:
-    """Four significant figures at most, without an exponent for large counts."""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def number_formats(frame: pd.DataFrame) -> dict[str, Callable[[float], str]]:
+    """For each column of floats: equal decimals if a few suffice, else significant figures."""
+    formats: dict[str, Callable[[float], str]] = {}
+    for name, column in frame.select_dtypes("float").items():
+        values = column.dropna()
+        exact = [places for places in range(4) if values.round(places).equals(values)]
+        formats[name] = f"{{:,.{exact[0]}f}}".format if exact else _significant
+    return formats
+
+
+def _significant(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _write_item(item: Table | Figure | Picture, folder: Path, credits: list[str]) -> dict[str, str]:
@@ -153,7 +163,9 @@ def _page(
 
 def _item_html(item: Table | Figure | Picture) -> str:
     if isinstance(item, Table):
-        table = item.frame.to_html(index=False, border=0, na_rep="", float_format=format_number)
+        table = item.frame.to_html(
+            index=False, border=0, na_rep="", formatters=number_formats(item.frame)
+        )
         return f'<div class="table">{table}</div><p><a href="{item.name}.csv">CSV</a></p>'
     if isinstance(item, Figure):
         return item.figure.to_html(

@@ -5,15 +5,21 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.evaluation.report import Figure, Picture, Report, Table, format_number
+from subsetlab.core.evaluation.report import Figure, Picture, Report, Table, number_formats
 from subsetlab.core.workflows.experiments import report_archive
 from subsetlab.pages.widgets.charts import show_chart
 from subsetlab.pages.widgets.text import literal, plain
 
 _MOST_ROWS_UNSCROLLED = 16
+# On a phone a sheet of images scrolls sideways, rather than shrink until nothing can be seen.
+_STYLE = """<style>
+[class*="st-key-report-picture-"] { overflow-x: auto }
+[class*="st-key-report-picture-"] img { min-width: 760px }
+</style>"""
 
 
 def show_report(report: Report, folder: Path) -> None:
+    st.html(_STYLE)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(literal(report.title), anchor=False)
         st.download_button(
@@ -55,9 +61,8 @@ def _item(item: Table | Figure | Picture, folder: Path) -> None:
     if item.caption:
         plain(item.caption, muted=True)
     if isinstance(item, Table):
-        decimals = list(item.frame.select_dtypes("float"))
         st.dataframe(
-            item.frame.style.format(format_number, subset=decimals, na_rep=""),
+            item.frame.style.format(number_formats(item.frame), na_rep=""),
             hide_index=True,
             placeholder="",
             height="content" if len(item.frame) <= _MOST_ROWS_UNSCROLLED else "auto",
@@ -66,4 +71,5 @@ def _item(item: Table | Figure | Picture, folder: Path) -> None:
     elif isinstance(item, Figure):
         show_chart(item.figure, f"figure-{item.name}", item.title)
     else:
-        st.image(str(folder / f"{item.name}.png"), alt=item.title)
+        with st.container(key=f"report-picture-{item.name}"):
+            st.image(str(folder / f"{item.name}.png"), alt=item.title)

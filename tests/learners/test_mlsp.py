@@ -98,7 +98,7 @@ def test_a_large_kernel_problem_says_that_it_is_approximated(monkeypatch):
     assert model.score(*separable(1, 30)) > 0.8
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (3, 1), (0.5, 100), (0, 0.1)])
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (3, 1), (0.5, 100), (0, 0.01)])
 @pytest.mark.filterwarnings("error")
 def test_the_defaults_learn_separable_picks(shift, scale):
     model = MLSP().fit(*separable(0, 40, shift, scale))

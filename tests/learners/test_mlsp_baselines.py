@@ -5,6 +5,7 @@ import pytest
 
 from subsetlab.core.learners.mlsp import baselines
 from subsetlab.core.learners.mlsp.spaces import Cost, Space
+from subsetlab.core.solver.cutting_plane import train
 from support.mlsp import ListedRows, RankedRows, named, noisy_examples, solve_written_out
 
 
@@ -34,7 +35,7 @@ def test_p_ssvm_matches_the_qp_over_every_subset(seed):
             [(x[truth].sum(0) - x[y].sum(0), costs[y != truth].max(initial=0)) for y in subsets]
         )
     space, cost = Space(ListedRows()), Cost.parse((1, 0.4))
-    result = baselines.train_power_set(space, sets, named(picks), cost, 10, 1e-7)
+    result = train(baselines.PowerSetProblem(space, sets, named(picks), cost), 10, 1e-7)
     assert result.objective == pytest.approx(solve_written_out(cuts, 10)[0], rel=1e-5)
 
 

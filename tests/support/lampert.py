@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from PIL import Image, ImageDraw
 
 from subsetlab.core.errors import InputError
@@ -52,4 +53,9 @@ def child_work(ending, note, progress):
     if ending == "crash":
         os._exit(3)
     if ending == "never":
-        time.sleep(600)
+        Parallel(2)(delayed(_sleep)(note) for _ in range(2))
+
+
+def _sleep(note):
+    Path(f"{note}.worker").write_text(str(os.getpid()))
+    time.sleep(600)

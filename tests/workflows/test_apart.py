@@ -30,11 +30,16 @@ def test_failures_come_back_as_errors(note, ending, message):
         run_apart(child_work, lambda *event: None, ending=ending, note=str(note))
 
 
-def test_cancelling_ends_work_that_has_gone_silent(note):
+def test_cancelling_ends_silent_work_and_its_workers(note):
+    worker, running = note.with_suffix(".worker"), []
+
     def cancel(share, message):
-        if share:
+        if worker.exists() and (pid := worker.read_text()):
+            running.append(psutil.Process(int(pid)))
             raise CancelledError
 
     with pytest.raises(CancelledError):
         run_apart(child_work, cancel, ending="never", note=str(note))
     assert not psutil.pid_exists(int(note.read_text().split()[0]))
+    _, alive = psutil.wait_procs(running, timeout=10)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)

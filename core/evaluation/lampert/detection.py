@@ -12,7 +12,6 @@ from subsetlab.core.evaluation.lampert.box_space import RADIUS, SHAPES, BoxSpace
 from subsetlab.core.evaluation.lampert.boxes import Box, box_cost, match
 from subsetlab.core.evaluation.lampert.fitting import JointFit, fit_joint
 from subsetlab.core.evaluation.lampert.words import Vocabulary
-from subsetlab.core.evaluation.runner import Unit
 from subsetlab.core.learners.mlsp.measures import set_scores
 from subsetlab.core.types import BoolArray, FloatArray, Progress
 
@@ -73,19 +72,6 @@ def prepare(
     return DetectionData(BoxSpace(_QUICK_SHAPES if quick else SHAPES), words, truths)
 
 
-def units(data: DetectionData, quick: bool) -> list[Unit]:
-    return [
-        Unit(
-            f"detection, {method}, {setting:g}",
-            trial,
-            {"data": data, "method": method, "setting": setting},
-            cost=0.3 if method == "JKSE" else 4,
-        )
-        for method, settings in (QUICK_SETTINGS if quick else SETTINGS).items()
-        for setting in settings
-    ]
-
-
 def trial(data: DetectionData, method: str, setting: float, progress: Progress) -> dict[str, Any]:
     """Train one method with one setting. The test scores play no part in any choice."""
     fit = train(data, method, setting, progress)
@@ -118,7 +104,7 @@ def train(data: DetectionData, method: str, setting: float, progress: Progress) 
 
 
 def detect(space: BoxSpace, inputs: Sequence[WordMap], fit: JointFit) -> list[Ranking]:
-    rankings = []
+    rankings: list[Ranking] = []
     for words in inputs:
         boxes = list(space.ranked(words, fit.weights))
         rankings.append((boxes, space.features(words, boxes) @ fit.weights + fit.intercept))

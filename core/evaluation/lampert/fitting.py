@@ -7,6 +7,7 @@ from typing import Any
 
 from subsetlab.core.learners.mlsp import MLSP, baselines
 from subsetlab.core.learners.mlsp.spaces import Cost, CostOption, Labels, Space
+from subsetlab.core.solver.cutting_plane import train
 from subsetlab.core.types import FloatArray, Progress
 
 TOLERANCE = 0.01
@@ -40,6 +41,9 @@ def fit_joint(
     space = Space(label_space)
     if method == "JKSE":
         return JointFit(baselines.train_jkse(space, inputs, truths, setting))
-    train = {"SSVM": baselines.train_ssvm, "P-SSVM": baselines.train_power_set}[method]
-    result = train(space, inputs, truths, Cost.parse(cost), setting, TOLERANCE, progress)
+    examples = (space, inputs, truths, Cost.parse(cost))
+    if method == "SSVM":
+        result = baselines.train_ssvm(*examples, setting, TOLERANCE, progress)
+    else:
+        result = train(baselines.PowerSetProblem(*examples), setting, TOLERANCE, progress)
     return JointFit(result.weights, facts={"gap": result.gap})

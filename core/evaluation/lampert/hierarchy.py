@@ -12,7 +12,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from subsetlab.core.datasets.grocery import Photograph
 from subsetlab.core.errors import InputError
 from subsetlab.core.evaluation.lampert.fitting import fit_joint
-from subsetlab.core.evaluation.runner import Unit
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.learners.mlsp.baselines import train_independent
 from subsetlab.core.learners.mlsp.measures import mean_auc, set_scores
@@ -65,19 +64,6 @@ def prepare(
         classes = [taxonomy.nodes.index((photo.group, photo.kind)) for photo in photos]
         is_right[part] = taxonomy.paths[classes] > 0
     return HierarchyData(taxonomy, _kernel_coordinates(described, 40 if quick else 150), is_right)
-
-
-def units(data: HierarchyData, quick: bool) -> list[Unit]:
-    return [
-        Unit(
-            f"hierarchy, {method}, {setting:g}",
-            trial,
-            {"data": data, "method": method, "setting": setting},
-            cost=0.1 if method in ("JKSE", "independent") else 1,
-        )
-        for method, settings in (QUICK_SETTINGS if quick else SETTINGS).items()
-        for setting in settings
-    ]
 
 
 def trial(data: HierarchyData, method: str, setting: float, progress: Progress) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -11,8 +12,8 @@ from subsetlab.core.datasets import blood_cells, grocery
 from subsetlab.core.evaluation.lampert import detection, figures, hierarchy
 from subsetlab.core.evaluation.lampert.published import DETECTION, HIERARCHY
 from subsetlab.core.evaluation.report import Figure, Picture, Report, Table
-from subsetlab.core.evaluation.runner import run_units, stage
-from subsetlab.core.types import Progress, no_progress
+from subsetlab.core.evaluation.runner import Unit, run_units, stage
+from subsetlab.core.types import Progress
 
 Trial: TypeAlias = dict[str, Any]
 
@@ -33,22 +34,16 @@ _POOLED = {
 _NOTHING = "predict nothing"
 
 
-def run(
-    data: Path,
-    out: Path,
-    seed: int = 0,
-    quick: bool = False,
-    progress: Progress = no_progress,
-    n_jobs: int = 1,
-) -> Report:
+def run(data: Path, out: Path, seed: int, quick: bool, progress: Progress, n_jobs: int) -> Report:
+    """``data`` is the folder that holds grocery and blood-cells."""
     progress(0.0, "Reading the images")
     photographs = grocery.load_grocery(data)
     micrographs = detection.split(blood_cells.load_blood_cells(data), seed, quick)
     labels = hierarchy.prepare(photographs, seed, quick, stage(progress, 0.01, 0.04))
     boxes = detection.prepare(micrographs, seed, quick, stage(progress, 0.04, 0.1))
     units = {
-        "hierarchy": hierarchy.units(labels, quick),
-        "detection": detection.units(boxes, quick),
+        "hierarchy": _units("hierarchy", hierarchy, labels, quick, cost=1),
+        "detection": _units("detection", detection, boxes, quick, cost=4),
     }
     everything = units["hierarchy"] + units["detection"]
     results = run_units(everything, out, stage(progress, 0.1, 0.99), n_jobs)
@@ -87,6 +82,19 @@ def choose(trials: Iterable[Trial]) -> dict[str, Trial]:
         method: max(tried, key=lambda trial: trial["validation"]["criterion"])
         for method, tried in by_method.items()
     }
+
+
+def _units(name: str, task: ModuleType, data: object, quick: bool, cost: float) -> list[Unit]:
+    return [
+        Unit(
+            f"{name}, {method}, {setting:g}",
+            task.trial,
+            {"data": data, "method": method, "setting": setting},
+            cost / 8 if method in ("JKSE", "independent") else cost,
+        )
+        for method, settings in (task.QUICK_SETTINGS if quick else task.SETTINGS).items()
+        for setting in settings
+    ]
 
 
 def _notes(
@@ -213,7 +221,7 @@ def _training_items(
         {
             "task": task,
             "method": trial["method"],
-            "C or ν": trial["setting"],
+            "C or ν": f"{trial['setting']:.10g}",
             "validation F1": trial["validation"]["criterion"],
             "chosen": "yes" if trial is chosen[task][trial["method"]] else "no",
             "threshold": trial["threshold"],

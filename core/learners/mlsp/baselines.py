@@ -9,7 +9,6 @@ from sklearn.svm import SVC, OneClassSVM
 from subsetlab.core.learners.mlsp.problem import MarginProblem, train_by_search
 from subsetlab.core.learners.mlsp.spaces import Cost, Labels, Space, in_order
 from subsetlab.core.learners.mlsp.training import label_tables
-from subsetlab.core.solver.cutting_plane import train
 from subsetlab.core.solver.problem import Problem
 from subsetlab.core.solver.result import TrainingResult
 from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
@@ -61,7 +60,10 @@ def train_ssvm(
 
 
 class PowerSetProblem(Problem):
-    """ξ ≥ max-loss(Y_i, Y) + f(x, Y) − f(x, Y_i) for every set Y, where f sums over its labels."""
+    """P-SSVM: a structured SVM whose outputs are all the subsets of a listed space.
+
+    ξ ≥ max-loss(Y_i, Y) + f(x, Y) − f(x, Y_i) for every set Y, where f sums over its labels.
+    """
 
     def __init__(
         self, space: Space, inputs: Sequence[Any], truths: Sequence[Labels], cost: Cost
@@ -79,19 +81,6 @@ class PowerSetProblem(Problem):
         flipped = margins < 0
         flipped[np.argmax(costs - np.maximum(margins, 0))] = True
         return signs[flipped] @ rows[flipped], float(costs[flipped].max())
-
-
-def train_power_set(
-    space: Space,
-    inputs: Sequence[Any],
-    truths: Sequence[Labels],
-    cost: Cost,
-    C: float,
-    tol: float,
-    progress: Progress = no_progress,
-) -> TrainingResult:
-    """P-SSVM: a structured SVM whose outputs are all the subsets of a listed space."""
-    return train(PowerSetProblem(space, inputs, truths, cost), C, tol, progress)
 
 
 def train_jkse(

@@ -53,7 +53,7 @@ class MLSP(SubsetEstimator):
 
     def __init__(
         self,
-        C: float = 100.0,
+        C: float = 1e4,
         *,
         tol: float = 1e-3,
         fit_intercept: bool = True,

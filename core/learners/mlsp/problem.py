@@ -66,7 +66,8 @@ def train_by_search(
     """
     solver = CuttingPlane(problem.dimension)
     history: list[Bounds] = []
-    best, best_value = np.zeros(problem.dimension), np.inf
+    best: FloatArray = np.zeros(problem.dimension)
+    best_value = np.inf
     for _ in range(MAX_SEARCHES):
         gap = history[-1].gap if history else 1.0
         result = solver.solve(problem, C, max(tol / 2, gap / 20))
