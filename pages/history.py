@@ -92,7 +92,7 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
                 Tile(item, "picked" if item in grid.picked else "faded", "differs" * (item in torn))
                 for item in grid.deal.items
             ]
-            tiles(project.collection, shown, size=62 if len(shown) > 40 else 84, compact=True)
+            tiles(project.collection, shown, size=62 if len(shown) > 40 else 88, compact=True)
 
 
 def _summary(grid: Grid) -> None:

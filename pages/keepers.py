@@ -109,7 +109,7 @@ def _review(project: Project, verdicts: list[Verdict]) -> None:
         picked={verdict.item for verdict in shown if verdict.keep},
         captions={verdict.item: _caption(verdict) for verdict in shown},
         note="Ticked images are kept. What you change here is final.",
-        look=Look(verb="Save", reserve=340),
+        look=Look(verb="Save", reserve=375),
     )
 
 

@@ -47,14 +47,10 @@ class Journal:
         return next((grid for grid in self.grids() if grid.state == "open"), None)
 
     def last_closed(self) -> Grid | None:
-        """The grid that undo would reopen."""
-        closed = None
-        for grid in self.grids():
-            if grid.state in ("answered", "skipped"):
-                closed = grid
-            elif grid.state == "archived":
-                closed = None
-        return closed
+        """The grid that undo would reopen. Undo never reaches back past a fresh start."""
+        start = self.value("started_afresh_after", 0)
+        closed = (g for g in reversed(self.grids()) if g.state in ("answered", "skipped"))
+        return next((grid for grid in closed if grid.id > start), None)
 
     def revision(self) -> int:
         """Grows with every change."""
@@ -181,6 +177,7 @@ class Journal:
             grids = [g for g in self.grids() if g.state in ("answered", "open") and g.answer]
             self.withdraw()
             self._move(grids, "archived", "archived")
+            self.store(started_afresh_after=max((grid.id for grid in self.grids()), default=0))
 
     def _move(self, grids: Iterable[Grid], state: State, kind: str) -> None:
         with self.database.transaction() as connection:

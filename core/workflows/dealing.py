@@ -9,14 +9,14 @@ from subsetlab.core.storage.catalog import Item
 from subsetlab.core.storage.grids import Deal, Grid
 from subsetlab.core.storage.settings import Settings
 from subsetlab.core.types import BoolArray, IndexArray
-from subsetlab.core.workflows.collection import ENOUGH_READY
+from subsetlab.core.workflows.collection import ENOUGH_READY, Collection
 from subsetlab.core.workflows.trainer import Trained
 
 CHECK_EVERY = 8
 
 
 def choose_items(
-    items: Sequence[Item],
+    collection: Collection,
     grids: Sequence[Grid],
     turn: int,
     settings: Settings,
@@ -26,9 +26,8 @@ def choose_items(
     answered = [grid for grid in grids if grid.state == "answered"]
     rng, size = np.random.default_rng([settings.seed, turn]), settings.grid_size
     ready = trained.features.ready if trained else None
-    items = items[: len(items if ready is None else ready)]  # the list grows during an import
-    training, held_back = _pools(items, ready, grids, settings)
-    if len(held_back) and len(answered) % CHECK_EVERY == CHECK_EVERY - 1:
+    training, held_back = _pools(collection, ready, grids, settings)
+    if len(held_back) >= size and len(answered) % CHECK_EVERY == CHECK_EVERY - 1:
         return Deal(_at_random(held_back, size, rng), "check", settings.seed)
     turn_of = next_sampler(len(answered), any(grid.picked for grid in answered))
     if trained and settings.sampler == "mixed" and turn_of == "doubtful":
@@ -40,25 +39,27 @@ def choose_items(
 
 
 def _pools(
-    items: Sequence[Item], ready: BoolArray | None, grids: Sequence[Grid], settings: Settings
+    collection: Collection, ready: BoolArray | None, grids: Sequence[Grid], settings: Settings
 ) -> tuple[IndexArray, IndexArray]:
     """The images to train on, and those kept for check grids."""
+    growing = collection.importing
+    items = collection.items[: None if ready is None else len(ready)]
     available = np.ones(len(items), dtype=bool)
     if ready is not None and ready.sum() >= min(ENOUGH_READY, len(items)):
         available = ready
-    held = np.array([item.held_back for item in items], dtype=bool)
-    if not settings.check_grids or (held & available).sum() < settings.grid_size:
-        return np.flatnonzero(available), np.empty(0, dtype=np.intp)
-    # While checks were off, held-back images may have been labelled: those people are spent.
-    labelled = {
-        item for grid in grids if grid.answer and not grid.is_check for item in grid.deal.items
-    }
-    spent = {items[item].person or item for item in labelled if held[item]}
-    if spent:
-        held &= np.array([(item.person or item.id) not in spent for item in items])
-    if min((held & available).sum(), (~held & available).sum()) < settings.grid_size:
-        return np.flatnonzero(available), np.empty(0, dtype=np.intp)
+    held = _held_back(items, grids) & settings.check_grids
+    # While images are still coming in, a few held back may yet become enough for a check.
+    worthwhile = growing or held.sum() >= settings.grid_size
+    if not worthwhile or (available & ~held).sum() < settings.grid_size:
+        held[:] = False
     return np.flatnonzero(available & ~held), np.flatnonzero(available & held)
+
+
+def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
+    """Held back, and still unknown to the model: with checks off, some may have been labelled."""
+    labelled = {item for g in grids if g.answer and not g.is_check for item in g.deal.items}
+    spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
+    return np.array([item.held_back and (item.person or item.id) not in spent for item in items])
 
 
 def _at_random(pool: IndexArray, size: int, rng: np.random.Generator) -> tuple[int, ...]:

@@ -115,7 +115,7 @@ class Labeller:
         if self.plan and (planned := self.plan(turn)) is not None:
             deal = Deal(tuple(int(item) for item in planned), seed=settings.seed)
         else:
-            deal = choose_items(self.collection.items, grids, turn, settings, trained)
+            deal = choose_items(self.collection, grids, turn, settings, trained)
         self.collection.hurry(deal.items)
         if trained and trained.features.missing(deal.items):
             trained = self._train(settings, deal.items)

@@ -72,6 +72,15 @@ def test_undo_keeps_the_picks_and_ignores_repeats(journal):
     assert len(journal.answered()) == 1
 
 
+def test_undo_stops_at_a_fresh_start(journal):
+    journal.answer(journal.deal(DEAL).token, picks(4))
+    journal.skip(journal.deal(DEAL).token)
+    journal.start_afresh()
+    fresh = journal.deal(DEAL)
+    journal.undo(fresh.token)
+    assert journal.open_grid() == fresh
+
+
 def test_picks_outside_the_grid_are_refused(journal):
     with pytest.raises(InputError, match="not part of grid 1"):
         journal.answer(journal.deal(DEAL).token, picks(5))

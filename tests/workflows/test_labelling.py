@@ -1,4 +1,5 @@
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.evaluation.rolling import random_score, rolling
 from subsetlab.core.features import dinov2
 from subsetlab.core.workflows import curves, history
-from subsetlab.core.workflows.dealing import CHECK_EVERY
+from subsetlab.core.workflows.dealing import CHECK_EVERY, choose_items
 from subsetlab.core.workflows.labelling import Labeller
 from support.browser import is_passport
 from support.projects import label, make_photos, ready_project
@@ -37,6 +38,13 @@ def test_check_grids_show_people_never_trained_on(faces):
     assert not people[True] & people[False]
     assert len(faces.labeller.model().examples) == 2 * CHECK_EVERY - 2
     assert CHECK_EVERY not in curves.curve(curves.points(faces.journal), "f1").steps
+
+
+def test_a_grid_dealt_during_an_import_spares_the_held_back(faces):
+    early = SimpleNamespace(items=faces.collection.items[:60], importing=True)
+    assert 0 < sum(item.held_back for item in early.items) < 24
+    deal = choose_items(early, [], 1, faces.labeller.settings, None)
+    assert not any(early.items[item].held_back for item in deal.items)
 
 
 def test_people_labelled_while_checks_were_off_are_not_used_for_checks(faces):
