@@ -49,17 +49,15 @@ class Rig:
 
     def audit(self) -> tuple[int, int, int]:
         """Answers given, lost, and stored otherwise than their page showed, by the export."""
-        stored: dict[tuple[str, int], list[tuple[str, bool, bool]]] = defaultdict(list)
+        stored: dict[tuple[str, int], list[dict[str, str]]] = defaultdict(list)
         for row in download_rows(self.board):
-            shown = (row["item"], row["selected"] == "1", row["predicted"] == "1")
-            stored[row["participant"], int(row["trial"])].append(shown)
+            stored[row["participant"], int(row["trial"])].append(row)
         given = {}
         for page in self.pages:
             name = pseudonym(page)
             for trial, answer in enumerate(page.evaluate("student.answers"), start=1):
-                columns = (answer["items"], answer["picked"], answer["predicted"])
-                given[name, trial] = list(zip(*columns, strict=True))
-        crossed = sum(given.get(key) != rows for key, rows in stored.items())
+                given[name, trial] = answer
+        crossed = sum(not _agrees(given.get(key), rows) for key, rows in stored.items())
         return len(given), len(given.keys() - stored.keys()), crossed
 
     def cpu_seconds(self) -> float:
@@ -75,6 +73,16 @@ def rig() -> Iterator[Rig]:
         yield Rig(server, browser)
         if "Traceback" in server.log:
             sys.exit(f"The server logged an error:\n{server.log}")
+
+
+def _agrees(answer: dict[str, Any] | None, rows: list[dict[str, str]]) -> bool:
+    """The same images in the same places, with the same picks and, if shown, predictions."""
+    return (
+        answer is not None
+        and answer["items"] == [row["item"] for row in rows]
+        and answer["picked"] == [row["selected"] == "1" for row in rows]
+        and answer["predicted"] in (None, [row["predicted"] == "1" for row in rows])
+    )
 
 
 def verdict(met: bool) -> str:

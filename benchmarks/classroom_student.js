@@ -17,7 +17,8 @@
     // One verdict in ten is a slip, so that no two students answer alike.
     const picked = tiles.map((tile) => tile.ariaLabel.includes(taste) !== random() < 0.1);
     tiles.forEach((tile, at) => picked[at] && tile.click());
-    const predicted = tiles.map((tile) => tile.classList.contains("predicted"));
+    const hidden = root.querySelector('[data-do="accept"]').disabled;
+    const predicted = hidden ? null : tiles.map((tile) => tile.classList.contains("predicted"));
     return { items: tiles.map((tile) => tile.ariaLabel), picked, predicted };
   }
 

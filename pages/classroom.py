@@ -71,7 +71,7 @@ def _how_to_start() -> None:
     )
     st.code("subsetlab --classroom", language=None, width="content")
     plain(
-        "This page then shows a QR code to join by, everyone's curves and the class's pooled model. "
+        "This page then shows a QR code to join by, everyone's curves and the pooled model. "
         "Students reach nothing but their own grids, and no internet is needed.",
         muted=True,
     )

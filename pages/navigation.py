@@ -32,6 +32,7 @@ MENU = {
     ],
     "Research": [("experiments", "Experiments", "science")],
 }
+_HOME = "home"  # Streamlit serves the default page at / alone, so /label needs a page of its own
 
 
 def run() -> None:
@@ -51,31 +52,32 @@ def page(name: str, title: str, icon: str) -> "st.Page":
         partial(_show, name),
         title=title,
         icon=f":material/{icon}:",
-        url_path=name,
+        url_path=_HOME if name == "label" else name,
         default=name == "label",
     )
 
 
 def _menu() -> "st.Page":
     menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
+    menu[""].append(_unlisted("label", "Label", "label"))
     if gate.running():
-        menu[""].append(_joining_page())
+        menu[""].append(_unlisted("student", "Class", "join"))
     return st.navigation(menu, position="top")
 
 
 def _student_pages() -> "st.Page":
     """Each address of the menu asks for the secret instead, and opens once it is given."""
-    closed = [
-        st.Page(partial(_show, "sign_in"), title="Sign in", url_path=name)
-        for entries in MENU.values()
-        for name, _, _ in entries
+    names = (name for entries in MENU.values() for name, _, _ in entries)
+    pages = [
+        st.Page(partial(_show, "student"), title="Class", url_path=_HOME, default=True),
+        _unlisted("student", "Class", "join"),
+        *(_unlisted("sign_in", "Sign in", name) for name in names),
     ]
-    home = st.Page(partial(_show, "student"), title="Class", url_path="student", default=True)
-    return st.navigation([home, _joining_page(), *closed], position="hidden")
+    return st.navigation(pages, position="hidden")
 
 
-def _joining_page() -> "st.Page":
-    return st.Page(partial(_show, "student"), title="Class", url_path="join", visibility="hidden")
+def _unlisted(name: str, title: str, address: str) -> "st.Page":
+    return st.Page(partial(_show, name), title=title, url_path=address, visibility="hidden")
 
 
 def _show(name: str) -> None:

@@ -35,6 +35,7 @@ def class_middleware() -> list[Middleware]:
 
 def _open_class(host: str, port: int) -> Classroom:
     """Everything slow happens here, before the first phone arrives."""
+    print("Preparing the class. The first time, this can take a minute.", flush=True)
     _allow_open_files()
     classroom = Classroom(host, port)
     warm_up()

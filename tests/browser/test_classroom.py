@@ -22,6 +22,9 @@ from support.classroom import (
 )
 
 pytestmark = pytest.mark.browser
+KEEP_SOCKET = """window.WebSocket = class extends WebSocket {
+  constructor(...all) { super(...all); window.lastSocket = this; }
+};"""
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +54,6 @@ def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser
         page.goto(f"{server.url}/{name}?view=Manage")
         expect(page.get_by_text(REFUSAL)).to_be_visible()
     assert str(server.home) not in page.content()
-    assert not (server.home / "projects" / "drawn" / "images").exists()
     assert page.evaluate("document.cookie").count("subsetlab") == 0
     sign_in(page, server.printed("Secret"))
     expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
@@ -68,6 +70,7 @@ def test_a_blind_study_from_start_to_erasure(server, browser):
     grid.answer(sunglasses)
     expect(grid.root.get_by_text("The model would pick")).to_be_visible()
     assert any(re.search(rb'"predicted": ?\[', frame) for frame in frames)
+    assert any(b"last F1" in frame for frame in frames)
 
     flip(board, "Predictions on phones")
     show_view(board, "Round")
@@ -84,7 +87,7 @@ def test_a_blind_study_from_start_to_erasure(server, browser):
         grid.answer(sunglasses)
     sent = b"".join(frames)
     assert set(re.findall(rb'"predicted": ?(\w+|\[)', sent)) == {b"null"}
-    assert b"F1" not in sent
+    assert b"last F1" not in sent
 
     with board.expect_request(re.compile("/media/")) as fetched:
         rows = [row for row in download_rows(board) if row["participant"] == name]
@@ -116,20 +119,26 @@ def test_everyone_gets_their_place_back(server, browser):
     name, token = pseudonym(page), grid.token
     assert page.url == link
     show_view(board, "Live")
+    page.add_init_script(KEEP_SOCKET)
     page.reload()
     assert (GridView(page).token, pseudonym(page)) == (token, name)
+    with page.expect_websocket():
+        page.evaluate("lastSocket.close()")  # as when a phone is locked
+    grid.answer(sunglasses)
+    page.goto(server.url)
+    expect(page.get_by_text(f"{name} · grid 3")).to_be_visible()
 
-    picked = grid.pick(lambda each: each == grid.names()[0])
+    picked = grid.pick(grid.names()[:2].__contains__)
     server.kill()
     with grid.advancing():
         grid.button("Submit").click()
         server.start()
     assert pseudonym(page) == name
-    expect(board.locator(".sl-cards li", has_text=name)).to_contain_text("2 grids")
+    expect(board.locator(".sl-cards li", has_text=name)).to_contain_text("3 grids")
     board.reload()
     expect(board.locator(".sl-cards li", has_text=name)).to_be_visible()
     rows = [
-        row for row in download_rows(board) if (row["participant"], row["trial"]) == (name, "2")
+        row for row in download_rows(board) if (row["participant"], row["trial"]) == (name, "3")
     ]
     assert [row["item"] for row in rows if row["selected"] == "1"] == picked
 

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
@@ -110,12 +111,17 @@ class Room:
             seat.close()
             try:
                 self._folder.erase(seat.folder)
+            except StorageError as error:
+                _log.error("%s Delete %s by hand.", error, seat.folder)
+                raise StorageError(SERVER_FAULT) from None
             finally:
                 self._seats = {key: other for key, other in self._seats.items() if other != seat}
                 self.pool = self._new_pool()
             if self.plan.exported:
                 count = self.plan.erased_since_export + 1
-                self._save(replace(self.plan, erased_since_export=count))
+                self.plan = replace(self.plan, erased_since_export=count)
+                with suppress(StorageError):  # the erasure itself has succeeded
+                    self._save(self.plan, seen=False)
 
     def start_new_class(self) -> None:
         """Erase every student and every round. The old code stops working."""

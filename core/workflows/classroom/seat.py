@@ -27,7 +27,7 @@ AWAY_AFTER_SECONDS = 15
 # A whole class would retune its C at the same moments, which costs more than all its training.
 SVMOS_C = 10.0
 ERASED = "Your data has been erased, so nothing more is saved."
-SERVER_FAULT = "The lecturer's computer could not do that. Tell the lecturer, then try again."
+SERVER_FAULT = "That could not be saved. Tell the lecturer, whose terminal says why."
 
 
 @dataclass(frozen=True)

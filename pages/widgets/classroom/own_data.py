@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from subsetlab.core.errors import StorageError
 from subsetlab.core.workflows.classroom.room import Room
-from subsetlab.core.workflows.classroom.seat import SERVER_FAULT, Seat
+from subsetlab.core.workflows.classroom.seat import Seat
 from subsetlab.pages.widgets.text import action, flash, plain
 
 _CHOICES = {
@@ -36,9 +35,6 @@ def _share(seat: Seat, name: str) -> None:
 
 
 def _erase(room: Room, seat: Seat) -> None:
-    try:
-        room.erase(seat)
-    except StorageError:  # it may name a folder
-        raise StorageError(SERVER_FAULT) from None
+    room.erase(seat)
     st.session_state.clear()
     flash("Your data has been erased for good.", "success")
