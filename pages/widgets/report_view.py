@@ -63,6 +63,7 @@ def _item(item: Table | Figure | Picture, folder: Path) -> None:
     if isinstance(item, Table):
         st.dataframe(
             item.frame.style.format(number_formats(item.frame), na_rep=""),
+            key=f"table-{folder.name}-{item.name}",  # or it keeps another report's column widths
             hide_index=True,
             placeholder="",
             height="content" if len(item.frame) <= _MOST_ROWS_UNSCROLLED else "auto",
