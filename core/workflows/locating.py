@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from subsetlab.core.datasets.folders import FolderScan
+from subsetlab.core.datasets.listing import UniqueNames
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
 from subsetlab.core.images.digest import file_digest
 from subsetlab.core.paths import data_home
@@ -35,10 +37,14 @@ def recent_projects() -> list[Path]:
     return [folder for line in lines if line and is_project(folder := Path(os.fsdecode(line)))]
 
 
-def project_titles() -> dict[Path, str]:
-    """Every known project, the recent ones first."""
-    folders = dict.fromkeys([*recent_projects(), *sorted(projects_home().glob("[!.]*"))])
-    return {f: peek_title(f / DATABASE_NAME) or f.name for f in folders if is_project(f)}
+def projects_by_title(also: Mapping[Path, str]) -> dict[str, Path]:
+    """Every known project, and those in ``also``, under a title that no other has."""
+    folders = filter(is_project, [*recent_projects(), *projects_home().glob("[!.]*")])
+    titles = {folder: peek_title(folder / DATABASE_NAME) or folder.name for folder in folders}
+    titles |= also
+    names = UniqueNames()
+    ordered = sorted(titles, key=lambda folder: (titles[folder].casefold(), folder))
+    return {names.claim(titles[folder]): folder for folder in ordered}
 
 
 def remember(folder: Path) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from subsetlab.core.storage.bundle import SUFFIX
 from subsetlab.core.workflows import taking_home
 from subsetlab.core.workflows.adding import typed_path
-from subsetlab.core.workflows.locating import project_titles
+from subsetlab.core.workflows.locating import projects_by_title
 from subsetlab.core.workflows.project import MAX_TITLE, Project
 from subsetlab.pages.widgets.background import finished_job, start_job
 from subsetlab.pages.widgets.cmu import cmu_button
@@ -28,17 +28,15 @@ def projects_panel(project: Project) -> None:
 def _switch(project: Project) -> None:
     section("Projects", "Each has its own images, examples and model.")
     state, workspace = st.session_state, current_workspace()
-    titles = project_titles() | {project.folder: project.title}
-    state["chosen"], state["title"] = project.folder, project.title
-    st.selectbox(
-        "Open project",
-        sorted(titles, key=lambda folder: titles[folder].casefold()),
-        format_func=titles.__getitem__,
-        key="chosen",
-        on_change=action(lambda: switch_project(state["chosen"])),
-    )
-    rename = action(lambda: project.rename(state["title"]))
-    st.text_input("Its name", key="title", max_chars=MAX_TITLE, on_change=rename)
+    folders = projects_by_title({project.folder: project.title})
+    shown = next(title for title, folder in folders.items() if folder == project.folder)
+    # Keyed by what they show, so that a value left over from another project is never applied.
+    view = hash((shown, *folders))
+    chosen, title = f"chosen.{view}", f"title.{view}"
+    switch = action(lambda: switch_project(folders[state[chosen]]))
+    st.selectbox("Open project", folders, list(folders).index(shown), key=chosen, on_change=switch)
+    rename = action(lambda: project.rename(state[title]))
+    st.text_input("Its name", project.title, key=title, max_chars=MAX_TITLE, on_change=rename)
     with st.container(horizontal=True, gap="xsmall"):
         for kind, label in (("drawn", "Drawn faces"), ("blocks", "Drawn blocks")):
             st.button(label, on_click=action(lambda k: switch_project(workspace.built_in(k)), kind))

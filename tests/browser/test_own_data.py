@@ -90,5 +90,10 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
         upload(page, "Or drop files", list(make_photos(tmp_path / "more", 2, start=70).iterdir()))
         page.get_by_role("button", name="Add 2 files").click()
         expect(page.get_by_text("62 images from moved, Dropped files")).to_be_visible()
+        for title, contents_line in (("Drawn faces", "640 images"), ("moved", "62 images")):
+            page.get_by_role("combobox", name="Open project").click()
+            page.get_by_role("option", name=title).click()
+            expect(page.get_by_text(contents_line)).to_be_visible()
         page.get_by_role("link", name="Label").click()
         expect(page.get_by_text("3 grids done")).to_be_visible()
+        assert "Traceback" not in server.log

@@ -122,7 +122,13 @@ def test_dropped_files_and_zips_stay_inside_the_project(tmp_path):
 def test_a_drop_with_no_image_leaves_no_project():
     with pytest.raises(InputError, match="No images"):
         Workspace().add_uploads([("notes.txt", b"hello")], None)
-    assert locating.project_titles() == {}
+    assert locating.projects_by_title({}) == {}
+
+
+def test_projects_with_one_title_can_be_told_apart():
+    folders = {Workspace().add_uploads([("a.png", encoded(seed))], None) for seed in (1, 2)}
+    titled = locating.projects_by_title({})
+    assert (list(titled), set(titled.values())) == (["Dropped files", "Dropped files (2)"], folders)
 
 
 @pytest.mark.parametrize("form", ["{}", "  {} ", '"{}"', "'{}'", "file://{}", "{}/"])
