@@ -1,7 +1,7 @@
 """Context: several item scorers, and a gate that says which of them a set calls for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -61,18 +61,29 @@ def expected_f1(branches: FloatArray, items: FloatArray) -> FloatArray:
 
 
 def fit_branchings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
-    """Two branches, then more, for as long as the picks fall into clearly different kinds."""
-    signatures, before = _signatures(sample), _losses(sample, [alone])[:, 0]
+    """With experts that judge items as they are, then with experts that compare within sets."""
+    yield from _branchings(sample, sample, alone)
+    if centred := sample.centred():
+        yield from _branchings(sample, centred, fit_scorer(centred, centred.picked))
+
+
+def _branchings(sample: Sample, view: Sample, alone: FittedScorer) -> Iterator[Candidate]:
+    """Two branches, then more, for as long as the picks fall into clearly different kinds.
+
+    The gate sees ``sample``; the experts see ``view``.
+    """
+    signatures, before = _signatures(view), _losses(view, [alone])[:, 0]
     for count in range(2, min(MOST_BRANCHES, sample.n_sets // FEWEST_SETS) + 1):
         branches = k_means(signatures, count, sample.rng(), starts=8)
-        found = _fit_experts(sample, branches, before) if branches.max() + 1 == count else None
+        found = _fit_experts(view, branches, before) if branches.max() + 1 == count else None
         if found is None:
             return
         branches, scorers, before = found
-        experts = [
-            as_detector(sample, scorer, sample.picked, (branches == branch)[sample.owner])
-            for branch, scorer in enumerate(scorers)
-        ]
+        experts = []
+        for branch, scorer in enumerate(scorers):
+            expert = as_detector(view, scorer, view.picked, (branches == branch)[view.owner])
+            detector = replace(expert.detector, centred=view is not sample)
+            experts.append(expert._replace(detector=detector))
         gate = fit_gate(sample, branches, experts)
         items = [expit(one.T) for one in sample.split(np.array([e.held_out for e in experts]).T)]
         held_out = list(zip(np.exp(gate.held_out), items, strict=True))

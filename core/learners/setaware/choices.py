@@ -6,9 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit, logit
 
+from subsetlab.core.learners.setaware.evidence import may_be_luck
 from subsetlab.core.learners.setaware.sample import Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+FAINT = 0.02  # keeps the order of the scores, but lets no item be ruled out by them
 
 
 class Chooser(Protocol):
@@ -48,8 +51,19 @@ class Alone:
 
 
 def fit_alone(sample: Sample, fitted: FittedScorer) -> Candidate:
+    """The item scorer, trusted less if its lead over picking everything may be luck."""
+    candidate = _thresholded(sample, fitted.scorer, fitted.held_out)
+    if may_be_luck(sample, candidate.held_out):
+        base = float(logit(np.clip(sample.picked.mean(), 1e-6, 1 - 1e-6)))
+        scorer = fitted.scorer
+        faint = Scorer(scorer.curves, FAINT * scorer.weights, base + FAINT * (scorer.bias - base))
+        return _thresholded(sample, faint, base + FAINT * (fitted.held_out - base))
+    return candidate
+
+
+def _thresholded(sample: Sample, scorer: Scorer, held_out: FloatArray) -> Candidate:
     """With calibrated chances, F1 is highest when the threshold is half that highest F1."""
-    chances = np.sort(expit(fitted.held_out))[::-1]
+    chances = np.sort(expit(held_out))[::-1]
     best_f1 = (2 * np.cumsum(chances) / (np.arange(len(chances)) + 1 + chances.sum())).max()
     threshold = float(logit(best_f1 / 2)) if sample.picked.any() else 0.0
-    return Candidate(Alone(fitted.scorer, threshold), sample.split(fitted.held_out > threshold))
+    return Candidate(Alone(scorer, threshold), sample.split(held_out > threshold))

@@ -39,9 +39,12 @@ class Correction:
 class Detector:
     scorer: Scorer
     correction: Correction | None
+    centred: bool = False  # whether items are measured from their set's mean
 
     def log_odds(self, coordinates: FloatArray) -> FloatArray:
         """For the items of one set."""
+        if self.centred:
+            coordinates = coordinates - coordinates.mean(axis=0)
         alone = self.scorer.log_odds(coordinates)
         return self.correction.apply(alone, smoother(coordinates)) if self.correction else alone
 

@@ -16,6 +16,7 @@ from subsetlab.core.learners.setaware.space import Space, canonical_order
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
+    as_list,
     check_examples,
     check_ground_sets,
     check_positive,
@@ -73,7 +74,7 @@ class SetAwareSVM(SubsetEstimator):
             return self.fit(ground_sets, subsets)
         if not hasattr(self, "_examples"):
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
-        ground_sets, subsets = list(ground_sets), list(subsets)
+        ground_sets, subsets = as_list(ground_sets, "ground_sets"), as_list(subsets, "subsets")
         if not ground_sets and not subsets:
             return self._learn(*self._examples, [], [])
         return self._learn(

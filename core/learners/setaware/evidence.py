@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from subsetlab.core.types import FloatArray
+from subsetlab.core.learners.setaware.sample import Sample
+from subsetlab.core.types import BoolArray, FloatArray
 
 CONFIDENCE = 0.975
+FAMILY_LUCK = 0.45  # how far one family can move the share of the shortfall that a model removes
 
 
 def clearly_positive(gains: FloatArray, worthwhile: float) -> bool:
@@ -14,3 +16,20 @@ def clearly_positive(gains: FloatArray, worthwhile: float) -> bool:
         return False
     error = gains.std(ddof=1) / np.sqrt(len(gains))
     return bool(gains.mean() > max(worthwhile, stdtrit(len(gains) - 1, CONFIDENCE) * error))
+
+
+def may_be_luck(sample: Sample, chosen: list[BoolArray]) -> bool:
+    """Whether a lead over picking everything is too slight to hold on other items.
+
+    When the same items recur, many sets are not much evidence: what counts is the number of
+    families that the items come from.
+    """
+    if not sample.recites or not sample.picked.any():
+        return False
+    mask = np.concatenate(chosen)
+    both = np.bincount(sample.owner, mask) + sample.counts
+    hits = np.bincount(sample.owner, mask & sample.picked)
+    f1 = np.where(both > 0, 2 * hits / np.maximum(both, 1), 1).mean()
+    everything = (2 * sample.counts / (sample.counts + sample.sizes)).mean()
+    needed = (1 - everything) * FAMILY_LUCK / np.sqrt(sample.families.max() + 1)
+    return bool(f1 - everything < needed)

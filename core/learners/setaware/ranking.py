@@ -17,17 +17,18 @@ LARGEST_RELATED_SET = 2000  # comparing every pair takes memory in the square of
 
 @dataclass(frozen=True)
 class Interaction:
+    lens: FloatArray
     separate: bool  # whether each feature has similarities of its own
     weights: FloatArray  # of the summed similarities, then of the greatest
     leanings: FloatArray  # overall, then per feature: below 0 for variety, above for sameness
 
     def search(self, worth: FloatArray, coordinates: FloatArray) -> Search:
-        return Search(worth, similarities(coordinates, self.separate), self.weights)
+        return Search(worth, similarities(coordinates, self.lens, self.separate), self.weights)
 
     def between(self, coordinates: FloatArray) -> FloatArray:
         """What choosing one item does to another's gain, when nothing else is chosen."""
         weights = self.weights.reshape(2, -1).sum(axis=0)
-        return np.tensordot(weights, similarities(coordinates, self.separate), axes=1)
+        return np.tensordot(weights, similarities(coordinates, self.lens, self.separate), axes=1)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Ranking:
     directions: FloatArray | None  # for wide features: the item scores that stand in for them
     curves: tuple[Bends | Bumps, ...]
     standings: tuple[str, ...]
+    lens: FloatArray
     weights: FloatArray
     interaction: Interaction | None
     size_rule: SizeRule
@@ -44,7 +46,7 @@ class Ranking:
         wide = self.directions is not None
         columns = [coordinates if self.directions is None else coordinates @ self.directions]
         columns += [curves.expand(coordinates) for curves in self.curves]
-        columns += [standing(kind, coordinates, wide) for kind in self.standings]
+        columns += [standing(kind, coordinates, self.lens, wide) for kind in self.standings]
         return np.hstack(columns) @ self.weights
 
     def scores(self, coordinates: FloatArray, size: int | None = None) -> FloatArray:

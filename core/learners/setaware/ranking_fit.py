@@ -63,7 +63,9 @@ def fit_rankings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
 
     in_pairs, relative = sample.sizes.max() <= LARGEST_TRAINING_SET, own
     for kind in STANDINGS if in_pairs else STANDINGS[1:]:
-        columns = np.vstack([standing(kind, items, sample.space.wide) for items in sample.sets()])
+        columns = np.vstack(
+            [standing(kind, items, sample.lens, sample.space.wide) for items in sample.sets()]
+        )
         design = _widened(sample, relative.design, columns, each=True)
         relative = _better(swaps, relative, replace(design, standings=(*design.standings, kind)))
     if relative is not own:
@@ -154,7 +156,9 @@ def _candidate(swaps: Swaps, trial: _Trial) -> Candidate:
     interaction = None
     if design.pairs.size:
         leanings = _leanings(swaps, trial, w)
-        interaction = Interaction(design.separate, w[width:] / design.pair_scales, leanings)
+        interaction = Interaction(
+            sample.lens, design.separate, w[width:] / design.pair_scales, leanings
+        )
         by_fold = [replace(interaction, weights=one[width:] / design.pair_scales) for one in folds]
         rule, chosen = _search_each(swaps, worths, by_fold)
     else:
@@ -163,7 +167,7 @@ def _candidate(swaps: Swaps, trial: _Trial) -> Candidate:
         chosen = [best_first(v)[: rule.count(g)] for v, g in zip(worths, gains, strict=True)]
     weights = w[:width] / design.scales
     ranking = Ranking(
-        design.directions, design.curves, design.standings, weights, interaction, rule
+        design.directions, design.curves, design.standings, sample.lens, weights, interaction, rule
     )
     masks = [np.isin(np.arange(n), one) for n, one in zip(sample.sizes, chosen, strict=True)]
     return Candidate(ranking, masks)

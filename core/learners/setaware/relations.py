@@ -1,5 +1,8 @@
 """What can be said of an item only by looking at the rest of its set."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 import numpy as np
 from scipy.stats import rankdata
 
@@ -15,9 +18,27 @@ LEADING = 6  # coordinates that are multiplied by the set's mean
 STANDINGS = ("crowd", "ranks", "products")
 
 
-def similarities(coordinates: FloatArray, separate: bool) -> FloatArray:
+def fit_lens(sets: Iterable[FloatArray], variances: FloatArray) -> FloatArray:
+    """A scale per coordinate, small where even an item's nearest neighbour differs from it.
+
+    What makes two shots one burst is what they share, not the sharpness that tells them apart.
+    """
+    some = [items[:200] for items in islice(sets, 60) if len(items) > 1]
+    lens = np.ones(len(variances))
+    for _ in range(2 if some and variances.sum() > 0 else 0):
+        gaps = []
+        for items in some:
+            distances = squared_distances(items * lens, items * lens)
+            np.fill_diagonal(distances, np.inf)
+            gaps.append((items - items[distances.argmin(axis=1)]) ** 2)
+        weights = 1 / (np.vstack(gaps).mean(axis=0) / (2 * variances + 1e-12) + 0.03)
+        lens = np.sqrt(weights / (weights @ variances))
+    return lens
+
+
+def similarities(coordinates: FloatArray, lens: FloatArray, separate: bool) -> FloatArray:
     """A stack of item-by-item similarities: overall, then feature by feature if ``separate``."""
-    distances = squared_distances(coordinates, coordinates).astype(np.float32)
+    distances = squared_distances(coordinates * lens, coordinates * lens).astype(np.float32)
     exponents = [distances / reach for reach in REACHES]
     if separate:
         for column in coordinates.T.astype(np.float32):
@@ -33,14 +54,14 @@ def channels(width: int, separate: bool) -> np.ndarray:
     return np.concatenate([np.full(len(REACHES), -1), own])
 
 
-def standing(kind: str, coordinates: FloatArray, wide: bool) -> FloatArray:
+def standing(kind: str, coordinates: FloatArray, lens: FloatArray, wide: bool) -> FloatArray:
     """Features of each item that depend on the set it is shown in."""
     count, width = coordinates.shape
     mean = coordinates.mean(axis=0)
     offsets = coordinates - mean
     separate = not wide and width <= MOST_SEPARATE
     if kind == "crowd":  # how typical the item is, and how much company it has
-        near = similarities(coordinates, separate)
+        near = similarities(coordinates, lens, separate)
         near[:, np.arange(count), np.arange(count)] = 0
         company = near.sum(axis=2).T
         distance = np.linalg.norm(offsets, axis=1)

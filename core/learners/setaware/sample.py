@@ -1,7 +1,7 @@
 """The training examples, with each distinct item stored once, and their folds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import sparse
 
 from subsetlab.core.learners.setaware.clusters import k_means
 from subsetlab.core.learners.setaware.curves import Bends, Bumps, fit_bends, fit_bumps
+from subsetlab.core.learners.setaware.relations import fit_lens
 from subsetlab.core.learners.setaware.space import Smoother, Space, fit_spaces, row_keys, smoother
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
@@ -76,6 +77,10 @@ class Sample:
         return k_means(self.items[:, :48], count, self.rng(), starts=3)
 
     @cached_property
+    def lens(self) -> FloatArray:
+        return fit_lens(self.sets(), self.items.var(axis=0))
+
+    @cached_property
     def smoothers(self) -> list[Smoother]:
         return [smoother(items) for items in self.sets()]
 
@@ -83,6 +88,16 @@ class Sample:
     def recites(self) -> bool:
         """Whether items recur, and have enough features for a scorer to learn them by heart."""
         return self.space.wide and len(self.items) < 0.8 * len(self.rows)
+
+    def centred(self) -> "Sample | None":
+        """The same, with each item taken from its set's mean, if those means really differ."""
+        if self.recites:
+            return None
+        showings = self.items[self.rows]
+        means = self.set_means(showings)
+        if means.var(axis=0).sum() < 2 * (1 / self.sizes).mean():
+            return None
+        return replace(self, items=showings - means[self.owner], rows=np.arange(len(self.rows)))
 
     def sets(self) -> Iterator[FloatArray]:
         return (self.items[rows] for rows in self.split(self.rows))

@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from subsetlab.core.learners.setaware.branches import Branching, fit_branchings
 from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
-from subsetlab.core.learners.setaware.evidence import clearly_positive
+from subsetlab.core.learners.setaware.evidence import clearly_positive, may_be_luck
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
@@ -34,8 +34,11 @@ def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
     best = fit_alone(sample, alone)
     if sample.n_sets < FOLDS or merits(sample, best, None).mean() >= GOOD_ENOUGH:
         return best.chooser
+    steady = counts_are_steady(sample.counts, sample.sizes)
     for rival in _rivals(sample, alone):
         repulsion = _repulsion(rival.chooser) or _repulsion(best.chooser)
+        if not (repulsion or steady) and may_be_luck(sample, rival.held_out):
+            continue
         gains = merits(sample, rival, repulsion) - merits(sample, best, repulsion)
         if clearly_positive(gains, WORTHWHILE):
             best = rival

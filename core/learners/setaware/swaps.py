@@ -98,7 +98,7 @@ class Swaps:
             if not here.any():
                 continue
             kept, dropped = self.kept[here] - start, self.dropped[here] - start
-            similar = similarities(items, separate)
+            similar = similarities(items, self.sample.lens, separate)
             similar[:, np.arange(len(items)), np.arange(len(items))] = 0
             to_picks = np.pad(similar[:, :, mask], ((0, 0), (0, 0), (1, 0)))
             totals, ordered = to_picks.sum(axis=2), np.sort(to_picks, axis=2)

@@ -21,10 +21,10 @@ from subsetlab.core.types import BoolArray, FloatArray
 FOLDS = 5
 RESAMPLES = 3  # starts per fold
 STEPS = 14
-SETTLING = 3  # further steps that ignore the branches, so that only a real trait survives
+SETTLING = 5  # further steps that ignore the branches, so that only a real trait survives
 RANKS = (8, 16, 32, 64)
 SETS_PER_COORDINATE = 3
-COST_PER_COORDINATE = 0.25  # nats
+COST_PER_COORDINATE = 0.1  # nats
 # Where the levels start: two kinds; for, neutral and against; a rare kind on either side.
 LEVELS = ((-1.0, 1.0), (-1.2, 0.0, 1.2), (-0.3, 2.5), (-2.5, 0.3))
 
@@ -55,6 +55,9 @@ def find_trait(sample: Sample, taken: BoolArray) -> Trait:
             if start in carried and sample.space.wide:  # go on from the best in fewer dimensions
                 begin[:, : FOLDS + 1] = 0
                 begin[: len(carried[start]), : FOLDS + 1] = carried[start]
+            if start in LEVELS[:2]:
+                natural = _natural(sample, items, means, start, taken, seen)
+                begin[:, FOLDS + 1 : 2 * (FOLDS + 1)] = natural
             levels, values, ended = _sharpen(sample, items, means, begin, start, taken, seen)
             counts = _standardised(sample.shares @ values)
             losses = _losses(counts, taken)
@@ -74,9 +77,26 @@ def find_trait(sample: Sample, taken: BoolArray) -> Trait:
     return Trait(kinds, held_out)
 
 
+def _natural(
+    sample: Sample,
+    items: FloatArray,
+    means: FloatArray,
+    start: tuple[float, ...],
+    taken: BoolArray,
+    seen: FloatArray,
+) -> FloatArray:
+    """For each fold, the most telling of the traits that the items show without any picks."""
+    axes = np.eye(items.shape[1], min(items.shape[1], 32), dtype=np.float32)
+    blind = np.zeros((sample.n_sets, axes.shape[1]))
+    _, values, directions = _sharpen(sample, items, means, axes, start, taken, blind)
+    telling = _standardised(sample.shares @ values).T @ ((taken - taken.mean())[:, None] * seen)
+    best = np.abs(telling[:, : FOLDS + 1]).argmax(axis=0)
+    return directions[:, best] * np.where(telling[best, np.arange(FOLDS + 1)] < 0, -1, 1)
+
+
 def _bases(sample: Sample) -> Iterator[FloatArray]:
     """Whitened coordinates, in as many dimensions as the number of sets can pin down."""
-    most = max(sample.n_sets // SETS_PER_COORDINATE, 16)
+    most = max(sample.n_sets // SETS_PER_COORDINATE, 32)
     if sample.space.wide:
         items = whiten(sample.items[:, : RANKS[-1]], most).astype(np.float32)
         yield from (items[:, :rank] for rank in sorted({min(r, items.shape[1]) for r in RANKS}))
@@ -115,6 +135,7 @@ def _sharpen(
     """Each item's level, that level's value, and the direction, with one column per start."""
     centres = np.tile(np.array(start, dtype=np.float32)[:, None], directions.shape[1])
     offset = 2.5 * np.log(taken.mean() / (1 - taken.mean()))
+    pull = np.clip(len(taken) / 300, 0.4, 0.7)  # few sets would pull it towards their noise
     for step in range(STEPS + SETTLING):
         projections = items @ directions
         levels = np.zeros(projections.shape, dtype=np.int8)
@@ -130,7 +151,9 @@ def _sharpen(
         if step < STEPS:
             wrong = taken[:, None] - expit(4 * _standardised(sample.shares @ values) + offset)
             # Taking off half the old direction doubles the step, which otherwise crawls.
-            towards += means.T @ (wrong * seen) / seen.sum(axis=0) - directions / 2
+            towards += (
+                means.T @ (wrong * seen) * pull / np.maximum(seen.sum(axis=0), 1) - directions / 2
+            )
         directions = _unit(towards)
     return levels, values, directions
 
