@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.optimize import linprog
 
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError, InputError
@@ -129,6 +130,18 @@ def test_fits_that_stop_short_are_marked(monkeypatch):
     assert tables.by_split(trials)["converged"].tolist() == ["no", "no", "", "", "", ""]
     assert tables.headline(tables.scores(trials))["not converged"].tolist() == [2]
     assert "33 of 33" in write_up.notes(trials, drawn_faces(), TINY)[-1]
+
+
+@pytest.mark.parametrize(("task", "at_zero"), [(6, True), (7, False)])
+def test_the_report_says_when_the_optimum_is_zero(task, at_zero):
+    """It is when some weighting of the unpicked items has the same total as the picked."""
+    plan = replace(TINY, block_sets=12, set_size=100)
+    data = block_data(task, 0, plan)
+    picked = np.concatenate([example.mask for example in data.train])
+    liked, rest = (data.features[: len(picked)][side] for side in (picked, ~picked))
+    certificate = linprog(np.zeros(len(rest)), A_eq=rest.T, b_eq=liked.sum(axis=0), bounds=(0, 1))
+    notes = write_up.notes([methods.run_trial(task, None, 0, plan)], drawn_faces(), plan)
+    assert certificate.success == any("optimum is w = 0" in note for note in notes) == at_zero
 
 
 def test_the_set_loss_follows_recall_and_then_precision():

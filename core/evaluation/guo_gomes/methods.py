@@ -86,6 +86,7 @@ def tune_svm(data: TaskData, folds: int, progress: Progress) -> tuple[Record, li
             "C": C,
             "test": on_test[index],
             "held out": held_out[index],
+            "objective / C": round(fit.objective / C, 6),
             "gap": fit.gap,
             "converged": fit.converged,
             "folds not converged": folds_short[index],

@@ -31,9 +31,11 @@ def notes(trials: Sequence[Record], faces: Listing, plan: Plan) -> list[str]:
         f"flatters them. SVM_CV and Logistic choose C by {plan.folds}-fold cross-validation on "
         "the training sets, and are the fair estimates.",
         *_against_the_paper(scores),
+        *_learnt_nothing(sweep),
         "Tasks 6 to 8 are a re-creation, not a reproduction: the paper gives neither ranges nor "
         "weights for its blocks, so its scores come from other data. Our DD-PREF-style learner "
-        "is likewise built from descriptions, and is not the paper's DDpref.",
+        "is likewise built from descriptions, and is not the paper's DDpref. It has an advantage "
+        "on blocks, which are picked by the kind of objective that it fits.",
         f"{short} of {fits:,} SVM fits did not converge; the tables mark them."
         if short
         else f"All {fits:,} SVM fits converged.",
@@ -50,6 +52,17 @@ def _against_the_paper(scores: pd.DataFrame) -> list[str]:
         "Picking everything, a baseline that the paper lacks, has a higher F1 than our SVM_OS on "
         f"{_listed(everything['mean'] > svm['mean'])}.",
     ]
+
+
+def _learnt_nothing(sweep: pd.DataFrame) -> list[str]:
+    """At w = 0 every slack is 1, so the objective is C."""
+    at_zero = sweep.groupby("task")["objective / C"].min() >= 1
+    note = (
+        f"On {_listed(at_zero)}, SVM_OS's optimum is w = 0 at every C, and w = 0 picks nothing. "
+        "Its constraints weigh a pick against all the unpicked items together, and here no "
+        "weights win that comparison."
+    )
+    return [note] if at_zero.any() else []
 
 
 def _listed(holds: pd.Series) -> str:
@@ -142,7 +155,7 @@ def items(
             "Every value of C",
             sweep,
             "Set accuracy in per cent, on the test sets and in cross-validation, and the "
-            "relative duality gap at which training stopped.",
+            "relative duality gap at which training stopped. The objective is C at w = 0.",
         ),
         Table("splits", "The test people of each split", tables.test_people(trials)),
     ]
