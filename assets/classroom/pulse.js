@@ -1,15 +1,16 @@
 // Ask the server, cheaply, whether the class has changed, and rerun the page only if it has.
 
-const EVERY_MS = 3000;
+const EVERY_MS = 2000;
 
 export default function ({ data, setTriggerValue }) {
   const state = (window.subsetlabPulse ??= {});
   state.stop?.();
+  let stopped = false;
 
   async function check() {
     if (document.hidden) return;
     try {
-      const options = { cache: "no-store", signal: AbortSignal.timeout?.(2 * EVERY_MS) };
+      const options = { cache: "no-store", signal: AbortSignal.timeout?.(3 * EVERY_MS) };
       const response = await fetch("/_class/pulse", options);
       const now = await response.text();
       if (response.ok && !stopped && now !== data.pulse) setTriggerValue("changed", Date.now());
@@ -18,7 +19,6 @@ export default function ({ data, setTriggerValue }) {
     }
   }
 
-  let stopped = false;
   const timer = setInterval(check, EVERY_MS);
   document.addEventListener("visibilitychange", check);
   state.stop = () => {

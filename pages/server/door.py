@@ -68,6 +68,7 @@ class Door:
         if origin is not None and urlsplit(origin).netloc != request.headers.get("host"):
             return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
         self._note_arrival(scope, live=True)
+        self._classroom.room.connected(device)
         was_lecturer, closed = admits(device), False
 
         async def revoked() -> bool:

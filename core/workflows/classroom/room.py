@@ -33,6 +33,7 @@ class Room:
         self._folder = folder
         self._lock = threading.RLock()
         self._throttle = Throttle(WRONG_CODES, SECONDS_PER_CODE)
+        self._connections: Counter[int] = Counter()
         self._opened: dict[Pictures | None, ClassImages] = {}
         self._seats: dict[str, Seat] = {}  # replaced, never changed, so it is read without the lock
         self._save(folder.plan() or _new_plan())
@@ -61,7 +62,11 @@ class Room:
         """Changes whenever this phone should draw its page again."""
         if seat := self.seat(device):
             seat.heard_at = time.monotonic()
-        return f"{self._version}.{seat is not None:d}"
+        return f"{self._version}.{seat is not None:d}.{self._connections[_slot(device)]}"
+
+    def connected(self, device: str | None) -> None:
+        """A phone that wakes has a new session, whose buttons are dead until it draws again."""
+        self._connections[_slot(device)] += 1
 
     def join(self, device: str, code: str, address: str) -> Seat:
         if not self.seat(device) and not self._throttle.guess(
@@ -216,6 +221,11 @@ class Room:
 
 def new_seed() -> int:
     return secrets.randbelow(MAX_SEED + 1)
+
+
+def _slot(device: str | None) -> int:
+    """Bounded however many visitors come. Two in one slot only redraw once more than needed."""
+    return hash(device) % 65_536
 
 
 def _new_plan() -> ClassPlan:
