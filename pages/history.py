@@ -1,13 +1,17 @@
 """History: every example, to filter, change, delete or restore."""
 
 from datetime import datetime
+from functools import partial
 
 import streamlit as st
 
 from subsetlab.core.storage.grids import Grid
 from subsetlab.core.workflows import history
+from subsetlab.core.workflows.exporting import choices_csv
 from subsetlab.core.workflows.labelling import items_at
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.taking_home import file_stem
+from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.picker import Action, Look, picker
 from subsetlab.pages.widgets.session import current_project
@@ -39,6 +43,8 @@ def show() -> None:
             wrap=True,
         )
         name = st.text_input("Image name", placeholder="Image name", label_visibility="collapsed")
+        choices = partial(choices_csv, project.journal, project.collection.items)
+        download("Choices CSV", choices, f"{file_stem(project)}-choices.csv", "text/csv")
         _start_afresh(project)
     _contradictions(project, expanded=kind == "contradictory")
     _listing(project, history.matching(grids, project.collection.items, kind, name), kind)

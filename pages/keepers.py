@@ -21,7 +21,8 @@ _PER_PAGE, _GROUPS_PER_PAGE = 24, 8
 
 def show() -> None:
     project = current_project()
-    trained = project.labeller.model()
+    with st.spinner("Training"):
+        trained = project.labeller.model(wait=True)
     if trained is None:
         heading("Keepers", "Your whole collection, scored and sorted.")
         label_first("There is no model yet", "Label a few grids, and the rest is sorted for you.")

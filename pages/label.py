@@ -8,9 +8,10 @@ from subsetlab.core.storage.grids import Grid
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller
 from subsetlab.core.workflows.project import Project
-from subsetlab.pages.widgets.background import collection_status
+from subsetlab.pages.widgets.background import collection_status, collection_trouble, job_progress
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
 from subsetlab.pages.widgets.label_grid import label_grid
+from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_panel
 from subsetlab.pages.widgets.sparkline import sparkline
@@ -29,31 +30,49 @@ def show() -> None:
         return
     points = curves.points(labeller.journal)
     _header(labeller, grid, points)
-    label_grid(labeller, grid)
-    if grid.deal.setup.news:
-        notice(grid.deal.setup.news)
-    elif curves.has_stopped_helping(points):
-        notice("The curve has levelled off: more grids like these are unlikely to help much.")
-    collection_status(collection, labeller.settings.features)
+    with st.container(gap="xsmall"):
+        # News comes with a grid, so the tiles never move while someone is picking.
+        if grid.deal.setup.news:
+            notice(grid.deal.setup.news)
+        else:
+            st.empty()
+        label_grid(labeller, grid, look=Look(reserve=330 if grid.deal.setup.news else 270))
+        _footer(project)
+
+
+def _footer(project: Project) -> None:
+    collection = project.collection
     with st.container(horizontal=True, vertical_alignment="center"):
         facts = f"{project.title}: {counted(len(collection.items), 'image')}."
         plain(" ".join([facts, *collection.credits]), muted=True)
         if collection.drawn:
             with st.container(width=260, horizontal_alignment="right"):
                 cmu_button()
+    collection_trouble(collection, project.labeller.settings.features)
 
 
 def _header(labeller: Labeller, grid: Grid, points: list[curves.Point]) -> None:
     wish = labeller.settings.looking_for
     prompt = f"Looking for: {wish}" if wish else "Pick the ones you like"
     facts = f"{counted(len(points), 'grid')} done · {_speaker(grid)}"
+    if labeller.collection.offline:
+        facts += " (DINOv2 is out of reach)"
+    if curves.has_stopped_helping(points):
+        facts += " · <strong>more labelling has stopped helping</strong>"
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         with st.container(key="prompt"):
             st.html(
                 f'<h1 class="sl-prompt">{escape(prompt)}</h1><span class="sl-muted">{facts}</span>'
             )
+        if (job := labeller.collection.job) and job.running:
+            with st.container(width=270):
+                job_progress(job, "preparing")
+        else:
+            st.empty()
         if recent := curves.recent_f1(points):
             sparkline(recent, "last F1")
+        else:
+            st.empty()
         panel = st.popover("Settings", icon=":material/tune:", key="settings", on_change="rerun")
     if panel.open:
         with panel, st.container(width=420):

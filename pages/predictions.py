@@ -20,7 +20,8 @@ _EXTREMES = 20
 
 def show() -> None:
     labeller = current_project().labeller
-    trained = labeller.model()
+    with st.spinner("Training"):
+        trained = labeller.model(wait=True)
     if trained is None:
         heading("Predictions", "What the model would pick, and why.")
         label_first("There is no model yet", "Submit a grid with a learner on, then come back.")

@@ -5,19 +5,23 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from subsetlab.core.datasets.sources import Listing
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.images.thumbnails import thumbnail
 from subsetlab.core.storage.catalog import Catalog, Item, Source
-from subsetlab.core.types import Progress
+from subsetlab.core.types import BoolArray, Progress
 from subsetlab.core.workflows import importing
 from subsetlab.core.workflows.feature_bank import FeatureBank, Features
 from subsetlab.core.workflows.jobs import Job
 
 PRETRAINED, STAND_IN = "dinov2", "classic"
-# Grids are drawn from the images whose features are ready once there are this many.
-ENOUGH_READY = 400
+# Pretrained features take over once this many images are ready besides those already labelled.
+HEAD_START = 96
+# Quick features are computed for each grid on demand, until this many are ready to deal from.
+_PLENTY = 400
 _ZOOM_SIZE = 1280
 
 
@@ -34,6 +38,7 @@ class Collection:
         self._shown: list[int] = []
         self._lock = threading.RLock()
         self._working = False
+        self._taken_over = False
 
     @property
     def importing(self) -> bool:
@@ -105,12 +110,21 @@ class Collection:
         kind = self.kind_for(setting)
         if kind == PRETRAINED:
             features = self.features.known(kind)
-            enough = features.ready.sum() >= min(ENOUGH_READY, len(self.items))
-            if enough and not features.missing(rows):
+            needed = min(len(rows) + HEAD_START, len(self.items))
+            if not features.missing(rows) and (self._taken_over or features.ready.sum() >= needed):
+                self._taken_over = True
                 return features
             self.hurry(rows)
             kind = STAND_IN
         return self.features.ensure(kind, rows)
+
+    def dealable(self, features: Features | None) -> BoolArray:
+        """The images that a grid may show without a wait for their features."""
+        if features is None:
+            return np.ones(len(self.items), dtype=bool)
+        if features.kind == PRETRAINED or features.ready.sum() >= _PLENTY:
+            return features.ready.copy()
+        return np.ones_like(features.ready)
 
     def hurry(self, rows: Iterable[int]) -> None:
         """Put these images first in the queue for features."""

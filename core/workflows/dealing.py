@@ -9,7 +9,7 @@ from subsetlab.core.storage.catalog import Item
 from subsetlab.core.storage.grids import Deal, Grid
 from subsetlab.core.storage.settings import Settings
 from subsetlab.core.types import BoolArray, IndexArray
-from subsetlab.core.workflows.collection import ENOUGH_READY, Collection
+from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.trainer import Trained
 
 CHECK_EVERY = 8
@@ -25,8 +25,8 @@ def choose_items(
     """The next grid, without predictions. After an undo the same turn gives the same grid."""
     answered = [grid for grid in grids if grid.state == "answered"]
     rng, size = np.random.default_rng([settings.seed, turn]), settings.grid_size
-    ready = trained.features.ready if trained else None
-    training, held_back = _pools(collection, ready, grids, settings)
+    available = collection.dealable(trained.features if trained else None)
+    training, held_back = _pools(collection, available, grids, settings)
     if len(held_back) >= size and len(answered) % CHECK_EVERY == CHECK_EVERY - 1:
         return Deal(_at_random(held_back, size, rng), "check", settings.seed)
     turn_of = next_sampler(len(answered), any(grid.picked for grid in answered))
@@ -39,17 +39,12 @@ def choose_items(
 
 
 def _pools(
-    collection: Collection, ready: BoolArray | None, grids: Sequence[Grid], settings: Settings
+    collection: Collection, available: BoolArray, grids: Sequence[Grid], settings: Settings
 ) -> tuple[IndexArray, IndexArray]:
     """The images to train on, and those kept for check grids."""
-    growing = collection.importing
-    items = collection.items[: None if ready is None else len(ready)]
-    available = np.ones(len(items), dtype=bool)
-    if ready is not None and ready.sum() >= min(ENOUGH_READY, len(items)):
-        available = ready
-    held = _held_back(items, grids) & settings.check_grids
+    held = _held_back(collection.items[: len(available)], grids) & settings.check_grids
     # While images are still coming in, a few held back may yet become enough for a check.
-    worthwhile = growing or held.sum() >= settings.grid_size
+    worthwhile = collection.importing or held.sum() >= settings.grid_size
     if not worthwhile or (available & ~held).sum() < settings.grid_size:
         held[:] = False
     return np.flatnonzero(available & ~held), np.flatnonzero(available & held)

@@ -54,7 +54,13 @@ def collection_status(collection: Collection, features: str) -> None:
     job = collection.job
     if job and job.running:
         job_progress(job, "collection-work")
-    elif job and job.error:
+    else:
+        collection_trouble(collection, features)
+
+
+def collection_trouble(collection: Collection, features: str) -> None:
+    job = collection.job
+    if job and job.error:
         notice(job.error, "error")
         st.button("Try again", on_click=collection.work, args=[features])
     elif collection.offline:

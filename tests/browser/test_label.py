@@ -44,7 +44,7 @@ def test_five_grids_a_kill_and_carrying_on(browser, tmp_path, images):
     with Server(tmp_path, *arguments) as server:
         page = open_page(browser, server.url)
         grid = GridView(page)
-        expect(page.get_by_role("progressbar")).to_have_count(0, timeout=600_000)
+        expect(page.get_by_role("progressbar")).to_have_count(0, timeout=400_000)
         if page.get_by_text("DINOv2 could not be downloaded").count():
             pytest.skip("DINOv2 is out of reach")
         for _ in range(5):

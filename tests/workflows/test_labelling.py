@@ -41,7 +41,9 @@ def test_check_grids_show_people_never_trained_on(faces):
 
 
 def test_a_grid_dealt_during_an_import_spares_the_held_back(faces):
-    early = SimpleNamespace(items=faces.collection.items[:60], importing=True)
+    early = SimpleNamespace(
+        items=faces.collection.items[:60], importing=True, dealable=lambda _: np.ones(60, bool)
+    )
     assert 0 < sum(item.held_back for item in early.items) < 24
     deal = choose_items(early, [], 1, faces.labeller.settings, None)
     assert not any(early.items[item].held_back for item in deal.items)
@@ -152,6 +154,21 @@ def test_offline_the_app_stays_on_classic_and_says_so(tmp_path, monkeypatch):
     project = ready_project(tmp_path / "offline", photos, features="auto")
     assert project.collection.offline == "no network"
     assert label(project.labeller, 2).deal.setup.features == "classic"
+
+
+def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypatch):
+    monkeypatch.setattr(faces.collection, "work", lambda features: None)
+    faces.labeller.change_settings(features="dinov2")
+    pretrained = faces.collection.features.known("dinov2")
+    pretrained.matrix[:] = np.random.default_rng(0).normal(size=pretrained.matrix.shape)
+    pretrained.ready[:] = False
+    label(faces.labeller, 1, is_passport)
+    assert label(faces.labeller, 1, is_passport).deal.setup.features == "classic"
+    pretrained.ready[[item for grid in faces.journal.grids() for item in grid.deal.items]] = True
+    pretrained.ready[:200] = True
+    for _ in range(3):
+        deal = label(faces.labeller, 1, is_passport).deal
+        assert (deal.setup.features, pretrained.missing(deal.items)) == ("dinov2", [])
 
 
 def test_a_collection_smaller_than_a_grid_can_be_labelled(tmp_path):
