@@ -67,8 +67,12 @@ def test_search_nearly_always_finds_the_best_subset(rng):
         worth, weights = rng.normal(size=10), np.append(rng.normal(size=4), np.zeros(4))
         similar = similarities(rng.normal(size=(10, 2)) / 2, np.ones(2), separate=False)
         pairs = np.triu(np.tensordot(weights[:4], similar, axes=1), 1)
-        values = {s: worth[[*s]].sum() + pairs[np.ix_(s, s)].sum() for s in combinations(range(10), 4)}
-        found.append(tuple(sorted(Search(worth, similar, weights).best(4))) == max(values, key=values.get))
+        values = {
+            s: worth[[*s]].sum() + pairs[np.ix_(s, s)].sum() for s in combinations(range(10), 4)
+        }
+        found.append(
+            tuple(sorted(Search(worth, similar, weights).best(4))) == max(values, key=values.get)
+        )
     assert np.mean(found) >= 0.9
 
 

@@ -32,6 +32,12 @@ class Demands:
     def only(self, kept: BoolArray) -> "Demands":
         return Demands(self.signs[kept], self.extra[kept], self.weights[kept], self.exact)
 
+    def joined(self, other: "Demands") -> "Demands":
+        signs = sparse.vstack([self.signs, other.signs], format="csr")
+        return Demands(
+            signs, np.vstack([self.extra, other.extra]), np.append(self.weights, other.weights)
+        )
+
     def margins(self, items: FloatArray, w: FloatArray) -> FloatArray:
         width = items.shape[1]
         return self.signs @ (items @ w[:width]) + self.extra @ w[width:]

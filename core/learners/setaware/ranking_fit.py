@@ -11,6 +11,7 @@ from subsetlab.core.learners.setaware.evidence import clearly_positive
 from subsetlab.core.learners.setaware.margins import Tuned, solve
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.relations import MOST_SEPARATE, STANDINGS, channels, standing
+from subsetlab.core.learners.setaware.rivals import rival_demands
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer
 from subsetlab.core.learners.setaware.search import Search
@@ -20,6 +21,7 @@ from subsetlab.core.types import FloatArray, IndexArray
 
 LARGEST_TRAINING_SET = 500  # above this, items are not compared in pairs
 MUST_GAIN = 0.03  # the share of the held-out loss that a group of features has to remove
+RIVAL_ROUNDS = 2
 NOTABLE = 0.2  # an interaction is reported if it matters this much, beside the strongest
 
 
@@ -147,20 +149,20 @@ def _candidate(swaps: Swaps, trial: _Trial) -> Candidate:
     sample, design, folds = swaps.sample, trial.design, trial.tuned.weights
     width, demands = design.columns.shape[1], swaps.demands(design.pairs)
     w = solve(design.columns, demands, trial.tuned.C, folds.mean(axis=0))
+    interaction = None
+    if design.pairs.size:
+        interaction = Interaction(sample.lens, design.separate, w, _leanings(swaps, trial, w))
+        if (interaction.leanings > 0).any():
+            w, folds = _against_rivals(swaps, trial, interaction)
+        interaction = replace(interaction, weights=w[width:] / design.pair_scales)
+
     # The folds' weights are brought to the final scale, since one threshold serves them all.
     usual = np.abs(demands.margins(design.columns, np.vstack([w, folds]).T)).mean(axis=0)
     folds = folds * usual[0] / np.maximum(usual[1:, None], 1e-12)
     level = design.columns.mean(axis=0) @ w[:width]
     worths = sample.split(swaps.held_out_worth(design.columns, folds) + level)
-
-    interaction = None
-    if design.pairs.size:
-        leanings = _leanings(swaps, trial, w)
-        interaction = Interaction(
-            sample.lens, design.separate, w[width:] / design.pair_scales, leanings
-        )
-        by_fold = [replace(interaction, weights=one[width:] / design.pair_scales) for one in folds]
-        rule, chosen = _search_each(swaps, worths, by_fold)
+    if interaction:
+        rule, chosen = _search_each(sample, worths, _per_set(swaps, design, interaction, folds))
     else:
         gains = [np.sort(worth)[::-1] for worth in worths]
         rule = fit_size_rule(gains, sample.counts, relative=True)
@@ -173,18 +175,45 @@ def _candidate(swaps: Swaps, trial: _Trial) -> Candidate:
     return Candidate(ranking, masks)
 
 
+def _per_set(
+    swaps: Swaps, design: _Design, interaction: Interaction, folds: FloatArray
+) -> list[Interaction]:
+    """The interaction of each set's fold."""
+    weights = folds[:, design.columns.shape[1] :] / design.pair_scales
+    return [replace(interaction, weights=weights[fold]) for fold in swaps.set_folds]
+
+
+def _against_rivals(
+    swaps: Swaps, trial: _Trial, interaction: Interaction
+) -> tuple[FloatArray, FloatArray]:
+    """The final weights and the folds', after some rounds of adding the search's answers."""
+    design, C, folds = trial.design, trial.tuned.C, trial.tuned.weights
+    whole = swaps.demands(design.pairs)
+    parts = swaps.by_fold(whole)
+    for _ in range(RIVAL_ROUNDS):
+        worths = swaps.sample.split(swaps.held_out_worth(design.columns, folds))
+        interactions = _per_set(swaps, design, interaction, folds)
+        rivals, owners = rival_demands(swaps.sample, worths, interactions)
+        rivals = replace(rivals, extra=rivals.extra / design.pair_scales)
+        whole, left_out = whole.joined(rivals), swaps.set_folds[owners]
+        parts = [part.joined(rivals.only(left_out != fold)) for fold, part in enumerate(parts)]
+        folds = np.array(
+            [solve(design.columns, p, C, w) for p, w in zip(parts, folds, strict=True)]
+        )
+    return solve(design.columns, whole, C, folds.mean(axis=0)), folds
+
+
 def _search_each(
-    swaps: Swaps, worths: list[FloatArray], by_fold: list[Interaction]
+    sample: Sample, worths: list[FloatArray], interactions: list[Interaction]
 ) -> tuple[SizeRule, list[IndexArray]]:
-    """The size rule, and the choice from each training set under its fold's interaction."""
-    folds = swaps.showing_folds[swaps.sample.bounds[:-1]]
+    """The size rule, and the choice from each training set."""
 
     def searches() -> Iterator[Search]:  # made twice rather than kept: each is n² in size
-        for worth, items, fold in zip(worths, swaps.sample.sets(), folds, strict=True):
-            yield by_fold[fold].search(worth, items)
+        for worth, items, interaction in zip(worths, sample.sets(), interactions, strict=True):
+            yield interaction.search(worth, items)
 
     gains = [search.greedy_gains() for search in searches()]
-    rule = fit_size_rule(gains, swaps.sample.counts, relative=False)
+    rule = fit_size_rule(gains, sample.counts, relative=False)
     return rule, [one.best(rule.count(g)) for one, g in zip(searches(), gains, strict=True)]
 
 

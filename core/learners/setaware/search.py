@@ -30,14 +30,17 @@ class Search:
         return _grow(*self._terms, self._by_worth[:1], len(self._by_worth))[1]
 
     def best(self, size: int) -> IndexArray:
+        found = self.local_optima(size)
+        return max(found, key=lambda subset: _grow(*self._terms, subset, size)[1].sum())
+
+    def local_optima(self, size: int) -> list[IndexArray]:
         """Grow a subset from each of the best items, then improve the best few by swaps."""
         if size in (0, len(self._by_worth)):
-            return self._by_worth[:size]
-        starts = self._by_worth[:STARTS, None]
-        grown = [_grow(*self._terms, start, size) for start in starts]
+            return [self._by_worth[:size].copy()]
+        grown = [_grow(*self._terms, start, size) for start in self._by_worth[:STARTS, None]]
         grown.sort(key=lambda result: -result[1].sum())
-        polished = [_swap(*self._terms, order) for order, _ in grown[:POLISHED]]
-        return max(polished, key=lambda order: _grow(*self._terms, order, size)[1].sum())
+        distinct = {np.sort(order).tobytes(): order for order, _ in grown}
+        return [np.sort(_swap(*self._terms, one)) for one in list(distinct.values())[:POLISHED]]
 
     def gains(self, chosen: IndexArray) -> FloatArray:
         """Each item's gain given the chosen items other than itself."""

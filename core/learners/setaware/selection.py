@@ -40,7 +40,9 @@ def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
         if not (repulsion or steady) and may_be_luck(sample, rival.held_out):
             continue
         gains = merits(sample, rival, repulsion) - merits(sample, best, repulsion)
-        if clearly_positive(gains, WORTHWHILE):
+        # Branches and the richer rankings are peers: neither is the simpler.
+        peers = isinstance(best.chooser, Branching) and isinstance(rival.chooser, Ranking)
+        if clearly_positive(gains, WORTHWHILE) or (peers and gains.mean() > 3 * WORTHWHILE):
             best = rival
             enough = GOOD_BRANCHING if isinstance(best.chooser, Branching) else GOOD_ENOUGH
             if merits(sample, best, None).mean() >= enough:

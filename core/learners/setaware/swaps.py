@@ -32,6 +32,7 @@ class Swaps:
             self.weights *= len(sample.items) / len(sample.rows)
         self.owner = sample.owner[self.kept]
         self.showing_folds = sample.folds(sample.picked, np.ones(len(sample.rows), dtype=bool))
+        self.set_folds = self.showing_folds[sample.bounds[:-1]]
         self.signs = _signs(self.kept, self.dropped, len(sample.rows))
 
     def demands(self, pairs: FloatArray) -> Demands:
