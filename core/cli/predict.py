@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 
 from subsetlab.core.cli.fit import user_path
 from subsetlab.core.cli.progress import terminal_progress
@@ -10,21 +11,12 @@ from subsetlab.core.workflows.predicting import predict_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", type=user_path, metavar="MODEL", help="a model from the app or from subsetlab fit"
-    )
-    parser.add_argument(
-        "items",
-        type=user_path,
-        metavar="FOLDER|FEATURES.csv",
-        help="images (a folder, an archive or one file), or a table with the model's columns",
-    )
-    parser.add_argument(
-        "--sets", type=user_path, metavar="CSV", help="the columns trial, item: predict each trial"
-    )
-    parser.add_argument(
-        "--out", type=user_path, required=True, metavar="CSV", help="gets item, score, selected"
-    )
+    add_path = partial(parser.add_argument, type=user_path)
+    add_path("model", metavar="MODEL", help="a model from the app or from subsetlab fit")
+    items = "images (a folder, an archive or one file), or a table with the model's columns"
+    add_path("items", metavar="FOLDER|FEATURES.csv", help=items)
+    add_path("--sets", metavar="CSV", help="the columns trial, item: predict each trial")
+    add_path("--out", required=True, metavar="CSV", help="gets item, score, selected")
 
 
 def run(options: argparse.Namespace) -> int:

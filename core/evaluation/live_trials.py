@@ -71,13 +71,13 @@ def table(results: Mapping[str, Any], titles: Sequence[str], seeds: Sequence[int
                     beside = automatic, svmos, logistic, _spread(by_key["everything"])
                     verdict = "yes" if met else "no"
                     rows.append((f"{title}, {label}: {work}", *beside, target, measured, verdict))
-    columns = "Work,Automatic,SVM_OS,Logistic,Pick everything,Target,Measured,Met".split(",")
+    columns = ["Work", "Automatic", "SVM_OS", "Logistic", "Pick everything", "Target", "Measured"]
     caption = (
         f"Simulated labelling in grids of 24. F1 on unseen people, mean ± standard deviation over "
-        f"{len(seeds)} seed{'s' * (len(seeds) > 1)}. The sampler's count includes its random grids, "
-        "and is the first at which its mean curve reaches the random sampler's last mean."
+        f"{len(seeds)} seed{'s' * (len(seeds) > 1)}. The sampler's count includes its random "
+        "grids, and is the first at which its mean curve reaches the random sampler's last mean."
     )
-    frame = pd.DataFrame(rows, columns=columns)
+    frame = pd.DataFrame(rows, columns=[*columns, "Met"])
     return Table("labelling", "Automatic, stray clicks and the sampler", frame, caption)
 
 

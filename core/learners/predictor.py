@@ -9,7 +9,7 @@ import numpy as np
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
 
 if TYPE_CHECKING:
-    from subsetlab.core.learners.setaware import Finding, SetAwareSVM
+    from subsetlab.core.learners.setaware import SetAwareSVM
 
 TITLES = {
     "svmos": "SVM_OS",
@@ -25,6 +25,12 @@ class SolverState(NamedTuple):
     objective: float
     gap: float
     n_constraints: int
+
+
+class Explanation(NamedTuple):
+    kind: str
+    sentence: str
+    groups: list[tuple[str, list[int]]]  # a caption, and rows of the collection that show it
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +104,7 @@ class Predictor:
 
     def explain(
         self, features: FloatArray, examples: Mapping[int, Example] | Iterable[Example]
-    ) -> "list[Finding]":
+    ) -> list[Explanation]:
         """What a set-aware model has learnt; each group's tiles are rows of ``features``."""
         if isinstance(self.model, Linear):
             return []
@@ -107,8 +113,10 @@ class Predictor:
         listed = examples.values() if isinstance(examples, Mapping) else examples
         grids = [list(example.shown) for example in listed]
         return [
-            finding._replace(
-                groups=[
+            Explanation(
+                finding.kind,
+                finding.sentence,
+                [
                     (caption, [grids[grid][position] for grid, position in tiles])
                     for caption, tiles in finding.groups
                 ],

@@ -133,9 +133,9 @@ def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
     if features == TABLE and not width == len(columns) == len(set(columns)):
         raise ValueError("the columns do not match the width")
     if learner == "setaware":
-        from subsetlab.core.learners.setaware import from_arrays
+        from subsetlab.core.learners.setaware import SetAwareSVM, from_arrays
 
-        model = from_arrays(description["parameters"], arrays)
+        model: Linear | SetAwareSVM = from_arrays(description["parameters"], arrays)
     else:
         intercept = float(description["parameters"]["intercept"])
         model = Linear(arrays["weights"].astype(np.float64).reshape(width), intercept)

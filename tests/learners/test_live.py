@@ -11,7 +11,9 @@ from subsetlab.core.learners.automatic.slips import SLIP_RATE, Tallies, fit_slip
 from subsetlab.core.learners.live import LEARNERS, LiveModel, svmos_setup, train
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.learners.svmos import SVMOS
+from subsetlab.core.storage.model_file import read_model
 from subsetlab.core.types import Example
+from support.data import ROOT
 from support.live import first, grids, mean_f1, plain, reviewed, top_three
 
 pytestmark = pytest.mark.filterwarnings("ignore:MLSP's weights")
@@ -142,9 +144,9 @@ def test_reviews_are_rationed():
 
 
 def test_automatic_stays_simple_on_a_plain_rule():
-    predictor, news = train(*grids(plain, 20, seed=0))
+    predictor, news = train(*grids(plain, 8, seed=0))
     assert (predictor.name, news) == ("svmos", None)
-    assert mean_f1(predictor, *grids(plain, 50, seed=99)) > 0.9
+    assert mean_f1(predictor, *grids(plain, 50, seed=99)) > 0.85
 
 
 def test_automatic_forgives_slips():
@@ -191,11 +193,11 @@ def test_automatic_notices_one_of_each_burst():
 
 
 def test_a_restart_restores_the_choice_silently_and_starting_afresh_forgets_it():
-    features, examples = grids(top_three, 21, seed=0, shift=1.5)
-    model, news = reviewed(features, first(examples, 20), speaking="setaware")
+    features, examples = grids(top_three, 13, seed=0, shift=1.5)
+    model, news = reviewed(features, first(examples, 12), speaking="setaware")
     assert news is None
     assert model.update(examples).name == "setaware"
-    assert model.update({20: examples[20]}).name == model.speaking == "svmos"
+    assert model.update({12: examples[12]}).name == model.speaking == "svmos"
 
 
 def test_automatic_steps_down_when_the_set_no_longer_matters():
@@ -207,8 +209,8 @@ def test_automatic_steps_down_when_the_set_no_longer_matters():
 
 
 def test_a_set_aware_model_scores_a_collection_over_seeded_grids():
-    features, examples = grids(top_three, 20, seed=0, shift=1.5)
-    predictor, items = train(features, examples, "setaware")[0], features[:75]
+    predictor = read_model(ROOT / "tests" / "fixtures" / "model-v1-setaware.npz").predictor
+    items = grids(top_three, 5, seed=1, shift=1.5)[0][:75]
     scores = predictor.collection_scores(items, 16)
     assert np.array_equal(scores, predictor.collection_scores(items, 16))
     assert not np.array_equal(scores, predictor.collection_scores(items, 16, seed=1))

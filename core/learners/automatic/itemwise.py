@@ -63,7 +63,7 @@ class Items:
 
     @property
     def can_be_folded(self) -> bool:
-        return min(np.count_nonzero(tally) for tally in self.tallies) >= FOLDS
+        return all(np.count_nonzero(tally) >= FOLDS for tally in self.tallies)
 
     def tallies_of(self, chosen: BoolArray | IndexArray) -> Tallies:
         return Tallies(self.tallies.picked[chosen], self.tallies.passed[chosen])
