@@ -17,7 +17,7 @@ from support.setaware import TEST_SETS, f1_of, majority, points, trained
         ("odd one", ("context", "size"), 0.8, "stands out"),
         ("if any", ("context",), 0.9, "2 different ways"),
         ("majority", ("context",), 0.95, "2 different ways"),
-        ("one colour", ("size", "sameness"), 0.75, "alike in feature 1"),
+        ("one colour", ("size", "sameness"), 0.85, "items that are alike"),
     ],
 )
 def test_learns_the_rule_with_no_more_than_it_needs(world, uses, least, says):

@@ -1,6 +1,6 @@
 """Run every task on every seed, and write the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.datasets.sources import Listing
 from subsetlab.core.evaluation import live_trials
-from subsetlab.core.evaluation.report import Report
+from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Unit, run_units, stage
 from subsetlab.core.evaluation.sessions import Faces
 from subsetlab.core.evaluation.setaware import trials, write_up
@@ -23,6 +23,11 @@ from subsetlab.core.types import Progress, no_progress
 SEEDS = 5
 QUICK_SETS = 40
 QUICK_RULES = {"task 2", "task 3", "task 7", "moons", "top 3", "one per cluster"}
+_METHODS: dict[str, Callable[..., Any]] = {
+    "set-aware": trials.set_aware,
+    "SVM_OS": trials.baselines,
+    "logistic": trials.logistic,
+}
 
 
 def run(
@@ -52,7 +57,7 @@ def run(
     results = run_units(units, out, stage(progress, 0.11, 0.99), n_jobs)
 
     outcomes = {task: _outcome(results, task, seeds) for task in tasks}
-    items = [
+    items: list[Table | Figure | None] = [
         write_up.headline(outcomes),
         write_up.chart(outcomes),
         write_up.significance(outcomes, seeds),
@@ -83,7 +88,7 @@ def task_units(
         )
         for task in tasks
         for seed in seeds
-        for method, function in (("set-aware", trials.set_aware), ("SVM_OS", trials.baselines))
+        for method, function in _METHODS.items()
     ]
 
 
@@ -106,6 +111,7 @@ def _outcome(results: Mapping[str, Any], task: Task, seeds: Sequence[int]) -> wr
     others = [results[_name(task, "SVM_OS", seed)] for seed in seeds]
     scores = [[one["scores"] for one in ours]]
     scores += [[one[method] for one in others] for method in ("svmos", "everything")]
+    scores.append([results[_name(task, "logistic", seed)] for seed in seeds])
     uses = [", ".join(one["mechanisms"]) or "items alone" for one in ours]
     return write_up.Outcome(np.array(scores), uses, [one["C"] for one in others])
 
@@ -115,7 +121,8 @@ def _notes(kinds: Mapping[str, str], quick: bool) -> list[str]:
     notes = [
         "The set-aware learner runs with its defaults on every task, and makes every choice on "
         f"the training sets. SVM_OS has a bias, and its C comes from {trials.FOLDS}-fold "
-        "cross-validation. Faces are tested on eight people who were not in training. "
+        "cross-validation. Logistic regression, item by item, keeps its default C. "
+        "Faces are tested on eight people who were not in training. "
         f"Features: {features}.",
         "The blocks are a re-creation, not the paper's. EquiVSet is the benchmark of Ou et al. "
         "(NeurIPS 2022), which tells each learner to pick 10; no other task gives the size.",

@@ -8,6 +8,7 @@ import numpy as np
 from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.evaluation.sessions import Faces
 from subsetlab.core.evaluation.setaware.tasks import Task, TaskSets, task_sets
+from subsetlab.core.learners.baselines import ItemLogistic
 from subsetlab.core.learners.incremental import IncrementalSVMOS
 from subsetlab.core.learners.setaware import SetAwareSVM, mechanisms
 from subsetlab.core.metrics import METRICS, set_accuracy
@@ -44,6 +45,15 @@ def baselines(task: Task, faces: Faces | None, seed: int) -> dict[str, Any]:
         "everything": _scores(task, data, [np.arange(len(one.shown)) for one in data.test]),
         "C": C_VALUES[best],
     }
+
+
+def logistic(task: Task, faces: Faces | None, seed: int) -> list[float]:
+    """A second judge of items alone, for the tasks on which SVM_OS learns nothing at all."""
+    data = task_sets(task, faces, seed)
+    shown, masks = [np.array(one.shown) for one in data.train], [one.mask for one in data.train]
+    model = ItemLogistic().fit_rows(data.features, shown, masks)
+    scores = data.features @ model.coef_ + model.intercept_
+    return _scores(task, data, _picks(scores, data.test, task.size))
 
 
 def _sweep(

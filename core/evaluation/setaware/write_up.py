@@ -14,7 +14,7 @@ from subsetlab.core.evaluation.setaware.tasks import NOT_BELOW_EVERYTHING, Task
 from subsetlab.core.evaluation.significance import LEVEL, signed_rank
 from subsetlab.core.types import FloatArray
 
-METHODS = ("Set-aware", "SVM_OS", "Pick everything")
+METHODS = ("Set-aware", "SVM_OS", "Pick everything", "Logistic")
 SCORES = {
     "f1": "F1",
     "jaccard": "Jaccard",
@@ -52,7 +52,7 @@ def headline(outcomes: Mapping[Task, Outcome]) -> Table:
 
 def verdict(task: Task, outcome: Outcome) -> tuple[str, bool]:
     """The target in words, and whether it is met."""
-    ours, svmos, _ = outcome.by_seed.mean(axis=1)
+    ours, svmos, *_ = outcome.by_seed.mean(axis=1)
     if task.target == NOT_BELOW_EVERYTHING:
         pooled = signed_rank(outcome.scores[0].ravel(), outcome.scores[2].ravel())
         return NOT_BELOW_EVERYTHING, pooled.verdict() != "worse"
@@ -64,7 +64,7 @@ def significance(outcomes: Mapping[Task, Outcome], seeds: Sequence[int]) -> Tabl
     rows = []
     for task, outcome in outcomes.items():
         if task.target == NOT_BELOW_EVERYTHING:
-            ours, _, everything = outcome.scores
+            ours, _, everything, _ = outcome.scores
             pairs = [*zip(seeds, ours, everything, strict=True)]
             for seed, first, second in [*pairs, ("all", ours.ravel(), everything.ravel())]:
                 test = signed_rank(first, second)
@@ -94,7 +94,7 @@ def chart(outcomes: Mapping[Task, Outcome]) -> Figure:
     figure, titles = go.Figure(), [task.title for task in outcomes]
     means = np.array([outcome.by_seed.mean(axis=1) for outcome in outcomes.values()]).round(1)
     for method, colour, heights in zip(
-        METHODS, (*COLOURS[:2], BASELINE_COLOUR), means.T, strict=True
+        METHODS, (*COLOURS[:2], BASELINE_COLOUR, COLOURS[2]), means.T, strict=True
     ):
         figure.add_bar(x=titles, y=heights.tolist(), name=method, marker_color=colour)
     caption = "Each task's own score, as in the first table."

@@ -61,7 +61,8 @@ def explain(model: SetAwareSVM, ground_sets: GroundSets) -> list[Finding]:
         for index, x in sets[-MOST_SETS:]
         if len(x)
     ]
-    chooser, findings = parts.chooser, []
+    chooser = parts.chooser
+    findings: list[Finding] = []
     if isinstance(chooser, Branching):
         findings += _branches(chooser, shown)
     if isinstance(chooser, Ranking) and _compares(chooser):

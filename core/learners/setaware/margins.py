@@ -20,6 +20,12 @@ C_RANGE = (0.02, 2e4)
 NEWTON_STEPS = 30
 
 
+class Tuned(NamedTuple):
+    C: float
+    weights: FloatArray  # one row per fold
+    loss: float
+
+
 @dataclass(frozen=True)
 class Demands:
     """The margins are ``[signs @ items, extra] @ w``; the product is never formed."""
@@ -41,12 +47,6 @@ class Demands:
     def margins(self, items: FloatArray, w: FloatArray) -> FloatArray:
         width = items.shape[1]
         return self.signs @ (items @ w[:width]) + self.extra @ w[width:]
-
-
-class Tuned(NamedTuple):
-    C: float
-    weights: FloatArray  # one row per fold
-    loss: float
 
 
 def solve(
@@ -97,7 +97,7 @@ def _line_search(
         left = shortfall - length * change
         pressure = costs * change * (left > 0)
         slope = (w + length * step) @ step - pressure @ left
-        better = length - slope / max(step @ step + pressure @ change, 1e-300)
+        better = length - slope / max(float(step @ step + pressure @ change), 1e-300)
         if abs(better - length) <= 1e-3 * length:
             break
         low, high = (length, high) if slope < 0 else (low, length)

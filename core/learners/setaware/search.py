@@ -54,7 +54,7 @@ class Search:
 def _join(
     gains: FloatArray,
     closest: FloatArray,
-    item: int,
+    item: int | np.intp,
     pairs: FloatArray,
     similar: FloatArray,
     nearest: FloatArray,

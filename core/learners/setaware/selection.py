@@ -9,11 +9,11 @@ from subsetlab.core.learners.setaware.branches import Branching, fit_branchings
 from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
 from subsetlab.core.learners.setaware.evidence import clearly_positive, may_be_luck
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
+from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
 from subsetlab.core.learners.setaware.sizes import counts_are_steady
 from subsetlab.core.learners.setaware.space import Space
-from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.types import BoolArray, FloatArray
 
 WORTHWHILE = 0.01  # of held-out F1, for a richer model to be preferred
