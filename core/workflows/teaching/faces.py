@@ -80,7 +80,9 @@ class Faces:
 
     def guess(self, model: Predictor | None, example: Example) -> Guess:
         """An untrained model picks nothing."""
-        positions = model.predict(self.matrix[list(example.shown)]) if model else []
+        if model is None:
+            return Guess(example, frozenset())
+        positions = model.predict(self.matrix[list(example.shown)])
         return Guess(example, frozenset(example.shown[at] for at in positions))
 
     def mean_f1(self, model: Predictor | None, examples: Sequence[Example]) -> float:

@@ -4,20 +4,16 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.evaluation.protocol import as_arrays, simulate
 from subsetlab.core.learners.live import LiveModel
-from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.predictor import Explanation, Predictor
 from subsetlab.core.types import Example, Progress
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.teaching.faces import Faces, Guess, everything_f1
-
-if TYPE_CHECKING:
-    from subsetlab.core.learners.setaware import Finding
 
 RIVALS = ("svmos", "setaware")
 GRID_SIZE = 24
@@ -53,7 +49,7 @@ class Race:
         self.laps: list[Lap] = [dict.fromkeys(RIVALS, self._standing(None))]
         self.job: Job[None] | None = None
         self._svmos = LiveModel(faces.matrix, "svmos")
-        self._findings: dict[Predictor, list[Finding]] = {}
+        self._findings: dict[Predictor, list[Explanation]] = {}
         self._wanted, self._working = 0, False
         self._lock = threading.Lock()
 
@@ -75,7 +71,7 @@ class Race:
         """A grid, counted from 1, as predicted before it was trained on."""
         return self.faces.guess(self.laps[grid - 1][rival].model, self.grids[grid - 1])
 
-    def findings(self, lap: int) -> "list[Finding]":
+    def findings(self, lap: int) -> list[Explanation]:
         """What the set-aware learner says it has learnt. Real people are never put in order."""
         model = self.laps[lap]["setaware"].model
         if model is None:
@@ -116,7 +112,7 @@ class Race:
         return Standing(model, self.faces.mean_f1(model, self.tests))
 
 
-def _unranked(finding: "Finding") -> "Finding":
+def _unranked(finding: Explanation) -> Explanation:
     """Without the most and least liked, and with other examples in no order of merit."""
     groups = [] if finding.kind == "items" else finding.groups
     return finding._replace(groups=[(caption, sorted(rows)) for caption, rows in groups])

@@ -17,8 +17,7 @@ class Narration(NamedTuple):
 
 def of_toy(walk: Walk, beat: Beat) -> Narration:
     if beat.step and beat.kind == "found":
-        title = f"The most violated subset of {SET_NAMES[beat.step.example]}"
-        return Narration(title, _rival(beat.step), _constraint(beat.step))
+        return _found(f"The most violated subset of {SET_NAMES[beat.step.example]}", beat.step)
     if beat.kind == "start":
         return Narration(
             "Three sets, and no boundary",
@@ -41,7 +40,7 @@ def _of_grid(walk: Walk, beat: Beat) -> Narration:
     if beat.step and beat.kind == "found":
         first = len(beat.bounds) == 1
         title = "This is the constraint your click added" if first else "Another rival gets through"
-        return Narration(title, _rival(beat.step), _constraint(beat.step))
+        return _found(title, beat.step)
     if beat.kind == "start":
         return Narration(
             "Before your click",
@@ -77,10 +76,12 @@ def _later(walk: Walk, beat: Beat) -> Narration:
     )
 
 
-def _rival(step: Step) -> str:
-    return (
+def _found(title: str, step: Step) -> Narration:
+    return Narration(
+        title,
         "The changes marked in red make a rival subset. The pick must outscore it by its loss, "
-        f"{step.loss:.2f}, but {_standing(step.loss - step.violation)}."
+        f"{step.loss:.2f}, but {_standing(step.loss - step.violation)}.",
+        _constraint(step),
     )
 
 

@@ -68,7 +68,7 @@ def submitted_screen(stage: Stage, submitted: Submitted, extras: Sequence[str] =
     # It opens on the first constraint, or on the news that there is none.
     place = kept("grid-place", subject, partial(_Place, walk, 1))
     beat = walk.beats[place.at]
-    changed = np.flatnonzero(beat.step.subset != walk.masks[0]) if beat.step else []
+    changed = np.flatnonzero(beat.step.subset != walk.masks[0] if beat.step else [])
     tags = {items[at]: "dropped" if items[at] in grid.picked else "added" for at in changed}
     tiles = markup.board(
         labeller.collection,
