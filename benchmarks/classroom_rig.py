@@ -47,16 +47,18 @@ class Rig:
             page.evaluate("times => student.begin(times)", [1000 * time for time in own])
         return [page.evaluate("student.waits") for page in pages]
 
-    def audit(self) -> tuple[int, int, int]:
+    def audit(self, others: Sequence[Any] = ()) -> tuple[int, int, int]:
         """Answers given, lost, and stored otherwise than their page showed, by the export."""
         stored: dict[tuple[str, int], list[dict[str, str]]] = defaultdict(list)
         for row in download_rows(self.board):
             stored[row["participant"], int(row["trial"])].append(row)
-        given = {}
-        for page in self.pages:
-            name = pseudonym(page)
-            for trial, answer in enumerate(page.evaluate("student.answers"), start=1):
-                given[name, trial] = answer
+        answers = {pseudonym(page): page.evaluate("student.answers") for page in self.pages}
+        answers |= {student.pseudonym: student.answers for student in others}
+        given = {
+            (name, trial): answer
+            for name, own in answers.items()
+            for trial, answer in enumerate(own, start=1)
+        }
         crossed = sum(not _agrees(given.get(key), rows) for key, rows in stored.items())
         return len(given), len(given.keys() - stored.keys()), crossed
 

@@ -30,17 +30,17 @@ def show() -> None:
             {"Join": invitation, "Tastes": tastes, "Round": round_form, "Manage": managing}[view]()
 
 
+def _chosen_view() -> str:
+    """It is kept in the address, so that a refresh returns to it."""
+    return st.segmented_control(
+        "View", VIEWS, default="Join", required=True, key="view", bind="query-params",
+        label_visibility="collapsed",
+    )  # fmt: skip
+
+
 def _controls(room: Room) -> tuple[str, bool]:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        view = st.segmented_control(
-            "View",
-            VIEWS,
-            default="Join",
-            required=True,
-            key="view",
-            bind="query-params",
-            label_visibility="collapsed",
-        )
+        view = _chosen_view()
         st.space("stretch")
         reveal_rules = view == "Live" and bool(room.round.rules) and st.toggle("Reveal the rules")
         switch("predictions", "Predictions on phones")

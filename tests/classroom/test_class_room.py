@@ -7,12 +7,14 @@ import pytest
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
 from subsetlab.core.storage.class_folder import Round
 from subsetlab.core.storage.round_journal import DROPPED_AT_ONCE, KEPT_GRIDS
+from subsetlab.core.storage.spreadsheet import csv_bytes
 from subsetlab.core.workflows.classroom import codes
 from subsetlab.core.workflows.classroom.gate import Classroom
 from subsetlab.core.workflows.classroom.images import pictures_of
 from subsetlab.core.workflows.classroom.pseudonyms import new_pseudonym
 from subsetlab.core.workflows.classroom.room import MAX_PLACES, WRONG_CODES
 from subsetlab.core.workflows.classroom.seat import Sharing
+from subsetlab.core.workflows.fitting import fit_tables
 from support.classroom import admit, answer, read_rows
 
 
@@ -122,6 +124,34 @@ def test_export_has_one_row_for_each_item_shown(room):
             "seed": "7",
             "rule": "'=cmd()",
         }
+
+
+def test_the_export_reads_back_into_fit(room):
+    seats = admit(room), admit(room)
+    for seat in seats:
+        answer(seat, grids=3)
+    rows = ([item.name, int("sunglasses" in item.name)] for item in room.images.items)
+    features = ("features.csv", csv_bytes(["item", "sunglasses"], rows))
+    fitted = fit_tables(features, ("class.csv", room.export(1)), participant=seats[0].pseudonym)
+    assert fitted.predictor.trained_on == 3
+    assert fitted.predictor.weights[0] > 0
+
+
+def test_a_phone_redraws_after_a_change_or_a_new_connection(room):
+    device = codes.new_token()
+    pulses = [room.pulse(device)]
+    seat = admit(room, device)
+    for change in (
+        lambda: room.switch(predictions=False),
+        lambda: room.start_round(Round()),
+        lambda: room.connected(device),
+        lambda: room.erase(seat),
+    ):
+        pulses.append(room.pulse(device))
+        answer(seat), admit(room)
+        assert room.pulse(device) == pulses[-1]
+        change()
+    assert len({*pulses, room.pulse(device)}) == 6
 
 
 def test_training_off_only_collects(room):

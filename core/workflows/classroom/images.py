@@ -1,5 +1,6 @@
 """The images of a round, as the whole class shares them."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -18,6 +19,7 @@ from subsetlab.core.workflows.locating import is_project
 from subsetlab.core.workflows.project import Project
 
 COMPONENTS = 128
+_DRAWN_QUALITY = 78
 _ALL = 2**31
 _IMPORT_PATIENCE_SECONDS = 15
 
@@ -56,10 +58,17 @@ class DrawnFaces(ClassImages):
     def __init__(self, catalog: Catalog) -> None:
         super().__init__(catalog)
         whole = self.features.complete(self.kind_for(self.setting))
+        self._thumbnails = lru_cache(maxsize=None)(self._light_thumbnail)
         self._reduced = replace(whole, matrix=principal_components(whole.matrix, COMPONENTS))
 
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         return self._reduced
+
+    def _light_thumbnail(self, item: int) -> bytes:
+        """Little over half the bytes, which a lecture room's Wi-Fi is short of."""
+        file = io.BytesIO()
+        self.catalog.preview(item).save(file, "JPEG", quality=_DRAWN_QUALITY, optimize=True)
+        return file.getvalue()
 
 
 def principal_components(matrix: FloatArray, count: int) -> FloatArray:

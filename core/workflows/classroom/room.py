@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
 from subsetlab.core.learners.live import LEARNERS
@@ -28,6 +29,8 @@ _log = logging.getLogger(__name__)
 
 
 class Room:
+    plan: ClassPlan
+
     def __init__(self, folder: ClassFolder) -> None:
         self.warnings: list[str] = []
         self._folder = folder
@@ -84,14 +87,14 @@ class Room:
                 )
             return self._admit(codes.digest(device))
 
-    def switch(self, **changes: bool | int) -> None:
+    def switch(self, **changes: Any) -> None:
         """Change what takes effect at once, within the round."""
         if unknown := set(changes) - set(SWITCHES):
             raise InputError(f"A class has no switch called {min(unknown)!r}.")
         if not 1 <= changes.get("places", 1) <= MAX_PLACES:
             raise LimitError(f"A class has 1 to {MAX_PLACES} places.")
         with self._lock:
-            self._save(replace(self.plan, **changes))  # type: ignore[arg-type]
+            self._save(replace(self.plan, **changes))
 
     def new_code(self) -> None:
         with self._lock:

@@ -27,7 +27,7 @@ def switch(name: str, label: str) -> None:
     st.toggle(label, key=key, on_change=change)
 
 
-@st.fragment(run_every=2)
+@st.fragment(run_every=3)
 def live(reveal_rules: bool) -> None:
     with errors_shown():
         room = lecturers_class().room
@@ -67,7 +67,7 @@ def _curves(cards: Sequence[Card]) -> go.Figure:
         steps += [step for step, _ in points] + [None]
         scores += [round(score, 3) for _, score in points] + [None]
     figure = blank_chart(255)
-    each = {"color": "rgba(128, 132, 160, 0.45)", "width": 1.5}
+    each = {"color": "rgba(138, 143, 165, 0.6)", "width": 1.5}
     figure.add_scatter(name="Each student", x=steps, y=scores, mode="lines", line=each)
     figure.add_scatter(
         name="Class mean",
