@@ -26,7 +26,7 @@ class DlibProblem:
     """Our oracle, with the shared images already found, behind dlib's callbacks.
 
     Reading a dlib vector into NumPy costs several times more than the oracle. The plain callback
-    does so on every call; the tuned one only when the weights have changed, by a quicker route.
+    does so on every call; the tuned one only when the weights have changed.
     """
 
     def __init__(self, C: float, optimum: float, tuned: bool) -> None:
@@ -49,7 +49,7 @@ class DlibProblem:
         if not self._tuned:
             self._weights = np.array(weights)
         elif (fingerprint := dlib.dot(weights, self._probe)) != self._fingerprint:
-            self._fingerprint, self._weights = fingerprint, np.ravel(weights.__getstate__())
+            self._fingerprint, self._weights = fingerprint, np.array(weights)
         normals, losses = self._problem.cuts(np.array([example]), self._weights)
         answer = float(losses[0]), dlib.vector((-normals[0]).tolist())
         self.callback_seconds += time.perf_counter() - start

@@ -50,6 +50,11 @@ class IncrementalSVMOS:
         self.coef, self.intercept = self._rows.split(np.zeros(self._rows.matrix.shape[1]))
         self._start_afresh()
 
+    def _start_afresh(self) -> None:
+        self._held: dict[int, _Held] = {}
+        self._solver = CuttingPlane(0, self._max_passes)
+        self._trainer = Trainer(self._solver, self._rows.matrix.shape[1])
+
     def update(
         self, examples: Mapping[int, Example], C: float, progress: Progress = no_progress
     ) -> TrainingResult:
@@ -72,11 +77,6 @@ class IncrementalSVMOS:
             raise
         self.coef, self.intercept = self._rows.split(result.weights)
         return result
-
-    def _start_afresh(self) -> None:
-        self._held: dict[int, _Held] = {}
-        self._solver = CuttingPlane(0, self._max_passes)
-        self._trainer = Trainer(self._solver, self._rows.matrix.shape[1])
 
     def _train(self, C: float, progress: Progress) -> TrainingResult:
         rows = self._rows.matrix

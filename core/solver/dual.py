@@ -14,13 +14,13 @@ class Dual:
     """A feasible point of the dual. An example starts with all its mass on the cut ξ ≥ 0."""
 
     def __init__(self, dimension: int) -> None:
-        self.weights = np.zeros(dimension)
+        self.weights: FloatArray = np.zeros(dimension)
         self.cap = 1.0
-        self.keys = np.zeros((0, dimension))
+        self.keys: FloatArray = np.zeros((0, dimension))
         self.key_offsets = np.zeros(0)
         self.key_masses = np.zeros(0)
         self._key_steps = np.zeros(0)
-        self.columns = np.zeros((0, dimension))
+        self.columns: FloatArray = np.zeros((0, dimension))
         self.offsets = np.zeros(0)
         self.masses = np.zeros(0)
         self.owners = np.zeros(0, dtype=np.intp)

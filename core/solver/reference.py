@@ -34,7 +34,8 @@ class Reference:
     ) -> TrainingResult:
         examples = np.arange(problem.n_examples)
         history: list[Bounds] = []
-        best, primal, dual = np.zeros(problem.dimension), math.inf, 0.0
+        best: FloatArray = np.zeros(problem.dimension)
+        primal, dual = math.inf, 0.0
         while True:
             weights, bound = self._solve_dual(len(examples), C / len(examples))
             normals, offsets = problem.cuts(examples, weights)

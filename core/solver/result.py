@@ -20,6 +20,8 @@ class Bounds:
     @property
     def gap(self) -> float:
         """The relative duality gap."""
+        if not math.isfinite(self.primal - self.dual):
+            return 1.0
         return max(0.0, (self.primal - self.dual) / self.primal) if self.primal > 0 else 0.0
 
 

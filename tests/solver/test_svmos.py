@@ -115,8 +115,15 @@ def test_every_way_to_write_a_subset(subset):
 
 @pytest.mark.parametrize(
     "convert",
-    [np.uint8, np.float32, np.asfortranarray, np.ndarray.tolist, pd.DataFrame]
-    + [lambda items: items.astype(">f8"), lambda items: np.broadcast_to(items, items.shape)],
+    [
+        np.uint8,
+        np.float32,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        lambda items: items.astype(">f8"),
+        lambda items: np.broadcast_to(items, items.shape),
+    ],
 )
 def test_every_way_to_write_a_ground_set(convert):
     ground_sets = [np.round(128 + 30 * items) for items in SETS]
