@@ -26,4 +26,5 @@ def compiled(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """For a function that only compiled code in the same file calls."""
-    return njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return njit(**options)(function)
