@@ -72,9 +72,11 @@ def rig() -> Iterator[Rig]:
         print("Skipped: Chromium is absent. Install it, or set SUBSETLAB_CHROMIUM to its path.")
         sys.exit(0)
     with tempfile.TemporaryDirectory() as home, ClassServer(home) as server, chromium() as browser:
-        yield Rig(server, browser)
-        if "Traceback" in server.log:
-            sys.exit(f"The server logged an error:\n{server.log}")
+        try:
+            yield Rig(server, browser)
+        finally:
+            if "Traceback" in server.log:
+                sys.exit(f"The server logged an error:\n{server.log[-4000:]}")
 
 
 def _agrees(answer: dict[str, Any] | None, rows: list[dict[str, str]]) -> bool:

@@ -23,7 +23,7 @@ class SocketStudent:
         self.pseudonym, self.answers = "", []
         self._socket, self._taste, self._random = socket, taste, random.Random(seed)
         self._latest: dict[str, Any] = {}
-        self._fragment = ""
+        self._page = self._fragment = ""
         self._rerun()
         self._rerun(
             {"id": self._latest["text_input"].id, "string_value": code},
@@ -47,12 +47,16 @@ class SocketStudent:
 
     def _rerun(self, *widgets: dict[str, Any]) -> None:
         request = {"fragment_id": self._fragment, "widget_states": {"widgets": widgets}}
+        request["page_script_hash"] = self._page
         self._socket.send(BackMsg(rerun_script=request).SerializeToString())
         for _ in range(_MOST_MESSAGES):
             message = ForwardMsg.FromString(self._socket.recv(_PATIENCE_SECONDS))
             if message.WhichOneof("type") == "script_finished":
                 return
+            self._page = message.navigation.page_script_hash or self._page
             element = message.delta.new_element
+            if element.HasField("exception"):
+                raise RuntimeError("The page raised an error.")
             if kind := element.WhichOneof("type"):
                 name = element.bidi_component.component_name or kind
                 self._latest[name] = getattr(element, kind)
