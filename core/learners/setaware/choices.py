@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit, logit
 
-from subsetlab.core.learners.setaware.evidence import may_be_luck
+from subsetlab.core.learners.setaware.evidence import f1_by_set, may_be_luck
 from subsetlab.core.learners.setaware.sample import Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, Scorer
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
@@ -53,7 +53,7 @@ class Alone:
 def fit_alone(sample: Sample, fitted: FittedScorer) -> Candidate:
     """The item scorer, trusted less if its lead over picking everything may be luck."""
     candidate = _thresholded(sample, fitted.scorer, fitted.held_out)
-    if may_be_luck(sample, candidate.held_out):
+    if may_be_luck(sample, f1_by_set(sample, candidate.held_out)):
         base = float(logit(np.clip(sample.picked.mean(), 1e-6, 1 - 1e-6)))
         scorer = fitted.scorer
         faint = Scorer(scorer.curves, FAINT * scorer.weights, base + FAINT * (scorer.bias - base))

@@ -18,7 +18,17 @@ def clearly_positive(gains: FloatArray, worthwhile: float) -> bool:
     return bool(gains.mean() > max(worthwhile, stdtrit(len(gains) - 1, CONFIDENCE) * error))
 
 
-def may_be_luck(sample: Sample, chosen: list[BoolArray]) -> bool:
+def f1_by_set(
+    sample: Sample, chosen: list[BoolArray], hits: FloatArray | None = None
+) -> FloatArray:
+    """``hits`` replaces the number of chosen items that were picked."""
+    mask = np.concatenate(chosen)
+    both = np.bincount(sample.owner, mask) + sample.counts
+    hits = np.bincount(sample.owner, mask & sample.picked) if hits is None else hits
+    return np.where(both > 0, 2 * hits / np.maximum(both, 1), 1)
+
+
+def may_be_luck(sample: Sample, f1: FloatArray) -> bool:
     """Whether a lead over picking everything is too slight to hold on other items.
 
     When the same items recur, many sets are not much evidence: what counts is the number of
@@ -26,10 +36,6 @@ def may_be_luck(sample: Sample, chosen: list[BoolArray]) -> bool:
     """
     if not sample.recites or not sample.picked.any():
         return False
-    mask = np.concatenate(chosen)
-    both = np.bincount(sample.owner, mask) + sample.counts
-    hits = np.bincount(sample.owner, mask & sample.picked)
-    f1 = np.where(both > 0, 2 * hits / np.maximum(both, 1), 1).mean()
     everything = (2 * sample.counts / (sample.counts + sample.sizes)).mean()
     needed = (1 - everything) * FAMILY_LUCK / np.sqrt(sample.families.max() + 1)
-    return bool(f1 - everything < needed)
+    return bool(f1.mean() - everything < needed)

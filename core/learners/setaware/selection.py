@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from subsetlab.core.learners.setaware.branches import Branching, fit_branchings
 from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
-from subsetlab.core.learners.setaware.evidence import clearly_positive, may_be_luck
+from subsetlab.core.learners.setaware.evidence import clearly_positive, f1_by_set, may_be_luck
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
@@ -37,11 +37,11 @@ def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
     steady = counts_are_steady(sample.counts, sample.sizes)
     for rival in _rivals(sample, alone):
         repulsion = _repulsion(rival.chooser) or _repulsion(best.chooser)
-        if not (repulsion or steady) and may_be_luck(sample, rival.held_out):
+        earned = merits(sample, rival, repulsion)
+        if not steady and may_be_luck(sample, earned):
             continue
-        gains = merits(sample, rival, repulsion) - merits(sample, best, repulsion)
-        # Branches and the richer rankings are peers: neither is the simpler.
-        peers = isinstance(best.chooser, Branching) and isinstance(rival.chooser, Ranking)
+        gains = earned - merits(sample, best, repulsion)
+        peers = _uses_context(best.chooser) and isinstance(rival.chooser, Ranking)
         if clearly_positive(gains, WORTHWHILE) or (peers and gains.mean() > 3 * WORTHWHILE):
             best = rival
             enough = GOOD_BRANCHING if isinstance(best.chooser, Branching) else GOOD_ENOUGH
@@ -56,6 +56,13 @@ def _rivals(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
         yield plain
     yield from fit_branchings(sample, alone)
     yield from rankings
+
+
+def _uses_context(chooser: Chooser) -> bool:
+    """Such a model is no simpler than the rankings tried after it, so they need no t-test."""
+    return isinstance(chooser, Branching) or (
+        isinstance(chooser, Ranking) and bool(chooser.standings)
+    )
 
 
 def _repulsion(chooser: Chooser) -> Interaction | None:
@@ -76,11 +83,10 @@ def merits(sample: Sample, candidate: Candidate, repulsion: Interaction | None) 
         sets = zip(sample.split(sample.rows), truths, candidate.held_out, strict=True)
         stand_ins = [_stand_ins(repulsion, sample.items[rows], a, b) for rows, a, b in sets]
         hits = (hits + np.maximum(hits, stand_ins)) / 2
-    taken = np.array([mask.sum() for mask in candidate.held_out])
-    both = taken + sample.counts
-    f1 = np.where(both > 0, 2 * hits / np.maximum(both, 1), 1)
+    f1 = f1_by_set(sample, candidate.held_out, hits)
     if counts_are_steady(sample.counts, sample.sizes):
-        f1 -= np.abs(taken - sample.counts) / np.maximum(both, 1)
+        taken = np.array([mask.sum() for mask in candidate.held_out])
+        f1 -= np.abs(taken - sample.counts) / np.maximum(taken + sample.counts, 1)
     return f1
 
 
