@@ -10,20 +10,18 @@ import streamlit as st
 
 from subsetlab.core.workflows.classroom import gate
 from subsetlab.core.workflows.classroom.network import url
+from subsetlab.core.workflows.workspace import workspace
 from subsetlab.pages.server.for_class import sign_in_link
 
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    threading.Thread(target=_load_first_page, daemon=True).start()
+    # Before any visitor, because threads that import the numerical stack at once can deadlock.
+    import_module("subsetlab.pages.label")
+    workspace()  # starts loading the solver
     if not st.get_option("server.headless"):
         threading.Thread(target=webbrowser.open, args=[_own_address()], daemon=True).start()
     yield
-
-
-def _load_first_page() -> None:
-    """While the browser is still opening."""
-    import_module("subsetlab.pages.label")
 
 
 def _own_address() -> str:
