@@ -99,6 +99,7 @@ def decide(
     for verdict in sorted(best_first, key=precedence):
         group = groups.get(verdict.item, verdict.item)
         twin = kept_of_group.get(group)
+        keep: bool | None
         if verdict.item in final:
             keep, reason = final[verdict.item], "reviewed"
         else:
