@@ -66,6 +66,8 @@ class Seat:
         self.database = Database(folder / FILE_NAME)
         self._values = values = Journal(self.database)
         try:
+            # SQLite would keep up to 2 MB of each student's pages, which are never read again.
+            self.database.read("PRAGMA cache_size = -128")
             if newcomer:
                 values.store(student=asdict(newcomer))
             self.student = Student(**values.value("student"))
