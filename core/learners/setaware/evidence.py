@@ -24,8 +24,8 @@ def f1_by_set(
     """``hits`` replaces the number of chosen items that were picked."""
     mask = np.concatenate(chosen)
     both = np.bincount(sample.owner, mask) + sample.counts
-    hits = np.bincount(sample.owner, mask & sample.picked) if hits is None else hits
-    return np.where(both > 0, 2 * hits / np.maximum(both, 1), 1)
+    found = np.bincount(sample.owner, mask & sample.picked) if hits is None else hits
+    return np.where(both > 0, 2 * found / np.maximum(both, 1), 1)
 
 
 def may_be_luck(sample: Sample, f1: FloatArray) -> bool:

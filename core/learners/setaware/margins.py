@@ -97,7 +97,7 @@ def _line_search(
         left = shortfall - length * change
         pressure = costs * change * (left > 0)
         slope = (w + length * step) @ step - pressure @ left
-        better = length - slope / max(float(step @ step + pressure @ change), 1e-300)
+        better = length - float(slope) / max(float(step @ step + pressure @ change), 1e-300)
         if abs(better - length) <= 1e-3 * length:
             break
         low, high = (length, high) if slope < 0 else (low, length)
