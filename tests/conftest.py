@@ -14,8 +14,9 @@ def private_home(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Closed after each module, since Playwright holds the thread's event loop while it is open."""
     from support.browser import chromium, chromium_path
 
     if not chromium_path():

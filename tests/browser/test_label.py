@@ -142,7 +142,8 @@ def test_nothing_skip_and_undo(grid, journal):
 
 
 def test_predictions_can_be_accepted_and_hidden(grid, journal):
-    while not grid.predicted():
+    # Past any reopened grid, which remembers that it once showed its predictions.
+    while not grid.predicted() or journal.open_grid().answer:
         assert len(journal.grids()) < 40
         grid.answer()
     grid.button("Accept").click()
