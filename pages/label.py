@@ -36,7 +36,7 @@ def show() -> None:
             notice(grid.deal.setup.news)
         else:
             st.empty()
-        label_grid(labeller, grid, look=Look(reserve=330 if grid.deal.setup.news else 270))
+        label_grid(labeller, grid, look=Look(reserve=345 if grid.deal.setup.news else 285))
         _footer(project)
 
 
