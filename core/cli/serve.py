@@ -66,9 +66,6 @@ def _become_server(host: str, port: int, open_browser: bool, classroom: bool) ->
         command += _CLASS_FLAGS
         os.environ["FORWARDED_ALLOW_IPS"] = ""  # no header may change a visitor's address
         os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # or glibc keeps a heap for each thread
-        # A student's model is tiny, and idle BLAS threads spin on cores that others need.
-        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-            os.environ.setdefault(variable, "1")
     if os.name != "nt":  # on Windows, exec would hand the terminal back at once
         os.execv(sys.executable, command)
     return subprocess.call(command)
