@@ -3,6 +3,7 @@
 import streamlit as st
 
 from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.classroom.invitation import invitation
 from subsetlab.pages.widgets.classroom.live import live, switch
 from subsetlab.pages.widgets.classroom.managing import managing
@@ -10,7 +11,7 @@ from subsetlab.pages.widgets.classroom.powers import lecturers_class
 from subsetlab.pages.widgets.classroom.round_form import round_form
 from subsetlab.pages.widgets.classroom.tastes import tastes
 from subsetlab.pages.widgets.session import current_class
-from subsetlab.pages.widgets.text import counted, errors_shown, heading, notice, plain, stylesheet
+from subsetlab.pages.widgets.text import errors_shown, heading, notice, plain, stylesheet
 
 VIEWS = ("Join", "Live", "Tastes", "Round", "Manage")
 

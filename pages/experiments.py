@@ -12,11 +12,12 @@ from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.experiments import BENCH, StudyRequest
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.report_view import show_report
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import counted, empty_state, errors_shown, heading, notice, plain
+from subsetlab.pages.widgets.text import empty_state, errors_shown, heading, notice, plain
 
 OWN = "own"
 CHOICES = {key: study.title for key, study in STUDIES.items()} | {OWN: "Your grids"}

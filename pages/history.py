@@ -11,11 +11,12 @@ from subsetlab.core.workflows.exporting import choices_csv
 from subsetlab.core.workflows.labelling import items_at
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.taking_home import file_stem
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.picker import Action, Look, picker
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import action, counted, empty_state, heading, notice, plain
+from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, tiles
 
 _PER_PAGE = 6

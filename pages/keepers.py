@@ -8,12 +8,13 @@ from subsetlab.core.workflows import keepers
 from subsetlab.core.workflows.keepers import Culling, Verdict
 from subsetlab.core.workflows.labelling import items_at
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.exports import exports
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.picker import Action, Look, picker
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import action, counted, empty_state, heading, notice, plain
+from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, tiles
 
 _PER_PAGE, _GROUPS_PER_PAGE = 24, 8

@@ -8,6 +8,7 @@ from subsetlab.core.storage.grids import Grid
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import collection_status, collection_trouble, job_progress
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
 from subsetlab.pages.widgets.label_grid import label_grid
@@ -15,7 +16,7 @@ from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_panel
 from subsetlab.pages.widgets.sparkline import sparkline
-from subsetlab.pages.widgets.text import counted, empty_state, notice, plain
+from subsetlab.pages.widgets.text import empty_state, notice, plain
 
 
 def show() -> None:

@@ -7,13 +7,14 @@ import streamlit as st
 
 from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import collection_status, finished_job, start_job
 from subsetlab.pages.widgets.cmu import follow_cmu_download
 from subsetlab.pages.widgets.first_steps import go_to_label
 from subsetlab.pages.widgets.paths import path_form
 from subsetlab.pages.widgets.projects import projects_panel
 from subsetlab.pages.widgets.session import current_project, current_workspace, switch_project
-from subsetlab.pages.widgets.text import counted, flash, heading, notice, plain, section
+from subsetlab.pages.widgets.text import flash, heading, notice, plain, section
 from subsetlab.pages.widgets.tiles import tiles
 
 _PREVIEWED = 12

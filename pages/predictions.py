@@ -8,11 +8,12 @@ from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.curves import METRIC_TITLES
 from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller, items_at
 from subsetlab.core.workflows.trainer import Trained
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.learnt import what_was_learnt
 from subsetlab.pages.widgets.picker import Action, Look, picker
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import counted, heading, plain
+from subsetlab.pages.widgets.text import heading, plain
 from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
 
 _EXTREMES = 20

@@ -4,10 +4,11 @@ import streamlit as st
 
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.curves import METRIC_TITLES, Images, Point
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.charts import learning_curve, show_chart, solver_chart
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import counted, heading, notice, plain
+from subsetlab.pages.widgets.text import heading, notice, plain
 
 IMAGES: dict[Images, str] = {"all": "All images", "new": "New", "seen": "Seen before"}
 

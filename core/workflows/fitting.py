@@ -15,6 +15,7 @@ from subsetlab.core.storage.model_file import TABLE, save_model
 from subsetlab.core.storage.sheet import Source, clean_text, quote, source_name
 from subsetlab.core.storage.tables import FeatureTable, Trial, read_choices, read_features
 from subsetlab.core.types import Progress, no_progress
+from subsetlab.core.workflows.wording import counted
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,3 @@ def _summary(predictor: Predictor, table: FeatureTable, trials: list[Trial]) -> 
         f"with {counted(len(table.columns), 'feature')}. Its mean F1 on those same trials is "
         f"{statistics.fmean(scores):.2f}; expect less on new ones."
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

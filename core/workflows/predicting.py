@@ -13,7 +13,8 @@ from subsetlab.core.storage.sheet import Source, source_name
 from subsetlab.core.storage.spreadsheet import csv_bytes
 from subsetlab.core.storage.tables import FeatureTable, Trial, read_features, read_sets
 from subsetlab.core.types import FloatArray, Progress, no_progress
-from subsetlab.core.workflows.fitting import counted, require_separate_output
+from subsetlab.core.workflows.fitting import require_separate_output
+from subsetlab.core.workflows.wording import counted
 
 _COLUMNS = ("item", "score", "selected")
 _READING_SHARE = 0.3

@@ -67,7 +67,7 @@ def learning_curve(
     return figure
 
 
-def solver_chart(points: Sequence[Point], field: str, logarithmic: bool = False) -> go.Figure:
+def solver_chart(points: Sequence[Point], field: str) -> go.Figure:
     """One field of the solver's state, as it stood before each grid."""
     values = {point.step: getattr(point.grid.deal.setup, field) for point in points}
     figure = blank_chart(200)
@@ -79,7 +79,7 @@ def solver_chart(points: Sequence[Point], field: str, logarithmic: bool = False)
         line={"color": MAIN},
         marker={"size": 4},
     )
-    figure.update_yaxes(type="log" if logarithmic else "linear", rangemode="tozero")
+    figure.update_yaxes(type="linear", rangemode="tozero")
     whole_steps(figure, len(points))
     return figure
 

@@ -11,9 +11,10 @@ from subsetlab.core.workflows.keepers import Verdict
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.taking_home import file_stem
 from subsetlab.core.workflows.trainer import Trained
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import finished_job, start_job
 from subsetlab.pages.widgets.paths import path_form
-from subsetlab.pages.widgets.text import counted, notice, plain, section
+from subsetlab.pages.widgets.text import notice, plain, section
 
 download = partial(st.download_button, icon=":material/download:", on_click="ignore")
 

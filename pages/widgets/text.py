@@ -58,10 +58,6 @@ def section(title: str, explanation: str) -> None:
         plain(explanation, muted=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def errors_shown() -> Iterator[None]:
     """Show an error that is meant for the user in place, and carry on after the block."""

@@ -10,10 +10,11 @@ from subsetlab.core.workflows.classroom import board
 from subsetlab.core.workflows.classroom.board import Card
 from subsetlab.core.workflows.classroom.pooling import MIN_STUDENTS
 from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.charts import MAIN, blank_chart, show_chart, whole_steps
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
 from subsetlab.pages.widgets.classroom.small_curve import small_curve
-from subsetlab.pages.widgets.text import counted, empty_state, errors_shown, plain
+from subsetlab.pages.widgets.text import empty_state, errors_shown, plain
 from subsetlab.pages.widgets.tiles import tiles
 
 _SHOWN_GRIDS = 60

@@ -6,10 +6,11 @@ import streamlit as st
 
 from subsetlab.core.workflows.classroom.gate import Classroom
 from subsetlab.core.workflows.classroom.room import MAX_PLACES, Room
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.classroom.live import switch
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
 from subsetlab.pages.widgets.session import known_device
-from subsetlab.pages.widgets.text import counted, flash, plain
+from subsetlab.pages.widgets.text import flash, plain
 
 
 def managing() -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from subsetlab.core.learners.trace import Step
 from subsetlab.core.storage.grids import Setup
 from subsetlab.core.workflows.teaching.walkthrough import EPSILON, Beat, Walk
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.teaching.drawings import SET_NAMES
-from subsetlab.pages.widgets.text import counted
 
 
 class Narration(NamedTuple):

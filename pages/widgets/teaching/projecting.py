@@ -9,12 +9,13 @@ from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.faces import everything_f1
 from subsetlab.core.workflows.teaching.projector import Projector
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
 from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
 from subsetlab.pages.widgets.teaching.stage import Stage, Work, announce
-from subsetlab.pages.widgets.text import counted, empty_state
+from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
 RESERVE = 290

@@ -7,11 +7,11 @@ from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows.teaching.playback import Playback
 from subsetlab.core.workflows.teaching.race import RIVALS, TEST_GRIDS, Lap, Standing
 from subsetlab.core.workflows.teaching.swapping import SwapBoard
+from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
 from subsetlab.pages.widgets.teaching.stage import Stage, kept
-from subsetlab.pages.widgets.text import counted
 
 _MOST_FINDINGS = 3
 
