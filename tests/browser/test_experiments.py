@@ -17,7 +17,14 @@ def server(tmp_path_factory):
 
 
 def choose(page, name):
-    page.get_by_text(name, exact=True).click()
+    page.get_by_role("radio", name=name, exact=True).click()
+    expect(page.get_by_role("radio", name=name, exact=True)).to_be_checked()
+
+
+def leave_out(page, name):
+    # By role, since the charts of the view before, still on the page, have the same words.
+    page.get_by_role("button", name=name, exact=True, pressed=True).click()
+    expect(page.get_by_role("button", name=name, exact=True, pressed=False)).to_be_visible()
 
 
 def run_on(page, data):
@@ -60,10 +67,11 @@ def test_learners_are_compared_on_ones_own_grids(browser, server):
     page.reload()
     choose(page, "Your grids")
     for name in ("MLSP", "Set-aware SVM", "Raw pixels"):
-        choose(page, name)
+        leave_out(page, name)
         settle(page)
     page.get_by_role("button", name="Compare").click()
     expect(page.locator(".legend").get_by_text("Pick everything")).to_be_visible()
+    expect(page.locator(".legend").get_by_text("Raw pixels")).to_have_count(0)
     expect(page.get_by_text("Your grids have changed")).to_have_count(0)
 
     for _ in range(2):  # one of them may be a check grid
