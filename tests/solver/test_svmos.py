@@ -207,4 +207,17 @@ def test_items_are_stored_once_and_colliding_hashes_do_no_harm():
     for each in (rows, colliding):
         numbers = np.concatenate([each.number(part) for part in np.split(items, 4)])
         assert np.array_equal(each.matrix[numbers], items)
-    assert rows.count == 16
+        assert each.count == 16
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_items_that_differ_in_one_feature_are_told_apart_and_forgotten_ones_return(constant):
+    items = np.eye(100)
+    rows = DistinctRows(100, constant)
+    assert rows.number(items[:60]).tolist() == list(range(60))
+    rows.truncate(10)
+    order = np.random.default_rng(0).integers(100, size=(20, 30))
+    numbers = np.array([rows.number(items[part]) for part in order])
+    assert np.array_equal(rows.matrix[numbers, :100], items[order])
+    assert rows.count == len({*range(10), *order.flat})
+    assert (rows.matrix[:, 100:] == 1).all()
