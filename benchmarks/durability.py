@@ -15,8 +15,8 @@ from pathlib import Path
 from common import ROOT, print_table
 
 from subsetlab.core.errors import StorageError
+from subsetlab.core.learners.incremental import warm_up
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.trainer import warm_up
 
 sys.path.append(str(ROOT / "tests"))
 

@@ -111,4 +111,8 @@ class IncrementalSVMOS:
 
 def warm_up() -> None:
     """Compile the solver's loops, or load them from the cache, before anyone is waiting."""
-    IncrementalSVMOS(np.eye(2)).update({0: Example((0, 1), frozenset({0}))}, C=1.0)
+    svm = IncrementalSVMOS(np.random.default_rng(0).normal(size=(24, 32)), fit_intercept=True)
+    examples = {}
+    for start in (0, 8, 16):  # first within the items' span, then past it
+        examples[start] = Example(tuple(range(start, start + 8)), frozenset({start, start + 1}))
+        svm.update(examples, C=1.0)

@@ -6,8 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median_low
 
-import numpy as np
-
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.live import LiveModel, Review
 from subsetlab.core.learners.predictor import Predictor
@@ -97,12 +95,3 @@ class Trainer:
             return False
         self._news = model.adopt(review.result()) or self._news
         return True
-
-
-def warm_up() -> None:
-    """Load or compile the solver now, so that the first submit does not wait for it."""
-    features = np.random.default_rng(0).normal(size=(24, 32)).astype(np.float32)
-    model, examples = LiveModel(features, "svmos"), {}
-    for start in (0, 8, 16):
-        examples[start] = Example(tuple(range(start, start + 8)), frozenset({start, start + 1}))
-        model.update(examples)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from subsetlab.core.datasets import cmu
 from subsetlab.core.errors import InputError
+from subsetlab.core.learners.incremental import warm_up
 from subsetlab.core.storage.bundle import SUFFIX
 from subsetlab.core.types import Progress, no_progress
 from subsetlab.core.workflows.adding import Upload, add_uploads, keep_upload
@@ -25,7 +26,6 @@ from subsetlab.core.workflows.locating import (
     starting_folder,
 )
 from subsetlab.core.workflows.project import IMAGES_FOLDER, Project
-from subsetlab.core.workflows.trainer import warm_up
 
 PROJECT_VARIABLE = "SUBSETLAB_PROJECT"  # how the command line tells the server where to start
 

@@ -12,10 +12,10 @@ from starlette.middleware import Middleware
 
 from subsetlab.core.cli.serve import CLASS_VARIABLE
 from subsetlab.core.errors import SubsetLabError
+from subsetlab.core.learners.incremental import warm_up
 from subsetlab.core.workflows.classroom import codes, gate
 from subsetlab.core.workflows.classroom.gate import Classroom
 from subsetlab.core.workflows.classroom.network import EVERYWHERE, is_loopback, url
-from subsetlab.core.workflows.trainer import warm_up
 from subsetlab.pages.server.door import ENTER, Door
 
 _OPEN_FILES = 4096
