@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Mapping
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.automatic.fits import WarmSVMOS
+from subsetlab.core.learners.automatic.fits import WarmSVMOS, train_logistic
 from subsetlab.core.learners.automatic.itemwise import usual_C
 from subsetlab.core.learners.automatic.review import Review, Reviewer, Tuning
-from subsetlab.core.learners.predictor import TITLES, Predictor
+from subsetlab.core.learners.predictor import TITLES, Linear, Predictor
 from subsetlab.core.learners.scaling import Scaler, rows_shown
 from subsetlab.core.learners.validation import check_positive
 from subsetlab.core.types import Example, FloatArray
@@ -21,6 +21,8 @@ FIRST_REVIEW = 4  # grids
 # A review is due when this share of the grids has changed: sooner if its model is the speaker.
 TUNE_AFTER, REFIT_AFTER = 1 / 5, 1 / 10
 KEPT_FOR_UNDO = 3  # reviews
+# Up to this many tiles, one more grid matters, and logistic regression takes it in quickly.
+CATCH_UP_WITHIN = 600
 
 
 def svmos_setup(features: FloatArray, examples: Mapping[int, Example]) -> tuple[Scaler, float]:
@@ -71,14 +73,15 @@ class LiveModel:
         C = self._fixed_C or self._tuning().stiffness * usual_C(len(self._examples))
         # Kept warm even while another model speaks, since an edit calls on it at once.
         svmos = self._svm.train(self._examples, C)
-        return self._refitted() or svmos
+        review = self._standing_review()
+        return self._caught_up(review, self._svm.scaler) if review else svmos
 
     def review_due(self) -> bool:
         """Whether the examples last given to ``update`` are worth a review."""
         count, refits = len(self._examples), self.speaking != "svmos"
         if count < (1 if refits else FIRST_REVIEW) or (self._learner == "svmos" and self._fixed_C):
             return False
-        if not self._reviews or (refits and self._refitted() is None):
+        if not self._reviews or (refits and self._standing_review() is None):
             return True
         reviewed = self._reviews[-1].examples
         keys = reviewed.keys() | self._examples.keys()
@@ -124,11 +127,21 @@ class LiveModel:
     def _mostly_gone(self, review: Review) -> bool:
         return 2 * len(review.examples.keys() & self._examples.keys()) < len(review.examples)
 
-    def _refitted(self) -> Predictor | None:
+    def _standing_review(self) -> Review | None:
+        """The latest review that fitted the speaker, on examples that all still stand."""
         for review in reversed(self._reviews):
             if review.predictor and review.speaker == self.speaking and self._still_holds(review):
-                return review.predictor
+                return review
         return None
+
+    def _caught_up(self, review: Review, scaler: Scaler) -> Predictor | None:
+        """The review's model; if that is cheap, with the grids answered since."""
+        predictor, settings = review.predictor, review.tuning.logistic
+        behind = len(review.examples) < len(self._examples)
+        few = sum(len(each.shown) for each in self._examples.values()) <= CATCH_UP_WITHIN
+        if predictor and isinstance(predictor.model, Linear) and settings and behind and few:
+            return train_logistic(self._features, scaler, self._examples, settings, predictor.model)
+        return predictor
 
 
 def train(

@@ -43,6 +43,11 @@ class Scaler:
         raw = weights * self.factor
         return raw, float(intercept - raw @ self.centre)
 
+    def scale(self, weights: FloatArray, intercept: float) -> tuple[FloatArray, float]:
+        """The reverse of ``unscale``."""
+        scaled = np.divide(weights, self.factor, out=np.zeros_like(weights), where=self.factor > 0)
+        return scaled, float(intercept + weights @ self.centre)
+
 
 class ScaledRows:
     """A feature matrix that scales rows as they are read, so that models can share the raw one."""

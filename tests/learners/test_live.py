@@ -6,6 +6,8 @@ from scipy.optimize import approx_fprime
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.comparison import Comparison, f1_by_item
+from subsetlab.core.learners.automatic.fits import train_logistic
+from subsetlab.core.learners.automatic.itemwise import LogisticSettings
 from subsetlab.core.learners.automatic.review import Review, Tuning
 from subsetlab.core.learners.automatic.slips import SLIP_RATE, Tallies, fit_slips
 from subsetlab.core.learners.live import LEARNERS, LiveModel, svmos_setup, train
@@ -156,6 +158,22 @@ def test_automatic_forgives_slips():
     assert "logistic regression" in news
     svmos = train(features, examples, "svmos")[0]
     assert mean_f1(model.update(examples), *clean) > mean_f1(svmos, *clean) + 0.05
+
+
+def test_logistic_regression_takes_in_the_latest_grid_without_a_review():
+    features, examples = grids(plain, 21, seed=0, width=40, slips=0.1)
+    features = 500 + 40 * features
+    settings, early = LogisticSettings(C=30.0, threshold=-0.5), first(examples, 12)
+    scaler = svmos_setup(features, examples)[0]
+    behind = train_logistic(features, scaler, early, settings)
+    model = LiveModel(features)
+    model.update(early)
+    model.adopt(Review(early, Tuning(logistic=settings), behind))
+    assert model.update(early) is behind
+    latest, afresh = model.update(examples), train_logistic(features, scaler, examples, settings)
+    assert (latest.name, latest.trained_on) == ("logistic", 21)
+    assert latest.scores(features) == pytest.approx(afresh.scores(features), abs=0.1)
+    assert latest.scores(features) != pytest.approx(behind.scores(features), abs=0.1)
 
 
 def by_majority(items):

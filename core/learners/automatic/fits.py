@@ -47,8 +47,12 @@ def train_logistic(
     scaler: Scaler,
     examples: Mapping[int, Example],
     settings: LogisticSettings,
+    earlier: Linear | None = None,
 ) -> Predictor:
-    model = Linear(*scaler.unscale(*fit_logistic(Items.of(features, scaler, examples), settings)))
+    """``earlier`` is a fit with the same settings on some of the examples, to start from."""
+    start = scaler.scale(earlier.weights, earlier.intercept) if earlier else None
+    items = Items.of(features, scaler, examples)
+    model = Linear(*scaler.unscale(*fit_logistic(items, settings, start)))
     return Predictor("logistic", model, settings.C, None, len(examples))
 
 

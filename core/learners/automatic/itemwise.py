@@ -131,10 +131,15 @@ def tune_logistic(items: Items) -> tuple[LogisticSettings, FloatArray]:
     return LogisticSettings(C, threshold), merits
 
 
-def fit_logistic(items: Items, settings: LogisticSettings) -> tuple[FloatArray, float]:
-    """Weights and intercept on scaled features, above 0 for what is picked."""
-    weights = np.zeros(items.scaled.shape[1] + 1)
+def fit_logistic(
+    items: Items, settings: LogisticSettings, start: tuple[FloatArray, float] | None = None
+) -> tuple[FloatArray, float]:
+    """Weights and intercept on scaled features, above 0 for what is picked; ``start`` likewise."""
     # The objective is not convex, so take the same path as the folds did.
-    for C in LOGISTIC_CS[: LOGISTIC_CS.index(settings.C) + 1]:
+    path = LOGISTIC_CS[: LOGISTIC_CS.index(settings.C) + 1]
+    weights = np.zeros(items.scaled.shape[1] + 1)
+    if start:
+        path, weights = path[-1:], np.append(start[0], start[1] + settings.threshold)
+    for C in path:
         weights, _ = fit_slips(items.scaled, items.tallies, C, weights)
     return weights[:-1], float(weights[-1] - settings.threshold)
