@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import stat
 import struct
 import tarfile
@@ -14,6 +15,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
+from subsetlab.core.datasets.listing import is_litter_file, is_litter_folder
+from subsetlab.core.datasets.zip_member import open_member
 from subsetlab.core.errors import InputError
 
 _SUFFIXES = (
@@ -65,6 +68,21 @@ def looks_like_archive(head: bytes) -> bool:
     return head.startswith((*_ZIP, *_COMPRESSIONS, *_UNSUPPORTED)) or head[257:262] == b"ustar"
 
 
+def split_name(name: str) -> tuple[str, ...]:
+    """A member's folders and name, without any root or drive. Nothing, for a folder."""
+    parts = re.sub(r"^[A-Za-z]:(?=[/\\])", "", name).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
+
+
+def is_litter(parts: tuple[str, ...]) -> bool:
+    *folders, name = parts
+    return is_litter_file(name) or any(part != ".." and is_litter_folder(part) for part in folders)
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith(_ZIP)
+
+
 def members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> Iterator[Member]:
     """Every entry of an archive. ``check_totals`` is told a zip's count and bytes at once."""
     head = file.read(8)
@@ -72,7 +90,7 @@ def members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> Iterat
     for signature, title in _UNSUPPORTED.items():
         if head.startswith(signature):
             raise UnreadableArchiveError(f"{title} archives are not supported; unpack it first")
-    if head.startswith(_ZIP):
+    if is_zip(head):
         yield from _zip_members(file, check_totals)
         return
     for signature, decompress in _COMPRESSIONS.items():
@@ -91,7 +109,8 @@ def _zip_members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> I
                 obstacle = "it is protected by a password; unpack the archive first"
             elif stat.S_ISLNK(entry.external_attr >> 16):
                 obstacle = "it is a link, not a file"
-            yield Member(_zip_name(entry), entry.file_size, partial(archive.open, entry), obstacle)
+            opener = partial(open_member, archive, entry)
+            yield Member(_zip_name(entry), entry.file_size, opener, obstacle)
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:

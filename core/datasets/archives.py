@@ -21,8 +21,11 @@ from subsetlab.core.datasets.archive_formats import (
     Member,
     UnreadableArchiveError,
     has_archive_name,
+    is_litter,
     members,
+    split_name,
 )
+from subsetlab.core.datasets.archive_limits import MAX_NESTING, Budget
 from subsetlab.core.datasets.listing import Rejected, UniqueNames, suffix_of
 from subsetlab.core.datasets.scratch import scratch_folder
 from subsetlab.core.errors import StorageError
@@ -31,13 +34,6 @@ from subsetlab.core.images.digest import file_digest
 from subsetlab.core.images.files import BadFileError, HugeFileError, display_name, open_file
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
 from subsetlab.core.types import Progress
-
-MAX_UNPACKED_BYTES = 200 * 2**30
-MAX_NESTING = 4  # archives within archives, counting the outermost
-# Past the allowance, an archive may unpack to this many times its own size. Photographs hardly
-# shrink; an archive made to fill the disk shrinks a thousandfold.
-MAX_EXPANSION = 200
-EXPANSION_ALLOWANCE = 2**30
 
 _RECORD = ".unpacked.json"
 _CHUNK = 2**20
@@ -54,6 +50,7 @@ def unpack(
     The folder is named after the archives' content, so unpacking them again costs nothing.
     """
     progress(0.0, f"Reading {display_name(archives[0].name)}")
+    Budget(archives).survey()
     identity = hashlib.sha256("".join(map(file_digest, archives)).encode()).hexdigest()
     folder = unpack_to.resolve() / identity[:16]
     if (rejected := _recorded(folder)) is not None:
@@ -75,8 +72,7 @@ class _Unpacker:
         self.written: dict[str, int] = {}  # name to size
         self.rejected: list[Rejected] = []
         self._archives, self._target, self._progress = archives, target, progress
-        self._packed = max(1, sum(path.stat().st_size for path in archives))
-        self._entries = self._bytes = self._packed_before = 0
+        self._budget, self._packed_before = Budget(archives), 0
         self._names = UniqueNames()
         self._folders: dict[tuple[str, ...], str] = {(): ""}
 
@@ -84,7 +80,7 @@ class _Unpacker:
         alone = len(self._archives) == 1
         for archive in self._archives:
             with open_file(archive) as file:
-                self._archive, self._outermost = archive, file
+                self._budget.archive, self._outermost = archive, file
                 cause = self._unpack(file, () if alone else (archive.name,), nesting=1)
             if cause and alone and not self.written:
                 raise BadFileError(archive, cause)
@@ -94,7 +90,7 @@ class _Unpacker:
 
     def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> str:
         """Unpack what can be read. Returns the cause, if that was not everything."""
-        entries = members(file, self._check_totals)
+        entries = members(file, self._budget.check)
         while True:
             try:
                 member = next(entries, None)
@@ -106,22 +102,17 @@ class _Unpacker:
                 return "the archive is damaged or cut short, so images may be missing"
             if member is None:
                 return ""
-            self._check_totals(1, member.size)
-            self._entries += 1
-            self._bytes += member.size
-            if self._entries % 50 == 0 or member.size > _CHUNK:
+            self._budget.spend(1, member.size)
+            if self._budget.entries % 50 == 0 or member.size > _CHUNK:
                 self._report()
-            parts = _split(member.name)
+            parts = split_name(member.name)
             if cause := self._take(member, (*place, *parts), nesting) if parts else "":
                 self.rejected.append(Rejected(display_name("/".join((*place, *parts))), cause))
 
     def _take(self, member: Member, parts: tuple[str, ...], nesting: int) -> str:
         """Unpack one member if it is wanted. Returns the cause, if it is wanted and cannot be."""
-        *folders, name = parts
-        suffix, nested = suffix_of(name), has_archive_name(name)
-        if listing.is_litter_file(name) or any(
-            folder != ".." and listing.is_litter_folder(folder) for folder in folders
-        ):
+        suffix, nested = suffix_of(parts[-1]), has_archive_name(parts[-1])
+        if is_litter(parts):
             return ""
         if suffix in UNSUPPORTED:
             return UNSUPPORTED[suffix]
@@ -145,8 +136,7 @@ class _Unpacker:
         return ""
 
     def _write(self, head: bytes, source: IO[bytes], parts: tuple[str, ...]) -> None:
-        if len(self.written) >= listing.MAX_IMAGES:
-            self._refuse(f"it holds more than the limit of {listing.MAX_IMAGES:,} images")
+        self._budget.check_images(len(self.written) + 1)
         name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
         path = self._target / name
         with _writing(self._target):
@@ -166,7 +156,7 @@ class _Unpacker:
         return self._folders[parts]
 
     def _copy(self, chunk: bytes, source: IO[bytes], file: IO[bytes]) -> None:
-        """Neither zipfile nor tarfile reads past a member's stated size, which has been checked."""
+        """No member is read past its stated size, which has been checked."""
         while chunk:
             file.write(chunk)
             with _reading():
@@ -175,20 +165,8 @@ class _Unpacker:
                 self._report()
 
     def _report(self) -> None:
-        share = (self._packed_before + self._outermost.tell()) / self._packed
-        self._progress(min(share, 1.0), f"Unpacking {display_name(self._archive.name)}")
-
-    def _check_totals(self, more_entries: int, more_bytes: int) -> None:
-        unpacked = self._bytes + more_bytes
-        if self._entries + more_entries > listing.MAX_ENTRIES:
-            self._refuse(f"it holds more than the limit of {listing.MAX_ENTRIES:,} files")
-        if unpacked > MAX_UNPACKED_BYTES:
-            self._refuse(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB")
-        if unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * self._packed):
-            self._refuse(f"it unpacks to more than the limit of {MAX_EXPANSION} times its size")
-
-    def _refuse(self, cause: str) -> None:
-        raise HugeFileError(self._archive, cause)
+        share = (self._packed_before + self._outermost.tell()) / self._budget.packed
+        self._progress(min(share, 1.0), f"Unpacking {display_name(self._budget.archive.name)}")
 
 
 def _obstacle(member: Member, parts: tuple[str, ...], nested: bool, nesting: int) -> str:
@@ -204,12 +182,6 @@ def _obstacle(member: Member, parts: tuple[str, ...], nested: bool, nesting: int
     if not nested and member.size > MAX_FILE_BYTES:
         return f"the file is over the limit of {MAX_FILE_BYTES >> 30} GB"
     return ""
-
-
-def _split(name: str) -> tuple[str, ...]:
-    """A member's folders and name, without any root or drive. Nothing, for a folder."""
-    parts = re.sub(r"^[A-Za-z]:(?=[/\\])", "", name).replace("\\", "/").split("/")
-    return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
 
 
 def safe_name(part: str) -> str:

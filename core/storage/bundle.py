@@ -14,7 +14,8 @@ from typing import BinaryIO
 import numpy as np
 
 from subsetlab.core.datasets.archive_formats import DAMAGE
-from subsetlab.core.datasets.archives import EXPANSION_ALLOWANCE, MAX_EXPANSION
+from subsetlab.core.datasets.archive_limits import EXPANSION_ALLOWANCE, MAX_EXPANSION
+from subsetlab.core.datasets.zip_member import BOUNDED_METHODS
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import KINDS, FeatureKind
@@ -128,6 +129,8 @@ def _read_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[st
 def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progress) -> None:
     if DATABASE_NAME not in archive.namelist():
         raise InputError(f"{path.name} is not an exported Subset Lab project.")
+    if any(entry.compress_type not in BOUNDED_METHODS for entry in archive.infolist()):
+        raise ValueError("it was packed again with another compression")
     entries = [
         entry
         for entry in archive.infolist()

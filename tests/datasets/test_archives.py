@@ -8,15 +8,17 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from subsetlab.core.datasets import archives, listing
+from subsetlab.core.datasets import archive_limits, archives, listing
 from subsetlab.core.datasets.sources import list_source
 from subsetlab.core.errors import CancelledError, InputError, LimitError, StorageError
 from support.images import damaged, encoded, noise, tarred, zipped
@@ -28,6 +30,7 @@ PACKERS = {
     "zip": zipped,
     "stored zip": lambda files: zipped(files, zipfile.ZIP_STORED),
     "lzma zip": lambda files: zipped(files, zipfile.ZIP_LZMA),
+    "bzip2 zip": lambda files: zipped(files, zipfile.ZIP_BZIP2),
     "tar": tarred,
     "gz": lambda files: tarred(files, "gz"),
     "bz2": lambda files: tarred(files, "bz2"),
@@ -62,10 +65,10 @@ def test_nested_archives(tmp_path):
 
 def test_nesting_has_a_limit(tmp_path):
     data = zipped({"a.png": A})
-    for _ in range(archives.MAX_NESTING):
+    for _ in range(archive_limits.MAX_NESTING):
         data = zipped({"a.png": A, "in.zip": data})
     contents, rejected = unpacked(tmp_path, data)
-    assert len(contents) == archives.MAX_NESTING
+    assert len(contents) == archive_limits.MAX_NESTING
     assert list(rejected.values()) == ["archives are nested more than 4 deep"]
 
 
@@ -152,15 +155,51 @@ def test_a_bomb_is_refused_from_its_header(tmp_path):
 @pytest.mark.parametrize("pack", [zipped, tarred])
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(archives, "MAX_UNPACKED_BYTES"), (listing, "MAX_IMAGES"), (listing, "MAX_ENTRIES")],
+    [(archive_limits, "MAX_UNPACKED_BYTES"), (listing, "MAX_IMAGES"), (listing, "MAX_ENTRIES")],
 )
 def test_limits_count_through_nesting(tmp_path, monkeypatch, pack, module, limit):
     data = zipped({"1.zip": pack(FILES), "2.zip": pack(FILES)})
     outer_bytes = 2 * len(pack(FILES))
-    monkeypatch.setattr(module, limit, outer_bytes + 4 * len(A) if module is archives else 5)
+    monkeypatch.setattr(module, limit, outer_bytes + 4 * len(A) if module is archive_limits else 5)
     with pytest.raises(LimitError, match=r"photos\.zip: .*limit"):
         unpacked(tmp_path, data)
     assert list((tmp_path / "out").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "value"),
+    [
+        (archive_limits, "MAX_UNPACKED_BYTES", 1000),
+        (listing, "MAX_IMAGES", len(MANY) - 1),
+        (listing, "MAX_ENTRIES", len(MANY) - 1),
+    ],
+)
+def test_a_zip_past_a_limit_is_refused_unread(tmp_path, monkeypatch, module, limit, value):
+    monkeypatch.setattr(module, limit, value)
+    monkeypatch.setattr(archives, "file_digest", lambda path: pytest.fail("It was hashed"))
+    with pytest.raises(LimitError, match=r"photos\.zip: .*limit"):
+        unpacked(tmp_path, zipped(MANY))
+
+
+def test_litter_does_not_count_as_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_IMAGES", 1)
+    assert unpacked(tmp_path, zipped({"a.png": A, "__MACOSX/._a.png": b"x"}))[0] == {"a.png": A}
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_larger_than_it_states_cannot_fill_the_memory(tmp_path, method):
+    large = A + np.random.default_rng(0).bytes(2**21)
+    data = bytearray(zipped({"b.png": large, "a.png": A + bytes(2**26)}, method))
+    struct.pack_into("<I", data, data.rindex(b"PK\1\2") + 24, len(A))
+    tracemalloc.start()
+    try:
+        contents, rejected = unpacked(tmp_path, data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert contents == {"b.png": large}
+    assert "damaged" in rejected["a.png"]
+    assert peak < 2**25
 
 
 def test_cancelling_leaves_nothing(tmp_path):
@@ -241,7 +280,7 @@ def test_any_names_stay_inside_and_are_accounted_for(stems):
     assert len(in_plain_sight) <= len(found.files) + len(found.rejected) <= len(files)
 
 
-@pytest.mark.parametrize("kind", ["zip", "lzma zip", "tar", "gz", "bz2", "xz"])
+@pytest.mark.parametrize("kind", ["zip", "lzma zip", "bzip2 zip", "tar", "gz", "bz2", "xz"])
 def test_damage_gives_a_listing_or_a_named_error(kind):
     @given(damaged(PACKERS[kind](FILES | {"in.zip": zipped(FILES)})))
     def check(data):
