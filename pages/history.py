@@ -14,7 +14,7 @@ from subsetlab.core.workflows.taking_home import file_stem
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, tiles
@@ -139,12 +139,11 @@ def _editor(project: Project, grid: Grid) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         heading(f"Change grid {grid.number}", "The earlier picks stay in the log of changes.")
         st.button("Cancel", on_click=_edit, args=[None])
-    picker(
+    sheet = Sheet(
         project.collection,
         grid.deal.items,
-        key="editor",
         token=f"edit.{grid.uid}.{project.journal.revision()}",
-        on_action=save,
         picked=grid.picked,
         look=Look(verb="Save", reserve=290),
     )
+    picker(sheet, "editor", save)

@@ -12,7 +12,7 @@ from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.exports import exports
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, tiles
@@ -102,17 +102,16 @@ def _review(project: Project, verdicts: list[Verdict]) -> None:
         empty_state("Nothing here", "Change the budget, or look at another view.")
         return
     items = [verdict.item for verdict in shown]
-    picker(
+    sheet = Sheet(
         project.collection,
         items,
-        key="review",
         token=f"review.{hash(tuple(shown))}",
-        on_action=partial(_save, project, shown),
         picked={verdict.item for verdict in shown if verdict.keep},
         captions={verdict.item: _caption(verdict) for verdict in shown},
         note="Ticked images are kept. What you change here is final.",
         look=Look(verb="Save", reserve=375),
     )
+    picker(sheet, "review", partial(_save, project, shown))
 
 
 def _caption(verdict: Verdict) -> str:

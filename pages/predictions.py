@@ -11,7 +11,7 @@ from subsetlab.core.workflows.trainer import Trained
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.learnt import what_was_learnt
-from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import heading, plain
 from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
@@ -71,15 +71,14 @@ def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
 
     picked = state.get(f"{key}.{attempt}.picked")
     if picked is None:
-        picker(
+        sheet = Sheet(
             labeller.collection,
             items,
-            key="trial",
             token=f"trial.{hash(tuple(items))}",
-            on_action=compare,
             note="Pick, then see what the model picked. This grid is not stored.",
             look=Look(verb="Compare", reserve=330),
         )
+        picker(sheet, "trial", compare)
     else:
         st.button("Try another", on_click=state.update, args=[{f"{key}.attempt": attempt + 1}])
         _comparison(labeller.collection, labeller.predict(items), picked)

@@ -350,8 +350,3 @@ class Picker {
     this.alert = "";
   }
 }
-
-export default function ({ data, parentElement, setTriggerValue }) {
-  const root = parentElement.querySelector(".picker");
-  (root.picker ??= new Picker(root)).update(data, setTriggerValue);
-}

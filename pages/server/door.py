@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from subsetlab.core.workflows.classroom import codes
 from subsetlab.core.workflows.classroom.gate import REFUSAL, Classroom
+from subsetlab.pages.server.answers import take_answer
+from subsetlab.pages.widgets.classroom.phone import ANSWER
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 
 ENTER, PULSE = "/_class/enter", "/_class/pulse"
@@ -41,14 +43,16 @@ class Door:
             device = device or codes.new_token()
             send = _giving_cookie(send, device)
             self._note_arrival(scope, live=False)
-        answer = await self._answer(request, device)
+        answer = await self._answer(Request(scope, receive), device)
         return await (answer or self._app)(scope, receive, send)
 
-    async def _answer(self, request: HTTPConnection, device: str | None) -> Response | None:
+    async def _answer(self, request: Request, device: str | None) -> Response | None:
         """Our own answer, or None to leave it to Streamlit."""
         path, doorkeeper = request.scope["path"], self._classroom.doorkeeper
         if path == PULSE:
             return PlainTextResponse(self._classroom.room.pulse(device), headers=_NOT_KEPT)
+        if path == ANSWER and request.method == "POST" and not _from_another_site(request):
+            return await take_answer(request, self._classroom.room.seat(device))
         if path == ENTER and device:
             ticket = request.query_params.get("ticket", "")
             await run_in_threadpool(doorkeeper.redeem, device, ticket)
@@ -63,9 +67,8 @@ class Door:
     ) -> None:
         """A session holds its page's callbacks, so it must not outlive its lecturer's sign-in."""
         scope, admits = request.scope, self._classroom.doorkeeper.admits
-        origin = request.headers.get("origin")
         # Streamlit would look this machine up on the internet before refusing another site.
-        if origin is not None and urlsplit(origin).netloc != request.headers.get("host"):
+        if _from_another_site(request):
             return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
         self._note_arrival(scope, live=True)
         self._classroom.room.connected(device)
@@ -97,6 +100,11 @@ class Door:
     def _note_arrival(self, scope: Scope, live: bool) -> None:
         peer, own = ((scope.get(end) or [""])[0] for end in ("client", "server"))
         self._classroom.reach.arrived(peer, own, live)
+
+
+def _from_another_site(request: HTTPConnection) -> bool:
+    origin = request.headers.get("origin")
+    return origin is not None and urlsplit(origin).netloc != request.headers.get("host")
 
 
 def _giving_cookie(send: Send, device: str) -> Send:

@@ -1,16 +1,19 @@
 """The picker, wired to a labeller: the same on the Label page, the projector and a phone."""
 
+from dataclasses import replace
 from functools import partial
 
 from subsetlab.core.storage.grids import Grid
 from subsetlab.core.workflows.labelling import Labeller
-from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.text import flash
 
 
-def label_grid(
-    labeller: Labeller, grid: Grid, key: str = "grid", blind: bool = False, look: Look | None = None
-) -> None:
+def label_grid(labeller: Labeller, grid: Grid, look: Look, key: str = "grid") -> None:
+    picker(replace(sheet_of(labeller, grid), look=look), key, partial(act, labeller))
+
+
+def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
     """With ``blind``, and on check grids, predictions never reach the browser."""
     controls = ["skip"]
     if labeller.journal.last_closed():
@@ -18,18 +21,15 @@ def label_grid(
     if not blind and labeller.settings.learner != "off":
         controls.append("marks")
     hidden = blind or grid.is_check or grid.deal.scores is None
-    picker(
+    return Sheet(
         labeller.collection,
         grid.deal.items,
-        key=key,
         token=grid.token,
-        on_action=partial(_act, labeller),
         picked=grid.picked,
         predicted=None if hidden else grid.deal.predicted,
         show_marks=labeller.settings.show_predictions,
         controls=controls,
         note=_note(grid, predicting="marks" in controls),
-        look=look,
     )
 
 
@@ -41,7 +41,7 @@ def _note(grid: Grid, predicting: bool) -> str:
     return ""
 
 
-def _act(labeller: Labeller, action: Action) -> None:
+def act(labeller: Labeller, action: Action) -> None:
     if action.kind == "submit":
         outcome = labeller.submit(
             action.token,

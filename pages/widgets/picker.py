@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
@@ -35,26 +35,59 @@ class Look:
     numbered: bool = False
 
 
-def picker(
-    collection: Collection,
-    items: Sequence[int],
-    *,
-    key: str,
-    token: str,
-    on_action: Callable[[Action], None],
-    picked: AbstractSet[int] = frozenset(),
-    predicted: AbstractSet[int] | None = None,
-    show_marks: bool = True,
-    controls: Sequence[str] = (),
-    note: str = "",
-    captions: Mapping[int, str] | None = None,
-    look: Look | None = None,
-) -> None:
-    """A grid to pick from. It starts again when ``token`` changes.
+@dataclass(frozen=True)
+class Sheet:
+    """What a grid shows. It starts again when ``token`` changes."""
 
-    ``controls`` may hold "marks", "skip" and "undo". ``on_action`` runs before the next rerun,
-    and may be given the same action twice.
-    """
+    collection: Collection
+    items: Sequence[int]
+    token: str
+    picked: AbstractSet[int] = frozenset()
+    predicted: AbstractSet[int] | None = None
+    show_marks: bool = True
+    controls: Sequence[str] = ()  # of "marks", "skip" and "undo"
+    note: str = ""
+    captions: Mapping[int, str] = field(default_factory=dict)
+    look: Look = field(default_factory=Look)
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "token": self.token,
+            "tiles": [
+                {
+                    "name": self.collection.items[item].name,
+                    "source": data_uri(self.collection.thumbnail(item)),
+                    "caption": self.captions.get(item),
+                }
+                for item in self.items
+            ],
+            "picked": self._positions(self.picked),
+            "predicted": None if self.predicted is None else self._positions(self.predicted),
+            "showMarks": self.show_marks,
+            "controls": list(self.controls),
+            "note": self.note,
+            **vars(self.look),
+        }
+
+    def _positions(self, chosen: AbstractSet[int]) -> list[int]:
+        return [position for position, item in enumerate(self.items) if item in chosen]
+
+
+def picker(sheet: Sheet, key: str, on_action: Callable[[Action], None]) -> None:
+    """``on_action`` runs before the next rerun, and may be given the same action twice."""
+    component = st.components.v2.component(
+        "subsetlab_grid",
+        html=asset("grid/grid.html"),
+        css=asset("grid/grid.css"),
+        js=asset("grid/grid.js") + asset("grid/mount.js"),
+    )
+    component(**wiring(sheet, key, on_action))
+
+
+def wiring(
+    sheet: Sheet, key: str, on_action: Callable[[Action], None], **more_data: object
+) -> dict[str, Any]:
+    """The arguments that mount any component built on the grid."""
 
     def receive() -> None:
         message = st.session_state[key].get("action")
@@ -63,41 +96,14 @@ def picker(
         st.session_state[f"{key}.last"] = message
         if message.get("kind") != "zoom":
             with errors_kept():
-                on_action(_action(message))
+                on_action(read_action(message))
 
-    def positions(chosen: AbstractSet[int]) -> list[int]:
-        return [position for position, item in enumerate(items) if item in chosen]
-
-    look, last = look or Look(), st.session_state.get(f"{key}.last", {})
-    data = {
-        "token": token,
-        "tiles": [
-            {
-                "name": collection.items[item].name,
-                "source": data_uri(collection.thumbnail(item)),
-                "caption": (captions or {}).get(item),
-            }
-            for item in items
-        ],
-        "picked": positions(picked),
-        "predicted": None if predicted is None else positions(predicted),
-        "showMarks": show_marks,
-        "controls": list(controls),
-        "note": note,
-        "settled": str(last.get("nonce")),
-        "zoomed": _zoomed(collection, items, last) if last.get("token") == token else None,
-        **vars(look),
-    }
-    component = st.components.v2.component(
-        "subsetlab_grid",
-        html=asset("grid/grid.html"),
-        css=asset("grid/grid.css"),
-        js=asset("grid/grid.js"),
-    )
-    component(key=key, data=data, on_action_change=receive)
+    last = st.session_state.get(f"{key}.last", {})
+    replies = {"settled": str(last.get("nonce")), "zoomed": _zoomed(sheet, last)}
+    return {"key": key, "data": sheet.data() | replies | more_data, "on_action_change": receive}
 
 
-def _action(message: dict[str, Any]) -> Action:
+def read_action(message: dict[str, Any]) -> Action:
     picked, spent = message.get("picked", []), message.get("responseMs")
     return Action(
         kind=str(message.get("kind")),
@@ -110,10 +116,10 @@ def _action(message: dict[str, Any]) -> Action:
     )
 
 
-def _zoomed(
-    collection: Collection, items: Sequence[int], message: dict[str, Any]
-) -> dict[str, object] | None:
-    position = message.get("position")
-    if message.get("kind") != "zoom" or type(position) is not int or not 0 <= position < len(items):
+def _zoomed(sheet: Sheet, message: dict[str, Any]) -> dict[str, object] | None:
+    position, items = message.get("position"), sheet.items
+    if (message.get("kind"), message.get("token")) != ("zoom", sheet.token):
         return None
-    return {"position": position, "source": data_uri(collection.enlarged(items[position]))}
+    if type(position) is not int or not 0 <= position < len(items):
+        return None
+    return {"position": position, "source": data_uri(sheet.collection.enlarged(items[position]))}

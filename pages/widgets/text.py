@@ -91,8 +91,10 @@ def flash(text: str, tone: Tone = "info") -> None:
     st.session_state["flash"] = (text, tone)
 
 
-def show_flash() -> None:
+def show_flash() -> bool:
+    """Returns whether there was a notice."""
     if kept := st.session_state.pop("flash", None):
         notice(*kept)
     else:
         st.empty()  # holds the place, so that what follows is not mounted again
+    return bool(kept)

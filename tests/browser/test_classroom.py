@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from subsetlab.core.workflows.classroom.doorkeeper import WRONG_SECRETS
 from subsetlab.core.workflows.classroom.gate import REFUSAL
 from subsetlab.pages.navigation import MENU
+from subsetlab.pages.server.door import PULSE
+from subsetlab.pages.widgets.classroom.phone import ANSWER
 from support.browser import PHONE, GridView, open_page, settle
 from support.classroom import (
     ClassServer,
@@ -60,17 +62,22 @@ def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser
 
 
 def test_a_blind_study_from_start_to_erasure(server, browser):
-    board, frames = server.lecturer(browser), []
+    board, frames, replies = server.lecturer(browser), [], []
     assert board.url == f"{server.url}/classroom"
     page = open_page(browser, "about:blank", PHONE)
     page.on("websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f)))
+    page.on("response", lambda reply: reply.url.endswith(ANSWER) and replies.append(reply))
     page.goto(server.printed("Join link"))
     grid, name = join(page), pseudonym(page)
+
+    def received():
+        return b"".join([*frames, *(reply.body() for reply in replies)])
+
     expect(board.get_by_text(name)).to_be_visible()
     grid.answer(sunglasses)
     expect(grid.root.get_by_text("The model would pick")).to_be_visible()
-    assert any(re.search(rb'"predicted": ?\[', frame) for frame in frames)
-    assert any(b"last F1" in frame for frame in frames)
+    assert re.search(rb'"predicted": ?\[', received())
+    assert b"last F1" in received()
 
     flip(board, "Predictions on phones")
     show_view(board, "Round")
@@ -83,11 +90,14 @@ def test_a_blind_study_from_start_to_erasure(server, browser):
     expect(page.get_by_role("heading")).to_have_text("Your rule: <b>Dark</b> *glasses*")
     expect(grid.root.get_by_role("switch")).to_be_hidden()
     frames.clear()
-    shown = []
-    for _ in range(2):
-        shown += grid.names()
-        grid.answer(sunglasses)
-    sent = b"".join(frames)
+    replies.clear()
+    shown = grid.names()
+    grid.answer(sunglasses)
+    shown += grid.names()
+    page.route(f"**{ANSWER}", lambda route: route.abort())  # so this one goes through the page
+    grid.answer(sunglasses)
+    assert len(replies) == 1 and any(b'"predicted"' in frame for frame in frames)
+    sent = received()
     assert set(re.findall(rb'"predicted": ?(\w+|\[)', sent)) == {b"null"}
     assert b"last F1" not in sent
 
@@ -112,6 +122,32 @@ def test_a_blind_study_from_start_to_erasure(server, browser):
     expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
     show_view(board, "Manage")
     expect(board.get_by_text("erased since your last download")).to_be_visible()
+
+
+def test_posted_answers_and_the_page_keep_in_step(server, browser):
+    grid = server.student(browser)
+    page, other = grid.page, grid.page.context.new_page()
+    other.route(f"**{PULSE}", lambda route: route.abort())  # or it might catch up by itself
+    other.goto(server.url)
+    behind, first = GridView(other), grid.names()
+    picked = grid.answer(first[:3].__contains__)
+    second = grid.token
+    page.get_by_text("Your data").click()
+    flip(page, "Show whose taste agrees with mine")
+    settle(page)
+    assert grid.token == second
+    with grid.advancing():
+        grid.button("Undo").click()
+    assert (grid.names(), grid.picked()) == (first, picked)
+    expect(page.get_by_text("· grid 1")).to_be_visible()
+    grid.answer(first[:2].__contains__)
+    expect(page.get_by_text("· grid 2")).to_be_visible()
+
+    behind.answer(first[5:].__contains__)
+    expect(other.get_by_text("already been answered in another tab")).to_be_visible()
+    behind.answer(sunglasses)
+    expect(other.get_by_text("already been answered in another tab")).to_have_count(0)
+    expect(other.get_by_text("· grid 3")).to_be_visible()
 
 
 def test_everyone_gets_their_place_back(server, browser):

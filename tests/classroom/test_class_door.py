@@ -1,6 +1,7 @@
 """The door is called as a function, around a stand-in for Streamlit: no socket is opened."""
 
 import asyncio
+import json
 import socket
 from types import SimpleNamespace
 
@@ -11,6 +12,8 @@ from subsetlab.core.cli.main import main
 from subsetlab.core.workflows.classroom import codes, network
 from subsetlab.core.workflows.classroom.network import TEST_SECONDS, Reach
 from subsetlab.pages.server.door import Door
+from subsetlab.pages.widgets.classroom.phone import ANSWER
+from support.classroom import admit
 
 LAPTOP, PHONE = "192.0.2.1", "192.0.2.77"
 
@@ -32,13 +35,15 @@ async def page(scope, receive, send):
     await send({"type": "http.response.start", "status": 200, "headers": []})
 
 
-def through(classroom, scope, app=page):
+def through(classroom, scope, app=page, body=None):
     sent = []
 
     async def send(message):
         sent.append(message)
 
     async def receive():
+        if body is not None:
+            return {"type": "http.request", "body": body}
         return {"type": "websocket.receive", "bytes": b"a click"}
 
     asyncio.run(Door(app, classroom)(scope, receive, send))
@@ -66,6 +71,44 @@ def test_streamlits_unguarded_routes_are_the_lecturers(classroom):
             assert through(classroom, scope)[0]["status"] == status
     for path in ("/", "/join", "/static/js/index.js", "/_stcore/health"):
         assert through(classroom, request(path, student))[0]["status"] == 200
+
+
+def post(classroom, device, message, **headers):
+    body = message if isinstance(message, bytes) else json.dumps(message).encode()
+    headers = {"content_type": "application/json", "origin": f"http://{LAPTOP}", **headers}
+    start, reply = through(classroom, request(ANSWER, device, method="POST", **headers), body=body)
+    return json.loads(reply["body"]) if start["status"] == 200 else None
+
+
+def test_a_posted_answer_is_stored_once_and_gets_the_next_grid(classroom):
+    device = codes.new_token()
+    seat = admit(classroom.room, device)
+    grid = seat.current()[1]
+    answer = {"kind": "submit", "token": grid.token, "picked": [1], "responseMs": 900}
+    reply = post(classroom, device, answer)
+    assert (reply["token"], reply["heading"]["number"]) == (seat.current()[1].token, 2)
+    assert reply["predicted"] is not None
+    assert post(classroom, device, answer) is None
+    (stored,) = seat.recent()
+    assert (stored.picked, stored.answer.response_ms) == ({grid.deal.items[1]}, 900)
+
+
+def test_a_post_is_taken_only_from_its_student_and_when_well_formed(classroom):
+    device, neighbour = codes.new_token(), codes.new_token()
+    seat, other = admit(classroom.room, device), admit(classroom.room, neighbour)
+    good = {"kind": "submit", "token": seat.current()[1].token, "picked": [0]}
+    for sender in (neighbour, codes.new_token(), None):
+        assert post(classroom, sender, good) is None
+    for headers in ({"origin": "http://elsewhere.invalid"}, {"content_type": "text/plain"}):
+        assert post(classroom, device, good, **headers) is None
+    changes = [{"picked": [12]}, {"picked": [[0]]}, {"picked": "0"}, {"kind": "undo"}]
+    changes += [{"token": None}, {"padding": "x" * 3000}]
+    for message in (b"", b"\xff", b"[]", b"[" * 2000, *(good | change for change in changes)):
+        assert post(classroom, device, message) is None
+    assert seat.recent() == other.recent() == []
+    assert post(classroom, device, good)
+    classroom.room.erase(seat)
+    assert post(classroom, device, good) is None
 
 
 def test_the_cookie_is_hidden_from_scripts_and_kept(classroom):

@@ -9,6 +9,10 @@ _WIDTH, _HEIGHT, _MARGIN, _COLOUR = 120, 36, 3, "#6c6ce8"
 
 def small_curve(scores: Sequence[float]) -> str:
     """HTML for scores from 0 to 1, oldest first."""
+    return f'<img alt="Learning curve" src="{curve_uri(scores)}">'
+
+
+def curve_uri(scores: Sequence[float]) -> str:
     step, floor = (_WIDTH - 2 * _MARGIN) / max(len(scores) - 1, 1), _HEIGHT - _MARGIN
     points = [
         (round(_MARGIN + at * step, 1), round(floor - score * (floor - _MARGIN), 1))
@@ -26,4 +30,4 @@ def small_curve(scores: Sequence[float]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         f'fill="{_COLOUR}">{shapes}</svg>'
     )
-    return f'<img alt="Learning curve" src="{data_uri(svg.encode(), "svg+xml")}">'
+    return data_uri(svg.encode(), "svg+xml")

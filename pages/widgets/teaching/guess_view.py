@@ -6,7 +6,7 @@ from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.teaching.faces import Guess
 from subsetlab.core.workflows.teaching.guessing import CLUES, GuessTheRule, Reveal
-from subsetlab.pages.widgets.picker import Action, Look, picker
+from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
 from subsetlab.pages.widgets.teaching.projecting import RESERVE, picker_and_panel
@@ -46,15 +46,14 @@ def _clue(stage: Stage, game: GuessTheRule, collection: Collection) -> str:
 def _classes_turn(game: GuessTheRule, collection: Collection) -> None:
     picking, beside = picker_and_panel()
     with picking:
-        picker(
+        sheet = Sheet(
             collection,
             game.question(),
-            key="guess-grid",
             token=game.token,
-            on_action=partial(_guessed, game),
             note="SVM_OS guesses too, in secret",
             look=Look("Guess", RESERVE, large=True, numbered=True),
         )
+        picker(sheet, "guess-grid", partial(_guessed, game))
     with beside:
         stage = Stage("guess-panel")
         words = "These are new people. Which would the simulated user pick?"

@@ -1,0 +1,6 @@
+// Follows grid.js: the grid as a component by itself.
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = parentElement.querySelector(".picker");
+  (root.picker ??= new Picker(root)).update(data, setTriggerValue);
+}
