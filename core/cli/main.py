@@ -24,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser = argparse.ArgumentParser(prog=f"subsetlab {name}", description=COMMANDS[name])
     else:
         name, parser = "serve", _app_parser()
+    parser.allow_abbrev = False  # or a later flag could break someone's shortened one
     command = import_module(f"subsetlab.core.cli.{name}")
     command.configure(parser)
     options = parser.parse_args(words)

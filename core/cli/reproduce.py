@@ -12,7 +12,9 @@ from subsetlab.core.workflows.studies import STUDIES, run_study
 def configure(parser: argparse.ArgumentParser) -> None:
     studies = parser.add_subparsers(dest="study", required=True, title="studies")
     for key, study in STUDIES.items():
-        options = studies.add_parser(key, help=study.summary, description=study.summary)
+        options = studies.add_parser(
+            key, help=study.summary, description=study.summary, allow_abbrev=False
+        )
         options.add_argument(
             f"--{study.option}",
             dest="data",
