@@ -1,5 +1,6 @@
 """Looking back: finding examples, contradictions between them, and the log of changes."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str 
         found = [grid for grid in grids if grid.state == "answered" and grid.is_check]
     else:
         found = [grid for grid in grids if grid.state == kind]
-    if wanted := name.strip().casefold():
+    if wanted := unicodedata.normalize("NFC", name).strip().casefold():
         named = {item.id for item in items if wanted in item.name.casefold()}
         found = [grid for grid in found if named.intersection(grid.deal.items)]
     return found[::-1]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -109,6 +110,13 @@ def test_starting_afresh_keeps_the_old_examples(project):
     aside = history.matching(project.journal.grids(), project.collection.items, "archived")
     project.journal.restore(*(grid.id for grid in aside))
     assert len(project.labeller.model().examples) == 3
+
+
+def test_history_finds_a_name_in_either_unicode_form(project):
+    label(project.labeller, 1)
+    items = [replace(item, name="Café.png") for item in project.collection.items]
+    for typed, found in (("café", 1), (" CAFE\u0301", 1), ("cafés", 0)):
+        assert len(history.matching(project.journal.grids(), items, "answered", typed)) == found
 
 
 def test_contradictions_are_found(project):
