@@ -62,17 +62,22 @@ def expected_f1(branches: FloatArray, items: FloatArray) -> FloatArray:
 
 def fit_branchings(sample: Sample, alone: FittedScorer) -> Iterator[Candidate]:
     """With experts that judge items as they are, then with experts that compare within sets."""
-    yield from _branchings(sample, sample, alone)
+    yield from _branchings(sample, sample, alone, _signatures(sample))
     if centred := sample.centred():
-        yield from _branchings(sample, centred, fit_scorer(centred, centred.picked))
+        # Sets whose means differ were grouped above by those means as much as by their picks.
+        yield from _branchings(sample, sample, alone, _contrasts(centred))
+        within = fit_scorer(centred, centred.picked)
+        yield from _branchings(sample, centred, within, _signatures(centred))
 
 
-def _branchings(sample: Sample, view: Sample, alone: FittedScorer) -> Iterator[Candidate]:
+def _branchings(
+    sample: Sample, view: Sample, alone: FittedScorer, signatures: FloatArray
+) -> Iterator[Candidate]:
     """Two branches, then more, for as long as the picks fall into clearly different kinds.
 
-    The gate sees ``sample``; the experts see ``view``.
+    The gate sees ``sample``; the experts see ``view``. The sets start grouped by ``signatures``.
     """
-    signatures, before = _signatures(view), _losses(view, [alone])[:, 0]
+    before = _losses(view, [alone])[:, 0]
     for count in range(2, min(MOST_BRANCHES, sample.n_sets // FEWEST_SETS) + 1):
         branches = k_means(signatures, count, sample.rng(), starts=8)
         found = _fit_experts(view, branches, before) if branches.max() + 1 == count else None
@@ -106,6 +111,12 @@ def _signatures(sample: Sample) -> FloatArray:
     signatures = sparse.csr_array(entries, shape=sample.shares.shape) @ items
     signatures -= signatures.mean(axis=0)
     return signatures @ np.linalg.svd(signatures, full_matrices=False)[2][:MOST_BRANCHES].T
+
+
+def _contrasts(centred: Sample) -> FloatArray:
+    """For each set, the direction in which its picks differ from it, however many they are."""
+    sums = np.add.reduceat(centred.items * centred.picked[:, None], centred.bounds[:-1])
+    return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-6)
 
 
 def _losses(sample: Sample, experts: list[FittedScorer]) -> FloatArray:
