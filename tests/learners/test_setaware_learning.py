@@ -43,6 +43,30 @@ def test_takes_one_from_each_cluster_although_f1_prefers_everything():
         assert memberships[index][kept] == memberships[index][dropped]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_takes_one_from_each_loose_cluster(seed):
+    rng, sets, picks, counts = np.random.default_rng(seed), [], [], []
+    for count in rng.integers(2, 9, size=60 + TEST_SETS):
+        sets.append(rng.normal(size=(count, 10))[np.arange(20) % count])
+        sets[-1] += 0.3 * rng.normal(size=(20, 10))
+        picks.append(np.arange(count))
+        counts.append(count)
+    predicted = SetAwareSVM().fit(sets[:60], picks[:60]).predict(sets[60:])
+    exact = [
+        sorted(chosen % count) == list(range(count))
+        for chosen, count in zip(predicted, counts[60:], strict=True)
+    ]
+    assert np.mean(exact) >= 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_the_branches_of_sets_that_lie_far_apart(seed):
+    rng = np.random.default_rng(seed)
+    sets = [rng.normal(size=(20, 8)) + rng.normal(size=8) for _ in range(80 + TEST_SETS)]
+    picks = [np.flatnonzero(x[:, 1 if x[:, 0].mean() > 0 else 2] > 0) for x in sets]
+    assert f1_of(SetAwareSVM().fit(sets[:80], picks[:80]), sets[80:], picks[80:]) > 0.93
+
+
 def test_each_branch_is_illustrated_by_what_triggers_it_and_what_it_picks():
     model, sets, _ = trained("if any")
     features_liked = []

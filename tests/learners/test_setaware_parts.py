@@ -14,6 +14,7 @@ from subsetlab.core.learners.setaware.odds import fit_odds
 from subsetlab.core.learners.setaware.relations import similarities
 from subsetlab.core.learners.setaware.sample import gather
 from subsetlab.core.learners.setaware.search import Search
+from subsetlab.core.learners.setaware.sizes import SizeRule
 from subsetlab.core.learners.setaware.space import RIDGE, smoother
 from subsetlab.core.learners.setaware.swaps import Swaps
 from subsetlab.core.metrics import f1
@@ -87,3 +88,9 @@ def test_swaps_are_trained_on_the_gains_that_search_uses(rng):
     for kept, dropped, margin in zip(swaps.kept, swaps.dropped, features @ weights, strict=True):
         gains = search.gains(np.setdiff1d(np.flatnonzero(sample.picked), kept))
         assert margin == pytest.approx(gains[kept] - gains[dropped], abs=1e-4)
+
+
+def test_until_stops_at_the_first_shortfall_and_a_level_looks_past_it():
+    gains = np.array([1.0, 0.5, -0.2, 0.9, -3.0])
+    assert SizeRule("until", 0.0).count(gains) == 2
+    assert SizeRule("level", 0.0).count(gains) == 4

@@ -12,9 +12,9 @@ from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
-from subsetlab.core.learners.setaware.sizes import counts_are_steady
+from subsetlab.core.learners.setaware.sizes import counts_are_steady, counts_follow
 from subsetlab.core.learners.setaware.space import Space
-from subsetlab.core.types import BoolArray, FloatArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 WORTHWHILE = 0.01  # of held-out F1, for a richer model to be preferred
 GOOD_ENOUGH = 0.975  # nothing richer is tried after this
@@ -32,20 +32,21 @@ def select(scalings: Sequence[Sample]) -> tuple[Space, Chooser]:
 
 def _simplest(sample: Sample, alone: FittedScorer) -> Chooser:
     best = fit_alone(sample, alone)
-    if sample.n_sets < FOLDS or merits(sample, best, None).mean() >= GOOD_ENOUGH:
-        return best.chooser
     steady = counts_are_steady(sample.counts, sample.sizes)
+    if sample.n_sets < FOLDS or merits(sample, best, None, steady).mean() >= GOOD_ENOUGH:
+        return best.chooser
     for rival in _rivals(sample, alone):
         repulsion = _repulsion(rival.chooser) or _repulsion(best.chooser)
-        earned = merits(sample, rival, repulsion)
-        if not steady and may_be_luck(sample, earned):
+        counted = steady or _counts_look_alikes(sample, rival) or _counts_look_alikes(sample, best)
+        earned = merits(sample, rival, repulsion, counted)
+        if not counted and may_be_luck(sample, earned):
             continue
-        gains = earned - merits(sample, best, repulsion)
+        gains = earned - merits(sample, best, repulsion, counted)
         peers = _uses_context(best.chooser) and isinstance(rival.chooser, Ranking)
         if clearly_positive(gains, WORTHWHILE) or (peers and gains.mean() > 3 * WORTHWHILE):
             best = rival
             enough = GOOD_BRANCHING if isinstance(best.chooser, Branching) else GOOD_ENOUGH
-            if merits(sample, best, None).mean() >= enough:
+            if merits(sample, best, None, steady).mean() >= enough:
                 break
     return best.chooser
 
@@ -70,10 +71,23 @@ def _repulsion(chooser: Chooser) -> Interaction | None:
     return interaction if interaction and interaction.leanings.sum() < 0 else None
 
 
-def merits(sample: Sample, candidate: Candidate, repulsion: Interaction | None) -> FloatArray:
+def _counts_look_alikes(sample: Sample, candidate: Candidate) -> bool:
+    """Whether it can tell how many will be picked from how many kinds of item there are."""
+    return bool(_repulsion(candidate.chooser)) and counts_follow(
+        _taken(candidate), sample.counts, sample.sizes
+    )
+
+
+def _taken(candidate: Candidate) -> IndexArray:
+    return np.array([mask.sum() for mask in candidate.held_out])
+
+
+def merits(
+    sample: Sample, candidate: Candidate, repulsion: Interaction | None, counted: bool
+) -> FloatArray:
     """Each set's held-out F1, with two corrections for what F1 alone would reward.
 
-    F1 favours picking too many, so when the true number is steady, missing it is charged for.
+    F1 favours picking too many, so a wrong number is charged for if the true one is ``counted``.
     And someone who takes any one of several look-alikes cannot be matched exactly, so under a
     learned ``repulsion`` an item earns half credit for standing in for a picked one.
     """
@@ -84,8 +98,8 @@ def merits(sample: Sample, candidate: Candidate, repulsion: Interaction | None) 
         stand_ins = [_stand_ins(repulsion, sample.items[rows], a, b) for rows, a, b in sets]
         hits = (hits + np.maximum(hits, stand_ins)) / 2
     f1 = f1_by_set(sample, candidate.held_out, hits)
-    if counts_are_steady(sample.counts, sample.sizes):
-        taken = np.array([mask.sum() for mask in candidate.held_out])
+    if counted:
+        taken = _taken(candidate)
         f1 -= np.abs(taken - sample.counts) / np.maximum(taken + sample.counts, 1)
     return f1
 

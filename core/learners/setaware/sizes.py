@@ -10,6 +10,7 @@ from subsetlab.core.types import FloatArray, IndexArray
 
 UNLIMITED = -1
 THRESHOLDS = ("level", "above_mean", "near_best")
+IN_TURN = ("level", "until")  # for gains that depend on what was taken before, and may rise again
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class SizeRule:
     """A ``count``, a ``share`` of the set, or a threshold on the gains.
 
     The threshold is a fixed ``level``, a number of standard deviations ``above_mean``, or a
-    distance ``near_best``. What it gives is then kept between ``least`` and ``most``.
+    distance ``near_best``; ``until`` is a level at which the first gain to fall short ends it.
+    What it gives is then kept between ``least`` and ``most``.
     """
 
     kind: str
@@ -30,7 +32,9 @@ class SizeRule:
         return int(self.counts(gains, np.array([self.value]))[0])
 
     def counts(self, gains: FloatArray, values: FloatArray) -> IndexArray:
-        if self.kind in THRESHOLDS:
+        if self.kind == "until":
+            counts = (np.minimum.accumulate(gains) > values[:, None]).sum(axis=1)
+        elif self.kind in THRESHOLDS:
             worth = np.concatenate([[0], np.cumsum(_measured(self.kind, gains))])
             counts = (worth - values[:, None] * np.arange(len(worth))).argmax(axis=1)
         else:
@@ -48,7 +52,7 @@ def _measured(kind: str, gains: FloatArray) -> FloatArray:
 def fit_size_rule(gains: Sequence[FloatArray], counts: IndexArray, relative: bool) -> SizeRule:
     """The simplest rule whose counts are about as close to the true ones as any rule's."""
     sizes = np.array([len(one) for one in gains])
-    plain = [SizeRule(kind, 0.0) for kind in (THRESHOLDS if relative else THRESHOLDS[:1])]
+    plain = [SizeRule(kind, 0.0) for kind in (THRESHOLDS if relative else IN_TURN)]
     bounded = [replace(rule, least=int(counts.min()), most=int(counts.max())) for rule in plain]
     fixed = [SizeRule("count", 0.0), SizeRule("share", 0.0)]
     fits = []
@@ -85,13 +89,16 @@ def _values_to_try(
 
 def counts_are_steady(counts: IndexArray, sizes: IndexArray) -> bool:
     """Whether the number picked varies far less than it would if items were judged alone."""
+    usual = np.minimum(np.median(counts), sizes), np.round(counts.sum() / sizes.sum() * sizes)
+    return any(counts_follow(expected, counts, sizes) for expected in usual)
+
+
+def counts_follow(expected: FloatArray | IndexArray, counts: IndexArray, sizes: IndexArray) -> bool:
+    """Whether the number picked stays far nearer to ``expected`` than chance would keep it."""
     share, freedom = counts.sum() / sizes.sum(), len(counts) - 1
     if freedom < 2 or share in (0, 1):
         return False
     by_chance = sizes * share * (1 - share)
     rounding = 1 / 12
-    ratio = min(
-        (((counts - expected) ** 2 + rounding) / by_chance).mean()
-        for expected in (np.minimum(np.median(counts), sizes), np.round(share * sizes))
-    )
+    ratio = (((counts - expected) ** 2 + rounding) / by_chance).mean()
     return bool(ratio < 0.35 and chi2.cdf(ratio * len(counts), freedom) < 0.005)
