@@ -1,16 +1,9 @@
-"""An hour of a class's submits, as fast as the server takes them, with the board open.
-
-Drawing a grid costs a browser several times what it costs the server, so only some students have
-a page and the rest send the same messages without one. With --pages 30 they all have.
-"""
+"""An hour of a class's submits, as fast as real pages send them, with the board open."""
 
 import argparse
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
-from classroom_rig import TASTES, rig, verdict
-from classroom_socket import socket_student
+from classroom_rig import rig, verdict
 from common import print_table
 
 GRIDS_A_MINUTE = 12
@@ -22,25 +15,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=30)
     parser.add_argument("--minutes", type=int, default=60, help="of the class's time")
-    parser.add_argument("--pages", type=int, default=2, help="students with a real page")
     options = parser.parse_args()
     grids = max(1, options.minutes * GRIDS_A_MINUTE // STAGES)
-    with rig() as room, ExitStack() as stack, ThreadPoolExecutor(options.students) as threads:
-        pages = room.admit(min(options.pages, options.students))
-        url, code = room.server.url, room.server.printed("Join link").rpartition("=")[2]
-        others = [
-            stack.enter_context(socket_student(url, code, TASTES[seed % len(TASTES)], seed))
-            for seed in range(len(pages), options.students)
-        ]
+    with rig() as room:
+        pages = room.admit(options.students)
         began, megabytes = time.monotonic(), [room.process.memory_info().rss / 2**20]
         for _ in range(STAGES):
-            sending = [threads.submit(student.answer, grids) for student in others]
             room.answer(pages, [[0] * grids] * len(pages))
-            for sent in sending:
-                sent.result()
             megabytes.append(room.process.memory_info().rss / 2**20)
         seconds = time.monotonic() - began
-        given, lost, crossed = room.audit(others)
+        given, lost, crossed = room.audit()
 
     minutes = [f"{stage * grids / GRIDS_A_MINUTE:.3g}" for stage in range(STAGES + 1)]
     print_table(("class minute", *minutes), [("server, MB", *(f"{mb:.0f}" for mb in megabytes))])
@@ -49,8 +33,7 @@ def main() -> None:
         ("what", "target", "measured", "met"),
         [
             (
-                f"peak memory over {given:,} submits, sent in {seconds:.0f} s "
-                f"({len(pages)} of {options.students} students in real pages)",
+                f"peak memory over {given:,} submits, sent in {seconds:.0f} s",
                 f"levels off (under {LEVEL:.0%} more in the second half)",
                 f"{first:.0f} MB, then {both:.0f} MB: {both / first - 1:+.1%}",
                 verdict(both < (1 + LEVEL) * first),

@@ -47,13 +47,12 @@ class Rig:
             page.evaluate("times => student.begin(times)", [1000 * time for time in own])
         return [page.evaluate("student.waits") for page in pages]
 
-    def audit(self, others: Sequence[Any] = ()) -> tuple[int, int, int]:
+    def audit(self) -> tuple[int, int, int]:
         """Answers given, lost, and stored otherwise than their page showed, by the export."""
         stored: dict[tuple[str, int], list[dict[str, str]]] = defaultdict(list)
         for row in download_rows(self.board):
             stored[row["participant"], int(row["trial"])].append(row)
         answers = {pseudonym(page): page.evaluate("student.answers") for page in self.pages}
-        answers |= {student.pseudonym: student.answers for student in others}
         given = {
             (name, trial): answer
             for name, own in answers.items()
