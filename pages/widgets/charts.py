@@ -63,7 +63,7 @@ def learning_curve(
     line("Random", curve.steps, curve.random, color=GREY, width=1.5, dash="dot")
     _mark_changes(figure, points)
     figure.update_yaxes(range=[-0.03, 1.05], tickformat=".0%")
-    whole_steps(figure, len(points))
+    _whole_steps(figure, len(points))
     return figure
 
 
@@ -80,11 +80,11 @@ def solver_chart(points: Sequence[Point], field: str) -> go.Figure:
         marker={"size": 4},
     )
     figure.update_yaxes(type="linear", rangemode="tozero")
-    whole_steps(figure, len(points))
+    _whole_steps(figure, len(points))
     return figure
 
 
-def whole_steps(figure: go.Figure, count: int) -> None:
+def _whole_steps(figure: go.Figure, count: int) -> None:
     figure.update_xaxes(range=[0.6, max(count, 3) + 0.4], dtick=1 if count <= 10 else None)
 
 

@@ -89,6 +89,9 @@ def test_a_blind_study_from_start_to_erasure(server, browser):
     expect(board.get_by_text("Round 2 has begun")).to_be_visible()
     expect(page.get_by_role("heading")).to_have_text("Your rule: <b>Dark</b> *glasses*")
     expect(grid.root.get_by_role("switch")).to_be_hidden()
+    show_view(board, "Live")
+    flip(board, "Reveal the rules")
+    expect(board.locator(".sl-cards em").first).to_have_text("<b>Dark</b> *glasses*")
     frames.clear()
     replies.clear()
     shown = grid.names()
@@ -173,6 +176,7 @@ def test_everyone_gets_their_place_back(server, browser):
         server.start()
     assert pseudonym(page) == name
     expect(board.locator(".sl-cards li", has_text=name)).to_contain_text("3 grids")
+    expect(board.get_by_role("img", name="Every student's F1 by grid")).to_be_visible()
     board.reload()
     expect(board.locator(".sl-cards li", has_text=name)).to_be_visible()
     rows = [

@@ -28,6 +28,7 @@ class Pooled:
     pooled_f1: float
     own_f1: float
     everything_f1: float
+    picks_nothing: bool  # as when tastes differ so much that no image pleases most of the class
     favourites: tuple[int, ...]  # empty for photographs, which are never ranked
 
 
@@ -60,6 +61,7 @@ def fit_pooled(histories: Sequence[Sequence[Grid]], images: ClassImages) -> Pool
         pooled_f1=fmean(f1(grid.picked, pooled_picks(grid)) for grid in latest),
         own_f1=fmean(f1(grid.picked, grid.deal.predicted) for grid in latest),
         everything_f1=fmean(f1(grid.picked, grid.deal.items) for grid in latest),
+        picks_nothing=not any(map(pooled_picks, latest)),
         favourites=tuple(favourites),
     )
 

@@ -1,9 +1,7 @@
 """The class at work: everyone's curves, and the pooled model."""
 
-from collections.abc import Sequence
 from html import escape
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from subsetlab.core.workflows.classroom import board
@@ -11,13 +9,14 @@ from subsetlab.core.workflows.classroom.board import Card
 from subsetlab.core.workflows.classroom.pooling import MIN_STUDENTS
 from subsetlab.core.workflows.classroom.room import Room
 from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.charts import MAIN, blank_chart, show_chart, whole_steps
+from subsetlab.pages.widgets.classroom.class_chart import class_chart, drawing
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
 from subsetlab.pages.widgets.classroom.small_curve import small_curve
 from subsetlab.pages.widgets.text import empty_state, errors_shown, plain
 from subsetlab.pages.widgets.tiles import tiles
 
 _SHOWN_GRIDS = 60
+_FAVOURITES, _NO_FAVOURITE = "What it likes best", "It picks nothing: too few agree."
 
 
 def switch(name: str, label: str) -> None:
@@ -41,7 +40,7 @@ def live(reveal_rules: bool) -> None:
         curves, pooled = st.columns([7, 5], border=True)
         with curves:
             _title("Everyone's models", "F1 by grid, each predicted before it was learnt from")
-            show_chart(_curves(cards), "class-curves", "Every student's F1 by grid")
+            drawing(class_chart(cards), "class-curves")
         with pooled:
             _title("One model for the whole class", "F1 on everyone's latest grid")
             _pooled(room)
@@ -49,38 +48,13 @@ def live(reveal_rules: bool) -> None:
             f"Curves are means over {board.SMOOTHED_OVER} grids. Students are in the order they "
             "joined. The pooled model has not trained on anyone's latest answer."
         )
-        st.html(f'<ul class="sl-cards">{"".join(_card(card, reveal_rules) for card in cards)}</ul>')
+        listed = "".join(_card(card, reveal_rules) for card in cards)
+        drawing(f'<ul class="sl-cards">{listed}</ul>', "class-cards")
         plain(" ".join([method, *room.images.credits]), True)
 
 
 def _title(title: str, detail: str) -> None:
     st.html(f'<h2 class="sl-board-title">{title}</h2><span class="sl-muted">{detail}</span>')
-
-
-def _curves(cards: Sequence[Card]) -> go.Figure:
-    mean = board.class_curve(cards)
-    longest = max(len(card.curve) for card in cards)
-    steps: list[int | None] = []
-    scores: list[float | None] = []
-    for card in cards:  # one trace with gaps, which is far quicker than a trace each
-        points = list(enumerate(card.curve, start=1))
-        points = points[:: -(1 + longest // _SHOWN_GRIDS)][::-1]
-        steps += [step for step, _ in points] + [None]
-        scores += [round(score, 3) for _, score in points] + [None]
-    figure = blank_chart(255)
-    each = {"color": "rgba(138, 143, 165, 0.6)", "width": 1.5}
-    figure.add_scatter(name="Each student", x=steps, y=scores, mode="lines", line=each)
-    figure.add_scatter(
-        name="Class mean",
-        x=list(range(1, len(mean) + 1)),
-        y=mean,
-        mode="lines+markers" if len(mean) < 30 else "lines",
-        line={"color": MAIN, "width": 4},
-    )
-    figure.update_layout(hovermode=False, font_size=15, xaxis_title=None)
-    figure.update_yaxes(range=[-0.03, 1.05], tickformat=".0%")
-    whole_steps(figure, longest)
-    return figure
 
 
 def _pooled(room: Room) -> None:
@@ -100,8 +74,13 @@ def _pooled(room: Room) -> None:
     st.html(f'<ul class="sl-figures">{shown}</ul>')
     if pooled.favourites:
         with st.container(key="class-favourites", gap="xxsmall"):
-            plain("What it likes best", muted=True)
+            caption = (
+                f"{_NO_FAVOURITE} These come closest." if pooled.picks_nothing else _FAVOURITES
+            )
+            plain(caption, muted=True)
             tiles(room.images, pooled.favourites, size=60, compact=True)
+    elif pooled.picks_nothing:
+        plain(_NO_FAVOURITE, muted=True)
     else:
         plain("These may be photographs of real people, so its favourites are not shown.", True)
 
@@ -110,6 +89,6 @@ def _card(card: Card, reveal_rules: bool) -> str:
     state = counted(card.grids, "grid") + ("" if card.present else ", away")
     rule = f"<em>{escape(card.rule)}</em>" if reveal_rules and card.rule else ""
     return (
-        f'<li class="{"" if card.present else "away"}"><b>{card.pseudonym}</b>'
+        f'<li class="{"" if card.present else "away"}"><b>{escape(card.pseudonym)}</b>'
         f'<span class="sl-muted">{state}</span>{small_curve(card.curve[-_SHOWN_GRIDS:])}{rule}</li>'
     )

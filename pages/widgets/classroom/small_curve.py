@@ -1,4 +1,4 @@
-"""A curve as an image, cheap enough to draw for every student after every grid."""
+"""A small curve, cheap enough to draw for every student after every grid."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,12 @@ from subsetlab.pages.widgets.tiles import data_uri
 _WIDTH, _HEIGHT, _MARGIN, _COLOUR = 120, 36, 3, "#6c6ce8"
 
 
-def small_curve(scores: Sequence[float]) -> str:
-    """HTML for scores from 0 to 1, oldest first."""
-    return f'<img alt="Learning curve" src="{curve_uri(scores)}">'
-
-
 def curve_uri(scores: Sequence[float]) -> str:
+    return data_uri(small_curve(scores).encode(), "svg+xml")
+
+
+def small_curve(scores: Sequence[float]) -> str:
+    """SVG for scores from 0 to 1, oldest first."""
     step, floor = (_WIDTH - 2 * _MARGIN) / max(len(scores) - 1, 1), _HEIGHT - _MARGIN
     points = [
         (round(_MARGIN + at * step, 1), round(floor - score * (floor - _MARGIN), 1))
@@ -26,8 +26,7 @@ def curve_uri(scores: Sequence[float]) -> str:
             f'<polyline points="{line}" fill="none" stroke="{_COLOUR}" stroke-width="2" '
             f'stroke-linejoin="round"/><circle cx="{x}" cy="{y}" r="2.5"/>'
         )
-    svg = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
-        f'fill="{_COLOUR}">{shapes}</svg>'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'aria-label="Learning curve" fill="{_COLOUR}">{shapes}</svg>'
     )
-    return data_uri(svg.encode(), "svg+xml")
