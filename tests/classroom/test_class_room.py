@@ -295,3 +295,11 @@ def test_an_unreadable_plan_is_left_untouched(tmp_path, content):
     with pytest.raises(StorageError, match="start a new class"):
         Classroom("127.0.0.1", 8501, tmp_path)
     assert (tmp_path / "class.json").read_bytes() == content
+
+
+@pytest.mark.parametrize("agreeing", [True, False])
+def test_the_pooled_model_knows_when_it_picks_nothing(room, agreeing):
+    room.start_round(Round(seed=100))
+    for taste in ("_left_", "_right_", "_up_", "_straight_"):
+        answer(admit(room), "_left_" if agreeing else taste, grids=6)
+    assert room.pool.latest(wait=True).picks_nothing != agreeing
