@@ -9,6 +9,7 @@ from subsetlab.core.workflows.classroom.room import MAX_PLACES, Room
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.classroom.live import switch
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
+from subsetlab.pages.widgets.classroom.pulse import pulse
 from subsetlab.pages.widgets.session import known_device
 from subsetlab.pages.widgets.text import flash, plain
 
@@ -89,6 +90,8 @@ def _new_class(classroom: Classroom) -> None:
 
 
 def _sign_in(classroom: Classroom) -> None:
+    # Signing out ends the connection, and Streamlit does not always redraw when it reconnects.
+    pulse(classroom.room.pulse(known_device()))
     count = classroom.doorkeeper.signed_in()
     plain(f"Signed in as the lecturer: {counted(count, 'browser')}.", muted=True)
     with st.container(horizontal=True):

@@ -1,4 +1,4 @@
-"""Redraw a phone's page when the lecturer changes something, with no rerun until then."""
+"""Redraw a page when the class or its connection changes, with no rerun until then."""
 
 import streamlit as st
 
