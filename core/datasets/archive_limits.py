@@ -18,6 +18,10 @@ MAX_EXPANSION = 200
 EXPANSION_ALLOWANCE = 2**30
 
 
+def expands_too_far(packed: int, unpacked: int) -> bool:
+    return unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * packed)
+
+
 class Budget:
     """What some archives have unpacked to so far, held against the limits."""
 
@@ -62,7 +66,7 @@ class Budget:
             self._refuse(f"it holds more than the limit of {listing.MAX_ENTRIES:,} files")
         if unpacked > MAX_UNPACKED_BYTES:
             self._refuse(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB")
-        if unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * self.packed):
+        if expands_too_far(self.packed, unpacked):
             self._refuse(f"it unpacks to more than the limit of {MAX_EXPANSION} times its size")
 
     def check_images(self, count: int) -> None:

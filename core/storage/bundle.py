@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from subsetlab.core.datasets.archive_formats import DAMAGE
-from subsetlab.core.datasets.archive_limits import EXPANSION_ALLOWANCE, MAX_EXPANSION
+from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_far
 from subsetlab.core.datasets.zip_member import BOUNDED_METHODS
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
@@ -137,7 +137,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progre
         if entry.filename == DATABASE_NAME or _IMAGE_MEMBER.fullmatch(entry.filename)
     ]
     size = sum(entry.file_size for entry in entries)
-    if size > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * path.stat().st_size):
+    if expands_too_far(path.stat().st_size, size):
         raise LimitError(f"{path.name} unpacks to over {MAX_EXPANSION} times its size, the limit.")
     if size > shutil.disk_usage(folder.parent).free:
         raise StorageError(f"{path.name} needs {size >> 20:,} MB, which is more than is free.")

@@ -19,28 +19,24 @@ async def take_answer(request: Request, seat: Seat | None) -> Response:
     # Another site can post JSON only after asking leave, which the door never gives.
     if seat is None or request.headers.get("content-type") != "application/json":
         return Response(status_code=_NOT_TAKEN)
+    if (message := await _message(request)) is None:
+        return Response(status_code=_NOT_TAKEN)
     try:
-        action = read_action(await _message(request))
-        reply = await run_in_threadpool(after_posted, seat, action)
-    except (_UnreadableError, SubsetLabError):  # the page meets the same error, and shows it
+        reply = await run_in_threadpool(after_posted, seat, read_action(message))
+    except SubsetLabError:  # the page meets the same error, and shows it
         reply = None
     return JSONResponse(reply) if reply else Response(status_code=_NOT_TAKEN)
 
 
-class _UnreadableError(Exception):
-    pass
-
-
-async def _message(request: Request) -> dict[str, object]:
+async def _message(request: Request) -> dict[str, object] | None:
+    """None for anything but a JSON object within the limit."""
     body = b""
     try:
         async for part in request.stream():
             body += part
             if len(body) > MAX_BYTES:
-                raise _UnreadableError
+                return None
         message = json.loads(body)
-    except (ClientDisconnect, ValueError, RecursionError) as error:
-        raise _UnreadableError from error
-    if not isinstance(message, dict):
-        raise _UnreadableError
-    return message
+    except (ClientDisconnect, ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) else None

@@ -50,6 +50,7 @@ def fit_pooled(histories: Sequence[Sequence[Grid]], images: ClassImages) -> Pool
         items = list(grid.deal.items)
         return [items[at] for at in predictor.predict(features.matrix[items])]
 
+    picks = [pooled_picks(grid) for grid in latest]
     favourites: list[int] = []
     if images.drawn:
         scores = predictor.scores(features.matrix)
@@ -58,10 +59,10 @@ def fit_pooled(histories: Sequence[Sequence[Grid]], images: ClassImages) -> Pool
     return Pooled(
         predictor,
         students=len(histories),
-        pooled_f1=fmean(f1(grid.picked, pooled_picks(grid)) for grid in latest),
+        pooled_f1=fmean(map(f1, (grid.picked for grid in latest), picks)),
         own_f1=fmean(f1(grid.picked, grid.deal.predicted) for grid in latest),
         everything_f1=fmean(f1(grid.picked, grid.deal.items) for grid in latest),
-        picks_nothing=not any(map(pooled_picks, latest)),
+        picks_nothing=not any(picks),
         favourites=tuple(favourites),
     )
 
