@@ -10,7 +10,7 @@ from subsetlab.core.workflows import history
 from subsetlab.core.workflows.exporting import choices_csv
 from subsetlab.core.workflows.labelling import items_at
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.taking_home import file_stem
+from subsetlab.core.workflows.project_export import file_stem
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first

@@ -6,7 +6,7 @@ from importlib import import_module
 import streamlit as st
 
 from subsetlab.core.paths import ASSETS
-from subsetlab.core.workflows.classroom import gate
+from subsetlab.core.workflows.classroom import access
 from subsetlab.pages.widgets.session import is_trusted
 from subsetlab.pages.widgets.text import errors_shown, show_flash, stylesheet
 
@@ -60,7 +60,7 @@ def page(name: str, title: str, icon: str) -> "st.Page":
 def _menu() -> "st.Page":
     menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
     menu[""].append(_unlisted("label", "Label", "label"))
-    if gate.running():
+    if access.running():
         menu[""].append(_unlisted("student", "Class", "join"))
     return st.navigation(menu, position="top")
 

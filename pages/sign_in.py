@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import gate
+from subsetlab.core.workflows.classroom import access
 from subsetlab.pages.widgets.session import known_device, network_address
 from subsetlab.pages.widgets.text import action, heading, stylesheet
 
@@ -10,7 +10,7 @@ from subsetlab.pages.widgets.text import action, heading, stylesheet
 def show() -> None:
     stylesheet("classroom/student.css")
     heading(
-        "Lecturer's sign-in", f"{gate.REFUSAL} The secret is in the terminal that runs the class."
+        "Lecturer's sign-in", f"{access.REFUSAL} The secret is in the terminal that runs the class."
     )
     with st.form("sign-in", clear_on_submit=True, border=False):
         st.text_input("Secret", key="secret", type="password", autocomplete="off", max_chars=40)
@@ -19,5 +19,7 @@ def show() -> None:
 
 
 def _sign_in() -> None:
-    if classroom := gate.running():
-        classroom.doorkeeper.sign_in(known_device(), st.session_state["secret"], network_address())
+    if classroom := access.running():
+        classroom.authenticator.sign_in(
+            known_device(), st.session_state["secret"], network_address()
+        )

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import gate
+from subsetlab.core.workflows.classroom import access
 from subsetlab.core.workflows.classroom.network import url
 from subsetlab.core.workflows.workspace import workspace
 from subsetlab.pages.server.for_class import sign_in_link
@@ -25,6 +25,6 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 
 
 def _own_address() -> str:
-    if classroom := gate.running():
+    if classroom := access.running():
         return sign_in_link(classroom)  # so that the secret is never typed on a projector
     return url(st.get_option("server.address") or "localhost", st.get_option("server.port"))

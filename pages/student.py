@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import gate
+from subsetlab.core.workflows.classroom import access
 from subsetlab.core.workflows.classroom.room import Room
 from subsetlab.pages.widgets.classroom.joining import join_form
 from subsetlab.pages.widgets.classroom.own_data import own_data
@@ -13,7 +13,7 @@ from subsetlab.pages.widgets.text import errors_shown, plain, show_flash, styles
 
 
 def show() -> None:
-    classroom = gate.running()
+    classroom = access.running()
     if classroom is None:
         return
     room = classroom.room

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from subsetlab.core.evaluation.look import BASELINE_COLOUR, styled
+from subsetlab.core.evaluation.chart_style import BASELINE_COLOUR, styled
 from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Unit, run_units
 from subsetlab.core.evaluation.significance import signed_rank

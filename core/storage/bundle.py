@@ -21,7 +21,7 @@ from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.soundness import require_sound
+from subsetlab.core.storage.integrity import check_integrity
 from subsetlab.core.types import Progress, no_progress
 
 SUFFIX = ".subsetlab"
@@ -151,7 +151,7 @@ def _checked_digests(database_path: Path, bundle: Path) -> list[str]:
         raise ValueError("its database is empty")
     try:
         with closing(Database(database_path)) as database:
-            require_sound(database)
+            check_integrity(database)
             outside = "SELECT 1 FROM sources WHERE anchor = 'disk'"
             stored = database.read("SELECT root FROM sources UNION ALL SELECT path FROM files")
             places = [Path(os.fsdecode(place)) for (place,) in stored]

@@ -21,10 +21,10 @@ from subsetlab.core.features.dinov2 import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.paths import data_home
 from subsetlab.core.types import Example, Progress
-from subsetlab.core.workflows.apart import run_apart, spare_cores
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import STUDIES, find_data, run_study
+from subsetlab.core.workflows.subprocesses import run_in_subprocess, spare_cores
 
 MAX_COMPARED_GRIDS = 300
 _INPUTS = "inputs.npz"
@@ -130,7 +130,7 @@ def report_archive(folder: Path) -> bytes:
 
 def _study(request: StudyRequest, download: bool, progress: Progress) -> None:
     data = cmu.download_cmu(progress) if download else request.data
-    run_apart(
+    run_in_subprocess(
         _study_in_child,
         progress,
         key=request.key,
@@ -177,7 +177,7 @@ def _comparison(
             ends=np.cumsum([len(example.shown) for example in examples])[:-1],
             **matrices,
         )
-        run_apart(
+        run_in_subprocess(
             _comparison_in_child,
             stage(progress, 0.2, 1.0),
             out=str(folder),

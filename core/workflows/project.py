@@ -6,8 +6,8 @@ from pathlib import Path
 from subsetlab.core.images.files import display_name
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.database import Database
+from subsetlab.core.storage.integrity import check_integrity
 from subsetlab.core.storage.journal import Journal
-from subsetlab.core.storage.soundness import require_sound
 from subsetlab.core.types import Progress, no_progress
 from subsetlab.core.workflows import importing
 from subsetlab.core.workflows.collection import Collection
@@ -23,7 +23,7 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.database = Database(self.folder / DATABASE_NAME)
-        require_sound(self.database)
+        check_integrity(self.database)
         self.journal = Journal(self.database)
         self.collection = Collection(Catalog(self.database))
         self.labeller = Labeller(self.collection, self.journal)

@@ -16,7 +16,7 @@ _NOT_TAKEN = 204  # not an error, which a browser would log
 
 
 async def take_answer(request: Request, seat: Seat | None) -> Response:
-    # Another site can post JSON only after asking leave, which the door never gives.
+    # Another site can post JSON only after asking leave, which the middleware never gives.
     if seat is None or request.headers.get("content-type") != "application/json":
         return Response(status_code=_NOT_TAKEN)
     if (message := await _message(request)) is None:

@@ -13,10 +13,10 @@ from starlette.middleware import Middleware
 from subsetlab.core.cli.serve import CLASS_VARIABLE
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.learners.incremental import warm_up
-from subsetlab.core.workflows.classroom import codes, gate
-from subsetlab.core.workflows.classroom.gate import Classroom
+from subsetlab.core.workflows.classroom import access, codes
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.network import EVERYWHERE, is_loopback, url
-from subsetlab.pages.server.door import ENTER, Door
+from subsetlab.pages.server.middleware import ENTER, AccessMiddleware
 
 _OPEN_FILES = 4096
 
@@ -27,10 +27,10 @@ def class_middleware() -> list[Middleware]:
         return []
     try:
         host, port = st.get_option("server.address"), st.get_option("server.port")
-        classroom = gate.running() or _open_class(host, port)
+        classroom = access.running() or _open_class(host, port)
     except (SubsetLabError, OSError) as error:
         sys.exit(f"subsetlab: {error}")
-    return [Middleware(Door, classroom=classroom)]
+    return [Middleware(AccessMiddleware, classroom=classroom)]
 
 
 def _open_class(host: str, port: int) -> Classroom:
@@ -42,8 +42,8 @@ def _open_class(host: str, port: int) -> Classroom:
     import_module("subsetlab.pages.student")
     gc.collect()
     gc.freeze()  # the libraries are here to stay, and need not lengthen every collection
-    gate.set_running(classroom)
-    classroom.doorkeeper.announce = partial(_tell_lecturer, classroom)
+    access.set_running(classroom)
+    classroom.authenticator.announce = partial(_tell_lecturer, classroom)
     _tell_students(classroom)
     _tell_lecturer(classroom)
     return classroom
@@ -51,7 +51,7 @@ def _open_class(host: str, port: int) -> Classroom:
 
 def sign_in_link(classroom: Classroom) -> str:
     reach = classroom.reach
-    return f"{url(reach.host, reach.port)}{ENTER}?ticket={classroom.doorkeeper.ticket}"
+    return f"{url(reach.host, reach.port)}{ENTER}?ticket={classroom.authenticator.ticket}"
 
 
 def _tell_students(classroom: Classroom) -> None:
@@ -72,7 +72,7 @@ def _tell_lecturer(classroom: Classroom) -> None:
     print(
         "\nFor the lecturer (keep this off the projector)",
         f"  Board:        {url(classroom.reach.host, classroom.reach.port)}/classroom",
-        f"  Secret:       {codes.grouped(classroom.doorkeeper.secret, 4, '-')}",
+        f"  Secret:       {codes.grouped(classroom.authenticator.secret, 4, '-')}",
         f"  Sign-in link: {sign_in_link(classroom)} (works once)",
         sep="\n",
         flush=True,

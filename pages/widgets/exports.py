@@ -9,7 +9,7 @@ from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.copying import copy_sorted
 from subsetlab.core.workflows.keepers import Verdict
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.taking_home import file_stem
+from subsetlab.core.workflows.project_export import file_stem
 from subsetlab.core.workflows.trainer import Trained
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import finished_job, start_job

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from subsetlab.core.storage.bundle import SUFFIX
-from subsetlab.core.workflows import taking_home
+from subsetlab.core.workflows import project_export
 from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.locating import projects_by_title
 from subsetlab.core.workflows.project import MAX_TITLE, Project
@@ -46,14 +46,14 @@ def _switch(project: Project) -> None:
 def _export(project: Project) -> None:
     section("Take it to another machine", "One file, with every example and its history.")
     originals = st.toggle("Include the originals", value=True, help="Thumbnails always go along.")
-    name = f"{taking_home.file_stem(project)}{SUFFIX}"
-    if taking_home.fits_a_download(project, originals):
-        content = partial(taking_home.project_bytes, project, originals)
+    name = f"{project_export.file_stem(project)}{SUFFIX}"
+    if project_export.fits_a_download(project, originals):
+        content = partial(project_export.project_bytes, project, originals)
         st.download_button("Export the project", content, name, icon=":material/download:")
     elif (typed := path_form("export", "Save as", "Export", f"~/{name}")) is not None:
         start_job(
             "export",
-            lambda progress: taking_home.save_project(
+            lambda progress: project_export.save_project(
                 project, typed_path(typed), originals, progress
             ),
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from subsetlab.core.errors import AccessError
-from subsetlab.core.workflows.classroom import codes, gate
+from subsetlab.core.workflows.classroom import access, codes
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.workspace import Workspace, workspace
 
@@ -30,19 +30,19 @@ def network_address() -> str:
 
 
 def is_trusted() -> bool:
-    return gate.is_trusted(device())
+    return access.is_trusted(device())
 
 
 def current_workspace() -> Workspace:
     """Every page but the students' own comes through here, and a student gets no further."""
-    gate.require_trust(device())
+    access.require_trust(device())
     return workspace()
 
 
-def current_class() -> gate.Classroom | None:
+def current_class() -> access.Classroom | None:
     """The class with the lecturer's powers over it, or None if this server has none."""
-    gate.require_trust(device())
-    return gate.running()
+    access.require_trust(device())
+    return access.running()
 
 
 def current_project() -> Project:

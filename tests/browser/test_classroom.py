@@ -6,10 +6,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from subsetlab.core.workflows.classroom.doorkeeper import WRONG_SECRETS
-from subsetlab.core.workflows.classroom.gate import REFUSAL
+from subsetlab.core.workflows.classroom.access import REFUSAL
+from subsetlab.core.workflows.classroom.authentication import WRONG_SECRETS
 from subsetlab.pages.navigation import MENU
-from subsetlab.pages.server.door import PULSE
+from subsetlab.pages.server.middleware import PULSE
 from subsetlab.pages.widgets.classroom.phone import ANSWER
 from support.browser import PHONE, GridView, open_page, settle
 from support.classroom import (

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from subsetlab.core.workflows.classroom.gate import Classroom
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.project import Project
 from support.classroom import with_faces
 

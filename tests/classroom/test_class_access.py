@@ -6,12 +6,12 @@ from streamlit.testing.v1 import AppTest
 
 from subsetlab.core.errors import AccessError
 from subsetlab.core.storage.class_folder import ClassFolder
-from subsetlab.core.workflows.classroom import codes, gate
-from subsetlab.core.workflows.classroom.doorkeeper import (
+from subsetlab.core.workflows.classroom import access, codes
+from subsetlab.core.workflows.classroom.authentication import (
     SECONDS_PER_SECRET,
     STAY_SECONDS,
     WRONG_SECRETS,
-    Doorkeeper,
+    Authenticator,
 )
 from subsetlab.core.workflows.classroom.throttle import Throttle
 from subsetlab.pages.navigation import MENU
@@ -46,7 +46,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def keeper(folder, clock):
-    return Doorkeeper(folder, clock)
+    return Authenticator(folder, clock)
 
 
 def lock_out(keeper, address):
@@ -59,7 +59,7 @@ def test_every_page_refuses_a_student_before_it_draws_anything(classroom, monkey
     """Each page is called directly, as if the menu had let the student through."""
     device = codes.new_token()
     admit(classroom.room, device)
-    monkeypatch.setattr(gate, "_running", classroom)
+    monkeypatch.setattr(access, "_running", classroom)
     monkeypatch.setattr("subsetlab.pages.widgets.session.device", lambda: device)
     assert {name for entries in MENU.values() for name, _, _ in entries} == PAGES - OPEN_TO_STUDENTS
     shown = {}
@@ -67,7 +67,7 @@ def test_every_page_refuses_a_student_before_it_draws_anything(classroom, monkey
         script = f"from subsetlab.pages.{name} import show\nshow()"
         page = AppTest.from_string(script, default_timeout=120).run()
         shown[name] = [getattr(part, "message", part.type) for part in page.main.children.values()]
-    assert shown == {name: [gate.REFUSAL] for name in shown}
+    assert shown == {name: [access.REFUSAL] for name in shown}
 
 
 def test_no_page_goes_round_the_gate():
@@ -85,7 +85,7 @@ def test_the_secret_however_it_is_typed(keeper, folder, clock):
     device = codes.new_token()
     assert not keeper.admits(device) and not keeper.admits(None)
     keeper.sign_in(device, f" {codes.grouped(keeper.secret, 4, '-').lower()}\n", "")
-    restarted = Doorkeeper(folder, clock)
+    restarted = Authenticator(folder, clock)
     assert restarted.admits(device)
     assert restarted.secret != keeper.secret
     for private in (device, keeper.secret, keeper.ticket):
@@ -134,4 +134,4 @@ def test_signing_out_and_replacing_the_secret(keeper, folder, clock):
     with pytest.raises(AccessError):
         keeper.sign_in(other, old, "")
     keeper.sign_out(own)
-    assert not Doorkeeper(folder, clock).admits(own)
+    assert not Authenticator(folder, clock).admits(own)

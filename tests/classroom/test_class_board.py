@@ -3,7 +3,7 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from subsetlab.core.workflows.classroom import codes, gate
+from subsetlab.core.workflows.classroom import access, codes
 from support.classroom import admit
 
 
@@ -21,8 +21,8 @@ def press(page, label):
 @pytest.fixture
 def lecturer(classroom, monkeypatch):
     device = codes.new_token()
-    classroom.doorkeeper.sign_in(device, classroom.doorkeeper.secret, "")
-    monkeypatch.setattr(gate, "_running", classroom)
+    classroom.authenticator.sign_in(device, classroom.authenticator.secret, "")
+    monkeypatch.setattr(access, "_running", classroom)
     monkeypatch.setattr("subsetlab.pages.widgets.session.device", lambda: device)
     return device
 
@@ -45,17 +45,17 @@ def test_the_projects_images_are_a_deliberate_choice(room, lecturer, photo_proje
 
 def test_managing_the_class(classroom, room, lecturer):
     leaver, stayer = admit(room), admit(room)
-    code, secret, page = room.plan.code, classroom.doorkeeper.secret, board("Manage")
+    code, secret, page = room.plan.code, classroom.authenticator.secret, board("Manage")
     page.multiselect[0].select(leaver.pseudonym)
     for label in ("Erase their data", "Change the code", "Replace the secret"):
         press(page, label)
     page.number_input[0].set_value(7).run(timeout=120)
     assert (room.seats, room.plan.places) == ([stayer], 7)
-    assert room.plan.code != code and classroom.doorkeeper.secret != secret
+    assert room.plan.code != code and classroom.authenticator.secret != secret
 
 
 def test_a_button_drawn_before_signing_out_does_nothing_after(classroom, room, lecturer):
     seat, page = admit(room), board("Manage")
-    classroom.doorkeeper.sign_out(lecturer)
+    classroom.authenticator.sign_out(lecturer)
     next(each for each in page.button if each.label == "Erase and start anew").click().run()
     assert room.seats == [seat]

@@ -9,7 +9,7 @@ from subsetlab.core.storage.class_folder import Round
 from subsetlab.core.storage.round_journal import DROPPED_AT_ONCE, KEPT_GRIDS
 from subsetlab.core.storage.spreadsheet import csv_bytes
 from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.gate import Classroom
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.images import pictures_of
 from subsetlab.core.workflows.classroom.pseudonyms import new_pseudonym
 from subsetlab.core.workflows.classroom.room import MAX_PLACES, WRONG_CODES

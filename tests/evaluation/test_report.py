@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from subsetlab.core.errors import StorageError
-from subsetlab.core.evaluation.look import styled
+from subsetlab.core.evaluation.chart_style import styled
 from subsetlab.core.evaluation.report import INDEX, PAGE, Figure, Picture, Report, Table
 
 

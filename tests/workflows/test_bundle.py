@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from subsetlab.core.errors import InputError
 from subsetlab.core.workflows import keepers, locating
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.taking_home import project_bytes, save_project
+from subsetlab.core.workflows.project_export import project_bytes, save_project
 from support.data import ROOT
 from support.projects import label, ready_project
 

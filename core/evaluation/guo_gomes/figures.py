@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 from subsetlab.core.datasets.listing import SourceFile
 from subsetlab.core.datasets.rules import Rule
+from subsetlab.core.evaluation.chart_style import BASELINE_COLOUR, COLOURS, styled
 from subsetlab.core.evaluation.guo_gomes.methods import METHODS
-from subsetlab.core.evaluation.look import BASELINE_COLOUR, COLOURS, styled
 from subsetlab.core.evaluation.protocol import simulate
 from subsetlab.core.images.decode import load_image
 from subsetlab.core.metrics import METRICS

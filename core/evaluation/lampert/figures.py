@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from PIL import Image, ImageDraw
 
 from subsetlab.core.datasets.blood_cells import Micrograph
+from subsetlab.core.evaluation.chart_style import BASELINE_COLOUR, COLOURS, styled
 from subsetlab.core.evaluation.lampert.boxes import Box, match
-from subsetlab.core.evaluation.look import BASELINE_COLOUR, COLOURS, styled
 
 # A micrograph, and the corners and score of each box detected in it.
 Outcome: TypeAlias = tuple[Micrograph, Sequence[Sequence[float]]]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from subsetlab.core.evaluation.look import BASELINE_COLOUR, COLOURS, styled
+from subsetlab.core.evaluation.chart_style import BASELINE_COLOUR, COLOURS, styled
 from subsetlab.core.evaluation.report import Figure, Table
 from subsetlab.core.evaluation.setaware.tasks import NOT_BELOW_EVERYTHING, Task
 from subsetlab.core.evaluation.significance import LEVEL, signed_rank

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom.gate import Classroom
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.room import MAX_PLACES, Room
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.classroom.live import switch
@@ -92,14 +92,14 @@ def _new_class(classroom: Classroom) -> None:
 def _sign_in(classroom: Classroom) -> None:
     # Signing out ends the connection, and Streamlit does not always redraw when it reconnects.
     pulse(classroom.room.pulse(known_device()))
-    count = classroom.doorkeeper.signed_in()
+    count = classroom.authenticator.signed_in()
     plain(f"Signed in as the lecturer: {counted(count, 'browser')}.", muted=True)
     with st.container(horizontal=True):
-        sign_out = as_lecturer(lambda it: it.doorkeeper.sign_out(known_device()))
+        sign_out = as_lecturer(lambda it: it.authenticator.sign_out(known_device()))
         st.button("Sign out", icon=":material/logout:", on_click=sign_out)
         st.button("Replace the secret", icon=":material/key:", on_click=as_lecturer(_new_secret))
 
 
 def _new_secret(classroom: Classroom) -> None:
-    classroom.doorkeeper.replace_secret(known_device())
+    classroom.authenticator.replace_secret(known_device())
     flash("The terminal shows the new secret. Every other browser is signed out.", "success")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from subsetlab.core.errors import AccessError
-from subsetlab.core.workflows.classroom.gate import Classroom
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.pages.widgets.session import current_class
 from subsetlab.pages.widgets.text import action
 

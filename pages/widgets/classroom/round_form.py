@@ -5,8 +5,8 @@ import streamlit as st
 from subsetlab.core.learners.live import LEARNERS
 from subsetlab.core.storage.class_folder import Round
 from subsetlab.core.storage.settings import MAX_PROMPT, MIN_GRID
+from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.board import SUGGESTED_RULES
-from subsetlab.core.workflows.classroom.gate import Classroom
 from subsetlab.core.workflows.classroom.images import pictures_of
 from subsetlab.core.workflows.classroom.room import MAX_CLASS_GRID, MAX_RULES, MAX_SEED
 from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class

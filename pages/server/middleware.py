@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.gate import REFUSAL, Classroom
+from subsetlab.core.workflows.classroom.access import REFUSAL, Classroom
 from subsetlab.pages.server.answers import take_answer
 from subsetlab.pages.widgets.classroom.phone import ANSWER
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
@@ -27,7 +27,7 @@ _NOT_KEPT = {"Cache-Control": "no-store"}
 _POLICY_VIOLATION, _SERVICE_RESTART = 1008, 1012
 
 
-class Door:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, classroom: Classroom) -> None:
         self._app, self._classroom = app, classroom
 
@@ -48,17 +48,17 @@ class Door:
 
     async def _answer(self, request: Request, device: str | None) -> Response | None:
         """Our own answer, or None to leave it to Streamlit."""
-        path, doorkeeper = request.scope["path"], self._classroom.doorkeeper
+        path, authenticator = request.scope["path"], self._classroom.authenticator
         if path == PULSE:
             return PlainTextResponse(self._classroom.room.pulse(device), headers=_NOT_KEPT)
         if path == ANSWER and request.method == "POST" and not _from_another_site(request):
             return await take_answer(request, self._classroom.room.seat(device))
         if path == ENTER and device:
             ticket = request.query_params.get("ticket", "")
-            await run_in_threadpool(doorkeeper.redeem, device, ticket)
+            await run_in_threadpool(authenticator.redeem, device, ticket)
             return RedirectResponse("/classroom", 303, _NOT_KEPT)
         public = path in _OPEN_TO_ALL or not path.startswith(_LECTURER_ONLY)
-        if (public and request.scope["method"] in ("GET", "HEAD")) or doorkeeper.admits(device):
+        if (public and request.scope["method"] in ("GET", "HEAD")) or authenticator.admits(device):
             return None
         return PlainTextResponse(REFUSAL, 403, _NOT_KEPT)
 
@@ -66,7 +66,7 @@ class Door:
         self, request: HTTPConnection, device: str | None, receive: Receive, send: Send
     ) -> None:
         """A session holds its page's callbacks, so it must not outlive its lecturer's sign-in."""
-        scope, admits = request.scope, self._classroom.doorkeeper.admits
+        scope, admits = request.scope, self._classroom.authenticator.admits
         # Streamlit would look this machine up on the internet before refusing another site.
         if _from_another_site(request):
             return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})

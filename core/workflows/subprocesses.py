@@ -28,7 +28,9 @@ def spare_cores() -> int:
     return 1 if sys.platform == "win32" else max(1, cpu_count() - 1)
 
 
-def run_apart(function: Callable[..., object], progress: Progress, **arguments: Any) -> None:
+def run_in_subprocess(
+    function: Callable[..., object], progress: Progress, **arguments: Any
+) -> None:
     """Call a module's ``function(**arguments, progress=...)``; the arguments travel as JSON."""
     request = json.dumps([function.__module__, function.__name__, arguments])
     child = subprocess.Popen(

@@ -5,7 +5,7 @@ from pathlib import Path
 from subsetlab.core.errors import AccessError
 from subsetlab.core.paths import data_home
 from subsetlab.core.storage.class_folder import ClassFolder
-from subsetlab.core.workflows.classroom.doorkeeper import Doorkeeper
+from subsetlab.core.workflows.classroom.authentication import Authenticator
 from subsetlab.core.workflows.classroom.network import Reach
 from subsetlab.core.workflows.classroom.room import Room
 
@@ -16,7 +16,7 @@ class Classroom:
     def __init__(self, host: str, port: int, path: Path | None = None) -> None:
         self.folder = ClassFolder(path or data_home() / "classroom")
         try:
-            self.doorkeeper = Doorkeeper(self.folder)
+            self.authenticator = Authenticator(self.folder)
             self.room = Room(self.folder)
         except BaseException:
             self.folder.close()
@@ -42,7 +42,7 @@ def running() -> Classroom | None:
 
 def is_trusted(device: str | None) -> bool:
     """Without a class the app has one user. With one, no address or header earns trust."""
-    return _running is None or _running.doorkeeper.admits(device)
+    return _running is None or _running.authenticator.admits(device)
 
 
 def require_trust(device: str | None) -> None:

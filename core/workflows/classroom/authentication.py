@@ -15,7 +15,7 @@ STAY_SECONDS = 12 * 3600
 WRONG_SECRETS, SECONDS_PER_SECRET = 5, 30
 
 
-class Doorkeeper:
+class Authenticator:
     """The secret and the ticket live in memory alone; ``announce`` is told when they change."""
 
     def __init__(self, folder: ClassFolder, clock: Callable[[], float] = time.time) -> None:

@@ -1,4 +1,4 @@
-"""The door is called as a function, around a stand-in for Streamlit: no socket is opened."""
+"""The middleware is called as a function, around a stand-in for Streamlit, with no socket."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from subsetlab.core.cli import serve
 from subsetlab.core.cli.main import main
 from subsetlab.core.workflows.classroom import codes, network
 from subsetlab.core.workflows.classroom.network import TEST_SECONDS, Reach
-from subsetlab.pages.server.door import Door
+from subsetlab.pages.server.middleware import AccessMiddleware
 from subsetlab.pages.widgets.classroom.phone import ANSWER
 from support.classroom import admit
 
@@ -46,13 +46,13 @@ def through(classroom, scope, app=page, body=None):
             return {"type": "http.request", "body": body}
         return {"type": "websocket.receive", "bytes": b"a click"}
 
-    asyncio.run(Door(app, classroom)(scope, receive, send))
+    asyncio.run(AccessMiddleware(app, classroom)(scope, receive, send))
     return sent
 
 
 def lecturer(classroom):
     device = codes.new_token()
-    classroom.doorkeeper.sign_in(device, classroom.doorkeeper.secret, "")
+    classroom.authenticator.sign_in(device, classroom.authenticator.secret, "")
     return device
 
 
@@ -127,7 +127,7 @@ def test_a_connection_ends_with_its_lecturers_sign_in(classroom):
 
     async def session(scope, receive, send):
         heard.append((await receive())["type"])
-        classroom.doorkeeper.sign_out(device)
+        classroom.authenticator.sign_out(device)
         heard.append((await receive())["type"])
         await send({"type": "websocket.send", "bytes": b"the board"})
 

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from subsetlab.core.errors import CancelledError, SubsetLabError
-from subsetlab.core.workflows.apart import run_apart
+from subsetlab.core.workflows.subprocesses import run_in_subprocess
 from support.data import ROOT
 from support.lampert import child_work
 
@@ -19,7 +19,9 @@ def note(tmp_path, monkeypatch):
 
 def test_the_work_reports_progress_at_the_lowest_priority(note):
     heard = []
-    run_apart(child_work, lambda *event: heard.append(event), ending="finish", note=str(note))
+    run_in_subprocess(
+        child_work, lambda *event: heard.append(event), ending="finish", note=str(note)
+    )
     assert heard[-1] == (0.5, "half")
     assert note.read_text().split()[1] == "19"
 
@@ -27,7 +29,7 @@ def test_the_work_reports_progress_at_the_lowest_priority(note):
 @pytest.mark.parametrize(("ending", "message"), [("refuse", "no good"), ("crash", "unexpectedly")])
 def test_failures_come_back_as_errors(note, ending, message):
     with pytest.raises(SubsetLabError, match=message):
-        run_apart(child_work, lambda *event: None, ending=ending, note=str(note))
+        run_in_subprocess(child_work, lambda *event: None, ending=ending, note=str(note))
 
 
 def test_cancelling_ends_silent_work_and_its_workers(note):
@@ -39,7 +41,7 @@ def test_cancelling_ends_silent_work_and_its_workers(note):
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        run_apart(child_work, cancel, ending="never", note=str(note))
+        run_in_subprocess(child_work, cancel, ending="never", note=str(note))
     assert not psutil.pid_exists(int(note.read_text().split()[0]))
     _, alive = psutil.wait_procs(running, timeout=10)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)

@@ -6,7 +6,7 @@ from subsetlab.core.storage.database import Database, damaged
 from subsetlab.core.storage.journal import Journal
 
 
-def require_sound(database: Database) -> None:
+def check_integrity(database: Database) -> None:
     """Read the whole project once, so that it is refused now and not half-way through."""
     try:
         cause = _fault(Catalog(database), Journal(database))
