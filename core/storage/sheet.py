@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from subsetlab.core.errors import InputError, LimitError
-from subsetlab.core.storage.spreadsheet import unprotect
+from subsetlab.core.spreadsheet import unprotect
 
 # A file on disk, or an upload's name and content.
 Source: TypeAlias = Path | tuple[str, bytes]

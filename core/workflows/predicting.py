@@ -8,9 +8,9 @@ from pathlib import Path
 from subsetlab.core.datasets.sources import Rejected, SourceFile, inspect_file, list_source
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
+from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.model_file import TABLE, SavedModel, read_model
 from subsetlab.core.storage.sheet import Source, source_name
-from subsetlab.core.storage.spreadsheet import csv_bytes
 from subsetlab.core.storage.tables import FeatureTable, Trial, read_features, read_sets
 from subsetlab.core.types import FloatArray, Progress, no_progress
 from subsetlab.core.workflows.fitting import require_separate_output

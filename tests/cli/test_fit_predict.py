@@ -10,8 +10,8 @@ from subsetlab.core.cli.main import main
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.live import train
+from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.model_file import save_model
-from subsetlab.core.storage.spreadsheet import write_csv
 from subsetlab.core.types import Example
 from subsetlab.core.workflows.exporting import CHOICE_COLUMNS
 from subsetlab.core.workflows.fitting import fit_tables
@@ -26,6 +26,10 @@ IDS = ["007", "=1+1", "'=x", "a, b", "猫", *(f"i{row}" for row in range(5, len(
 
 def run(command):
     return main(command.split())
+
+
+def write_csv(path, header, rows):
+    path.write_bytes(csv_bytes(header, rows))
 
 
 def rows_of(name):

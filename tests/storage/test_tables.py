@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.spreadsheet import csv_bytes, protect, unprotect
 from subsetlab.core.storage import sheet, tables
 from subsetlab.core.storage.numerals import NumberError, parse_numbers
-from subsetlab.core.storage.spreadsheet import csv_bytes, protect, unprotect
 from subsetlab.core.storage.tables import read_choices, read_features, read_sets
 
 FEATURES = "item,size,price\n007,0.5,1200\ncafé,-1.25,3\nNA,2,40\n"
