@@ -10,10 +10,21 @@ from subsetlab.core.workflows.curves import Images, Point
 
 MAIN, NEW, CHECK, GREY = "#6c6ce8", "#0f9d8a", "#d9770b", "#8a8f9c"
 _BAND = "rgba(108, 108, 232, 0.16)"
+_FILL = """export default ({ data, parentElement }) => {
+  parentElement.querySelector("div").innerHTML = data.markup;
+};"""
 
 
 def show_chart(figure: go.Figure, key: str, description: str) -> None:
     st.plotly_chart(figure, key=key, alt=description, config={"displayModeBar": False})
+
+
+def show_drawing(markup: str, key: str) -> None:
+    """``st.html`` drops SVG. Nothing is cleaned here, so any text must be escaped already."""
+    component = st.components.v2.component(
+        "subsetlab_svg", html="<div></div>", js=_FILL, isolate_styles=False
+    )
+    component(key=key, data={"markup": markup})
 
 
 def blank_chart(height: int, x_title: str = "Grid") -> go.Figure:
