@@ -2,21 +2,22 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from subsetlab.core.evaluation.chart_style import BASELINE_COLOUR, styled
+from subsetlab.core.evaluation.charts import Series, bars, with_baseline
 from subsetlab.core.evaluation.report import Figure, Report, Table
-from subsetlab.core.evaluation.runner import Unit, run_units
+from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import signed_rank
 from subsetlab.core.learners import live
 from subsetlab.core.learners.baselines import ItemLogistic
 from subsetlab.core.learners.predictor import TITLES, Linear, Predictor
 from subsetlab.core.metrics import f1, mean_scores
-from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import Example, FloatArray, IndexArray
 
 LEARNERS = live.LEARNERS | {"logistic": TITLES["logistic"]}
 MIN_GRIDS = 5
@@ -24,14 +25,13 @@ FOLDS = 5
 EVERYTHING = "Pick everything"
 
 
-def compare(
+def declare(
     features: Mapping[str, FloatArray],
     examples: Sequence[Example],
     learners: Sequence[str],
-    out: Path,
-    progress: Progress = no_progress,
-    n_jobs: int = 1,
-) -> Report:
+    credits: list[str],
+    settings: dict[str, Any],
+) -> Study:
     """``features`` maps a title to a matrix, whose rows the examples refer to."""
     grids = [[list(example.shown), sorted(example.picked)] for example in examples]
     units = {
@@ -44,10 +44,18 @@ def compare(
         for learner in learners
         for fold in range(FOLDS)
     }
-    results = run_units(list(units.values()), out, progress, n_jobs)
+    return Study(units, partial(_write_up, examples, credits, settings))
+
+
+def _write_up(
+    examples: Sequence[Example],
+    credits: list[str],
+    settings: dict[str, Any],
+    results: dict[Any, Any],
+) -> Report:
     predictions = {(EVERYTHING, ""): [frozenset(example.shown) for example in examples]}
-    for learner, kind in dict.fromkeys(key[:2] for key in units):
-        folds = [results[units[learner, kind, fold].name] for fold in range(FOLDS)]
+    for learner, kind in dict.fromkeys(key[:2] for key in results):
+        folds = [results[learner, kind, fold] for fold in range(FOLDS)]
         predictions[LEARNERS[learner], kind] = [
             frozenset(folds[grid % FOLDS][grid // FOLDS]) for grid in range(len(examples))
         ]
@@ -63,6 +71,8 @@ def compare(
             f"{FOLDS}-fold cross-validation over {len(examples)} grids. Each learner is set up "
             "from the training folds alone, as it would be while you label."
         ],
+        credits=credits,
+        settings=settings,
         items=[
             Figure("f1", "Mean F1", _bars(table), "Whiskers are one standard error over grids."),
             Table("comparison", "Every score", table, caption),
@@ -129,16 +139,10 @@ def _table(
 
 def _bars(table: pd.DataFrame) -> go.Figure:
     learnt = table[table["learner"] != EVERYTHING]
-    order = list(dict.fromkeys(learnt["learner"]))
-    figure = go.Figure()
-    for kind, rows in learnt.groupby("features"):
-        errors = {"array": rows["standard error"].tolist(), "color": BASELINE_COLOUR}
-        figure.add_bar(name=kind, x=rows["learner"].tolist(), y=rows["F1"].tolist(), error_y=errors)
-    figure.add_hline(
-        table.loc[table["learner"] == EVERYTHING, "F1"].item(),
-        line={"color": BASELINE_COLOUR, "dash": "dash"},
-        name=EVERYTHING,
-        showlegend=True,
-    )
-    styled(figure, y_title="F1").update_xaxes(categoryorder="array", categoryarray=order)
-    return figure.update_yaxes(range=[0, 1.05])
+    series = [
+        Series(kind, rows["learner"], rows["F1"], rows["standard error"])
+        for kind, rows in learnt.groupby("features")
+    ]
+    figure = bars(series, "", "F1", top=1.05)
+    figure.update_xaxes(categoryorder="array", categoryarray=learnt["learner"].unique().tolist())
+    return with_baseline(figure, EVERYTHING, table.loc[table["learner"] == EVERYTHING, "F1"].item())

@@ -1,6 +1,7 @@
 """What a study found, as a folder of CSV tables, figures and pictures with one page to read."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,13 +9,15 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 from PIL import Image
 from plotly.offline import get_plotlyjs
 
 from subsetlab.core.errors import StorageError
-from subsetlab.core.evaluation.runner import write_json
+from subsetlab.core.spreadsheet import frame_csv, unprotect
 
 FORMAT_VERSION = 1
 INDEX = "report.json"
@@ -107,6 +110,25 @@ def number_formats(frame: pd.DataFrame) -> dict[str, Callable[[float], str]]:
     return formats
 
 
+def with_spread(scores: ArrayLike) -> str:
+    """The mean and, of several scores, their standard deviation: "71.2 ± 3.4"."""
+    values = np.asarray(scores)
+    return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Write so that a reader, or a crash, never meets half a file."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial.write_text(json.dumps(value, default=_plain), encoding="utf-8")
+    partial.replace(path)
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")
+
+
 def _significant(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
@@ -114,7 +136,7 @@ def _significant(value: float) -> str:
 def _write_item(item: Table | Figure | Picture, folder: Path, credits: list[str]) -> dict[str, str]:
     stem = _checked(item.name)
     if isinstance(item, Table):
-        item.frame.to_csv(folder / f"{stem}.csv", index=False, lineterminator="\n")
+        (folder / f"{stem}.csv").write_bytes(frame_csv(item.frame))
     elif isinstance(item, Figure):
         item.figure.write_json(folder / f"{stem}.json")
         page = _page(item.title, [], [Figure(stem, "", item.figure, item.caption)], credits)
@@ -129,7 +151,8 @@ def _read_item(entry: dict[str, str], folder: Path) -> Table | Figure | Picture:
     stem, title, caption = _checked(entry["name"]), entry["title"], entry["caption"]
     if entry["kind"] == "table":
         frame = pd.read_csv(folder / f"{stem}.csv", keep_default_na=False, na_values=[""])
-        return Table(stem, title, frame, caption)
+        frame = frame.map(lambda cell: unprotect(cell) if isinstance(cell, str) else cell)
+        return Table(stem, title, frame.rename(columns=unprotect), caption)
     if entry["kind"] == "figure":
         figure = go.Figure(json.loads((folder / f"{stem}.json").read_bytes()))
         return Figure(stem, title, figure, caption)

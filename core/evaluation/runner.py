@@ -1,7 +1,6 @@
-"""Run the independent parts of a study on all cores, keeping each result for a later resume."""
+"""The one runner of studies: their parts on all cores, each kept for a resume, then the report."""
 
 import json
-import os
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import numpy as np
 
 from subsetlab import __version__
 from subsetlab.core.errors import StorageError
+from subsetlab.core.evaluation.report import Report, write_json
 from subsetlab.core.types import Progress, no_progress
 
 CHECKPOINTS = "checkpoints"
@@ -33,6 +32,33 @@ class Unit:
     function: Callable[..., Any]
     arguments: Mapping[str, Any] = field(default_factory=dict)
     cost: float = 1.0
+
+
+@dataclass(frozen=True)
+class Study:
+    """What to compute, and how to report it. ``write_up`` gets each result under its unit's key."""
+
+    units: Mapping[Any, Unit]
+    write_up: Callable[[dict[Any, Any]], Report]
+
+
+def run(
+    declare: Callable[[Progress], Study],
+    out: Path,
+    progress: Progress = no_progress,
+    n_jobs: int = 1,
+) -> Report:
+    """Write a study's report into ``out``, taking up whatever an earlier run finished there.
+
+    ``declare`` reads the study's data, so bad data is refused before anything is written.
+    """
+    study = declare(stage(progress, 0, 0.1))
+    results = run_units(list(study.units.values()), out, stage(progress, 0.1, 0.98), n_jobs)
+    progress(0.98, "Writing the report")
+    report = study.write_up({key: results[unit.name] for key, unit in study.units.items()})
+    report.write(out)
+    progress(1.0, "Done")
+    return report
 
 
 def run_units(
@@ -87,13 +113,6 @@ def stage(progress: Progress, start: float, end: float) -> Progress:
     return lambda share, message: progress(start + share * (end - start), message)
 
 
-def write_json(path: Path, value: Any) -> None:
-    """Write so that a reader, or a crash, never meets half a file."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    partial.write_text(json.dumps(value, default=_plain), encoding="utf-8")
-    partial.replace(path)
-
-
 def _run(unit: Unit, checkpoint: Path, progress: Progress) -> str:
     arguments = dict(unit.arguments)
     if "progress" in signature(unit.function).parameters:
@@ -114,9 +133,3 @@ def _is_readable(checkpoint: Path) -> bool:
     except (OSError, ValueError):
         return False
     return True
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")

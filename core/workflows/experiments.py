@@ -14,7 +14,7 @@ import numpy as np
 
 from subsetlab.core.datasets import cmu
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation import comparison
+from subsetlab.core.evaluation import comparison, runner
 from subsetlab.core.evaluation.report import INDEX, Report
 from subsetlab.core.evaluation.runner import CHECKPOINTS, stage
 from subsetlab.core.features.dinov2 import fetch_weights, weights_present
@@ -206,9 +206,8 @@ def _comparison_in_child(
         Example(tuple(rows.tolist()), frozenset(rows[mask].tolist()))
         for rows, mask in zip(shown, picked, strict=True)
     ]
-    report = comparison.compare(features, examples, learners, Path(out), progress, spare_cores())
-    report.credits, report.settings = credits, {"grids": fingerprint}
-    report.write(Path(out))
+    study = comparison.declare(features, examples, learners, credits, {"grids": fingerprint})
+    runner.run(lambda _: study, Path(out), progress, spare_cores())
 
 
 def _fingerprint(examples: Sequence[Example]) -> str:

@@ -1,11 +1,13 @@
 """The studies that can be reproduced, and the one way to run them."""
 
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from subsetlab.core.datasets import cmu
 from subsetlab.core.errors import InputError
+from subsetlab.core.evaluation import runner
 from subsetlab.core.evaluation.report import Report
 from subsetlab.core.types import Progress, no_progress
 
@@ -13,10 +15,10 @@ MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyEntry:
     title: str
     summary: str
-    module: str
+    module: str  # under core.evaluation; it has declare(data, seed, quick, progress)
     option: str  # the command's name for the data: "faces" or "data"
     data_help: str
     needs_data: bool = True
@@ -24,24 +26,24 @@ class Study:
 
 _FACES = "the CMU faces, as an archive or a folder"
 STUDIES = {
-    "guo-gomes": Study(
+    "guo-gomes": StudyEntry(
         "Guo and Gomes",
         "SVM_OS against its baselines, on five tasks with faces and three with blocks.",
-        "guo_gomes",
+        "guo_gomes.study",
         "faces",
         f"{_FACES} (default: the copy that Subset Lab has downloaded)",
     ),
-    "lampert": Study(
+    "lampert": StudyEntry(
         "Lampert",
         "MLSP against four baselines, on hierarchical labels and on detecting platelets.",
         "lampert.study",
         "data",
         "a folder that holds grocery and blood-cells, as archives or unpacked",
     ),
-    "set-aware": Study(
+    "set-aware": StudyEntry(
         "Set-aware",
         "Choices that depend on what else is on offer, which neither paper's model can express.",
-        "setaware",
+        "setaware.study",
         "faces",
         f"{_FACES} (optional: without them, the tasks on photographs are left out)",
         needs_data=False,
@@ -84,5 +86,6 @@ def run_study(
         raise InputError(f"{out} is a file, but the results need a folder.")
     data = find_data(key, data)
     module = import_module(f"subsetlab.core.evaluation.{STUDIES[key].module}")
-    report: Report = module.run(data, out, seed=seed, quick=quick, progress=progress, n_jobs=n_jobs)
-    return report
+    if not hasattr(module, "declare"):
+        return module.run(data, out, seed=seed, quick=quick, progress=progress, n_jobs=n_jobs)
+    return runner.run(partial(module.declare, data, seed, quick), out, progress, n_jobs)

@@ -7,7 +7,6 @@ import streamlit as st
 
 from subsetlab.core.evaluation.report import Figure, Picture, Report, Table, number_formats
 from subsetlab.core.workflows.experiments import report_archive
-from subsetlab.pages.widgets.charts import show_chart
 from subsetlab.pages.widgets.text import literal, plain
 
 _MOST_ROWS_UNSCROLLED = 16
@@ -70,7 +69,9 @@ def _item(item: Table | Figure | Picture, folder: Path) -> None:
             alt=item.title,
         )
     elif isinstance(item, Figure):
-        show_chart(item.figure, f"figure-{item.name}", item.title)
+        st.plotly_chart(
+            item.figure, key=f"figure-{item.name}", alt=item.title, config={"displayModeBar": False}
+        )
     else:
         with st.container(key=f"report-picture-{item.name}"):
             st.image(str(folder / f"{item.name}.png"), alt=item.title)

@@ -6,9 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subsetlab.core.evaluation.lampert import detection
-from subsetlab.core.evaluation.lampert.box_space import MOST_DETECTIONS, RADIUS, BoxSpace
-from subsetlab.core.evaluation.lampert.boxes import box_cost, match, overlap
-from subsetlab.core.evaluation.lampert.words import N_WORDS
+from subsetlab.core.evaluation.lampert.boxes import (
+    MOST_DETECTIONS,
+    N_WORDS,
+    RADIUS,
+    BoxSpace,
+    box_cost,
+    match,
+    overlap,
+)
 from subsetlab.core.learners.mlsp import MLSP
 
 SHAPES = [(4, 4), (7, 5), (6, 9)]

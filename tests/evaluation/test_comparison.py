@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from subsetlab.core.evaluation.comparison import EVERYTHING, compare
+from subsetlab.core.evaluation.comparison import EVERYTHING, declare
+from subsetlab.core.evaluation.runner import run
 from subsetlab.core.types import Example
 
 
@@ -15,7 +16,9 @@ def test_only_telling_features_beat_picking_everything(tmp_path):
     }
     grids = np.arange(144).reshape(12, 12)
     examples = [Example(tuple(g.tolist()), frozenset(g[liked[g]].tolist())) for g in grids]
-    report = compare(features, examples, ["svmos", "mlsp", "logistic"], tmp_path)
+    report = run(
+        lambda _: declare(features, examples, ["svmos", "mlsp", "logistic"], [], {}), tmp_path
+    )
     table = report.tables["comparison"].frame
     telling, noise = (table[table.features == kind] for kind in features)
     assert len(telling) == len(noise) == 3

@@ -9,10 +9,11 @@ from scipy.optimize import linprog
 
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError, InputError
-from subsetlab.core.evaluation.guo_gomes import figures, methods, run, study, tables, write_up
-from subsetlab.core.evaluation.guo_gomes.tasks import C_VALUES, FULL, QUICK, block_data
+from subsetlab.core.evaluation.guo_gomes import study, tables, trials
+from subsetlab.core.evaluation.guo_gomes.trials import C_VALUES, FULL, QUICK, block_data
 from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.evaluation.report import Report
+from subsetlab.core.evaluation.runner import run
 from subsetlab.core.learners.ddpref import DDPref
 from subsetlab.core.learners.incremental import IncrementalSVMOS
 from subsetlab.core.learners.svmos import SVMOS
@@ -42,14 +43,9 @@ def resumed(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(study, "QUICK", TINY)
         with pytest.raises(CancelledError):
-            run(faces, out, seed=0, quick=True, n_jobs=1, progress=cancel)
+            run(partial(study.declare, faces, 0, True), out, cancel)
         report = run(
-            faces,
-            out,
-            seed=0,
-            quick=True,
-            n_jobs=1,
-            progress=lambda share, text: messages.append(text),
+            partial(study.declare, faces, 0, True), out, lambda _, text: messages.append(text)
         )
     return report, out, messages
 
@@ -90,19 +86,19 @@ def test_cross_validation_never_sees_the_test_sets():
     data = block_data(7, 0, QUICK)
     contrary = replace(data, test=[replace(e, picked=set(e.shown) - e.picked) for e in data.test])
     (first, sweep), (second, other_sweep) = (
-        methods.tune_svm(each, 2, no_progress) for each in (data, contrary)
+        trials.tune_svm(each, 2, no_progress) for each in (data, contrary)
     )
     assert [fit["held out"] for fit in sweep] == [fit["held out"] for fit in other_sweep]
     assert first["svmcv"]["chosen"] == second["svmcv"]["chosen"]
     assert first["svmos"]["chosen"] != second["svmos"]["chosen"]
-    logistic = [methods.tune_logistic(each, 2, no_progress)["chosen"] for each in (data, contrary)]
+    logistic = [trials.tune_logistic(each, 2, no_progress)["chosen"] for each in (data, contrary)]
     assert logistic[0] == logistic[1]
 
 
 def test_the_sweep_scores_as_the_public_estimator_does(monkeypatch):
-    monkeypatch.setattr(methods, "IncrementalSVMOS", partial(IncrementalSVMOS, tol=1e-9))
+    monkeypatch.setattr(trials, "IncrementalSVMOS", partial(IncrementalSVMOS, tol=1e-9))
     data = block_data(7, 1, QUICK)
-    fit = methods.tune_svm(data, 2, no_progress)[1][C_VALUES.index(1)]
+    fit = trials.tune_svm(data, 2, no_progress)[1][C_VALUES.index(1)]
     model = SVMOS(C=1, tol=1e-9).fit(*as_arrays(data.features, data.train))
     assert fit["test"] == pytest.approx(model.score(*as_arrays(data.features, data.test)))
 
@@ -115,7 +111,7 @@ def test_ddpref_gets_its_best_alpha_and_size():
     best = max(
         DDPref(alpha, size).fit(*training).score(*test) for alpha in (0, 1) for size in range(2, 8)
     )
-    tuned = methods.tune_ddpref(data, (1, 0), no_progress)
+    tuned = trials.tune_ddpref(data, (1, 0), no_progress)
     assert np.mean(tuned["scores"]["set_accuracy"]) == pytest.approx(best)
 
 
@@ -124,12 +120,12 @@ def test_fits_that_stop_short_are_marked(monkeypatch):
         def update(self, examples, C):
             return replace(super().update(examples, C), converged=False)
 
-    monkeypatch.setattr(methods, "IncrementalSVMOS", StopsShort)
-    trials = [methods.run_trial(6, None, 0, TINY)]
-    assert set(tables.sweep(trials)["converged"]) == {"no"}
-    assert tables.by_split(trials)["converged"].tolist() == ["no", "no", "", "", "", ""]
-    assert tables.headline(tables.scores(trials))["not converged"].tolist() == [2]
-    assert "33 of 33" in write_up.notes(trials, drawn_faces(), TINY)[-1]
+    monkeypatch.setattr(trials, "IncrementalSVMOS", StopsShort)
+    short = [trials.run_trial(6, None, 0, TINY)]
+    assert set(tables.sweep(short)["converged"]) == {"no"}
+    assert tables.by_split(short)["converged"].tolist() == ["no", "no", "", "", "", ""]
+    assert tables.headline(tables.scores(short))["not converged"].tolist() == [2]
+    assert "33 of 33" in study.notes(short, drawn_faces(), TINY)[-1]
 
 
 @pytest.mark.parametrize(("task", "at_zero"), [(6, True), (7, False)])
@@ -140,12 +136,12 @@ def test_the_report_says_when_the_optimum_is_zero(task, at_zero):
     picked = np.concatenate([example.mask for example in data.train])
     liked, rest = (data.features[: len(picked)][side] for side in (picked, ~picked))
     certificate = linprog(np.zeros(len(rest)), A_eq=rest.T, b_eq=liked.sum(axis=0), bounds=(0, 1))
-    notes = write_up.notes([methods.run_trial(task, None, 0, plan)], drawn_faces(), plan)
+    notes = study.notes([trials.run_trial(task, None, 0, plan)], drawn_faces(), plan)
     assert certificate.success == any("optimum is w = 0" in note for note in notes) == at_zero
 
 
 def test_the_set_loss_follows_recall_and_then_precision():
-    loss = {line.name: dict(zip(line.x, line.y, strict=True)) for line in figures.losses().data}
+    loss = {line.name: dict(zip(line.x, line.y, strict=True)) for line in study.losses().data}
     assert [loss["1 − set accuracy"][size] for size in (10, 20, 40)] == [0.5, 0.5, 0.75]
     assert loss["1 − Jaccard"][20] == pytest.approx(2 / 3)
 
@@ -158,4 +154,4 @@ def test_seeds_share_no_split():
 def test_too_few_people_are_refused(tmp_path):
     faces = write_like_cmu(tmp_path / "faces", drawn_faces().files[:40])
     with pytest.raises(InputError, match="40 photographs of 2 people"):
-        run(faces, tmp_path / "out", seed=0, quick=True, progress=no_progress, n_jobs=1)
+        study.declare(faces, 0, True, no_progress)

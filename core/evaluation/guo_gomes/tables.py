@@ -1,12 +1,12 @@
 """The study's tables, from the records of its trials. Scores are in per cent."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from subsetlab.core.evaluation.guo_gomes.methods import METHODS, Record
-from subsetlab.core.evaluation.guo_gomes.published import published
+from subsetlab.core.evaluation.guo_gomes.trials import METHODS, Record
 from subsetlab.core.evaluation.significance import signed_rank
 from subsetlab.core.metrics import METRICS
 
@@ -17,6 +17,18 @@ PAIRS = (
     ("svmcv", "everything"),
     ("svmcv", "random"),
 )
+# The paper's own scores. They are shown beside ours and used for nothing else.
+_PUBLISHED_COLUMNS = list(product(("svmos", "ddpref"), ("precision", "recall", "f1", "jaccard")))
+_PUBLISHED = {
+    1: (35.98, 51.39, 40.59, 27.69, 11.50, 19.77, 14.54, 8.45),
+    2: (45.91, 70.88, 54.12, 38.95, 30.40, 48.99, 37.52, 23.26),
+    3: (23.75, 35.17, 27.07, 16.67, 20.40, 42.47, 27.56, 16.18),
+    4: (69.95, 51.19, 58.43, 42.12, 49.00, 48.49, 48.74, 31.79),
+    5: (28.54, 60.92, 37.79, 24.23, 24.33, 52.24, 33.20, 20.38),
+    6: (33.44, 49.75, 39.80, 26.02, 25.55, 25.55, 25.55, 16.05),
+    7: (64.63, 74.05, 68.59, 52.95, 21.04, 21.04, 21.04, 12.44),
+    8: (52.03, 73.85, 60.73, 44.48, 34.42, 34.42, 34.42, 23.63),
+}
 
 
 def by_split(trials: Sequence[Record]) -> pd.DataFrame:
@@ -38,6 +50,7 @@ def by_split(trials: Sequence[Record]) -> pd.DataFrame:
 def scores(trials: Sequence[Record]) -> pd.DataFrame:
     rows = []
     for task, splits in _by_task(trials).items():
+        published = dict(zip(_PUBLISHED_COLUMNS, _PUBLISHED[task], strict=True))
         for method, title in METHODS.items():
             outcomes = [trial["methods"][method] for trial in splits]
             for metric in METRICS:
@@ -51,7 +64,7 @@ def scores(trials: Sequence[Record]) -> pd.DataFrame:
                         "sd": means.std(),
                         "lowest": means.min(),
                         "highest": means.max(),
-                        "published": published(method, task, metric),
+                        "published": published.get((method, metric)),
                         "not converged": sum(not one.get("converged", True) for one in outcomes),
                     }
                 )

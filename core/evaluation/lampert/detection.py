@@ -8,8 +8,15 @@ import numpy as np
 
 from subsetlab.core.datasets.blood_cells import Micrograph
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation.lampert.box_space import RADIUS, SHAPES, BoxSpace, WordMap
-from subsetlab.core.evaluation.lampert.boxes import Box, box_cost, match
+from subsetlab.core.evaluation.lampert.boxes import (
+    RADIUS,
+    SHAPES,
+    Box,
+    BoxSpace,
+    WordMap,
+    box_cost,
+    match,
+)
 from subsetlab.core.evaluation.lampert.fitting import JointFit, fit_joint
 from subsetlab.core.evaluation.lampert.words import Vocabulary
 from subsetlab.core.learners.mlsp.measures import set_scores

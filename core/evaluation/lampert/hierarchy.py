@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.decomposition import TruncatedSVD
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import make_pipeline
 
 from subsetlab.core.datasets.grocery import Photograph
 from subsetlab.core.errors import InputError
@@ -109,10 +111,11 @@ def _kernel_coordinates(described: dict[str, FloatArray], rank: int) -> dict[str
     """The leading components of a Gaussian kernel on the training photographs."""
     train = described["train"]
     gamma = 1 / (np.median(pdist(train, "sqeuclidean")) or 1.0)
-    values, vectors = np.linalg.eigh(rbf_kernel(train, gamma=gamma))
-    kept = np.flatnonzero(values > 1e-8)[-rank:]
-    basis = vectors[:, kept] / np.sqrt(values[kept])
-    return {part: rbf_kernel(rows, train, gamma=gamma) @ basis for part, rows in described.items()}
+    leading = make_pipeline(
+        Nystroem(gamma=gamma, n_components=len(train), random_state=0),
+        TruncatedSVD(min(rank, len(train) - 1), algorithm="arpack", random_state=0),
+    ).fit(train)
+    return {part: leading.transform(rows) for part, rows in described.items()}
 
 
 def _sets(marks: BoolArray) -> list[frozenset[Any]]:

@@ -10,10 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
-from subsetlab.core.evaluation.lampert.boxes import Box
+from subsetlab.core.evaluation.lampert.boxes import N_WORDS, Box
 from subsetlab.core.types import FloatArray
 
-N_WORDS = 64
 _SAMPLES_PER_IMAGE = 120
 
 

@@ -1,30 +1,38 @@
-"""Each method, tuned and scored on one task and one split."""
+"""The eight tasks, and each method tuned, scored and timed on them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
 from time import process_time
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
+from subsetlab.core.datasets.blocks import block_task
 from subsetlab.core.datasets.rules import FACE_RULES
-from subsetlab.core.evaluation.guo_gomes.tasks import (
-    C_VALUES,
-    Faces,
-    Plan,
-    TaskData,
-    block_data,
-    face_data,
+from subsetlab.core.evaluation.protocol import (
+    SET_SIZE,
+    TEST_SETS,
+    TRAIN_SETS,
+    as_arrays,
+    paper_split,
 )
-from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.evaluation.runner import stage
 from subsetlab.core.learners.baselines import ItemLogistic, PickEverything, RandomPicks
 from subsetlab.core.learners.ddpref import DDPref
 from subsetlab.core.learners.incremental import IncrementalSVMOS
+from subsetlab.core.learners.svmos import SVMOS
 from subsetlab.core.metrics import METRICS, set_accuracy
 from subsetlab.core.solver.result import TrainingResult
 from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
 
+FACE_TASKS = (1, 2, 3, 4, 5)
+BLOCK_TASKS = (6, 7, 8)
+TASKS = FACE_TASKS + BLOCK_TASKS
+TIMED_TASK, TIMED_C, TIMED_ALPHA = 5, 1e-5, 0.5
+C_VALUES = tuple(10.0**power for power in range(-6, 5))
 METHODS = {
     "svmos": "SVM_OS (best on test)",
     "svmcv": "SVM_CV",
@@ -36,6 +44,70 @@ METHODS = {
 LOGISTIC_C_VALUES = tuple(10.0**power for power in range(-6, 2))
 
 Record: TypeAlias = dict[str, Any]  # written as JSON
+
+
+@dataclass(frozen=True)
+class Plan:
+    splits: int = 5
+    face_sets: int = TRAIN_SETS
+    block_sets: int = 100
+    test_sets: int = TEST_SETS
+    set_size: int = SET_SIZE
+    folds: int = 5
+    alphas: tuple[float, ...] = (0, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+    timed_sets: tuple[int, ...] = (25, 50, 100, 150, 200)
+    timing_repeats: int = 3
+
+    def split_seeds(self, seed: int) -> range:
+        """No two seeds share a split."""
+        return range(seed * FULL.splits, seed * FULL.splits + self.splits)
+
+
+FULL = Plan()
+QUICK = Plan(
+    splits=2,
+    face_sets=20,
+    block_sets=20,
+    test_sets=20,
+    set_size=25,
+    folds=2,
+    alphas=(0, 0.5),
+    timed_sets=(5, 10, 20),
+    timing_repeats=1,
+)
+
+
+@dataclass(frozen=True)
+class Faces:
+    pixels: FloatArray
+    attributes: list[dict[str, str]]
+    people: list[str | None]
+
+
+@dataclass(frozen=True)
+class TaskData:
+    features: FloatArray
+    train: list[Example]
+    test: list[Example]
+
+
+def face_data(task: int, faces: Faces, seed: int, plan: Plan) -> TaskData:
+    rule = FACE_RULES[f"task{task}"]
+    sizes = plan.face_sets, plan.test_sets, plan.set_size
+    split = paper_split(faces.attributes, faces.people, rule, seed, *sizes)
+    return TaskData(faces.pixels.astype(float), *split)
+
+
+def block_data(task: int, seed: int, plan: Plan) -> TaskData:
+    n_sets, size = plan.block_sets + plan.test_sets, plan.set_size
+    ground_sets, subsets = block_task(task, np.random.default_rng(seed), n_sets, size)
+    examples = [
+        Example(tuple(range(start, start + size)), frozenset((start + subset).tolist()))
+        for start, subset in zip(range(0, n_sets * size, size), subsets, strict=True)
+    ]
+    return TaskData(
+        np.vstack(ground_sets), examples[: plan.block_sets], examples[plan.block_sets :]
+    )
 
 
 def run_trial(
@@ -138,6 +210,28 @@ def tune_logistic(data: TaskData, folds: int, progress: Progress) -> Record:
     best = LOGISTIC_C_VALUES[_cross_validate(data.train, folds, sweep, progress).argmax()]
     (scores,) = sweep(data.train, no_progress, [best])
     return _outcome(data, _picks(scores, data.test), f"C = {best:g}", process_time() - started)
+
+
+def time_training(
+    faces: Faces, seed: int, plan: Plan, progress: Progress = no_progress
+) -> list[Record]:
+    """The median processor time of a fresh ``fit``, for each method and number of examples."""
+    data = face_data(TIMED_TASK, faces, seed, plan)
+    ground_sets, subsets = as_arrays(data.features, data.train)
+    models = {"SVM_OS": SVMOS(C=TIMED_C), "DD-PREF-style": DDPref(TIMED_ALPHA)}
+    for model in models.values():  # compiling is not training
+        clone(model).fit(ground_sets[: plan.timed_sets[0]], subsets[: plan.timed_sets[0]])
+    rows = []
+    for done, count in enumerate(plan.timed_sets):
+        progress(done / len(plan.timed_sets), f"{count} examples")
+        for method, model in models.items():
+            seconds = []
+            for _ in range(plan.timing_repeats):
+                started = process_time()
+                clone(model).fit(ground_sets[:count], subsets[:count])
+                seconds.append(process_time() - started)
+            rows.append({"method": method, "examples": count, "seconds": round(median(seconds), 4)})
+    return rows
 
 
 def _svm_sweep(
