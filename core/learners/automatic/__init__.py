@@ -1,1 +1,5 @@
-"""Choosing C and the model from someone's own grids. docs/automatic.md describes the method."""
+"""One probabilistic model of a picked subset. docs/automatic.md gives its objective."""
+
+from subsetlab.core.learners.automatic.estimator import Automatic
+
+__all__ = ["Automatic"]

@@ -37,8 +37,8 @@ PARTS: dict[str, type] = {
 }
 
 
-def to_arrays(model: SetAwareSVM) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    names = {part: name for name, part in PARTS.items()}
+def write_parts(model: Any, parts: Mapping[str, type]) -> tuple[Any, dict[str, np.ndarray]]:
+    names = {part: name for name, part in parts.items()}
     arrays: dict[str, np.ndarray] = {}
 
     def write(value: Any) -> Any:
@@ -53,11 +53,16 @@ def to_arrays(model: SetAwareSVM) -> tuple[dict[str, Any], dict[str, np.ndarray]
             return [write(one) for one in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    parameters = {name: write(value) for name, value in model.get_params().items()}
-    return {"version": VERSION, "parameters": parameters, "model": write(learned(model))}, arrays
+    return write(model), arrays
 
 
-def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> SetAwareSVM:
+def to_arrays(model: SetAwareSVM) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    parameters = {name: write_parts(value, {})[0] for name, value in model.get_params().items()}
+    written, arrays = write_parts(learned(model), PARTS)
+    return {"version": VERSION, "parameters": parameters, "model": written}, arrays
+
+
+def read_parts(written: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, type]) -> Any:
     def read(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(read(one) for one in value)
@@ -68,13 +73,17 @@ def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
             if not np.isfinite(array).all():
                 raise ValueError("a weight is not finite")
             return array
-        return PARTS[value["part"]](**{name: read(one) for name, one in value["fields"].items()})
+        return parts[value["part"]](**{name: read(one) for name, one in value["fields"].items()})
 
+    return read(written)
+
+
+def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> SetAwareSVM:
     version = description.get("version") if isinstance(description, Mapping) else None
     if isinstance(version, int) and version > VERSION:
         raise InputError("This set-aware model was saved by a newer Subset Lab. Upgrade to use it.")
     try:
-        parts = read(description["model"])
+        parts = read_parts(description["model"], arrays, PARTS)
         # Parts that do not fit together fail here, rather than at the first real prediction.
         if not np.isfinite(parts.scores(np.tile(parts.space.mean, (3, 1)))).all():
             raise ValueError("it gives scores that are not finite")

@@ -1,8 +1,9 @@
 """The public face of the set-aware learner."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -87,8 +88,29 @@ class SetAwareSVM(SubsetEstimator):
 
     def predict(self, ground_sets: GroundSets, size: int | None = None) -> list[IndexArray]:
         """One ascending array of indices per ground set; with `size`, exactly min(size, n)."""
-        size = None if size is None else _whole_number("size", size)
+        size = None if size is None else whole_number("size", size)
         return [np.flatnonzero(scores > 0) for scores in self._scores(ground_sets, size)]
+
+    def findings(self, ground_sets: GroundSets) -> list[Any]:
+        """What the model has learned, in sentences, illustrated from ``ground_sets``."""
+        from subsetlab.core.learners.setaware.explanations import explain
+
+        return explain(self, ground_sets)
+
+    def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The trained model as JSON and plain arrays."""
+        from subsetlab.core.learners.setaware.arrays import to_arrays
+
+        return to_arrays(self)
+
+    @classmethod
+    def from_arrays(
+        cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    ) -> "SetAwareSVM":
+        """The reverse of `to_arrays`."""
+        from subsetlab.core.learners.setaware.arrays import from_arrays
+
+        return from_arrays(description, arrays)
 
     def _scores(self, ground_sets: GroundSets, size: int | None) -> list[FloatArray]:
         model = learned(self)
@@ -102,7 +124,7 @@ class SetAwareSVM(SubsetEstimator):
         new_masks: list[BoolArray],
     ) -> Self:
         C = None if self.C is None else check_positive("C", self.C)
-        seed = _whole_number("random_state", self.random_state)
+        seed = whole_number("random_state", self.random_state)
         sets, masks = old_sets + [items.copy() for items in new_sets], old_masks + new_masks
         if not any(len(items) for items in sets):
             raise InputError(
@@ -124,7 +146,7 @@ def learned(model: SetAwareSVM) -> Learned:
     return model._learned
 
 
-def _whole_number(name: str, value: object) -> int:
+def whole_number(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
         raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
     return int(value)

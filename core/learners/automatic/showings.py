@@ -1,0 +1,90 @@
+"""The training examples in an order of their own, with each distinct item stored once."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+MOST_SHOWN = 30_000
+
+
+@dataclass(frozen=True)
+class Showings:
+    """A *showing* is one item in one set. They lie set after set, and person after person."""
+
+    items: FloatArray
+    keys: np.ndarray  # of the items
+    rows: IndexArray  # the item of each showing
+    picked: BoolArray  # of each showing
+    sizes: IndexArray  # of each set
+    people: tuple[str, ...]
+    person: IndexArray  # of each set
+
+    @cached_property
+    def bounds(self) -> IndexArray:
+        """Where each set's showings start, and where the last ends."""
+        return np.append(0, np.cumsum(self.sizes))
+
+    @cached_property
+    def owner(self) -> IndexArray:
+        """The set of each showing."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def counts(self) -> IndexArray:
+        return np.bincount(self.owner[self.picked], minlength=len(self.sizes))
+
+    def by_person(self) -> list[slice]:
+        edges = self.bounds[np.searchsorted(self.person, np.arange(len(self.people) + 1))]
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    def split(self, per_showing: np.ndarray) -> list[np.ndarray]:
+        return np.split(per_showing, self.bounds[1:-1])
+
+    def sets(self, per_item: FloatArray) -> Iterator[FloatArray]:
+        return (per_item[rows] for rows in self.split(self.rows))
+
+    def set_means(self, per_showing: FloatArray) -> FloatArray:
+        return (np.add.reduceat(per_showing, self.bounds[:-1]).T / self.sizes).T
+
+
+def item_keys(items: FloatArray) -> np.ndarray:
+    """A number for each item that tells it from any other, in single or double precision."""
+    mantissas, exponents = np.frexp(items + 0.0)  # adding zero turns -0.0 into 0.0
+    bits = mantissas.astype(np.float32).view(np.uint32).astype(np.uint64)
+    bits ^= exponents.astype(np.uint64) << np.uint64(32)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(29)
+    return bits @ np.cumprod(np.full(items.shape[1], 0xBF58476D1CE4E5B9, dtype=np.uint64))
+
+
+def gather(
+    sets: Sequence[FloatArray], masks: Sequence[BoolArray], people: Sequence[str]
+) -> Showings:
+    """Past the limit, a sample of the sets is kept, which does not depend on their order."""
+    examples = []
+    for items, mask, person in zip(sets, masks, people, strict=True):
+        if len(items):
+            keys = item_keys(items)
+            order = np.lexsort((mask, keys))
+            digest = hashlib.sha256(keys[order].tobytes() + mask[order].tobytes()).digest()
+            examples.append((digest, person, keys[order], mask[order], items, order))
+    examples.sort(key=lambda example: example[:2])
+    kept = np.searchsorted(np.cumsum([len(example[2]) for example in examples]), MOST_SHOWN) + 1
+    _, owners, keys, picked, arrays, orders = zip(
+        *sorted(examples[:kept], key=lambda example: example[1]), strict=True
+    )
+    distinct, first, rows = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
+    sizes = np.array([len(order) for order in orders])
+    places = zip(
+        np.repeat(np.arange(len(sizes)), sizes)[first], np.concatenate(orders)[first], strict=True
+    )
+    items = np.array([arrays[number][position] for number, position in places])
+    names = sorted(set(owners))
+    person = np.array([names.index(name) for name in owners])
+    return Showings(items, distinct, rows, np.concatenate(picked), sizes, tuple(names), person)

@@ -1,0 +1,142 @@
+"""How many items are picked, and each item's chance once that number is known.
+
+If items were picked independently with log-odds ℓ, the chance of picking k would be proportional
+to e_k, the k-th elementary symmetric polynomial of exp(ℓ). A size rule reshapes that:
+
+    log P(k) = (log e_k + k (offset − anchor(ℓ))) / temperature − pull (k − aim)² + constant
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from subsetlab.core.solver.compiled import compiled
+from subsetlab.core.types import FloatArray, IndexArray
+
+EXCEPTIONS = 0.02  # the share of sets whose size follows no rule
+FIRM = 1e4
+
+
+@dataclass(frozen=True)
+class SizeRule:
+    """``kind`` is "standard", "above mean", "near best", "count", "share" or "at most"."""
+
+    kind: str
+    offset: float = 0.0
+    temperature: float = 1.0
+    aim: float = 0.0
+    pull: float = 0.0
+
+    def log_chances(
+        self, log_odds: FloatArray, polynomials: FloatArray, taken: int = 0
+    ) -> FloatArray:
+        """Of picking 0, 1, 2... more than ``taken``. Leading axes are sets of one size."""
+        more = np.arange(polynomials.shape[-1])
+        level = (self.offset - _anchor(self.kind, log_odds))[..., None]
+        aim = np.floor(self.aim * (log_odds.shape[-1] if self.kind == "share" else 1) + 0.5)
+        excess = more + taken - aim
+        if self.kind == "at most":
+            excess = np.maximum(excess, 0)
+        scores = (polynomials + level * more) / self.temperature - self.pull * excess**2
+        scores -= scores.max(axis=-1, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(axis=-1, keepdims=True))
+
+
+def _anchor(kind: str, log_odds: FloatArray) -> FloatArray:
+    if kind == "above mean":
+        return log_odds.mean(axis=-1)
+    return log_odds.max(axis=-1) if kind == "near best" else np.zeros(log_odds.shape[:-1])
+
+
+@compiled
+def log_polynomials(log_odds: FloatArray) -> FloatArray:
+    """log e_0 to log e_n."""
+    logs = np.full(len(log_odds) + 1, -np.inf)
+    logs[0] = 0.0
+    for item in range(len(log_odds)):
+        for k in range(item + 1, 0, -1):
+            logs[k] = np.logaddexp(logs[k], logs[k - 1] + log_odds[item])
+    return logs
+
+
+@compiled
+def inclusion_chances(log_odds: FloatArray, polynomials: FloatArray) -> FloatArray:
+    """Row k holds each item's chance of being picked, given that k are.
+
+    The recursion in k loses precision as a chance nears 1, so it runs inwards from both ends.
+    """
+    count = len(log_odds)
+    chances = np.zeros((count + 1, count))
+    chances[count] = 1.0
+    steps = polynomials[:-1] - polynomials[1:]
+    for item in range(count):
+        k = 1
+        while k < count and log_odds[item] + steps[k - 1] < 0:
+            chances[k, item] = np.exp(log_odds[item] + steps[k - 1]) * (1 - chances[k - 1, item])
+            k += 1
+        for j in range(count - 1, k - 1, -1):
+            chances[j, item] = 1 - chances[j + 1, item] * np.exp(-log_odds[item] - steps[j])
+    return chances
+
+
+def fit_size_rules(
+    log_odds: Sequence[FloatArray], counts: IndexArray, person: IndexArray
+) -> list[SizeRule]:
+    """The most probable rule for anyone, then for each person, from held-out log-odds."""
+    sizes = np.array([len(one) for one in log_odds])
+    polynomials = [log_polynomials(one) for one in log_odds]
+    rules, log_prior = _candidates(log_odds, polynomials, counts, sizes)
+    chances = np.empty((len(sizes), len(rules)))
+    for size in np.unique(sizes):
+        sets = np.flatnonzero(sizes == size)
+        stacked = np.array([log_odds[i] for i in sets]), np.array([polynomials[i] for i in sets])
+        for column, rule in enumerate(rules):
+            chances[sets, column] = rule.log_chances(*stacked)[np.arange(len(sets)), counts[sets]]
+    fits = np.log((1 - EXCEPTIONS) * np.exp(chances) + EXCEPTIONS / (sizes[:, None] + 1))
+    by_person = np.array([fits[person == one].sum(axis=0) for one in range(person.max() + 1)])
+    # Each person's prior is what the others turned out to do.
+    beliefs = softmax(log_prior + by_person, axis=1)
+    priors = np.log(np.exp(log_prior) + np.maximum(beliefs.sum(axis=0) - beliefs, 0))
+    best = [(log_prior + fits.sum(axis=0)).argmax(), *(priors + by_person).argmax(axis=1)]
+    return [rules[index] for index in best]
+
+
+def _candidates(
+    log_odds: Sequence[FloatArray],
+    polynomials: Sequence[FloatArray],
+    counts: IndexArray,
+    sizes: IndexArray,
+) -> tuple[list[SizeRule], FloatArray]:
+    """The rules worth trying, and their log prior."""
+    levels = np.linspace(0.1, 0.9, 7)
+    # The offset at which each set's own count is the likeliest.
+    edges = np.array(
+        [
+            (logs[max(k - 1, 0)] - logs[min(k + 1, n)]) / (2 if 0 < k < n else 1)
+            for logs, k, n in zip(polynomials, counts, sizes, strict=True)
+        ]
+    )
+
+    def thresholds(kind: str) -> list[SizeRule]:
+        anchors = np.array([_anchor(kind, one) for one in log_odds])
+        offsets = np.quantile(edges + anchors, levels).tolist()
+        return [SizeRule(kind, offset, heat) for offset in offsets for heat in (1.0, 3.0)]
+
+    def aims(kind: str, values: FloatArray | IndexArray) -> list[SizeRule]:
+        tried = np.unique(np.quantile(values, levels, method="nearest")).tolist()
+        shapes = ((1.0, FIRM), (1.0, 1.0), (1.0, 0.25))
+        return [SizeRule(kind, 0.0, heat, aim, pull) for aim in tried for heat, pull in shapes]
+
+    families = [
+        (0.8, [SizeRule("standard")]),
+        (0.05, thresholds("standard")),
+        (0.002, thresholds("above mean")),
+        (0.002, thresholds("near best")),
+        (0.05, aims("count", counts)),
+        (0.01, aims("share", counts / sizes)),
+        (0.002, [SizeRule("at most", aim=float(counts.max()), pull=FIRM)]),
+    ]
+    weights = [mass / len(rules) for mass, rules in families for _ in rules]
+    return [rule for _, rules in families for rule in rules], log_softmax(np.log(weights))
