@@ -1,47 +1,68 @@
-"""One person's grids, answers and settings, with a history of every change."""
+"""One person's grids, answers and settings, with a history of every change.
+
+Two rules keep every page in agreement. A grid that was answered or skipped has a number of its
+own for good. And a change to the examples withdraws the unanswered grid, whose prediction came
+from the old ones.
+"""
 
 import json
 import secrets
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from typing import Any, Literal, TypeAlias
 
-from subsetlab.core.errors import InputError, StorageError
-from subsetlab.core.storage.database import Database, damaged
+from subsetlab.core.errors import InputError
+from subsetlab.core.storage.database import Database
 from subsetlab.core.storage.grids import Answer, Deal, Event, Grid, State
 from subsetlab.core.storage.settings import Settings
 
 # "late": another tab answered first, differently. The late picks are kept in the history.
 Outcome: TypeAlias = Literal["stored", "duplicate", "late"]
 
+# Read as bytes, so that text which is no longer text spoils one grid and not the query.
+_CHANGED_GRIDS = """
+    SELECT id, uid, number, dealt_at, state, reopened, answered_at, checksum,
+        CAST(deal AS BLOB) AS deal, CAST(answer AS BLOB) AS answer
+    FROM grids WHERE id IN (SELECT grid FROM events WHERE id > ?)
+        AND id > ? AND id <= coalesce(?, id) ORDER BY id
+"""
+
 
 class Journal:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    """Holds the grids with ids above ``after`` and up to ``until``, such as a class's round."""
+
+    def __init__(self, database: Database, after: int = 0, until: int | None = None) -> None:
+        self.database, self.after, self.until = database, after, until
         self._grids: dict[int, Grid] = {}
+        self._damaged: dict[int, int] = {}  # each one's number, by its id
         self._read_up_to = 0
         self._rollbacks = database.rollbacks
 
     def grids(self) -> list[Grid]:
-        """Every grid, oldest first. Only those changed since the last call are read again."""
+        """Every sound grid, oldest first. Only those changed since the last call are read."""
         with self.database.exclusively():
             if self._rollbacks != self.database.rollbacks:
                 self._grids, self._read_up_to, self._rollbacks = {}, 0, self.database.rollbacks
             revision = self.revision()
             if revision != self._read_up_to:
-                changed = self.database.read(
-                    "SELECT * FROM grids WHERE id IN (SELECT grid FROM events WHERE id > ?) "
-                    "ORDER BY id",
-                    [self._read_up_to],
-                )
-                self._grids.update({row["id"]: self._grid(row) for row in changed})
+                span = [self._read_up_to, self.after, self.until]
+                for row in self.database.read(_CHANGED_GRIDS, span):
+                    self._load(row)
                 self._read_up_to = revision
             return list(self._grids.values())
 
+    def damaged(self) -> list[int]:
+        """The numbers of the grids that cannot be read, and that ``grids`` leaves out."""
+        with self.database.exclusively():
+            self.grids()
+            return sorted(self._damaged.values())
+
     def answered(self) -> list[Grid]:
-        return [grid for grid in self.grids() if grid.state == "answered"]
+        """The grids in use, by number."""
+        return sorted((grid for grid in self.grids() if grid.state == "answered"), key=_number)
 
     def open_grid(self) -> Grid | None:
         return next((grid for grid in self.grids() if grid.state == "open"), None)
@@ -49,8 +70,8 @@ class Journal:
     def last_closed(self) -> Grid | None:
         """The grid that undo would reopen. Undo never reaches back past a fresh start."""
         start = self.value("started_afresh_after", 0)
-        closed = (g for g in reversed(self.grids()) if g.state in ("answered", "skipped"))
-        return next((grid for grid in closed if grid.id > start), None)
+        closed = (g for g in self.grids() if g.state in ("answered", "skipped") and g.id > start)
+        return max(closed, key=_number, default=None)
 
     def revision(self) -> int:
         """Grows with every change."""
@@ -89,11 +110,11 @@ class Journal:
         with self.database.transaction() as connection:
             if already := self.open_grid():
                 return already
-            last = max((g.number for g in self.grids() if g.state != "withdrawn"), default=0)
+            text = _json(asdict(deal))
             cursor = connection.execute(
-                "INSERT INTO grids (uid, number, dealt_at, deal, state) "
-                "VALUES (?, ?, ?, ?, 'open')",
-                [secrets.token_hex(8), last + 1, time.time(), _json(asdict(deal))],
+                "INSERT INTO grids (uid, number, dealt_at, deal, checksum, state) "
+                "VALUES (?, ?, ?, ?, ?, 'open')",
+                [secrets.token_hex(8), self._next_number(), time.time(), text, _checksum(text)],
             )
             self._log("dealt", cursor.lastrowid)
         return self._by_id(cursor.lastrowid or 0)
@@ -111,10 +132,14 @@ class Journal:
             _check_picks(grid, answer.picked)
             # A grid that another tab skipped or replaced still takes its first answer.
             if grid.token == token and grid.state in ("open", "withdrawn", "skipped"):
+                if grid.state != "open":
+                    self.withdraw()
+                number = self._next_number() if grid.state == "withdrawn" else grid.number
                 connection.execute(
-                    "UPDATE grids SET state = 'answered', answer = ?, answered_at = ? WHERE id = ?",
-                    [_json(asdict(answer)), time.time(), grid.id],
+                    "UPDATE grids SET state = 'answered', number = ?, answered_at = ? WHERE id = ?",
+                    [number, time.time(), grid.id],
                 )
+                self._write_answer(grid, answer)
                 self._log("answered", grid.id, asdict(answer))
                 return "stored"
             if answer.picked == grid.picked:
@@ -147,29 +172,49 @@ class Journal:
             unanswered = [g for g in self.grids() if g.state == "open" and g.answer is None]
             self._move(unanswered, "withdrawn", "withdrawn")
 
+    def earlier_answers(self) -> dict[int, list[Answer]]:
+        """By grid id, the picks that it no longer holds or that came too late, newest first."""
+        given: dict[int, dict[frozenset[int], Answer]] = {}
+        rows = self.database.read(
+            "SELECT grid, detail FROM events WHERE kind IN ('answered', 'late answer', 'edited') "
+            "ORDER BY id DESC"
+        )
+        for grid_id, detail in rows:
+            saved = {name: value for name, value in json.loads(detail).items() if name != "before"}
+            answer = Answer.from_json(_json(saved))
+            given.setdefault(grid_id, {}).setdefault(answer.picked, answer)
+        return {
+            grid.id: [a for a in given.get(grid.id, {}).values() if a.picked != grid.picked]
+            for grid in self.grids()
+        }
+
     def edit(self, grid_id: int, picked: frozenset[int]) -> None:
-        with self.database.transaction() as connection:
+        """Change a grid's picks. Earlier ones come back whole, with their times and marks."""
+        with self.database.transaction():
             grid = self._by_id(grid_id)
             _check_picks(grid, picked)
             if grid.answer is None:
                 raise InputError(f"Grid {grid.number} has no answer to change.")
             if picked != grid.picked:
-                connection.execute(
-                    "UPDATE grids SET answer = ? WHERE id = ?",
-                    [_json(asdict(replace(grid.answer, picked=picked))), grid.id],
-                )
-                self._log("edited", grid.id, {"before": grid.picked, "picked": picked})
+                earlier = (a for a in self.earlier_answers()[grid.id] if a.picked == picked)
+                answer = next(earlier, replace(grid.answer, picked=picked))
+                self._write_answer(grid, answer)
+                self._log("edited", grid.id, {"before": grid.picked, **asdict(answer)})
+                self.withdraw()
 
     def delete(self, grid_id: int) -> None:
         with self.database.transaction():
-            grid = self._by_id(grid_id)
-            self._move([grid] if grid.state == "answered" else [], "deleted", "deleted")
+            if (grid := self._by_id(grid_id)).state == "answered":
+                self._move([grid], "deleted", "deleted")
+                self.withdraw()
 
     def restore(self, *grid_ids: int) -> None:
+        """Put answered grids back in use, however they left it."""
         with self.database.transaction():
             grids = map(self._by_id, grid_ids)
-            aside = [grid for grid in grids if grid.state in ("deleted", "archived")]
-            self._move(aside, "answered", "restored")
+            if unused := [grid for grid in grids if grid.answer and grid.state != "answered"]:
+                self._move(unused, "answered", "restored")
+                self.withdraw()
 
     def start_afresh(self) -> None:
         """Set every example aside. Each can be restored."""
@@ -178,6 +223,21 @@ class Journal:
             self.withdraw()
             self._move(grids, "archived", "archived")
             self.store(started_afresh_after=max((grid.id for grid in self.grids()), default=0))
+
+    def _next_number(self) -> int:
+        taken = [grid.number for grid in self.grids() if grid.state != "withdrawn"]
+        return 1 + max(taken + self.damaged(), default=0)
+
+    def _write_answer(self, grid: Grid, answer: Answer) -> None:
+        with self.database.transaction() as connection:
+            (deal,) = connection.execute(
+                "SELECT deal FROM grids WHERE id = ?", [grid.id]
+            ).fetchone()
+            text = _json(asdict(answer))
+            connection.execute(
+                "UPDATE grids SET answer = ?, checksum = ? WHERE id = ?",
+                [text, _checksum(deal + text), grid.id],
+            )
 
     def _move(self, grids: Iterable[Grid], state: State, kind: str) -> None:
         with self.database.transaction() as connection:
@@ -198,14 +258,34 @@ class Journal:
             raise InputError("There is no such grid in this project.")
         return self._grids[grid_id]
 
-    def _grid(self, row: sqlite3.Row) -> Grid:
+    def _load(self, row: sqlite3.Row) -> None:
         try:
-            deal = Deal.from_json(row["deal"])
-            answer = Answer.from_json(row["answer"]) if row["answer"] else None
-        except (ValueError, KeyError, TypeError) as error:
-            cause = f"grid {row['number']} cannot be read"
-            raise StorageError(damaged(self.database.path, cause)) from error
-        return Grid(**{**dict(row), "deal": deal, "answer": answer})
+            self._grids[row["id"]] = self._grid(row)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            self._grids.pop(row["id"], None)
+            if row["state"] != "withdrawn":
+                self._damaged[row["id"]] = row["number"]
+
+    def _grid(self, row: sqlite3.Row) -> Grid:
+        saved = dict(row)
+        deal, answer = saved["deal"].decode(), (saved["answer"] or b"").decode()
+        # Format 1 had no checksum, so there only damage that makes no sense is found.
+        if saved.pop("checksum") not in (None, _checksum(deal + answer)):
+            raise ValueError("The checksum differs.")
+        saved["deal"] = Deal.from_json(deal)
+        saved["answer"] = Answer.from_json(answer) if answer else None
+        grid = Grid(**saved)
+        if not grid.picked | grid.deal.predicted <= set(grid.deal.items):
+            raise ValueError("A pick is not part of the grid.")
+        return grid
+
+
+def _number(grid: Grid) -> int:
+    return grid.number
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
 
 
 def _check_picks(grid: Grid, picked: frozenset[int]) -> None:

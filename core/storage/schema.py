@@ -63,4 +63,31 @@ STEPS = (
         detail TEXT NOT NULL
     );
     """,
+    # Deals and answers may hold more fields, and have a checksum. Format 1 gave two grids one
+    # number when a withdrawn grid was answered from an old tab: the second of each such pair moves
+    # up by one, and so do those after it. A student's grids are numbered anew in each round.
+    """
+    ALTER TABLE grids ADD COLUMN checksum INTEGER;
+    CREATE TABLE item_details (
+        item INTEGER PRIMARY KEY REFERENCES items, taken_at REAL, note TEXT NOT NULL
+    );
+
+    CREATE TEMP TABLE numbered AS
+    SELECT id, number, (
+        SELECT count(*) FROM settings, json_each(settings.value) AS enrolment
+        WHERE name = 'enrolments' AND json_extract(enrolment.value, '$.after') < grids.id
+    ) AS round
+    FROM grids WHERE state != 'withdrawn';
+
+    CREATE TEMP TABLE doubled AS
+    SELECT * FROM numbered WHERE id NOT IN (SELECT min(id) FROM numbered GROUP BY round, number);
+
+    UPDATE grids SET number = number + (
+        SELECT count(*) FROM doubled JOIN numbered USING (round)
+        WHERE numbered.id = grids.id AND (doubled.number, doubled.id) <= (grids.number, grids.id)
+    ) WHERE EXISTS (SELECT * FROM doubled);
+
+    DROP TABLE numbered;
+    DROP TABLE doubled;
+    """,
 )

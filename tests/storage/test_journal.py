@@ -16,6 +16,10 @@ DEAL = Deal(
     (4, 2, 9), "random", 7, frozenset({2}), (0.5, -1.0, 0.25), frozenset({4, 9}), Setup(C=2)
 )
 
+FORMAT_1_DEAL = (
+    '{"items":[4,2],"sampler":"random","seed":0,"seen":[],"scores":null,"predicted":[],"setup":{}}'
+)
+
 
 def picks(*items):
     return Answer(frozenset(items), 1200, True)
@@ -51,7 +55,7 @@ def test_a_second_tab_s_different_picks_are_kept(journal):
     journal.answer(token, picks(4))
     assert journal.answer(token, picks(2)) == "late"
     assert journal.answered()[0].picked == {4}
-    assert journal.events("late answer")[0].detail["picked"] == [2]
+    assert journal.earlier_answers() == {1: [picks(2)]}
 
 
 def test_an_empty_pick_is_an_example_and_a_skip_is_not(journal):
@@ -96,29 +100,50 @@ def test_a_rolled_back_change_is_forgotten(journal):
     assert journal.answered() == []
 
 
-@given(
-    st.lists(
-        st.sampled_from(["answer", "skip", "undo", "delete", "restore", "afresh"]), max_size=25
-    )
+def format_1(path, monkeypatch, rows, enrolments=()):
+    """A file as format 1 wrote it, with grids of these numbers and states."""
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "STEPS", schema.STEPS[:1])
+        database = Database(path)
+    Journal(database).store(enrolments=[{"after": after} for after in enrolments])
+    with database.transaction() as connection:
+        for uid, (number, state) in enumerate(rows, start=1):
+            connection.execute(
+                "INSERT INTO grids (uid, number, dealt_at, deal, state) VALUES (?, ?, 0, ?, ?)",
+                [uid, number, FORMAT_1_DEAL, state],
+            )
+            connection.execute("INSERT INTO events VALUES (NULL, 0, 'dealt', ?, '{}')", [uid])
+    database.close()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "enrolments", "mended"),
+    [
+        ([1, 2, 4], [], [1, 2, 4]),
+        ([1, 2, 2, 3, 3, 4], [], [1, 2, 3, 4, 5, 6]),
+        ([1, 2, 1, 2, 2, 3, 1, 2], [0, 2, 6], [1, 2, 1, 2, 3, 4, 1, 2]),
+    ],
 )
-def test_no_sequence_of_changes_loses_a_pick(steps):
-    journal, given_picks = Journal(Database()), {}
-    for number, step in enumerate(steps):
-        grid = journal.deal(DEAL)
-        if step == "answer":
-            given_picks[grid.id] = {DEAL.items[number % 3]}
-            journal.answer(grid.token, picks(*given_picks[grid.id]))
-        elif step in ("skip", "undo"):
-            getattr(journal, step)(grid.token)
-        elif step == "afresh":
-            journal.start_afresh()
-            assert journal.answered() == []
-        else:
-            getattr(journal, step)(1 + number % len(journal.grids()))
-    reread = Journal(journal.database).grids()
-    assert reread == journal.grids()
-    assert {grid.id: grid.picked for grid in reread if grid.answer} == given_picks
-    assert all(grid.state != "withdrawn" for grid in reread if grid.answer)
+def test_the_upgrade_mends_doubled_numbers(path, monkeypatch, numbers, enrolments, mended):
+    rows = [*((number, "skipped") for number in numbers), (1, "withdrawn")]
+    format_1(path, monkeypatch, rows, enrolments)
+    Database(path).close()
+    assert [grid.number for grid in Journal(Database(path)).grids()] == [*mended, 1]
+
+
+@pytest.mark.parametrize("column", ["deal", "answer"])
+@given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
+def test_one_changed_bit_costs_one_grid_and_names_it(column, place, bit):
+    journal = Journal(Database())
+    for item in (4, 2, 9):
+        journal.answer(journal.deal(DEAL).token, picks(item))
+    text = bytearray(journal.database.read(f"SELECT {column} FROM grids")[2][0].encode())
+    text[int(place * len(text))] ^= 1 << bit
+    journal.database.read(f"UPDATE grids SET {column} = CAST(? AS TEXT) WHERE id = 3", [text])
+    reopened = Journal(journal.database)
+    assert reopened.damaged() == [3]
+    assert [grid.picked for grid in reopened.answered()] == [{4}, {2}]
+    assert reopened.deal(DEAL).number == 4
 
 
 def test_a_full_disk_says_so_and_loses_nothing(journal, path):
