@@ -11,8 +11,8 @@ from subsetlab.core.workflows.teaching.guessing import CLUES, GRID_SIZE
 from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE
 from subsetlab.core.workflows.teaching.prompts import PROMPTS
 from subsetlab.core.workflows.teaching.race import Race
+from subsetlab.core.workflows.teaching.resources import Resources
 from subsetlab.core.workflows.teaching.shortcut import learn_shortcut
-from subsetlab.core.workflows.teaching.studio import Studio
 
 SEEDS = range(10)
 
@@ -43,7 +43,7 @@ def measure(faces: Faces, seed: int) -> dict[str, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        faces = Studio(Path(folder)).drawn()
+        faces = Resources(Path(folder)).drawn()
         runs = [measure(faces, seed) for seed in SEEDS]
     rows = []
     for name in runs[0]:

@@ -9,13 +9,13 @@ from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.faces import Faces
 from subsetlab.core.workflows.teaching.playback import Playback
 from subsetlab.core.workflows.teaching.race import MAX_GRIDS, MAX_SEED, Race, shared_race
-from subsetlab.core.workflows.teaching.studio import has_photographs, studio
+from subsetlab.core.workflows.teaching.resources import has_photographs, shared_resources
 from subsetlab.core.workflows.teaching.swapping import SwapBoard
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.teaching import markup, race_view
+from subsetlab.pages.widgets.teaching import demo_slides, markup
 from subsetlab.pages.widgets.teaching.markup import box, text
-from subsetlab.pages.widgets.teaching.stage import Stage, chosen_view, kept, theatre
+from subsetlab.pages.widgets.teaching.slide import Slide, chosen_view, kept, slide_page
 from subsetlab.pages.widgets.text import notice, plain
 
 _VIEWS = {"race": "The race", "swap": "Swap faces", "findings": "Explanations"}
@@ -26,7 +26,7 @@ _PLAY_MS, _WAIT_MS = 900, 250
 
 def show() -> None:
     project = current_project()
-    with theatre():
+    with slide_page():
         rule, source, seed = _choices(project)
         if faces := _faces(project, source):
             _watch(shared_race(faces, rule, seed))
@@ -69,12 +69,12 @@ def _choices(project: Project) -> tuple[str, str, int]:
 def _faces(project: Project, source: str) -> Faces | None:
     if source == _DRAWN:
         with st.spinner("Getting the faces ready"):
-            return studio().drawn()
-    job = studio().photographs(project)
+            return shared_resources().drawn()
+    job = shared_resources().photographs(project)
     job.wait(1)
     if job.error:
         notice(job.error, "error")
-        st.button("Try again", on_click=studio().retry_photographs)
+        st.button("Try again", on_click=shared_resources().retry_photographs)
     elif job.result is None:
         job_progress(job, "demo-photographs")
         plain("This is done once. subsetlab prepare does it ahead of a class.", muted=True)
@@ -83,25 +83,25 @@ def _faces(project: Project, source: str) -> Faces | None:
 
 def _watch(race: Race) -> None:
     playback = _playback(race)
-    stage = Stage(f"demo-{race.rule.key}")  # mounted anew, it takes the keyboard from the list
-    view, views = chosen_view(stage, _VIEWS)
+    slide = Slide(f"demo-{race.rule.key}")  # mounted anew, it takes the keyboard from the list
+    view, views = chosen_view(slide, _VIEWS)
     if view == "swap":
         board = kept("swap-board", race, partial(SwapBoard, race))
-        picture = race_view.swap_picture(stage, board, playback.lap) + race_view.swap_controls(
-            stage, board
+        picture = demo_slides.swap_picture(slide, board, playback.lap) + demo_slides.swap_controls(
+            slide, board
         )
     elif view == "findings":
-        picture = race_view.findings_picture(playback)
+        picture = demo_slides.findings_picture(playback)
     else:
-        picture = race_view.race_picture(stage, playback)
+        picture = demo_slides.race_picture(slide, playback)
     if playback.moving:
-        stage.after(_WAIT_MS if playback.behind else _PLAY_MS, playback.tick)
+        slide.after(_WAIT_MS if playback.behind else _PLAY_MS, playback.tick)
     facts = f"Features: {race.faces.features_title}. {' '.join(race.faces.collection.credits)}"
-    transport = _transport(stage, playback, arrows=view != "swap")
-    stage.show(
+    transport = _transport(slide, playback, arrows=view != "swap")
+    slide.show(
         box(
             "screen",
-            race_view.rule_line(race.rule.description),
+            demo_slides.rule_line(race.rule.description),
             picture,
             markup.controls(transport, views),
             text(facts, "small"),
@@ -119,11 +119,11 @@ def _playback(race: Race) -> Playback:
     return playback
 
 
-def _transport(stage: Stage, playback: Playback, arrows: bool) -> list[str]:
+def _transport(slide: Slide, playback: Playback, arrows: bool) -> list[str]:
     at, more = playback.at, playback.at < MAX_GRIDS
     status = f"Training: {at} of {playback.target} grids" if playback.behind else f"Grid {at}"
     return [
-        stage.button(
+        slide.button(
             "Pause" if playback.moving else "Play",
             playback.toggle,
             "Space",
@@ -131,11 +131,11 @@ def _transport(stage: Stage, playback: Playback, arrows: bool) -> list[str]:
             primary=True,
             enabled=more,
         ),
-        stage.button(
+        slide.button(
             "Step", partial(playback.step, 1), "Enter" + " ArrowRight" * arrows, enabled=more
         ),
-        stage.button("Back", partial(playback.step, -1), "ArrowLeft" * arrows, enabled=at > 0),
-        stage.button(f"Run {_LEAP} ahead", partial(playback.step, _LEAP), "A", enabled=more),
-        stage.button("Restart", partial(playback.step, -MAX_GRIDS), "R", enabled=at > 0),
+        slide.button("Back", partial(playback.step, -1), "ArrowLeft" * arrows, enabled=at > 0),
+        slide.button(f"Run {_LEAP} ahead", partial(playback.step, _LEAP), "A", enabled=more),
+        slide.button("Restart", partial(playback.step, -MAX_GRIDS), "R", enabled=at > 0),
         text(playback.error or status, "span", "muted status"),
     ]

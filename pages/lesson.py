@@ -5,16 +5,16 @@ from functools import partial
 import streamlit as st
 
 from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
-from subsetlab.core.workflows.teaching.studio import studio
+from subsetlab.core.workflows.teaching.resources import shared_resources
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_workspace
-from subsetlab.pages.widgets.teaching import race_view
+from subsetlab.pages.widgets.teaching import demo_slides
+from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.guess_view import guess_the_rule
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
-from subsetlab.pages.widgets.teaching.projecting import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.shortcut_view import shortcut_screen
+from subsetlab.pages.widgets.teaching.slide import Slide, kept, slide_page
 from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
-from subsetlab.pages.widgets.teaching.stage import Stage, kept, theatre
 
 _TITLES = {
     "inside": "What did that click do?",
@@ -26,26 +26,26 @@ _TITLES = {
 
 def show() -> None:
     current_workspace()
-    with theatre():
+    with slide_page():
         with st.spinner("Getting the faces ready"):
-            lesson = studio().lesson()
-        step, stage = lesson.step, Stage("lesson")
+            lesson = shared_resources().lesson()
+        step, slide = lesson.step, Slide("lesson")
         _bar(lesson, step)
         if step == "pick":
             class_picks(lesson.projector)
         elif step == "inside":
-            stage.show(_inside(stage, lesson))
+            slide.show(_inside(slide, lesson))
         elif step == "guess":
-            guess_the_rule(stage, lesson.game, lesson.faces.collection)
+            guess_the_rule(slide, lesson.game, lesson.faces.collection)
         elif step == "shortcut":
-            stage.show(shortcut_screen(stage, lesson))
+            slide.show(shortcut_screen(slide, lesson))
         else:
-            stage.show(_depends(stage, lesson))
+            slide.show(_depends(slide, lesson))
     lesson.rivals()  # so that the last step is trained long before it is reached
 
 
 def _bar(lesson: Lesson, step: str) -> None:
-    bar = Stage("title-bar")
+    bar = Slide("title-bar")
     steps = [
         bar.button(
             str(number),
@@ -63,27 +63,27 @@ def _bar(lesson: Lesson, step: str) -> None:
     bar.show(title_bar(title, *steps, onward, *reset_buttons(bar, lesson.projector, lesson.reset)))
 
 
-def _inside(stage: Stage, lesson: Lesson) -> str:
+def _inside(slide: Slide, lesson: Lesson) -> str:
     """The class's last grid, or the toy where there is none or the lecturer prefers it."""
     submitted, occasion = last_submitted({"step 1": lesson.projector.labeller}), lesson.game.token
     if submitted is None:
         return toy_screen(
-            stage, occasion, [text("A toy, until step 1 has an answered grid", "small")]
+            slide, occasion, [text("A toy, until step 1 has an answered grid", "small")]
         )
     views = kept("inside", occasion, lambda: ["Our last grid", "A toy in the plane"])
-    switch = [stage.button(views[1], views.reverse, "T", name="Other view")]
+    switch = [slide.button(views[1], views.reverse, "T", name="Other view")]
     if views[0] == "Our last grid":
-        return submitted_screen(stage, submitted, switch)
-    return toy_screen(stage, occasion, switch)
+        return submitted_screen(slide, submitted, switch)
+    return toy_screen(slide, occasion, switch)
 
 
-def _depends(stage: Stage, lesson: Lesson) -> str:
+def _depends(slide: Slide, lesson: Lesson) -> str:
     job, race = lesson.rivals(), lesson.race
     if job.result is None:
         if not job.error:
-            stage.after(500)
+            slide.after(500)
         words = job.error or f"Both models are learning from {LAST_GRIDS} simulated grids."
-        return box("screen", race_view.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
+        return box("screen", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
     svmos, set_aware = (standing.f1 for standing in job.result.values())
     scores = (
         f"After {LAST_GRIDS} grids, mean F1 on new people: SVM_OS {svmos:.0%}, set-aware SVM "
@@ -91,7 +91,7 @@ def _depends(stage: Stage, lesson: Lesson) -> str:
     )
     return box(
         "screen",
-        box("", race_view.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
-        race_view.swap_picture(stage, lesson.board, job.result),
-        race_view.swap_controls(stage, lesson.board),
+        box("", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
+        demo_slides.swap_picture(slide, lesson.board, job.result),
+        demo_slides.swap_controls(slide, lesson.board),
     )

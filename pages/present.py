@@ -6,11 +6,11 @@ import streamlit as st
 
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.projector import GRID_SIZES, QUESTIONS, Projector
-from subsetlab.core.workflows.teaching.studio import studio
+from subsetlab.core.workflows.teaching.resources import shared_resources
 from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
-from subsetlab.pages.widgets.teaching.projecting import class_picks, reset_buttons
-from subsetlab.pages.widgets.teaching.stage import Stage, theatre
+from subsetlab.pages.widgets.teaching.slide import Slide, slide_page
 
 _LONGEST_QUESTION = 120  # two lines of the title bar
 _CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
@@ -19,10 +19,10 @@ _AFRESH = "A new question or size starts afresh. These picks never join a projec
 
 def show() -> None:
     project = current_project()
-    with theatre():
+    with slide_page():
         with st.spinner("Getting the faces ready"):
-            projector = studio().projector(project)
-        setting_up, bar = st.session_state.get("setting-up", False), Stage("title-bar")
+            projector = shared_resources().projector(project)
+        setting_up, bar = st.session_state.get("setting-up", False), Slide("title-bar")
         label, keys = ("Done", "Escape Q") if setting_up else ("Set up", "Q")
         toggle = bar.button(label, _toggle_set_up, keys, name="Set up", primary=setting_up)
         buttons = [*reset_buttons(bar, projector, projector.reset), toggle, bar.full_screen()]
@@ -38,27 +38,33 @@ def _toggle_set_up() -> None:
 
 
 def _set_up(project: Project, projector: Projector) -> None:
-    stage, settings = Stage("set-up"), projector.journal.settings()
+    slide, settings = Slide("set-up"), projector.journal.settings()
     offered = QUESTIONS if projector.faces else {}
     questions = [
-        stage.button(
+        slide.button(
             words, partial(projector.ask, words), str(number), pressed=words == settings.looking_for
         )
         for number, words in enumerate(offered, start=1)
     ]
     own = "" if settings.looking_for in offered else settings.looking_for
-    questions.append(stage.field("Your own question", own, projector.ask, _LONGEST_QUESTION))
+    questions.append(slide.field("Your own question", own, projector.ask, _LONGEST_QUESTION))
     sizes = [
-        stage.button(
+        slide.button(
             str(size), partial(projector.ask, grid_size=size), pressed=size == settings.grid_size
         )
         for size in GRID_SIZES
     ]
-    own_images = studio().presents(project)
-    images = [stage.button("Drawn faces", partial(studio().present, None), pressed=not own_images)]
+    own_images = shared_resources().presents(project)
+    images = [
+        slide.button(
+            "Drawn faces", partial(shared_resources().present, None), pressed=not own_images
+        )
+    ]
     if own_images or [source.kind for source in project.collection.sources] != ["drawn"]:
         label = f"This project: {project.title}"
-        images.append(stage.button(label, partial(studio().present, project), pressed=own_images))
+        images.append(
+            slide.button(label, partial(shared_resources().present, project), pressed=own_images)
+        )
     other = box(
         "card column choices",
         text("Tiles in a grid", "h2"),
@@ -76,7 +82,7 @@ def _set_up(project: Project, projector: Projector) -> None:
             "muted low",
         ),
     )
-    stage.show(
+    slide.show(
         box(
             "screen",
             box("split", box("card column choices", text("What to ask", "h2"), *questions), other),

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from subsetlab.core.workflows.teaching.prompts import PROMPTS
 from support.browser import PHONE, GridView, Server, is_passport, open_page
-from support.stage import at_rest, overflow, press
+from support.slides import at_rest, overflow, press
 
 pytestmark = pytest.mark.browser
 
@@ -89,7 +89,7 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     step(["Enter"] * 3, "Your turn")
     GridView(page)
     step(["Enter"], "Pick at least one face first")
-    markup = page.locator(".stage, .picker").evaluate_all("all => all.map(e => e.innerHTML).join()")
+    markup = page.locator(".slide, .picker").evaluate_all("all => all.map(e => e.innerHTML).join()")
     assert not any(rule.title in markup for rule in PROMPTS.values())
     page.keyboard.type("3")
     step(["Enter"], "The rule: everyone")

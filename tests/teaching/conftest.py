@@ -1,8 +1,8 @@
 import pytest
 
-from subsetlab.core.workflows.teaching.studio import Studio
+from subsetlab.core.workflows.teaching.resources import Resources
 
 
 @pytest.fixture(scope="session")
 def faces(tmp_path_factory):
-    return Studio(tmp_path_factory.mktemp("studio")).drawn()
+    return Resources(tmp_path_factory.mktemp("resources")).drawn()

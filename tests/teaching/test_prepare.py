@@ -5,7 +5,7 @@ from PIL import Image
 
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import StorageError
-from subsetlab.core.workflows.teaching import readiness
+from subsetlab.core.workflows import preparing
 from support.images import encoded, noise, reply, serving, zipped
 from support.projects import make_photos
 
@@ -14,7 +14,7 @@ from support.projects import make_photos
 def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBSETLAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SUBSETLAB_DINOV2", str(tmp_path / "no-weights"))
-    monkeypatch.setattr(readiness, "LAST_GRIDS", 3)
+    monkeypatch.setattr(preparing, "LAST_GRIDS", 3)
     site = {"archive": None, "requests": 0}
 
     def respond(handler):
@@ -52,7 +52,7 @@ def test_it_carries_on_past_what_is_unreachable_and_keeps_what_it_gets(
     assert "503" in lines["CMU faces"] and "ready to run offline, on the drawn faces" in verdict
 
     machine["archive"] = small_archive()
-    monkeypatch.setattr(readiness, "_dinov2", lambda progress: "not tried here")
+    monkeypatch.setattr(preparing, "_dinov2", lambda progress: "not tried here")
     status, lines, verdict = prepare(capsys)
     assert (status, verdict) == (0, "This machine is ready to run offline.\n")
     assert "6 photographs" in lines["CMU faces"] and "Mitchell" in lines["CMU faces"]
@@ -74,7 +74,7 @@ def test_a_copy_of_the_cmu_faces_saves_the_download(machine, capsys, tmp_path, m
         raise StorageError("The disk is full.")
 
     (tmp_path / "cmu.zip").write_bytes(small_archive())
-    monkeypatch.setattr(readiness, "_solver", full_disk)
+    monkeypatch.setattr(preparing, "_solver", full_disk)
     status, lines, verdict = prepare(capsys, "--images", tmp_path / "cmu.zip")
     assert "CMU faces" not in missing(lines) and machine["requests"] == 0
     assert status == 1 and verdict.startswith("This machine is not ready")

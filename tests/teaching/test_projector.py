@@ -4,7 +4,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.lesson import STEPS, Lesson
 from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector
-from subsetlab.core.workflows.teaching.studio import Studio
+from subsetlab.core.workflows.teaching.resources import Resources
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from support.projects import label, make_photos, ready_project
 
@@ -111,20 +111,20 @@ def test_present_never_joins_the_projects_examples(tmp_path):
         tmp_path / "project", make_photos(tmp_path / "photos"), features="pixels"
     )
     other = ready_project(tmp_path / "other", tmp_path / "photos", features="pixels")
-    studio = Studio(tmp_path / "studio")
-    assert last_submitted(studio.labellers(project)) is None
+    resources = Resources(tmp_path / "resources")
+    assert last_submitted(resources.labellers(project)) is None
     label(project.labeller)
     revision = project.journal.revision()
-    assert last_submitted(studio.labellers(project)).page == "Label"
-    assert studio.projector(project).labeller.collection.drawn
+    assert last_submitted(resources.labellers(project)).page == "Label"
+    assert resources.projector(project).labeller.collection.drawn
 
-    studio.present(project)
-    assert studio.projector(project).labeller.collection is project.collection
-    assert studio.projector(other).labeller.collection.drawn, (
+    resources.present(project)
+    assert resources.projector(project).labeller.collection is project.collection
+    assert resources.projector(other).labeller.collection.drawn, (
         "photographs are shown on purpose only"
     )
-    answer(studio.projector(project), [0])
-    assert last_submitted(studio.labellers(project)).page == "Present"
-    answer(studio.lesson().projector, [0])
-    assert last_submitted(studio.labellers(project)).page == "Lesson"
+    answer(resources.projector(project), [0])
+    assert last_submitted(resources.labellers(project)).page == "Present"
+    answer(resources.lesson().projector, [0])
+    assert last_submitted(resources.labellers(project)).page == "Lesson"
     assert project.journal.revision() == revision

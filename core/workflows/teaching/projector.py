@@ -29,7 +29,7 @@ _SIMULATED_GRIDS = 5
 
 @dataclass(frozen=True)
 class Run:
-    """A question and the grids answered for it: enough to put the stage back as it was."""
+    """A question and the grids answered for it: enough to put the page back as it was."""
 
     question: str
     grid_size: int = GRID_SIZE

@@ -1,1 +1,1 @@
-"""The stage, and what the teaching pages draw on it."""
+"""Slides, and what the teaching pages draw on them."""

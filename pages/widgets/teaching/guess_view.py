@@ -8,23 +8,23 @@ from subsetlab.core.workflows.teaching.faces import Guess
 from subsetlab.core.workflows.teaching.guessing import CLUES, GuessTheRule, Reveal
 from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.teaching import markup
+from subsetlab.pages.widgets.teaching.class_picks import RESERVE, picker_and_panel
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
-from subsetlab.pages.widgets.teaching.projecting import RESERVE, picker_and_panel
-from subsetlab.pages.widgets.teaching.stage import Stage, announce
+from subsetlab.pages.widgets.teaching.slide import Slide, announce
 
 _REMEMBERED = 16
 
 
-def guess_the_rule(stage: Stage, game: GuessTheRule, collection: Collection) -> None:
+def guess_the_rule(slide: Slide, game: GuessTheRule, collection: Collection) -> None:
     if reveal := game.reveal():
-        stage.show(_revealed(stage, game, reveal, collection))
+        slide.show(_revealed(slide, game, reveal, collection))
     elif game.classes_turn:
         _classes_turn(game, collection)
     else:
-        stage.show(_clue(stage, game, collection))
+        slide.show(_clue(slide, game, collection))
 
 
-def _clue(stage: Stage, game: GuessTheRule, collection: Collection) -> str:
+def _clue(slide: Slide, game: GuessTheRule, collection: Collection) -> str:
     clues = game.clues()
     shown, picked = clues[-1].shown, clues[-1].picked
     tiles = markup.board(collection, shown, ticked=picked)
@@ -32,12 +32,12 @@ def _clue(stage: Stage, game: GuessTheRule, collection: Collection) -> str:
     panel = _picked_so_far(game, collection, f"Clue {len(clues)} of {CLUES}", words)
     label = "Next clue" if len(clues) < CLUES else "The class guesses"
     buttons = [
-        stage.button(
+        slide.button(
             label, partial(game.move, 1), "Enter ArrowRight Space", name="Next", primary=True
         ),
-        stage.button("Back", partial(game.move, -1), "ArrowLeft", enabled=len(clues) > 1),
+        slide.button("Back", partial(game.move, -1), "ArrowLeft", enabled=len(clues) > 1),
     ]
-    another = stage.button("Another rule", game.new_round, "G")
+    another = slide.button("Another rule", game.new_round, "G")
     return box(
         "screen", box("split", box("column", tiles), panel), markup.controls(buttons, [another])
     )
@@ -55,14 +55,14 @@ def _classes_turn(game: GuessTheRule, collection: Collection) -> None:
         )
         picker(sheet, "guess-grid", partial(_guessed, game))
     with beside:
-        stage = Stage("guess-panel")
+        slide = Slide("guess-panel")
         words = "These are new people. Which would the simulated user pick?"
         buttons = box(
             "buttons",
-            stage.button("Back to the clues", partial(game.move, -1)),
-            stage.button("Another rule", game.new_round, "G"),
+            slide.button("Back to the clues", partial(game.move, -1)),
+            slide.button("Another rule", game.new_round, "G"),
         )
-        stage.show(box("screen", _picked_so_far(game, collection, "Your turn", words), buttons))
+        slide.show(box("screen", _picked_so_far(game, collection, "Your turn", words), buttons))
 
 
 def _guessed(game: GuessTheRule, action: Action) -> None:
@@ -81,7 +81,7 @@ def _picked_so_far(game: GuessTheRule, collection: Collection, title: str, words
     )
 
 
-def _revealed(stage: Stage, game: GuessTheRule, reveal: Reveal, collection: Collection) -> str:
+def _revealed(slide: Slide, game: GuessTheRule, reveal: Reveal, collection: Collection) -> str:
     def side(name: str, colour: str, guess: Guess) -> str:
         score = figure(
             guess.f1, f"★ {name}: F1", markup.tally(guess.example.picked, guess.predicted), colour
@@ -100,6 +100,6 @@ def _revealed(stage: Stage, game: GuessTheRule, reveal: Reveal, collection: Coll
         ),
         markup.controls(
             [legend("✓ the hidden rule", "★ the guess")],
-            [stage.button("Another rule", game.new_round, "G")],
+            [slide.button("Another rule", game.new_round, "G")],
         ),
     )

@@ -6,12 +6,12 @@ from subsetlab.core.workflows.teaching.lesson import Lesson
 from subsetlab.core.workflows.teaching.shortcut import TEST_GRIDS, TRAINING_GRIDS, Shortcut
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.markup import box, legend, meter, text
-from subsetlab.pages.widgets.teaching.stage import Stage
+from subsetlab.pages.widgets.teaching.slide import Slide
 
 _LAST_BEAT = 3
 
 
-def shortcut_screen(stage: Stage, lesson: Lesson) -> str:
+def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
     shortcut, beat, collection = lesson.shortcut, lesson.beat, lesson.faces.collection
     trials = [
         ("Same lighting", "svmos", shortcut.same_light),
@@ -30,14 +30,14 @@ def shortcut_screen(stage: Stage, lesson: Lesson) -> str:
     )
     move = partial(_move, lesson)
     buttons = [
-        stage.button(
+        slide.button(
             "Next",
             partial(move, 1),
             "Enter ArrowRight Space",
             primary=True,
             enabled=beat < _LAST_BEAT,
         ),
-        stage.button("Back", partial(move, -1), "ArrowLeft", enabled=beat > 0),
+        slide.button("Back", partial(move, -1), "ArrowLeft", enabled=beat > 0),
     ]
     key = legend("✓ the simulated user", "★ SVM_OS")
     return box("screen", box("split", box("column", tiles), panel), markup.controls(buttons, [key]))

@@ -1,4 +1,4 @@
-// The stage shows markup made on the server, and sends back which controls were used.
+// The slide shows markup made on the server, and sends back which controls were used.
 
 const RESEND_MS = 2500;
 const TYPING = "input, textarea, select, [contenteditable], [role=listbox], [role=option]";
@@ -31,7 +31,7 @@ function toggleFullScreen() {
   change?.catch(() => {}); // a browser may refuse, and the page works as it is
 }
 
-class Stage {
+class Slide {
   constructor(root) {
     this.root = root;
     this.id = Math.random().toString(36);
@@ -111,6 +111,6 @@ class Stage {
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
-  const root = parentElement.querySelector(".stage");
-  (root.stage ??= new Stage(root)).update(data, setTriggerValue);
+  const root = parentElement.querySelector(".slide");
+  (root.slide ??= new Slide(root)).update(data, setTriggerValue);
 }

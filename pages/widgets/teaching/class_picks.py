@@ -11,10 +11,10 @@ from subsetlab.core.workflows.teaching.faces import everything_f1
 from subsetlab.core.workflows.teaching.projector import Projector
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.label_grid import label_grid
+from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.picker import Look
-from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
 from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
-from subsetlab.pages.widgets.teaching.stage import Stage, Work, announce
+from subsetlab.pages.widgets.teaching.slide import Slide, Work, announce
 from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
@@ -36,8 +36,8 @@ def class_picks(projector: Projector) -> None:
         look = Look(reserve=RESERVE, large=True, numbered=True)
         label_grid(projector.labeller, grid, key="class-grid", look=look)
     with beside:
-        stage = Stage("class-panel")
-        stage.show(box("screen", _progress(projector), _fallbacks(stage, projector)))
+        slide = Slide("class-panel")
+        slide.show(box("screen", _progress(projector), _fallbacks(slide, projector)))
 
 
 def _progress(projector: Projector) -> str:
@@ -53,26 +53,28 @@ def _progress(projector: Projector) -> str:
         latest = figure(None, "No grid answered yet", "Each is scored before it is learnt", "svmos")
         speaker = f"{TITLES['svmos']} knows nothing yet"
     series = [
-        Series(TITLES["svmos"], "svmos", scores),
-        Series("Pick everything", "baseline", [everything_f1([p.grid.example]) for p in points]),
+        Series(TITLES["svmos"], scores, "var(--svmos)"),
+        Series(
+            "Pick everything", [everything_f1([p.grid.example]) for p in points], GREY, "dashed"
+        ),
     ]
     return box(
         "card column fill",
         text(speaker, "h3"),
         text(f"Simulated rehearsal: {counted(simulated, 'grid')}", "p", "flag") * bool(simulated),
         latest,
-        line_chart(series, "Grid", (1, max(6, len(points))), (340, 270)),
+        line_chart(series, "F1 by grid", x_range=(1, 6)),
         text(" ".join(projector.labeller.collection.credits), "small"),
     )
 
 
-def _fallbacks(stage: Stage, projector: Projector) -> str:
+def _fallbacks(slide: Slide, projector: Projector) -> str:
     can_save = bool(projector.journal.answered())
     can_load = projector.has_rehearsal or projector.faces is not None
     return box(
         "buttons",
-        stage.button("Keep rehearsal", partial(_keep, projector), "K", enabled=can_save),
-        stage.button("Load rehearsal", projector.load_rehearsal, "L", enabled=can_load),
+        slide.button("Keep rehearsal", partial(_keep, projector), "K", enabled=can_save),
+        slide.button("Load rehearsal", projector.load_rehearsal, "L", enabled=can_load),
     )
 
 
@@ -81,9 +83,9 @@ def _keep(projector: Projector) -> None:
     announce("Kept as your rehearsal. L loads it, even after a reset or a restart.")
 
 
-def reset_buttons(stage: Stage, projector: Projector, reset: Work) -> list[str]:
+def reset_buttons(slide: Slide, projector: Projector, reset: Work) -> list[str]:
     """Reset asks nothing first, so it can be undone."""
     return [
-        stage.button("Reset", reset, "R"),
-        stage.button("Bring back", projector.bring_back, "Y", enabled=projector.can_bring_back),
+        slide.button("Reset", reset, "R"),
+        slide.button("Bring back", projector.bring_back, "Y", enabled=projector.can_bring_back),
     ]

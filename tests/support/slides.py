@@ -7,8 +7,8 @@ from support.browser import settle
 
 def at_rest(page):
     """Wait until every press has been answered."""
-    page.locator(".stage .screen").wait_for()
-    expect(page.locator('.stage[aria-busy="true"]')).to_have_count(0)
+    page.locator(".slide .screen").wait_for()
+    expect(page.locator('.slide[aria-busy="true"]')).to_have_count(0)
     settle(page)
 
 
@@ -25,7 +25,7 @@ def overflow(page):
             .filter(e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1)
             .map(e => `${e.tagName} scrolls: ${e.scrollWidth} x ${e.scrollHeight}`)"""
     )
-    return found + page.locator(".stage .screen, .stage .card, .stage h1, .picker").evaluate_all(
+    return found + page.locator(".slide .screen, .slide .card, .slide h1, .picker").evaluate_all(
         """all => all
             .filter(e => e.scrollHeight > e.clientHeight + 2 || e.scrollWidth > e.clientWidth + 2
                 || e.getBoundingClientRect().bottom > innerHeight + 1)

@@ -8,10 +8,10 @@ from subsetlab.core.workflows.teaching.playback import Playback
 from subsetlab.core.workflows.teaching.race import RIVALS, TEST_GRIDS, Lap, Standing
 from subsetlab.core.workflows.teaching.swapping import SwapBoard
 from subsetlab.core.workflows.wording import counted
+from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.teaching import markup
-from subsetlab.pages.widgets.teaching.drawings import Series, line_chart
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
-from subsetlab.pages.widgets.teaching.stage import Stage, kept
+from subsetlab.pages.widgets.teaching.slide import Slide, kept
 
 _MOST_FINDINGS = 3
 
@@ -22,7 +22,7 @@ def rule_line(words: str) -> str:
     return box("", opening, text(words, "b"), text(aside, "span", "muted"))
 
 
-def race_picture(stage: Stage, playback: Playback) -> str:
+def race_picture(slide: Slide, playback: Playback) -> str:
     race, at = playback.race, playback.at
     starring = kept("starring", None, lambda: list(RIVALS))
     collection = race.faces.collection
@@ -37,7 +37,7 @@ def race_picture(stage: Stage, playback: Playback) -> str:
             else "Press Play, and watch both models learn",
             markup.board(collection, race.grids[0].shown),
         )
-    switch = stage.button(f"Show {TITLES[starring[1]]}", starring.reverse, "M", name="Other model")
+    switch = slide.button(f"Show {TITLES[starring[1]]}", starring.reverse, "M", name="Other model")
     key = legend("✓ the simulated user", f"★ {TITLES[starring[0]]}")
     grid = box("column", text(title, "h3"), tiles, box("row spread", key, switch))
     return box("split even", grid, _curves(playback))
@@ -46,14 +46,17 @@ def race_picture(stage: Stage, playback: Playback) -> str:
 def _curves(playback: Playback) -> str:
     race, at = playback.race, playback.at
     laps = race.laps[: at + 1]
-    series = [Series(TITLES[rival], rival, [lap[rival].f1 for lap in laps]) for rival in RIVALS]
-    series.append(Series("Pick everything", "baseline", [race.everything] * max(len(laps), 11)))
+    series = [
+        Series(TITLES[rival], [lap[rival].f1 for lap in laps], f"var(--{rival})")
+        for rival in RIVALS
+    ]
+    series.append(Series("Pick everything", [race.everything] * max(len(laps), 11), GREY, "dashed"))
     strangers = race.faces.count_people(race.strangers)
     return box(
         "card column",
         text(f"F1 on {TEST_GRIDS} grids of {strangers} people never trained on", "h3"),
         box("row spread", *(_score(rival, playback.lap[rival]) for rival in RIVALS)),
-        line_chart(series, "Grids learnt", (0, max(at, 10)), (490, 270)),
+        line_chart(series, "F1 by grids learnt", x_title="Grids learnt", x_range=(0, 10)),
     )
 
 
@@ -62,12 +65,12 @@ def _score(rival: str, standing: Standing) -> str:
     return figure(standing.f1, TITLES[rival], learnt, rival)
 
 
-def swap_picture(stage: Stage, board: SwapBoard, lap: Lap) -> str:
+def swap_picture(slide: Slide, board: SwapBoard, lap: Lap) -> str:
     """One grid twice over, with each model's stars."""
     collection, columns = board.race.faces.collection, []
 
     def clicking(position: int) -> str:
-        return stage.does(f"swap {position}", partial(board.swap, position))
+        return slide.does(f"swap {position}", partial(board.swap, position))
 
     for rival, standing in lap.items():
         guess, flipped = board.guess(standing.model), board.flipped(standing.model)
@@ -91,15 +94,15 @@ def swap_picture(stage: Stage, board: SwapBoard, lap: Lap) -> str:
     return box("pair", *columns)
 
 
-def swap_controls(stage: Stage, board: SwapBoard, extras: Sequence[str] = ()) -> str:
+def swap_controls(slide: Slide, board: SwapBoard, extras: Sequence[str] = ()) -> str:
     (first, second), counts = board.balance.titles, board.counts
     buttons = [
-        stage.button(f"More {first}", partial(board.lean, 0), "ArrowLeft"),
+        slide.button(f"More {first}", partial(board.lean, 0), "ArrowLeft"),
         text(f"{counts[0]} {first} : {counts[1]} {second}", "b", "balance"),
-        stage.button(f"More {second}", partial(board.lean, 1), "ArrowRight"),
+        slide.button(f"More {second}", partial(board.lean, 1), "ArrowRight"),
     ]
     hint = text("✓ the rule's picks. Click a face to swap it.", "small")
-    return markup.controls(buttons, [hint, stage.button("Another grid", board.deal, "G"), *extras])
+    return markup.controls(buttons, [hint, slide.button("Another grid", board.deal, "G"), *extras])
 
 
 def findings_picture(playback: Playback) -> str:

@@ -1,0 +1,142 @@
+"""A screen of markup with controls in it, which fits a projector and answers to the keyboard."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from html import escape
+from typing import TypeVar
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from subsetlab.core.errors import SubsetLabError
+from subsetlab.pages.widgets.text import asset, literal, stylesheet
+
+Work = Callable[[], object]
+Kept = TypeVar("Kept")
+_KEY_CAPS = {"ArrowLeft": "←", "ArrowRight": "→", "Escape": "Esc", "PageDown": "PgDn"}
+
+
+def slide_page() -> DeltaGenerator:
+    """The container of a teaching page."""
+    stylesheet("slide/page.css")
+    return st.container(key="slides", gap="xsmall")
+
+
+def chosen_view(slide: "Slide", views: dict[str, str]) -> tuple[str, list[str]]:
+    """Which of a page's views the address asks for, and numbered buttons that change it."""
+    asked = st.query_params.get("view", "")
+    view = asked if asked in views else next(iter(views))
+    return view, [
+        slide.button(
+            title, partial(st.query_params.update, view=key), str(number), pressed=key == view
+        )
+        for number, (key, title) in enumerate(views.items(), start=1)
+    ]
+
+
+def announce(text: str) -> None:
+    """A message that floats, so that nothing on the screen moves."""
+    st.toast(literal(text))
+
+
+def kept(name: str, subject: Hashable, make: Callable[[], Kept]) -> Kept:
+    """This tab's own state, made anew when its subject changes."""
+    if name not in st.session_state or st.session_state[name][0] != subject:
+        st.session_state[name] = subject, make()
+    return st.session_state[name][1]
+
+
+class Slide:
+    """Collects controls while the markup is written, then shows it.
+
+    A control's work runs before the next rerun. Several may run in a row, so work must read
+    the state when it runs, and not when the control is made.
+    """
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._work: dict[str, Work] = {}
+        self._fields: dict[str, Callable[[str], object]] = {}
+        self._tick_ms = 0
+        self._unseen = ""
+
+    def does(self, name: str, work: Work | None, keys: str = "") -> str:
+        """The attributes that make any element a control. ``keys`` are parted by spaces."""
+        if work:
+            self._work[name] = work
+        return f'data-do="{escape(name)}"' + (f' data-keys="{keys}"' if keys else "")
+
+    def button(
+        self,
+        label: str,
+        work: Work | None,
+        keys: str = "",
+        *,
+        name: str = "",
+        hint: str = "",
+        primary: bool = False,
+        pressed: bool | None = None,
+        enabled: bool = True,
+    ) -> str:
+        """Give a ``name`` where the label changes. Work must be harmless when not ``enabled``."""
+        attributes = [self.does(name or label, work, keys), 'class="primary"' * primary]
+        if hint:
+            attributes.append(f'aria-label="{escape(hint)}" title="{escape(hint)}"')
+        if pressed is not None:
+            attributes.append(f'aria-pressed="{str(pressed).lower()}"')
+        if not enabled:
+            attributes.append('aria-disabled="true"')
+        first = keys.partition(" ")[0]
+        cap = f'<kbd aria-hidden="true">{_KEY_CAPS.get(first, first)}</kbd>' if keys else ""
+        return f'<button type="button" {" ".join(attributes)}>{escape(label)}{cap}</button>'
+
+    def key(self, name: str, work: Work | None, keys: str) -> None:
+        """A control that has no button."""
+        self._unseen += f"<span hidden {self.does(name, work, keys)}></span>"
+
+    def full_screen(self) -> str:
+        return self.button("Full screen", None, "F")  # the browser's own doing
+
+    def field(self, label: str, value: str, work: Callable[[str], object], limit: int) -> str:
+        self._fields[label] = work
+        name = escape(label)
+        return (
+            f'<input data-field="{name}" aria-label="{name}" placeholder="{name}" '
+            f'value="{escape(value)}" maxlength="{limit}">'
+        )
+
+    def after(self, milliseconds: int, work: Work = lambda: None) -> None:
+        """Do this and rerun, once the screen has been up so long."""
+        self._tick_ms, self._work["tick"] = milliseconds, work
+
+    def show(self, markup: str) -> None:
+        component = st.components.v2.component(
+            "subsetlab_slide",
+            html='<div class="slide"></div>',
+            css=asset("slide/slide.css"),
+            js=asset("slide/slide.js"),
+        )
+        data = {"html": markup + self._unseen, "tickMs": self._tick_ms, "done": self._done}
+        component(key=self._key, data=data, on_action_change=self._receive)
+
+    @property
+    def _done(self) -> tuple[str, int]:
+        """Which slide in the browser was last heard from, and the last of its actions done."""
+        return st.session_state.get(f"{self._key}.done", ("", 0))
+
+    def _receive(self) -> None:
+        message = st.session_state[self._key].get("action")
+        for action in message["actions"] if message else ():
+            sender, done = self._done
+            if sender != message["id"] or action["number"] > done:
+                st.session_state[f"{self._key}.done"] = (message["id"], action["number"])
+                self._perform(action["name"], str(action["value"]))
+
+    def _perform(self, name: str, value: str) -> None:
+        try:
+            if name in self._fields:
+                self._fields[name](value)
+            elif name in self._work:
+                self._work[name]()
+        except SubsetLabError as error:
+            announce(str(error))
