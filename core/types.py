@@ -1,6 +1,6 @@
 """Types shared by every layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -25,7 +25,20 @@ class Example:
 
     shown: tuple[int, ...]
     picked: frozenset[int]
+    person: str = ""  # who picked, where several people's examples are trained on together
 
     @property
     def mask(self) -> BoolArray:
         return np.array([row in self.picked for row in self.shown], dtype=bool)
+
+
+def rows_shown(examples: Iterable[Example]) -> IndexArray:
+    return np.unique(np.fromiter((row for each in examples for row in each.shown), np.intp))
+
+
+def as_arrays(
+    features: FloatArray, examples: Sequence[Example]
+) -> tuple[list[FloatArray], list[IndexArray]]:
+    """Examples as the ground sets and subsets that ``fit`` takes."""
+    ground_sets = [features[list(example.shown)] for example in examples]
+    return ground_sets, [np.flatnonzero(example.mask) for example in examples]

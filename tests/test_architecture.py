@@ -7,8 +7,9 @@ import subsetlab
 from support.data import ROOT
 
 LAYERS = [
-    "pages", "cli", "workflows", "storage", "evaluation", "datasets", "features", "images",
-    "learners", "solver", "metrics", "paths", "types", "errors",
+    "pages", "cli", "workflows", "storage", "analysis", "evaluation", "cycle", "datasets",
+    "features", "images", "learners", "solver", "metrics", "spreadsheet", "lazy", "paths",
+    "types", "errors",
 ]  # fmt: skip
 SOURCES = sorted([*(ROOT / "core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")])
 

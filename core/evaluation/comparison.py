@@ -14,12 +14,11 @@ from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import signed_rank
 from subsetlab.core.learners import live
-from subsetlab.core.learners.baselines import ItemLogistic
-from subsetlab.core.learners.predictor import TITLES, Linear, Predictor
+from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.metrics import f1, mean_scores
 from subsetlab.core.types import Example, FloatArray, IndexArray
 
-LEARNERS = live.LEARNERS | {"logistic": TITLES["logistic"]}
+LEARNERS = live.LEARNERS
 MIN_GRIDS = 5
 FOLDS = 5
 EVERYTHING = "Pick everything"
@@ -95,11 +94,7 @@ def predict_fold(
 
 
 def _train(features: FloatArray, examples: dict[int, Example], learner: str) -> Predictor:
-    if learner != "logistic":
-        return live.train(features, examples, learner)[0]
-    shown = [np.array(example.shown) for example in examples.values()]
-    model = ItemLogistic().fit_rows(features, shown, [each.mask for each in examples.values()])
-    return Predictor(learner, Linear(model.coef_, model.intercept_))
+    return live.train(features, examples, learner)[0]
 
 
 def _table(

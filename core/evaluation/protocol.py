@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.cycle.dealing import draw
 from subsetlab.core.datasets.rules import Attributes, Rule
 from subsetlab.core.errors import InputError
-from subsetlab.core.types import Example, FloatArray, IndexArray
+from subsetlab.core.types import Example, IndexArray, as_arrays  # noqa: F401
 
 # The face protocol of Guo and Gomes.
 TRAIN_PEOPLE = 12
@@ -52,9 +53,9 @@ def simulate(
         raise InputError(f"Sets of {set_size} cannot be drawn from {len(rows)} images.")
     examples = []
     for _ in range(n_sets):
-        shown = rng.choice(rows, size=set_size, replace=False)
-        picked = shown[rule.pick([attributes[row] for row in shown])]
-        examples.append(Example(tuple(shown.tolist()), frozenset(picked.tolist())))
+        shown = draw(rows, set_size, rng)
+        picked = rule.pick([attributes[row] for row in shown])
+        examples.append(Example(shown, frozenset(shown[at] for at in picked)))
     return examples
 
 
@@ -77,11 +78,3 @@ def paper_split(
         simulate(attributes, train_rows, rule, train_rng, n_train_sets, set_size),
         simulate(attributes, test_rows, rule, test_rng, n_test_sets, set_size),
     )
-
-
-def as_arrays(
-    features: FloatArray, examples: Sequence[Example]
-) -> tuple[list[FloatArray], list[IndexArray]]:
-    """Examples as the ground sets and subsets that ``fit`` takes."""
-    ground_sets = [features[list(example.shown)] for example in examples]
-    return ground_sets, [np.flatnonzero(example.mask) for example in examples]

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.cycle.loop import in_memory
+from subsetlab.core.cycle.record import Settings
 from subsetlab.core.datasets.rules import Attributes, Rule
 from subsetlab.core.evaluation.protocol import simulate, split_people
-from subsetlab.core.learners.live import LiveModel, Review
 from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.learners.sampling import doubtful_grid, next_sampler
+from subsetlab.core.learners.registry import DEFAULT
 from subsetlab.core.metrics import f1
 from subsetlab.core.types import Example, FloatArray, IndexArray
 
@@ -28,7 +29,7 @@ class Faces(NamedTuple):
 
 class Session(NamedTuple):
     examples: list[Example]
-    predictors: list[Predictor]  # the model that spoke after each grid
+    predictors: list[Predictor]  # the model after each grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,35 +63,22 @@ class Simulation:
         return self.score(lambda items: np.arange(len(items)))
 
     def label(
-        self, n_grids: int, learner: str = "automatic", slips: float = 0.0, mixed: bool = False
+        self, n_grids: int, learner: str = DEFAULT, slips: float = 0.0, mixed: bool = False
     ) -> Session:
-        """As in the app, a review runs while the next grid is answered, so it lands a grid late."""
-        model = LiveModel(self.faces.features, learner)
+        """Drive the app's cycle. ``slips`` is the share of tiles that are clicked wrongly."""
+        sampler = "mixed" if mixed else "random"
+        settings = Settings(grid_size=GRID_SIZE, learner=learner, sampler=sampler, seed=self.seed)
+        cycle = in_memory(self.faces.features, settings, self._split[0])
+        rng = np.random.default_rng([self.seed, 0, 1])
+
+        def user(items: Sequence[int]) -> IndexArray:
+            picked = np.zeros(len(items), dtype=bool)
+            picked[self.rule.pick([self.faces.attributes[row] for row in items])] = True
+            return np.flatnonzero(picked ^ (rng.random(len(items)) < slips))
+
         session = Session([], [])
-        review: Review | None = None
-        for turn in range(n_grids):
-            session.examples.append(self._answer(self._deal(session, mixed), slips, turn))
-            examples = dict(enumerate(session.examples))
-            if review:
-                model.adopt(review)
-            if predictor := model.update(examples):
-                session.predictors.append(predictor)
-            due = model.review_due() and turn < n_grids - 1
-            review = model.review(examples) if due else None
+        for _ in range(n_grids):
+            session.examples.append(cycle.answer_as(user).example)
+            if trained := cycle.model():
+                session.predictors.append(trained.predictor)
         return session
-
-    def _deal(self, session: Session, mixed: bool) -> IndexArray:
-        features, rows, turn = self.faces.features, self._split[0], len(session.examples)
-        rng = np.random.default_rng([self.seed, 1, turn])
-        anything_picked = any(example.picked for example in session.examples)
-        if not mixed or next_sampler(turn, anything_picked) == "random":
-            return rng.choice(rows, GRID_SIZE, replace=False)
-        shown = [row for example in session.examples for row in example.shown]
-        times_shown = np.bincount(shown, minlength=len(features))
-        return doubtful_grid(session.predictors[-1], features, rows, times_shown, GRID_SIZE, rng)
-
-    def _answer(self, shown: IndexArray, slips: float, turn: int) -> Example:
-        picked = np.zeros(len(shown), dtype=bool)
-        picked[self.rule.pick([self.faces.attributes[row] for row in shown])] = True
-        picked ^= np.random.default_rng([self.seed, 2, turn]).random(len(shown)) < slips
-        return Example(tuple(shown.tolist()), frozenset(shown[picked].tolist()))

@@ -1,15 +1,13 @@
 """A trained model as the app and model files use it: fixed, and fed raw features."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
-
-if TYPE_CHECKING:
-    from subsetlab.core.learners.setaware import SetAwareSVM
 
 TITLES = {
     "svmos": "SVM_OS",
@@ -18,6 +16,7 @@ TITLES = {
     "setaware": "Set-aware SVM",
 }
 GRIDS_PER_ITEM = 8
+_CUTOFF_GRIDS_PER_ROUND = 6
 _ROWS_AT_ONCE = 2048
 
 
@@ -40,76 +39,99 @@ class Linear:
     weights: FloatArray
     intercept: float
 
+    def scores(self, items: FloatArray) -> FloatArray:
+        scores = np.empty(len(items))
+        # In blocks, because the product widens single-precision rows into a copy.
+        for start in range(0, len(items), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            scores[block] = items[block] @ self.weights
+        return scores + self.intercept
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    name: str  # a key of TITLES
-    model: "Linear | SetAwareSVM"
+    name: str  # of its learner
+    title: str
+    model: Any  # a Linear, or a fitted estimator
+    width: int
+    trained_on: int = 0  # the number of examples
     C: float | None = None
     solver: SolverState | None = None
-    trained_on: int = 0  # the number of examples
+    scaler: Scaler | None = None  # to apply before an estimator sees the items
+    person: str | None = None  # whose picks it predicts, if it was trained on several people's
+    warning: str = ""
 
-    @property
-    def title(self) -> str:
-        return TITLES[self.name]
+    def for_person(self, person: str) -> "Predictor":
+        """Only for a learner that tells people apart."""
+        return replace(self, person=person)
 
     @property
     def set_aware(self) -> bool:
-        return not isinstance(self.model, Linear)
+        """Whether an item has no score but in a set, so that a collection is scored in grids."""
+        return not (isinstance(self.model, Linear) or hasattr(self.model, "utility"))
 
     @property
     def weights(self) -> FloatArray | None:
-        return self.model.weights if isinstance(self.model, Linear) else None
-
-    @property
-    def width(self) -> int:
+        """The direction in which scores rise: exact for a linear model, else an approximation."""
         if isinstance(self.model, Linear):
-            return len(self.model.weights)
-        return int(self.model.n_features_in_)
+            return self.model.weights
+        return self.model.direction() if hasattr(self.model, "direction") else None
 
     def scores(self, items: FloatArray) -> FloatArray:
         """Each item's score in the ground set that the items make up."""
         if len(items) == 0:
             return np.empty(0)
-        if not isinstance(self.model, Linear):
-            return self.model.decision_function([items])[0]
-        scores = np.empty(len(items))
-        # In blocks, because the product widens single-precision rows into a copy.
-        for start in range(0, len(items), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            scores[block] = items[block] @ self.model.weights
-        return scores + self.model.intercept
+        if isinstance(self.model, Linear):
+            return self.model.scores(items)
+        return np.asarray(self._ask(self.model.decision_function, items), dtype=float)
 
     def predict(self, items: FloatArray) -> IndexArray:
         """The positions picked from one ground set."""
         return np.flatnonzero(self.scores(items) > 0)
 
+    def probabilities(self, items: FloatArray) -> FloatArray | None:
+        """Each item's probability of being picked from the set, if the model gives any."""
+        if not hasattr(self.model, "predict_proba"):
+            return None
+        return np.asarray(self._ask(self.model.predict_proba, items), dtype=float)
+
+    def complete(
+        self, items: FloatArray, given: Sequence[int], size: int | None = None
+    ) -> tuple[IndexArray, FloatArray]:
+        """The subset and the probabilities, once ``given`` are picked. Few learners can tell."""
+        known = {"given": [list(given)], "size": size}
+        return (
+            self._ask(self.model.predict, items, **known),
+            self._ask(self.model.predict_proba, items, **known),
+        )
+
     def collection_scores(
         self, features: FloatArray, grid_size: int, seed: int = 0, rounds: int = GRIDS_PER_ITEM
     ) -> FloatArray:
-        """Score every row. A set-aware model gives each its mean score over seeded grids."""
-        if not self.set_aware:
+        """Score every row, above 0 if it would usually be picked from a grid of this size."""
+        if isinstance(self.model, Linear) or len(features) <= grid_size:
             return self.scores(features)
-        return _mean_over_grids(self.scores, features, grid_size, seed, rounds)
+        grids = _seeded_grids(len(features), grid_size, seed, rounds)
+        if self.set_aware:
+            return _mean_over_grids(self.scores, features, grids)
+        utility = np.asarray(self.model.utility(self._scaled(features), **self._whose))
+        sample = grids[: rounds * _CUTOFF_GRIDS_PER_ROUND]
+        picked = np.concatenate([self.scores(features[rows]) > 0 for rows in sample])
+        return utility - _cutoff(utility[sample.ravel()], picked)
 
     def collection_picks(self, features: FloatArray, grid_size: int, seed: int = 0) -> BoolArray:
         """The rows picked; by a set-aware model, in most of the same seeded grids."""
-        if not self.set_aware:
-            return self.scores(features) > 0
-
-        def picked(items: FloatArray) -> FloatArray:
-            return (self.scores(items) > 0).astype(float)
-
-        return _mean_over_grids(picked, features, grid_size, seed, GRIDS_PER_ITEM) > 0.5
+        if not self.set_aware or len(features) <= grid_size:
+            return self.collection_scores(features, grid_size, seed) > 0
+        grids = _seeded_grids(len(features), grid_size, seed, GRIDS_PER_ITEM)
+        return _mean_over_grids(lambda items: self.scores(items) > 0, features, grids) > 0.5
 
     def explain(
-        self, features: FloatArray, examples: Mapping[int, Example] | Iterable[Example]
+        self, features: FloatArray, examples: Mapping[Any, Example] | Iterable[Example]
     ) -> list[Explanation]:
-        """What a set-aware model has learnt; each group's tiles are rows of ``features``."""
-        if isinstance(self.model, Linear):
+        """What the model says it has learnt; each group's tiles are rows of ``features``."""
+        if not hasattr(self.model, "findings"):
             return []
-        from subsetlab.core.learners.setaware import explain
-
         listed = examples.values() if isinstance(examples, Mapping) else examples
         grids = [list(example.shown) for example in listed]
         return [
@@ -121,25 +143,36 @@ class Predictor:
                     for caption, tiles in finding.groups
                 ],
             )
-            for finding in explain(self.model, [features[rows] for rows in grids])
+            for finding in self.model.findings([self._scaled(features[rows]) for rows in grids])
         ]
+
+    @property
+    def _whose(self) -> dict[str, str]:
+        return {} if self.person is None else {"person": self.person}
+
+    def _scaled(self, items: FloatArray) -> FloatArray:
+        return self.scaler.apply(items) if self.scaler else items
+
+    def _ask(self, method: Callable[..., Any], items: FloatArray, **options: object) -> Any:
+        return method([self._scaled(items)], **options, **self._whose)[0]
+
+
+def _seeded_grids(count: int, size: int, seed: int, rounds: int) -> IndexArray:
+    """Each round shows every row. Its last grid wraps round, so that all have the full size."""
+    rng = np.random.default_rng(seed)
+    shape = (-(-count // size), size)
+    return np.vstack([np.resize(rng.permutation(count), shape) for _ in range(rounds)])
 
 
 def _mean_over_grids(
-    measure: Callable[[FloatArray], FloatArray],
-    features: FloatArray,
-    grid_size: int,
-    seed: int,
-    rounds: int,
+    measure: Callable[[FloatArray], np.ndarray], features: FloatArray, grids: IndexArray
 ) -> FloatArray:
-    count = len(features)
-    if count <= grid_size:
-        return measure(features)
-    rng = np.random.default_rng(seed)
-    totals, times = np.zeros(count), np.zeros(count)
-    for _ in range(rounds):
-        # The last grid wraps round to the start, so that every grid has the full size.
-        for rows in np.resize(rng.permutation(count), (-(-count // grid_size), grid_size)):
-            totals[rows] += measure(features[rows])
-            times[rows] += 1
-    return totals / times
+    values = np.concatenate([measure(features[rows]) for rows in grids])
+    return np.bincount(grids.ravel(), values) / np.bincount(grids.ravel())
+
+
+def _cutoff(utility: FloatArray, picked: BoolArray) -> float:
+    """The utility above which there are as many items as were picked."""
+    ordered = np.sort(utility)[::-1]
+    edges = np.concatenate([[ordered[0] + 1], ordered, [ordered[-1] - 1]])
+    return float(edges[picked.sum() : picked.sum() + 2].mean())

@@ -1,16 +1,11 @@
 """Bringing features to one scale, so that one choice of C suits every collection."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from subsetlab.core.types import Example, FloatArray, IndexArray
-
-
-def rows_shown(examples: Iterable[Example]) -> IndexArray:
-    return np.unique(np.fromiter((row for each in examples for row in each.shown), np.intp))
+from subsetlab.core.types import FloatArray, IndexArray, rows_shown  # noqa: F401
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,8 @@ _DIRECTORY_ENTRY = b"PK\x01\x02"
 # What zipfile, json and NumPy raise between them on damaged input.
 DAMAGE = (
     zipfile.BadZipFile, zlib.error, struct.error, tokenize.TokenError, EOFError,
-    OSError, RuntimeError, SyntaxError, ValueError, TypeError, LookupError, ArithmeticError,
+    AttributeError, OSError, RuntimeError, SyntaxError, ValueError, TypeError, LookupError,
+    ArithmeticError,
 )  # fmt: skip
 
 

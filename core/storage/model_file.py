@@ -11,16 +11,19 @@ import numpy as np
 
 from subsetlab import __version__
 from subsetlab.core.errors import InputError, SubsetLabError
-from subsetlab.core.learners.predictor import TITLES, Linear, Predictor
+from subsetlab.core.learners.predictor import Linear, Predictor
+from subsetlab.core.learners.registry import find_learner
+from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.storage.array_archive import DAMAGE, MAX_BYTES, ArrayArchive, pack
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.storage.sheet import Source, column_key, quote, read_source, source_name
 from subsetlab.core.types import FloatArray, IndexArray
 
 FORMAT = "subsetlab-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLE = "table"
 MAX_WIDTH = 100_000
+_CENTRE, _FACTOR = "scaler_centre", "scaler_factor"
 
 
 @dataclass(frozen=True)
@@ -68,15 +71,22 @@ def save_model(
     if isinstance(predictor.model, Linear):
         parameters = {"intercept": predictor.model.intercept}
         arrays = {"weights": predictor.model.weights}
+    elif hasattr(predictor.model, "to_arrays"):
+        parameters, arrays = predictor.model.to_arrays()
     else:
-        from subsetlab.core.learners.setaware import to_arrays
-
-        parameters, arrays = to_arrays(predictor.model)
+        raise InputError(
+            f"{predictor.title} cannot be saved. Give it coef_ and intercept_ if it is linear, "
+            "and otherwise to_arrays and from_arrays."
+        )
+    if scaler := predictor.scaler:
+        arrays = {**arrays, _CENTRE: scaler.centre, _FACTOR: scaler.factor}
     description = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": __version__,
         "learner": predictor.name,
+        "title": predictor.title,
+        "linear": isinstance(predictor.model, Linear),
         "C": None if predictor.C is None else float(predictor.C),
         "trained_on": predictor.trained_on,
         "grid_size": int(grid_size),
@@ -126,23 +136,26 @@ def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
     learner, width = description["learner"], _count(description["width"])
     features, version = description["features"], description["features_version"]
     columns = tuple(description["columns"])
-    if learner not in TITLES or width > MAX_WIDTH:
-        raise ValueError("unknown learner or width")
-    if not all(isinstance(text, str) for text in (features, version, *columns)):
+    # Format 1 knew four learners, all linear but one.
+    title = description.get("title") or find_learner(learner).title
+    linear = description.get("linear", learner != "setaware")
+    if width > MAX_WIDTH:
+        raise ValueError("too wide")
+    if not all(isinstance(text, str) for text in (learner, title, features, version, *columns)):
         raise ValueError("a name is not text")
     if features == TABLE and not width == len(columns) == len(set(columns)):
         raise ValueError("the columns do not match the width")
-    if learner == "setaware":
-        from subsetlab.core.learners.setaware import SetAwareSVM, from_arrays
-
-        model: Linear | SetAwareSVM = from_arrays(description["parameters"], arrays)
-    else:
+    scaler = Scaler(arrays.pop(_CENTRE), arrays.pop(_FACTOR)) if _CENTRE in arrays else None
+    if linear:
         intercept = float(description["parameters"]["intercept"])
         model = Linear(arrays["weights"].astype(np.float64).reshape(width), intercept)
+    else:
+        model = find_learner(learner).build().from_arrays(description["parameters"], arrays)
     C = None if description["C"] is None else float(description["C"])
-    predictor = Predictor(learner, model, C, trained_on=_count(description["trained_on"], 0))
+    trained_on = _count(description["trained_on"], 0)
+    predictor = Predictor(learner, title, model, width, trained_on, C, scaler=scaler)
     # Parts that do not fit together fail here, and not in the middle of someone's work.
-    if predictor.width != width or not math.isfinite(predictor.scores(np.eye(3, width)).sum()):
+    if not math.isfinite(predictor.scores(np.eye(3, width)).sum()):
         raise ValueError("the model cannot score")
     return SavedModel(predictor, features, version, columns, _count(description["grid_size"]))
 
@@ -162,7 +175,7 @@ class Model:
 
     @property
     def learner(self) -> str:
-        """One of "svmos", "logistic", "mlsp" and "setaware"."""
+        """The name that ``subsetlab fit --learner`` takes, such as "automatic" or "svmos"."""
         return self._saved.predictor.name
 
     @property

@@ -1,19 +1,3 @@
-"""What a person can set, with the defaults."""
+"""Moved to core.cycle.record."""
 
-from dataclasses import dataclass
-
-MIN_GRID, MAX_GRID = 6, 100
-MAX_PROMPT = 200
-
-
-@dataclass(frozen=True)
-class Settings:
-    looking_for: str = ""
-    grid_size: int = 24
-    features: str = "auto"
-    learner: str = "automatic"
-    C: float | None = None  # None: chosen automatically
-    sampler: str = "random"
-    check_grids: bool = True
-    show_predictions: bool = True
-    seed: int = 0
+from subsetlab.core.cycle.record import MAX_GRID, MAX_PROMPT, MIN_GRID, Settings  # noqa: F401

@@ -2,32 +2,20 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images, embed_known
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.storage.catalog import Catalog, Item
-from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
+from subsetlab.core.types import FloatArray, Progress, no_progress
 
 # Small, so that newly shown images never wait long for their turn.
 _BATCH = 32
 _CACHE_BATCH = 2000
-
-
-@dataclass(frozen=True)
-class Features:
-    """A row for each item. Only rows marked ready hold anything."""
-
-    kind: str
-    matrix: FloatArray
-    ready: BoolArray
-
-    def missing(self, rows: Sequence[int]) -> list[int]:
-        return [row for row in rows if row >= len(self.ready) or not self.ready[row]]
 
 
 class FeatureBank:

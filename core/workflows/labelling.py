@@ -1,50 +1,62 @@
-"""The main loop: deal a grid, store the pick, retrain, predict the next."""
+"""The cycle on a collection of images, with a journal for its record."""
 
 import math
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from subsetlab.core.cycle.dealing import Pools
+from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel, items_at  # noqa: F401
+from subsetlab.core.cycle.record import MAX_GRID, MAX_PROMPT, MIN_GRID, OFF, Grid, Settings
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.live import LEARNERS
-from subsetlab.core.storage.grids import Answer, Deal, Grid
-from subsetlab.core.storage.journal import Journal, Outcome
-from subsetlab.core.storage.settings import MAX_GRID, MAX_PROMPT, MIN_GRID, Settings
+from subsetlab.core.learners.registry import LEARNERS
+from subsetlab.core.storage.catalog import Item
+from subsetlab.core.storage.journal import Journal
+from subsetlab.core.types import BoolArray
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.dealing import choose_items
-from subsetlab.core.workflows.trainer import Trained, Trainer
 
-LEARNER_CHOICES = {**LEARNERS, "off": "Off: only collect picks"}
 FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
 SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}
 MIN_C, MAX_C = 1e-6, 1e4
 
-# Given the number of the next grid, from 1, returns its items; None leaves it to the sampler.
-Plan = Callable[[int], Sequence[int] | None]
+
+def learner_titles() -> dict[str, str]:
+    """By name. Asked each time, since a student's learner may have joined the registry."""
+    return {name: learner.title for name, learner in LEARNERS.items()}
 
 
-class Labeller:
-    """One person labelling one collection. Safe to share between tabs."""
+def learner_choices() -> dict[str, str]:
+    return {**learner_titles(), OFF: "Off: only collect picks"}
 
-    def __init__(self, collection: Collection, journal: Journal, plan: Plan | None = None) -> None:
+
+LEARNER_CHOICES = learner_choices()
+
+
+class Labeller(Cycle):
+    """One person labelling one collection. A pick is on disk when ``submit`` returns."""
+
+    def __init__(
+        self,
+        collection: Collection,
+        journal: Journal,
+        plan: Plan | None = None,
+        settings: Callable[[], Settings] | None = None,
+        shared: SharedModel | None = None,
+    ) -> None:
+        super().__init__(_Images(collection), journal, plan, settings, shared)
         self.collection = collection
         self.journal = journal
-        self.plan = plan
-        self._trainer = Trainer()
-        self._lock = threading.RLock()
-
-    @property
-    def settings(self) -> Settings:
-        return self.journal.settings()
 
     def change_settings(self, **changes: Any) -> None:
         """Most changes apply from the next grid; a new grid size deals a new one now."""
-        with self._lock:
+        with self.lock:
             old = self.settings
-            _check(replace(old, **changes))
             changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
+            _check(replace(Settings(), **changes))
             if changes:
                 self.journal.store(**changes)
             if "grid_size" in changes:
@@ -53,107 +65,49 @@ class Labeller:
                 self.collection.work(changes["features"])
 
     def current(self) -> Grid | None:
-        """The grid to answer, dealt if need be; None while there are too few images."""
-        with self._lock:
+        with self.lock:
             self.collection.refresh()  # another process may have added images
-            return self.journal.open_grid() or self._deal()
-
-    def submit(
-        self,
-        token: str,
-        positions: Sequence[int],
-        response_ms: int | None = None,
-        predictions_shown: bool = False,
-        predictions_accepted: bool = False,
-    ) -> Outcome:
-        """Store a pick. It is on disk when this returns."""
-        with self._lock:
-            grid = self.journal.find(token)
-            had_marks = grid.deal.scores is not None and not grid.is_check
-            answer = Answer(
-                items_at(grid.deal.items, positions),
-                response_ms,
-                predictions_shown and had_marks,
-                predictions_accepted and had_marks,
-            )
-            if grid.answer:  # answered again after an undo: what was seen the first time counts
-                answer = replace(
-                    answer,
-                    predictions_shown=answer.predictions_shown or grid.answer.predictions_shown,
-                )
-            return self.journal.answer(token, answer)
+            grid = super().current()
+            self.collection.hurry(grid.deal.items if grid else ())
+            return grid
 
     def skip(self, token: str) -> None:
-        with self._lock:
+        with self.lock:
             self.journal.skip(token)
 
     def undo(self, token: str) -> None:
-        with self._lock:
+        with self.lock:
             self.journal.undo(token)
 
-    def model(self, wait: bool = False) -> Trained | None:
-        """The model of the examples as they are now. ``wait`` lets a heavy refit finish first."""
-        with self._lock:
-            trained = self._train(self.settings)
-        if wait and trained:
-            self._trainer.wait()
-            return self.model()
-        return trained
 
-    def predict(self, items: Sequence[int]) -> Deal:
-        """What the present model makes of a ground set. Nothing is stored."""
-        with self._lock:
-            return _predicted(Deal(tuple(items)), self._train(self.settings, items))
+@dataclass(frozen=True)
+class _Images:
+    """A collection as the cycle's source."""
 
-    def _deal(self) -> Grid | None:
-        settings, grids = self.settings, self.journal.grids()
-        count = len(self.collection.items)
-        if count == 0 or (count < settings.grid_size and self.collection.importing):
-            return None
-        trained = self._train(settings)
-        turn = 1 + sum(grid.state not in ("open", "withdrawn") for grid in grids)
-        if self.plan and (planned := self.plan(turn)) is not None:
-            deal = Deal(tuple(int(item) for item in planned), seed=settings.seed)
-        else:
-            deal = choose_items(self.collection, grids, turn, settings, trained)
-        self.collection.hurry(deal.items)
-        if trained and trained.features.missing(deal.items):
-            trained = self._train(settings, deal.items)
-        setup = self._trainer.describe(trained, settings)
-        return self.journal.deal(replace(_predicted(deal, trained), setup=setup))
+    collection: Collection
 
-    def _train(self, settings: Settings, also: Sequence[int] = ()) -> Trained | None:
-        """Train on features that cover the examples and the images in ``also``."""
-        grids = self.journal.grids()
-        examples = {grid.id: grid.example for grid in grids if grid.trains}
-        if settings.learner == "off" or not examples:
-            self._trainer.forget()
-            return None
-        rows = set(also).union(*(example.shown for example in examples.values()))
-        features = self.collection.usable_features(settings.features, list(rows))
-        last = grids[-1].deal.setup
-        speaking = last.speaker if last.learner == settings.learner else ""
-        return self._trainer.train(features, examples, settings, speaking)
+    def features(self, setting: str, rows: Sequence[int]) -> Features:
+        return self.collection.usable_features(setting, rows)
+
+    def pools(self, features: Features | None, grids: Sequence[Grid], settings: Settings) -> Pools:
+        collection, size = self.collection, settings.grid_size
+        available = collection.dealable(features)
+        if len(collection.items) < size and collection.importing:
+            available = np.zeros_like(available)
+        held = _held_back(collection.items[: len(available)], grids) & settings.check_grids
+        # While images are still coming in, a few held back may yet become enough for a check.
+        worthwhile = collection.importing or held.sum() >= size
+        if not worthwhile or (available & ~held).sum() < size:
+            held[:] = False
+        return Pools(np.flatnonzero(available & ~held), np.flatnonzero(available & held))
 
 
-def _predicted(deal: Deal, trained: Trained | None) -> Deal:
-    if trained is None:
-        return deal
-    ground_set = trained.features.matrix[list(deal.items)]
-    seen: set[int] = set().union(*(example.shown for example in trained.examples.values()))
-    return replace(
-        deal,
-        seen=frozenset(seen.intersection(deal.items)),
-        scores=tuple(float(score) for score in trained.predictor.scores(ground_set)),
-        predicted=frozenset(deal.items[at] for at in trained.predictor.predict(ground_set)),
-    )
-
-
-def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
-    """The items at these positions of a grid, which come from a browser and are checked."""
-    if not all(type(at) is int and 0 <= at < len(items) for at in positions):
-        raise InputError("A picked position is not part of the grid.")
-    return frozenset(items[at] for at in positions)
+def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
+    """Held back, and still unknown to the model: with checks off, some may have been labelled."""
+    labelled = {item for g in grids if g.answer and not g.is_check for item in g.deal.items}
+    spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
+    held = [item.held_back and (item.person or item.id) not in spent for item in items]
+    return np.array(held, dtype=bool)
 
 
 def _check(settings: Settings) -> None:
@@ -164,7 +118,7 @@ def _check(settings: Settings) -> None:
     if len(settings.looking_for) > MAX_PROMPT:
         raise InputError(f"Say what you are looking for in at most {MAX_PROMPT} characters.")
     for name, value, choices in (
-        ("learner", settings.learner, LEARNER_CHOICES),
+        ("learner", settings.learner, learner_choices()),
         ("features", settings.features, FEATURE_CHOICES),
         ("sampler", settings.sampler, SAMPLER_CHOICES),
     ):

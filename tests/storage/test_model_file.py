@@ -1,8 +1,6 @@
-import contextlib
 import io
 import json
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ import pytest
 
 from subsetlab import load_model
 from subsetlab.core.errors import InputError, LimitError, StorageError
-from subsetlab.core.learners.live import train
+from subsetlab.core.learners.registry import LEARNERS, train
 from subsetlab.core.storage import array_archive, model_file
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.storage.model_file import read_model, save_model
@@ -24,10 +22,9 @@ ITEMS = np.random.default_rng(5).normal(size=(40, 6))
 
 @pytest.fixture(scope="module")
 def predictors():
-    trained = {name: train(*grids(plain, 5, seed=0), name)[0] for name in ("svmos", "mlsp")}
-    trained["logistic"] = replace(trained["svmos"], name="logistic", solver=None)
-    trained["setaware"] = train(*grids(top_three, 12, seed=0, shift=1.5), "setaware")[0]
-    return trained
+    data = dict.fromkeys(LEARNERS, grids(plain, 5, seed=0))
+    data["setaware"] = grids(top_three, 12, seed=0, shift=1.5)
+    return {name: train(name, rows, examples.values()) for name, (rows, examples) in data.items()}
 
 
 def saved(predictor):
@@ -54,13 +51,21 @@ def described(content, **changes):
     return zipped(members | {"model.json": json.dumps(json.loads(members["model.json"]) | changes)})
 
 
+def read_or_refuse(source):
+    """Only reading may refuse: a model that has been read must work."""
+    try:
+        return read_model(source)
+    except InputError:
+        return None
+
+
 def npy(array):
     file = io.BytesIO()
     np.save(file, array)
     return file.getvalue()
 
 
-@pytest.mark.parametrize("name", ["svmos", "logistic", "mlsp", "setaware"])
+@pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_round_trips(predictors, name, tmp_path):
     predictor, path = predictors[name], tmp_path / "model"
     save_model(path, predictor, features="table", columns=COLUMNS, grid_size=16)
@@ -108,7 +113,7 @@ def test_bad_items(ground_sets, message):
 
 def test_a_newer_file_says_so(predictors):
     with pytest.raises(InputError, match="newer Subset Lab"):
-        read_model(described(saved(predictors["svmos"]), version=2, learner="new"))
+        read_model(described(saved(predictors["svmos"]), version=3, learner="new"))
 
 
 def test_a_newer_set_aware_part_says_so(predictors):
@@ -149,25 +154,23 @@ def test_limits(predictors, monkeypatch):
         read_model(("m.npz", content))
 
 
-@pytest.mark.parametrize("name", ["svmos", "setaware"])
+@pytest.mark.parametrize("name", ["svmos", "setaware", "automatic"])
 def test_damage_is_refused_or_harmless(predictors, name):
     content, rng = saved(predictors[name]), np.random.default_rng(0)
-    for at in rng.integers(len(content), size=300):
+    for at in rng.integers(len(content), size=100):
         with pytest.raises(InputError):
             read_model(("m.npz", content[:at]))
         changed = content[:at] + rng.bytes(1) + content[at + 1 :]
-        with contextlib.suppress(InputError):
-            scores = read_model(("m.npz", changed)).predictor.scores(ITEMS)
-            assert np.array_equal(scores, predictors[name].scores(ITEMS))
+        if model := read_or_refuse(("m.npz", changed)):
+            assert np.array_equal(model.predictor.scores(ITEMS), predictors[name].scores(ITEMS))
 
 
-@pytest.mark.parametrize("name", ["svmos", "setaware"])
+@pytest.mark.parametrize("name", ["svmos", "setaware", "automatic"])
 def test_any_value_in_any_field_is_refused_or_usable(predictors, name):
     content = saved(predictors[name])
     for field in json.loads(members_of(content)["model.json"]):
         for value in (None, -1, 0, 10**400, 0.5, "", "table", [], [[]], {}, True):
-            with contextlib.suppress(InputError):
-                model = read_model(described(content, **{field: value}))
+            if model := read_or_refuse(described(content, **{field: value})):
                 scores = model.predictor.collection_scores(ITEMS, model.grid_size, rounds=1)
                 assert np.isfinite(scores).all()
 

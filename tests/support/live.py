@@ -1,8 +1,7 @@
-"""Small simulated collections for the tests of the live model and of model files."""
+"""Small simulated collections for the tests of the registry and of model files."""
 
 import numpy as np
 
-from subsetlab.core.learners.live import LiveModel
 from subsetlab.core.metrics import f1
 from subsetlab.core.types import Example
 
@@ -34,13 +33,6 @@ def mean_f1(predictor, features, examples):
             for each in examples.values()
         ]
     )
-
-
-def reviewed(features, examples, *options, **named):
-    """A model that has adopted a review of these examples, and the news that it gave."""
-    model = LiveModel(features, *options, **named)
-    model.update(examples)
-    return model, model.adopt(model.review(examples))
 
 
 def first(examples, count):

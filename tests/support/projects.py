@@ -29,6 +29,7 @@ def is_red(name):
 def ready_project(folder, images=None, **settings):
     """A project whose background work is done."""
     project = set_up(folder, images)
+    project.labeller.patience = None  # a loaded machine must not change what is predicted
     if images:
         project.journal.store(features="classic", grid_size=12, learner="svmos", seed=1)
     if settings:

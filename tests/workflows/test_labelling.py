@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from subsetlab import f1, jaccard
+from subsetlab.core.cycle.dealing import CHECK_EVERY
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.evaluation.rolling import random_score, rolling
 from subsetlab.core.features import dinov2
 from subsetlab.core.workflows import curves, history
-from subsetlab.core.workflows.dealing import CHECK_EVERY, choose_items
 from subsetlab.core.workflows.labelling import Labeller
 from support.browser import is_passport
 from support.projects import label, make_photos, ready_project
@@ -46,8 +46,8 @@ def test_a_grid_dealt_during_an_import_spares_the_held_back(faces):
         items=faces.collection.items[:60], importing=True, dealable=lambda _: np.ones(60, bool)
     )
     assert 0 < sum(item.held_back for item in early.items) < 24
-    deal = choose_items(early, [], 1, faces.labeller.settings, None)
-    assert not any(early.items[item].held_back for item in deal.items)
+    pools = Labeller(early, faces.journal).source.pools(None, [], faces.labeller.settings)
+    assert not any(early.items[item].held_back for item in pools.training)
 
 
 def test_people_labelled_while_checks_were_off_are_not_used_for_checks(faces):
@@ -88,7 +88,7 @@ def test_editing_and_deleting_give_the_model_of_a_fresh_start(project):
     project.journal.edit(grids[1].id, frozenset(grids[1].deal.items[:5]))
     project.journal.delete(grids[3].id)
     kept, fresh = project.labeller.model(), Labeller(project.collection, project.journal).model()
-    assert kept.predictor.solver.objective == pytest.approx(fresh.predictor.solver.objective, 0.03)
+    assert np.array_equal(kept.predictor.weights, fresh.predictor.weights)
     assert kept.predictor.solver.objective != pytest.approx(before.predictor.solver.objective, 0.1)
 
 
@@ -109,7 +109,7 @@ def test_starting_afresh_keeps_the_old_examples(project):
     assert project.labeller.current().deal.scores is None
     aside = history.matching(project.journal.grids(), project.collection.items, "archived")
     project.journal.restore(*(grid.id for grid in aside))
-    assert len(project.labeller.model().examples) == 3
+    assert project.labeller.current().deal.setup.trained_on == 3
 
 
 def test_history_finds_a_name_in_either_unicode_form(project):
@@ -142,7 +142,8 @@ def test_every_learner_predicts(project, learner):
     label(project.labeller, 5)
     project.labeller.model(wait=True)
     grid = label(project.labeller)
-    assert grid.deal.setup.speaker == ("svmos" if learner == "automatic" else learner)
+    assert grid.deal.setup.model == learner
+    assert f1(grid.deal.predicted, grid.deal.svmos_predicted) > 0.8
     assert curves.points(project.journal)[-1].score("f1") > 0.8
 
 

@@ -137,7 +137,7 @@ class Seat:
         with self.lock:
             self.closed = True
             if hasattr(self, "labeller"):
-                self.labeller.forget()
+                self.labeller.close()
             self.database.close()
 
     @contextmanager
@@ -162,7 +162,7 @@ class StudentLabeller(Labeller):
 
     def __init__(self, seat: Seat, images: ClassImages, enrolment: Enrolment) -> None:
         super().__init__(images, RecentJournal(seat.database, enrolment.after), self._next_items)
-        self._seat, self._lock = seat, seat.lock
+        self._seat, self.lock = seat, seat.lock
         self.enrolment = enrolment
         self.round = seat.plan().rounds[enrolment.round - 1]
 
@@ -205,11 +205,11 @@ class StudentLabeller(Labeller):
     def finish(self, last_grid: int) -> None:
         """The round is over, though an answer already on its way is still taken."""
         self.journal.until = last_grid
-        self._trainer.forget()
+        super().forget()
 
-    def forget(self) -> None:
-        self._trainer.forget()
-        self.journal = RecentJournal(self.journal.database, self.journal.after)
+    def close(self) -> None:
+        super().forget()
+        self.record = self.journal = RecentJournal(self.journal.database, self.journal.after)
 
     def _next_items(self, _turn: int) -> Sequence[int]:
         # The labeller's own count of turns stops growing once old grids leave memory.

@@ -8,9 +8,10 @@ from functools import lru_cache
 import numpy as np
 
 from subsetlab.core.datasets.rules import FACE_RULES
-from subsetlab.core.evaluation.protocol import as_arrays, simulate
+from subsetlab.core.evaluation.protocol import simulate
 from subsetlab.core.learners.live import LiveModel
 from subsetlab.core.learners.predictor import Explanation, Predictor
+from subsetlab.core.learners.registry import train
 from subsetlab.core.types import Example, Progress
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.teaching.faces import Faces, Guess, everything_f1
@@ -102,11 +103,7 @@ class Race:
             return self._working
 
     def _set_aware(self, examples: Sequence[Example]) -> Predictor:
-        from subsetlab.core.learners.setaware import SetAwareSVM, from_arrays, to_arrays
-
-        model = SetAwareSVM().fit(*as_arrays(self.faces.matrix, examples))
-        # The saved form drops the examples, of which every lap would otherwise keep a copy.
-        return Predictor("setaware", from_arrays(*to_arrays(model)), trained_on=len(examples))
+        return train("setaware", self.faces.matrix, examples)
 
     def _standing(self, model: Predictor | None) -> Standing:
         return Standing(model, self.faces.mean_f1(model, self.tests))

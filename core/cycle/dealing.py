@@ -1,38 +1,66 @@
-"""Choosing what to ask about: doubtful and varied items, mixed with random grids."""
+"""Choose the items of the next grid: at random, to check the model, or where it is in doubt."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.cycle.record import Deal, Grid, Settings
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import FloatArray, IndexArray
 
-RANDOM_EVERY = 4
+CHECK_EVERY = 8
+RANDOM_EVERY = 4  # when doubtful and random grids take turns
 SHORTLIST_PER_TILE = 8
 ALIKE_WITHIN = 0.25  # a squared distance, where two shortlisted items are 2 apart on average
 POOL_PER_TILE = 200
 SET_AWARE_POOL_PER_TILE = 20  # scoring a grid at a time costs more
 
 
-def next_sampler(grids_answered: int, anything_picked: bool) -> Literal["random", "doubtful"]:
-    """The kind of the next grid. Doubt means nothing until something has been picked."""
-    return "doubtful" if anything_picked and grids_answered % RANDOM_EVERY else "random"
+class Pools(NamedTuple):
+    training: IndexArray
+    held_back: IndexArray  # for check grids, which are never trained on
 
 
-def doubtful_grid(
-    predictor: Predictor,
-    features: FloatArray,
+def draw(pool: ArrayLike, size: int, rng: np.random.Generator) -> tuple[int, ...]:
+    """A random ground set, with no item twice."""
+    rows = np.asarray(pool)
+    return tuple(rng.choice(rows, min(size, len(rows)), replace=False).tolist())
+
+
+def choose_items(
+    pools: Pools, answered: Sequence[Grid], number: int, settings: Settings, trained: Trained | None
+) -> Deal:
+    """The next grid, without predictions. After an undo the same number gives the same grid."""
+    rng, size = np.random.default_rng([settings.seed, number]), settings.grid_size
+    if len(pools.held_back) >= size and len(answered) % CHECK_EVERY == CHECK_EVERY - 1:
+        return Deal(draw(pools.held_back, size, rng), "check", settings.seed)
+    # Doubt means nothing until something has been picked.
+    doubtful = len(answered) % RANDOM_EVERY and any(grid.picked for grid in answered)
+    if trained and settings.sampler == "mixed" and doubtful:
+        candidates = pools.training[trained.features.ready[pools.training]]
+        if len(candidates) > size:
+            rows = _doubtful(trained, candidates, answered, size, rng)
+            return Deal(tuple(rows.tolist()), "doubtful", settings.seed)
+    return Deal(draw(pools.training, size, rng), "random", settings.seed)
+
+
+def _doubtful(
+    trained: Trained,
     candidates: IndexArray,
-    times_shown: ArrayLike,
+    answered: Sequence[Grid],
     size: int,
     rng: np.random.Generator,
 ) -> IndexArray:
     """``doubtful_rows`` by this model's scores, for a sample of the candidates if they are many."""
+    features, predictor = trained.features.matrix, trained.predictor
+    shown = [item for grid in answered for item in grid.deal.items]
+    times_shown = np.bincount(shown, minlength=len(features))
     most = size * (SET_AWARE_POOL_PER_TILE if predictor.set_aware else POOL_PER_TILE)
     pool = rng.permutation(candidates)
-    pool = pool[np.argsort(np.asarray(times_shown)[pool], kind="stable")[:most]]
+    pool = pool[np.argsort(times_shown[pool], kind="stable")[:most]]
     scores = np.zeros(len(features))
     scores[pool] = predictor.collection_scores(features[pool], size, rounds=1)
     return doubtful_rows(features, scores, pool, times_shown, size, rng)

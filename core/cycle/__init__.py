@@ -1,0 +1,1 @@
+"""The one loop: offer a grid, record the pick, update, predict."""
