@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
+from subsetlab.core.cycle.dealing import CHECK_EVERY
 from subsetlab.core.storage.settings import MAX_GRID, MAX_PROMPT, MIN_GRID
 from subsetlab.core.workflows import labelling
-from subsetlab.core.workflows.dealing import CHECK_EVERY
 from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.pages.widgets.text import errors_kept
 
