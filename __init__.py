@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from subsetlab.core.features.embedding import embed
     from subsetlab.core.images.decode import load_image
+    from subsetlab.core.learners.automatic import Automatic
     from subsetlab.core.learners.mlsp import MLSP
     from subsetlab.core.learners.setaware import SetAwareSVM
     from subsetlab.core.learners.svmos import SVMOS
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "MLSP",
     "SVMOS",
+    "Automatic",
     "SetAwareSVM",
     "embed",
     "f1",
@@ -32,6 +34,7 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without the numerical stack.
 _HOMES = {
+    "Automatic": "learners.automatic",
     "MLSP": "learners.mlsp",
     "SVMOS": "learners.svmos",
     "SetAwareSVM": "learners.setaware",

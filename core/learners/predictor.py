@@ -75,7 +75,7 @@ class Predictor:
         """The direction in which scores rise: exact for a linear model, else an approximation."""
         if isinstance(self.model, Linear):
             return self.model.weights
-        return self.model.direction() if hasattr(self.model, "direction") else None
+        return self.model.direction(**self._whose)[0] if hasattr(self.model, "direction") else None
 
     def scores(self, items: FloatArray) -> FloatArray:
         """Each item's score in the ground set that the items make up."""
@@ -134,6 +134,7 @@ class Predictor:
             return []
         listed = examples.values() if isinstance(examples, Mapping) else examples
         grids = [list(example.shown) for example in listed]
+        sets = [self._scaled(features[rows]) for rows in grids]
         return [
             Explanation(
                 finding.kind,
@@ -143,7 +144,7 @@ class Predictor:
                     for caption, tiles in finding.groups
                 ],
             )
-            for finding in self.model.findings([self._scaled(features[rows]) for rows in grids])
+            for finding in self.model.findings(sets, **self._whose)
         ]
 
     @property

@@ -63,8 +63,8 @@ LEARNERS = {
     learner.name: learner
     for learner in (
         Learner(
-            "automatic", "Automatic", f"{_HERE}.svmos:SVMOS", {"fit_intercept": True},
-            usual_C=svmos_C, scaled=True,
+            "automatic", "Automatic", f"{_HERE}.automatic:Automatic",
+            probabilities=True, people=True,
         ),
         Learner(
             "svmos", "SVM_OS", f"{_HERE}.svmos:SVMOS", {"fit_intercept": True, "tol": TOLERANCE},
