@@ -10,8 +10,8 @@ from solver_data import examples, features, judged, timed
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.evaluation.protocol import as_arrays
-from subsetlab.core.learners.incremental import IncrementalSVMOS, warm_up
 from subsetlab.core.learners.live import svmos_setup
+from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.types import Example
 
 SEEDS = range(5)
@@ -40,16 +40,19 @@ def as_the_app_does(raw: np.ndarray, grids: list[Example], share: float, seed: i
     rng = np.random.default_rng(seed)
     keyed = {key: with_slips(grid, share, rng) for key, grid in enumerate(grids)}
     scaled = svmos_setup(raw, keyed)[0].apply(raw)
-    new_model = partial(IncrementalSVMOS, scaled, fit_intercept=True, tol=1e-2)
+    new_model = partial(SVMOS, fit_intercept=True, tol=1e-2)
 
-    def seconds(model: IncrementalSVMOS, held: dict[int, Example]) -> float:
-        return timed(partial(model.update, held, svmos_setup(raw, held)[1]))[0]
+    def seconds(model: SVMOS, held: dict[int, Example]) -> float:
+        model.set_params(C=svmos_setup(raw, held)[1])
+        return timed(partial(model.fit_rows, scaled, held.values()))[0]
 
     model = new_model()
     for count in range(len(keyed) - 10, len(keyed)):
         seconds(model, {key: keyed[key] for key in range(count)})
     added = seconds(model, keyed)
-    edited = seconds(deepcopy(model), keyed | {7: with_slips(keyed[7], 0.2, rng)})
+    edited = seconds(
+        deepcopy(model, {id(scaled): scaled}), keyed | {7: with_slips(keyed[7], 0.2, rng)}
+    )
     deleted = seconds(model, {key: keyed[key] for key in keyed if key != 7})
     return [seconds(new_model(), keyed), added, edited, deleted]
 

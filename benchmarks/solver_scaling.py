@@ -10,8 +10,9 @@ from solver_data import examples, features, judged, timed
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.evaluation.protocol import as_arrays
-from subsetlab.core.learners.incremental import warm_up
-from subsetlab.core.learners.oracle import most_violated, most_violated_by_table
+from subsetlab.core.learners.oracle import most_violated_by_table
+from subsetlab.core.learners.subset_problem import most_violated
+from subsetlab.core.learners.svmos import warm_up
 
 
 def sweep(task: str) -> list[object]:

@@ -1,149 +1,78 @@
 """The items a model trains on, each stored once however many ground sets show it."""
 
-from typing import TypeAlias
+from hashlib import sha256
 
 import numpy as np
-from numpy.typing import NDArray
 
-from subsetlab.core.solver.compiled import compiled, helper
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.solver.compiled import compiled
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-Bits: TypeAlias = NDArray[np.int64]
-
-GLANCE = 8  # features
-EMPTY = -1
+SAMPLED_FEATURES = 4
 
 
-class Rows:
-    """A growing matrix of items. With `constant`, each ends in a 1 that carries the intercept."""
+class DistinctRows:
+    """A growing matrix of items, with a last column that is free for the intercept's constant.
 
-    def __init__(self, width: int, constant: bool) -> None:
-        self.width, self.constant, self.count = width, constant, 0
-        self._buffer = np.zeros((0, width + constant))
-
-    @property
-    def matrix(self) -> FloatArray:
-        return self._buffer[: self.count]
-
-    def append(self, items: FloatArray) -> IndexArray:
-        """Copy the items in, and return their row numbers."""
-        self.reserve(len(items))
-        start, self.count = self.count, self.count + len(items)
-        self._buffer[start : self.count, : self.width] = items
-        self._buffer[start : self.count, self.width :] = 1.0
-        return np.arange(start, self.count)
-
-    def reserve(self, extra: int) -> None:
-        if self.count + extra > len(self._buffer):
-            larger = np.zeros(((self.count + extra) * 3 // 2, self._buffer.shape[1]))
-            larger[: self.count] = self.matrix
-            self._buffer = larger
-
-    def split(self, weights: FloatArray) -> tuple[FloatArray, float]:
-        """Weights over these rows, as coefficients and an intercept."""
-        return weights[: self.width].copy(), float(weights[self.width :].sum())
-
-
-class DistinctRows(Rows):
-    """Rows that recognises an item it already holds, bit for bit, reading it only once.
-
-    An item is filed in a hash table under a glance at a few of its features. Only if another item
-    is already there does it go under the hash of them all.
+    Hashing whole items would take several times longer than training on them. So an item is filed
+    under a few of its features, and by a digest of them all only if another item is there.
     """
 
-    def __init__(self, width: int, constant: bool) -> None:
-        super().__init__(width, constant)
-        self._multipliers = np.random.default_rng(0).integers(2**62, size=width) * 2 + 1
-        self._keys = np.zeros(0, dtype=np.int64)  # what each row is filed under
-        self._refile()
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._buffer = np.zeros((0, width + 1))
+        self._numbers: dict[bytes, int] = {}
+        self._sampled = np.unique(
+            (np.arange(SAMPLED_FEATURES) * 2 + 1) * width // (2 * SAMPLED_FEATURES)
+        )
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def items(self) -> FloatArray:
+        return self._buffer[: len(self), : self.width]
+
+    def with_constant(self, constant: float) -> FloatArray:
+        self._buffer[: len(self), self.width] = constant
+        return self._buffer[: len(self)]
 
     def number(self, items: FloatArray) -> IndexArray:
-        """Each item's row number. Items not seen before are appended."""
+        """Each item's row number. Items not seen before are copied in."""
         items = np.require(items, np.float64, ["C", "A", "W"])
-        self.reserve(len(items))
-        if len(self._keys) < len(self._buffer):
-            self._keys = np.resize(self._keys, len(self._buffer))
-            self._refile()
-        numbers, start = np.empty(len(items), dtype=np.intp), self.count
-        bits, stored = items.view(np.int64), self._buffer.view(np.int64)
-        self.count = _number(
-            bits, stored, start, self._multipliers, self._keys, self._slots, numbers
-        )
-        self._buffer[start : self.count, self.width :] = 1.0
+        samples = items.take(self._sampled, axis=1)
+        numbers = self._file(items, samples.view(f"V{8 * samples.shape[1]}").ravel().tolist())
+        others = np.empty(len(items), dtype=bool)
+        if _compare(items, self._buffer, numbers, others):
+            items = items[others]
+            numbers[others] = self._file(items, [b"#" + sha256(item).digest() for item in items])
         return numbers
 
     def truncate(self, count: int) -> None:
         """Forget all but the first `count` rows."""
-        self.count = count
-        self._refile()
+        while len(self) > count:
+            self._numbers.popitem()
 
-    def _refile(self) -> None:
-        self._slots = np.full(2 << len(self._keys).bit_length(), EMPTY, dtype=np.intp)
-        _file(self._keys[: self.count], self._slots)
+    def _file(self, items: FloatArray, keys: list[bytes]) -> IndexArray:
+        known, filed = len(self), self._numbers
+        numbers = np.array([filed.setdefault(key, len(filed)) for key in keys], dtype=np.intp)
+        if len(self) > len(self._buffer):
+            larger = np.zeros((2 * len(self), self.width + 1))
+            larger[:known] = self._buffer[:known]
+            self._buffer = larger
+        if len(self) > known:
+            new = numbers >= known
+            self._buffer[numbers[new], : self.width] = items[new]
+        return numbers
 
 
 @compiled
-def _number(
-    bits: Bits,
-    stored: Bits,
-    count: int,
-    multipliers: Bits,
-    keys: Bits,
-    slots: IndexArray,
-    numbers: IndexArray,
-) -> int:
-    """Write `numbers`, storing new items from row `count` on. Returns the new count."""
-    width = bits.shape[1]
-    for position in range(len(bits)):
-        item = bits[position]
-        key = _hash(item, multipliers, width // GLANCE + 1)
-        slot = _find(key, keys, slots, key)
-        if slots[slot] != EMPTY and not _same(item, stored[slots[slot]]):
-            key = _hash(item, multipliers, 1)
-            slot = _find(key, keys, slots, key)
-            while slots[slot] != EMPTY and not _same(item, stored[slots[slot]]):
-                slot = _find(key, keys, slots, slot + 1)
-        if slots[slot] == EMPTY:
-            for feature in range(width):
-                stored[count, feature] = item[feature]
-            keys[count], slots[slot] = key, count
-            count += 1
-        numbers[position] = slots[slot]
+def _compare(items: FloatArray, stored: FloatArray, numbers: IndexArray, others: BoolArray) -> int:
+    """Mark the items that differ from their stored rows, and count them."""
+    count = 0
+    for position in range(len(items)):
+        item, row, differences = items[position], stored[numbers[position]], 0
+        for feature in range(len(item)):
+            differences += item[feature] != row[feature]
+        others[position] = differences > 0
+        count += differences > 0
     return count
-
-
-@compiled
-def _file(keys: Bits, slots: IndexArray) -> None:
-    for row in range(len(keys)):
-        slot = keys[row] & (len(slots) - 1)
-        while slots[slot] != EMPTY:
-            slot = (slot + 1) & (len(slots) - 1)
-        slots[slot] = row
-
-
-@helper
-def _find(key: int, keys: Bits, slots: IndexArray, start: int) -> int:
-    """The first slot from `start` on that is empty, or holds a row filed under `key`."""
-    slot = start & (len(slots) - 1)
-    while slots[slot] != EMPTY and keys[slots[slot]] != key:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
-
-
-@helper
-def _hash(item: Bits, multipliers: Bits, step: int) -> int:
-    total = 0
-    for feature in range(0, len(item), step):
-        # Round numbers differ only in their high bits, which a product would push out.
-        word = item[feature]
-        total += (word ^ (word >> 32)) * multipliers[feature]
-    # Slots are chosen by the low bits, and only the high ones depend on all the others.
-    return total ^ (total >> 32)
-
-
-@helper
-def _same(item: Bits, other: Bits) -> bool:
-    difference = 0
-    for feature in range(len(item)):
-        difference |= item[feature] ^ other[feature]
-    return difference == 0

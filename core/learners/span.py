@@ -1,11 +1,60 @@
-"""Coordinates in the span of the training items, where the optimal weights always lie."""
+"""Solving SVM_OS in the span of the training items, where the optimal weights always lie."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
 
-from subsetlab.core.types import FloatArray
+from subsetlab.core.learners.subset_problem import SubsetProblem
+from subsetlab.core.solver.cutting_plane import CuttingPlane
+from subsetlab.core.solver.problem import TrainingResult
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
 BLOCK = 32
+# With more items per feature than this, their span saves less than it costs.
+SPAN_LIMIT = 0.6
+
+
+class SpanSolver:
+    """The fast solver, kept warm. Between calls, `rows` may only grow at its end."""
+
+    def __init__(self, width: int) -> None:
+        self._solver = CuttingPlane(0)
+        self._span: Span | None = Span(width)
+
+    def keep(self, examples: IndexArray) -> None:
+        """Forget all other examples, and number these from 0 in the order given."""
+        self._solver.keep(examples)
+
+    def solve(
+        self,
+        rows: FloatArray,
+        shown: Sequence[IndexArray],
+        masks: Sequence[BoolArray],
+        C: float,
+        tol: float,
+        progress: Progress = no_progress,
+    ) -> TrainingResult:
+        """The result's weights are over the columns of `rows`."""
+        problem = SubsetProblem(self._coordinates(rows), shown, masks)
+        result = self._solver.solve(problem, C, tol, progress)
+        if self._span is None:
+            return result
+        return replace(result, weights=self._span.to_features(result.weights[None])[0])
+
+    def _coordinates(self, rows: FloatArray) -> FloatArray:
+        span = self._span
+        if span is None:
+            return rows
+        if len(rows) > SPAN_LIMIT * rows.shape[1]:
+            self._solver.transform(span.to_features)
+            self._span = None
+            return rows
+        if len(rows) > len(span.coordinates):
+            span.extend(rows[len(span.coordinates) :])
+            self._solver.transform(span.padded)
+        return span.coordinates
 
 
 class Span:

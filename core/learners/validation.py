@@ -1,15 +1,17 @@
 """Checks on what callers pass to the estimators. Examples are numbered from 0."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
-from numbers import Real
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import zip_longest
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from subsetlab.core.errors import InputError
+from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.types import BoolArray, FloatArray
 
 GroundSets: TypeAlias = Iterable[ArrayLike]
@@ -17,6 +19,8 @@ Subsets: TypeAlias = Iterable[ArrayLike | Iterable[int]]
 
 # Products of sums of features must stay far from overflow.
 LARGEST_FEATURE = 1e100
+# Sparse ground sets are made dense, which past this many values would take over 2 GB.
+MAX_SPARSE_VALUES = 250_000_000
 
 
 def check_ground_sets(
@@ -27,10 +31,14 @@ def check_ground_sets(
     `width` is the d required, if known. With `raw`, the arrays keep their numeric type and layout,
     and the caller must call `check_finite` itself.
     """
-    arrays = [
-        _as_matrix(ground_set, number)
-        for number, ground_set in enumerate(as_list(ground_sets, "ground_sets"))
-    ]
+    ground_sets = as_list(ground_sets, "ground_sets")
+    values = sum(math.prod(each.shape) for each in ground_sets if sparse.issparse(each))
+    if values > MAX_SPARSE_VALUES:
+        raise LimitError(
+            f"These sparse ground sets hold {values:,} values with their zeros, and the limit is "
+            f"{MAX_SPARSE_VALUES:,}. Use fewer features, as TruncatedSVD gives."
+        )
+    arrays = [_as_matrix(ground_set, number) for number, ground_set in enumerate(ground_sets)]
     if width is None:
         width = next((array.shape[1] for array in arrays if array.shape != (0, 0)), 0)
     for number, array in enumerate(arrays):
@@ -66,7 +74,32 @@ def check_examples(
         raise InputError("There are no examples: pass at least one ground set and its subset.")
     if not arrays[0].shape[1]:
         raise InputError("Every ground set is empty, from example 0 on: there is nothing to learn.")
-    return arrays, [_as_mask(pick, len(arrays[i]), i) for i, pick in enumerate(picks)]
+    masks = [_as_mask(pick, len(arrays[i]), i) for i, pick in enumerate(picks)]
+    _check_unambiguous(picks, masks)
+    return arrays, masks
+
+
+def check_columns(ground_sets: list[Any], expected: list[Any] | None = None) -> list[Any] | None:
+    """The column labels that all the data frames among the ground sets share, if any."""
+    for number, ground_set in enumerate(ground_sets):
+        if not (columns := list(getattr(ground_set, "columns", ()))):
+            continue
+        expected = expected or columns
+        if columns == expected:
+            continue
+        where = f"In example {number}, the feature names should match those of training"
+        if set(columns) == set(expected):
+            found, wanted = next((a, b) for a, b in zip_longest(columns, expected) if a != b)
+            raise InputError(
+                f"{where}, in the same order: {found!r} stands where {wanted!r} should. "
+                "Reorder the columns, as frame[model.feature_names_in_] does."
+            )
+        # Frames that were never given names have numbers, which promise nothing but an order.
+        if all(isinstance(name, str) for name in (*columns, *expected)):
+            unseen = [name for name in columns if name not in expected]
+            missing = [name for name in expected if name not in columns]
+            raise InputError(f"{where}. Unseen: {unseen[:5]}. Missing: {missing[:5]}.")
+    return expected
 
 
 def usable(values: FloatArray) -> bool:
@@ -95,6 +128,12 @@ def check_positive(name: str, value: object) -> float:
     return float(value)
 
 
+def check_count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    return int(value)
+
+
 def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, not {value!r}.")
@@ -115,7 +154,7 @@ def as_list(values: Any, name: str) -> list[Any]:
 def _as_matrix(ground_set: Any, number: int) -> FloatArray:
     where = f"In example {number}, the ground set"
     if sparse.issparse(ground_set):
-        raise InputError(f"{where} is a sparse matrix. Convert it with .toarray().")
+        ground_set = ground_set.toarray()
     if np.ma.is_masked(ground_set):
         raise InputError(f"{where} has masked values. Fill them in first.")
     try:
@@ -169,3 +208,24 @@ def _as_mask(subset: Any, size: int, number: int) -> BoolArray:
             "a mask must have the boolean dtype."
         )
     return mask
+
+
+def _check_unambiguous(subsets: list[Any], masks: list[BoolArray]) -> None:
+    """On a set of two, [0, 1] is both items as indices, but only the second as labels.
+
+    One subset that cannot be labels settles it for the whole call.
+    """
+    pairs = []
+    for subset, mask in zip(subsets, masks, strict=True):
+        if len(mask) > 2 or not mask.all() or isinstance(subset, Set | range | Iterator):
+            return
+        if len(mask) == 2 and np.asarray(subset).dtype != bool:
+            pairs.append(list(subset))
+    problem = (
+        "The subsets are ambiguous: on sets of two, 0 and 1 could be labels or indices. Pass "
+        "labels with the boolean dtype, and indices as a set, such as {0, 1}."
+    )
+    if [1, 0] in pairs:
+        raise InputError(problem)
+    if pairs:
+        warnings.warn(f"{problem} They are read as indices.", stacklevel=4)

@@ -10,8 +10,14 @@ import math
 import numpy as np
 
 from subsetlab.core.solver.dual import Dual
-from subsetlab.core.solver.problem import Isometry, Problem, primal_objective
-from subsetlab.core.solver.result import Bounds, TrainingResult, share_done
+from subsetlab.core.solver.problem import (
+    Bounds,
+    Isometry,
+    Problem,
+    TrainingResult,
+    primal_objective,
+    share_done,
+)
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 MAX_PASSES = 5000

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from subsetlab.core.solver.pivoting import pivot, remove_column
+from subsetlab.core.solver.pivoting import LANES, fill_tableau, pivot, remove_column
 from subsetlab.core.solver.problem import Isometry
-from subsetlab.core.solver.tableau import LANES, fill_tableau
 from subsetlab.core.types import FloatArray, IndexArray
 
 MAX_ROUNDS = 200

@@ -1,19 +1,39 @@
-"""What the solvers know of a problem.
+"""What the solvers know of a problem, and what they return.
 
 They minimise ½‖w‖² + (C/m) Σ ξ_i over m examples, where ξ_i ≥ 0 and ξ_i ≥ b − w·a for
 every cut (a, b) of example i.
 """
 
+import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from subsetlab.core.solver.result import TrainingResult
-from subsetlab.core.types import FloatArray, IndexArray, Progress
+from subsetlab.core.types import FloatArray, IndexArray
 
 # A map of row vectors to other coordinates that keeps their inner products.
 Isometry: TypeAlias = Callable[[FloatArray], FloatArray]
+
+
+class StructuredProblem(Protocol):
+    """What a structural SVM needs to know about inputs x and outputs y, of any type.
+
+    An output ŷ is worth w·φ(x, ŷ). Training asks that the true y outscore each ŷ by Δ(y, ŷ).
+    """
+
+    def joint_features(self, x: Any, y: Any, /) -> FloatArray:
+        """φ(x, y): a vector, of the same length for every x and y."""
+
+    def loss(self, y: Any, predicted: Any, /) -> float:
+        """Δ(y, ŷ): never negative, and 0 when ŷ is y."""
+
+    def most_violated(self, x: Any, y: Any, w: FloatArray, /) -> Any:
+        """The oracle: the ŷ with the largest Δ(y, ŷ) + w·φ(x, ŷ), which may be y itself."""
+
+    def predict(self, x: Any, w: FloatArray, /) -> Any:
+        """The ŷ with the largest w·φ(x, ŷ)."""
 
 
 class Problem:
@@ -48,16 +68,47 @@ class Problem:
         return np.maximum(offsets - normals @ weights, 0.0)
 
 
-class Solver(Protocol):
-    """Keeps what it has found, so that a problem which gains examples is solved warm."""
+@dataclass(frozen=True)
+class Bounds:
+    """Where the optimum was known to lie after one pass over the examples."""
 
-    def __init__(self, dimension: int) -> None: ...
+    primal: float
+    dual: float
+    n_constraints: int
 
-    def transform(self, isometry: Isometry) -> None: ...
+    @property
+    def gap(self) -> float:
+        """The relative duality gap."""
+        if not math.isfinite(self.primal - self.dual):
+            return 1.0
+        return max(0.0, (self.primal - self.dual) / self.primal) if self.primal > 0 else 0.0
 
-    def solve(
-        self, problem: Problem, C: float, tol: float = ..., progress: Progress = ...
-    ) -> TrainingResult: ...
+
+@dataclass(frozen=True, eq=False)
+class TrainingResult:
+    """Weights, their exact objective, and the relative duality gap that certifies them."""
+
+    weights: FloatArray
+    objective: float
+    gap: float
+    n_constraints: int
+    converged: bool
+    history: tuple[Bounds, ...]
+
+    @classmethod
+    def from_history(
+        cls, weights: FloatArray, history: list[Bounds], tol: float
+    ) -> "TrainingResult":
+        last = history[-1]
+        return cls(
+            weights.copy(), last.primal, last.gap, last.n_constraints, last.gap <= tol, (*history,)
+        )
+
+
+def share_done(history: list[Bounds], tol: float) -> float:
+    """How far the gap has come from 1 towards `tol`, on a log scale."""
+    gap = history[-1].gap
+    return 1.0 if gap <= tol else max(0.0, math.log(gap) / math.log(tol))
 
 
 def primal_objective(weights: FloatArray, slacks: FloatArray, C: float) -> float:

@@ -9,7 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 
 from subsetlab.core.errors import InputError, LimitError
-from subsetlab.core.learners.mlsp import MLSP, kernels, measures, spaces, training
+from subsetlab.core.learners import kernels
+from subsetlab.core.learners.mlsp import MLSP, measures, spaces
 from support.data import ROOT
 from support.mlsp import ListedRows, RankedRows, named, noisy_examples, solve_written_out
 
@@ -91,8 +92,7 @@ def test_a_kernel_learns_a_disc_which_defeats_the_linear_model(kernel):
 
 
 def test_a_large_kernel_problem_says_that_it_is_approximated(monkeypatch):
-    for module in (kernels, training):
-        monkeypatch.setattr(module, "MAX_LANDMARKS", 100)
+    monkeypatch.setattr(kernels, "MAX_LANDMARKS", 100)
     with pytest.warns(UserWarning, match="approximated on 100 of the 600"):
         model = MLSP(kernel="rbf").fit(*separable(0, 30))
     assert model.score(*separable(1, 30)) > 0.8

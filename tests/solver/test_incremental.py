@@ -2,15 +2,18 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 from subsetlab import SVMOS
 from subsetlab.core.errors import CancelledError
 from subsetlab.core.evaluation.protocol import as_arrays
-from subsetlab.core.learners.incremental import IncrementalSVMOS, warm_up
+from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.types import Example
 from support.solver import noisy_examples
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore:SVM_OS's weights are 0", "ignore:cvxopt is not"
+)
 TOL = 1e-6
 
 
@@ -50,61 +53,67 @@ def test_parameters_may_change_between_calls(change):
     assert_same(model.objective_, model.coef_, SVMOS(**model.get_params()).fit(ground_sets, masks))
 
 
-@pytest.mark.parametrize("width", [3, 100, 300])
-def test_any_history_of_changes_equals_training_afresh(width):
+@pytest.mark.parametrize(
+    ("width", "options"), [(3, {}), (100, {}), (300, {}), (3, {"kernel": "rbf", "centre": True})]
+)
+def test_any_history_of_changes_equals_training_afresh(width, options):
     features, examples = collection(width, count=2)
     rng = np.random.default_rng(width)
-    model, C = IncrementalSVMOS(features, fit_intercept=True, tol=TOL), 1.0
-    for step in range(2, 50):
-        action, old = rng.choice(["add", "add", "edit", "delete", "C"]), rng.choice(list(examples))
+    model = SVMOS(1.0, TOL, True, **options)
+    for step in range(2, 10 if options else 50):
+        action = rng.choice(["add", "repeat", "add", "edit", "delete", "C"])
+        old = rng.choice(list(examples))
         if action == "C":
-            C = 10 ** rng.uniform(-2, 3)
+            model.C = 10 ** rng.uniform(-2, 3)
         elif action == "delete" and len(examples) > 1:
             del examples[old]
+        elif action == "repeat":
+            examples[step] = examples[old]
         else:
             examples[old if action == "edit" else step] = grid(features, rng)
-        result = model.update(examples, C)
-        afresh = SVMOS(C, TOL, True).fit(*as_arrays(features, list(examples.values())))
-        assert_same(result.objective, model.coef, afresh)
-        assert np.array_equal(result.weights, [*model.coef, model.intercept])
+        model.fit_rows(features, examples.values())
+        afresh = clone(model).fit(*as_arrays(features, list(examples.values())))
+        assert model.objective_ == pytest.approx(afresh.objective_, rel=TOL)
+        if not options:
+            assert_same(model.objective_, model.coef_, afresh)
 
 
 def test_a_new_example_starts_from_the_kept_dual():
     features, examples = collection(10, count=100)
-    model = IncrementalSVMOS(features)
-    cold = model.update({key: examples[key] for key in range(99)}, 10)
-    warm = model.update(examples, 10)
-    assert cold.history[0].gap == 1
-    assert warm.history[0].gap < 0.05
-    assert len(model.update(examples, 10).history) == 1
+    *earlier, last = examples.values()
+    model, shares = SVMOS(10), []
+    model.fit_rows(features, earlier, lambda share, _: shares.append(share))
+    assert shares[0] == 0
+    shares.clear()
+    model.fit_rows(features, [*earlier, last], lambda share, _: shares.append(share))
+    assert shares[0] > 0.4  # of the way from a gap of 1 to one of 0.001, on a log scale
+    assert model.fit_rows(features, [last, *earlier]).n_iter_ == 1
 
 
-def test_deleting_everything_and_starting_again():
+def test_replacing_every_example_or_the_features():
     features, examples = collection(5)
-    model = IncrementalSVMOS(features, tol=TOL)
-    first = model.update(examples, 1)
-    assert model.update({}, 1).converged
-    assert not model.coef.any()
-    assert model.update(examples, 1).objective == pytest.approx(first.objective, rel=TOL)
-
-
-def test_capped_updates_carry_on_where_they_stopped():
-    features, examples = collection(20)
-    model = IncrementalSVMOS(features, max_passes=4)
-    results = [model.update(examples, 10) for _ in range(30)]
-    assert (len(results[0].history), results[0].converged) == (4, False)
-    assert results[-1].converged
+    listed, model = list(examples.values()), SVMOS(tol=TOL)
+    for matrix, part in [
+        (features, listed[:9]),
+        (features, listed[9:]),
+        (2 * features, listed[9:]),
+    ]:
+        model.fit_rows(matrix, part)
+        assert_same(model.objective_, model.coef_, clone(model).fit(*as_arrays(matrix, part)))
+    with pytest.raises(ValueError, match="no examples"):
+        model.fit_rows(features, [])
 
 
 def test_only_rows_that_are_shown_are_read_and_bad_examples_are_named():
     features, examples = collection(5)
     features = np.vstack([features, np.full(5, np.nan)])
-    model = IncrementalSVMOS(features)
-    first = model.update(examples, 1)
+    first, *others = examples.values()
+    model = SVMOS(tol=TOL).fit_rows(features, [first])
     for shown, picked in [((0, 90), ()), ((91,), ()), ((-1,), ()), ((0,), (1,))]:
-        with pytest.raises(ValueError, match="example 77"):
-            model.update({77: Example(shown, frozenset(picked))}, 1)
-    assert model.update(examples, 1).objective == first.objective
+        with pytest.raises(ValueError, match="example 19"):
+            model.fit_rows(features, [*others, Example(shown, frozenset(picked))])
+    model.fit_rows(features, others[::-1])
+    assert_same(model.objective_, model.coef_, clone(model).fit(*as_arrays(features, others)))
 
 
 def test_a_cancelled_update_keeps_the_last_weights():
@@ -112,24 +121,23 @@ def test_a_cancelled_update_keeps_the_last_weights():
         raise CancelledError
 
     features, examples = collection(5)
-    model = IncrementalSVMOS(features, tol=TOL)
-    before = model.update({0: examples[0]}, 1).weights
+    model = SVMOS(tol=TOL).fit_rows(features, [examples[0]])
+    before = model.coef_.copy()
     with pytest.raises(CancelledError):
-        model.update(examples, 1, cancel)
-    assert np.array_equal(model.coef, before)
+        model.fit_rows(features, examples.values(), cancel)
+    assert np.array_equal(model.coef_, before)
     afresh = SVMOS(1, TOL).fit(*as_arrays(features, list(examples.values())))
-    assert_same(model.update(examples, 1).objective, model.coef, afresh)
+    assert_same(model.fit_rows(features, examples.values()).objective_, model.coef_, afresh)
 
 
 def test_each_loop_is_compiled_only_once():
-    from subsetlab.core.learners import oracle, subset_problem
-    from subsetlab.core.solver import pivoting, tableau
+    from subsetlab.core.learners import rows, subset_problem
+    from subsetlab.core.solver import pivoting
 
     warm_up()
-    loops = [oracle._search, subset_problem._score_shown, subset_problem._sum_flipped]
-    loops += [pivoting.pivot, pivoting.remove_column, tableau.fill_tableau]
+    loops = [subset_problem._search, subset_problem._score_shown, subset_problem._sum_flipped]
+    loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._compare]
     features, examples = collection(5)
-    model = IncrementalSVMOS(features.astype(np.float32), fit_intercept=True)
-    model.update(examples, 10)
-    model.update({0: examples[0]}, 10)
+    features = features.astype(np.float32)
+    SVMOS(10).fit_rows(features, examples.values()).fit_rows(features, [examples[0]])
     assert [len(loop.signatures) for loop in loops] == [1] * len(loops)

@@ -1,18 +1,22 @@
 """The solvers find the optimum, and their certificates are true."""
 
+import sys
+
 import numpy as np
 import pytest
 
 from subsetlab import SVMOS, set_accuracy
 from subsetlab.core.errors import CancelledError
+from subsetlab.core.learners.oracle import SubsetSelection
 from subsetlab.core.learners.subset_problem import SubsetProblem
-from subsetlab.core.learners.trace import trace_cutting_plane
+from subsetlab.core.solver.algorithm1 import DualQP, algorithm_1, train_by_algorithm_1
 from subsetlab.core.solver.cutting_plane import CuttingPlane, train
 from subsetlab.core.solver.problem import Problem
-from subsetlab.core.solver.reference import Reference
-from support.solver import every_cut, noisy_examples, objective, slacks, solve_full_qp, violation
+from support.solver import every_cut, noisy_examples, objective, slacks, solve_full_qp
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore:SVM_OS's weights are 0", "ignore:cvxopt is not"
+)
 
 
 def as_problem(ground_sets, masks):
@@ -47,13 +51,12 @@ def test_against_the_full_qp(solver, C, width, intercept):
     assert model.intercept_ == pytest.approx(weights[width:].sum(), abs=1e-3)
 
 
-@pytest.mark.parametrize("solver", [CuttingPlane, Reference])
 @pytest.mark.parametrize("seed", range(4))
-def test_any_problem_of_cuts_with_true_bounds_at_every_pass(solver, seed):
+def test_any_problem_of_cuts_with_true_bounds_at_every_pass(seed):
     rng = np.random.default_rng(seed)
     cuts = [(rng.normal(size=(5, 4)) + 0.5, rng.normal(size=5)) for _ in range(12)]
     optimum = solve_full_qp(cuts, 5.0)[1]
-    result = solver(4).solve(Listed(cuts), 5.0, 1e-7)
+    result = train(Listed(cuts), 5.0, 1e-7)
     assert result.converged
     assert all(each.dual - 1e-7 <= optimum <= each.primal + 1e-7 for each in result.history)
 
@@ -118,30 +121,32 @@ def test_algorithm_1_keeps_its_bounds_on_constraints_and_gap(C, epsilon):
     cuts = list(map(every_cut, ground_sets, masks))
     radius = max(np.linalg.norm(normals, axis=1).max() for normals, _ in cuts)
     bound = max(2 * len(masks) / epsilon, 8 * C * radius**2 / epsilon**2)
-    result = Reference(3, epsilon).solve(as_problem(ground_sets, masks), C)
-    assert 0 < result.n_constraints <= bound
-    assert result.objective <= solve_full_qp(cuts, C)[1] + C * epsilon
+    dual, duals = DualQP(3), []
 
+    def solve_dual(S, cap):
+        weights = dual.solve(S, cap)
+        duals.append(dual.objective)
+        return weights
+
+    w = algorithm_1(SubsetSelection(), ground_sets, masks, C, epsilon, solve_dual)
+    assert 0 < dual.n_constraints <= bound
+    slack = np.mean([(offsets - normals @ w).max() for normals, offsets in cuts])
+    assert w @ w / 2 + C * slack <= solve_full_qp(cuts, C)[1] + C * epsilon
     # The bound follows from the least rise of the dual per constraint, a much tighter check.
-    steps = trace_cutting_plane(ground_sets, masks, C, epsilon=epsilon)
-    assert np.diff([0, *(step.dual for step in steps)]).min() >= C / bound
+    assert np.diff(duals).min() >= C / bound
 
 
-def test_the_trace_tells_the_truth():
+@pytest.mark.parametrize("installed", [True, False])
+def test_algorithm_1_has_true_bounds_with_or_without_cvxopt(installed, monkeypatch):
     ground_sets, masks = noisy_examples(4)
-    steps = trace_cutting_plane(ground_sets, masks, 10, epsilon=1e-6)
-    weights = np.zeros(3)
-    for step in steps:
-        items, picked = ground_sets[step.example], masks[step.example]
-        assert np.array_equal(step.weights_before, weights)
-        assert step.violation == pytest.approx(violation(items @ weights, picked, step.subset))
-        assert step.violation == pytest.approx(step.loss - step.normal @ weights)
-        assert step.violation > step.slack
-        weights = step.weights_after
-    optimum, value = solve_full_qp(list(map(every_cut, ground_sets, masks)), 10)
-    assert (steps[-1].primal, steps[-1].dual) == pytest.approx((value, value))
-    assert weights == pytest.approx(optimum, abs=1e-4)
-    assert len(trace_cutting_plane(ground_sets, masks, 10, max_steps=2)) == 2
+    weights, optimum = solve_full_qp(list(map(every_cut, ground_sets, masks)), 10)
+    if not installed:
+        monkeypatch.setitem(sys.modules, "cvxopt", None)
+        with pytest.warns(UserWarning, match="cvxopt is not installed"):
+            SVMOS(solver="cvxopt").fit(ground_sets, masks)
+    result = train_by_algorithm_1(SubsetSelection(), ground_sets, masks, 10, 1e-7)
+    assert all(each.dual - 1e-7 <= optimum <= each.primal + 1e-7 for each in result.history)
+    assert result.converged and result.weights == pytest.approx(weights, abs=1e-4)
 
 
 def test_progress_rises_and_can_cancel_without_harm():

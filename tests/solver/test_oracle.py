@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from subsetlab.core.learners.oracle import most_violated, most_violated_by_table
-from subsetlab.core.learners.subset_problem import SubsetProblem
+from subsetlab.core.learners.oracle import most_violated_by_table
+from subsetlab.core.learners.subset_problem import SubsetProblem, most_violated
 from support.solver import every_cut, every_subset, violation
 
 ORACLES = [most_violated, most_violated_by_table]

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 from subsetlab import SVMOS
 from subsetlab.core.learners.rows import DistinctRows
-from subsetlab.core.learners.trainer import Trainer
+from subsetlab.core.learners.span import SpanSolver
 from support.solver import noisy_examples
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,7 +41,6 @@ def test_a_case_solved_by_hand():
         ([1, 2], "shape"),
         (None, "shape"),
         (np.ones((2, 0)), "no features"),
-        (sparse.csr_array(ITEMS), "sparse"),
         (np.ma.masked_equal(ITEMS, 0), "masked"),
     ],
 )
@@ -96,7 +95,8 @@ def test_bad_lists_of_examples(ground_sets, subsets, cause):
 @pytest.mark.parametrize(
     ("name", "value"),
     [(name, value) for name in ("C", "tol") for value in (0, -1, np.nan, np.inf, "1", None, True)]
-    + [("solver", "fast"), ("solver", []), ("fit_intercept", "no")],
+    + [("solver", "fast"), ("solver", []), ("fit_intercept", "no"), ("centre", 1)]
+    + [("kernel", "cubic"), ("gamma", 0), ("size", -1), ("size", 2.5), ("size", "mean")],
 )
 def test_bad_parameters_are_refused_at_fit(name, value):
     model = SVMOS(**{name: value})
@@ -121,6 +121,8 @@ def test_every_way_to_write_a_subset(subset):
         np.asfortranarray,
         np.ndarray.tolist,
         pd.DataFrame,
+        sparse.csr_array,
+        sparse.coo_matrix,
         lambda items: items.astype(">f8"),
         lambda items: np.broadcast_to(items, items.shape),
     ],
@@ -138,13 +140,14 @@ def test_empty_sets_and_blank_features(solver):
     model = SVMOS(solver=solver).fit([[], np.ones((0, 2)), ITEMS], [[], set(), []])
     assert model.score([ITEMS, []], [[], []]) == 1
     assert SVMOS(solver=solver).fit([np.ones((0, 2))], [[]]).objective_ == 0
-    assert SVMOS(solver=solver).fit([np.zeros((3, 9))], [[1]]).objective_ == pytest.approx(1)
+    with pytest.warns(UserWarning, match="weights are 0"):
+        assert SVMOS(solver=solver).fit([np.zeros((3, 9))], [[1]]).objective_ == pytest.approx(1)
 
 
 def test_it_works_with_scikit_learn():
     model = SVMOS(C=3, fit_intercept=True).fit(SETS, MASKS)
     copy = clone(model)
-    assert copy.get_params() == {"C": 3, "tol": 1e-3, "fit_intercept": True, "solver": "auto"}
+    assert copy.get_params() == SVMOS().get_params() | {"C": 3, "fit_intercept": True}
     with pytest.raises(NotFittedError):
         copy.predict(SETS)
     assert np.array_equal(copy.fit(SETS, MASKS).coef_, model.fit(SETS, MASKS).coef_)
@@ -184,7 +187,7 @@ def test_later_changes_to_the_callers_arrays_do_not_matter():
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_a_refused_or_interrupted_call_leaves_the_model_as_it_was(method, monkeypatch):
     model = SVMOS(tol=1e-6).fit(SETS[:6], MASKS[:6])
-    before, train = model.coef_.copy(), Trainer.train
+    before, train = model.coef_.copy(), SpanSolver.solve
 
     def interrupted(*arguments):
         train(*arguments)
@@ -193,31 +196,28 @@ def test_a_refused_or_interrupted_call_leaves_the_model_as_it_was(method, monkey
     with pytest.raises(ValueError, match="example 1"):
         getattr(model, method)([np.ones((1, 3)), np.full((1, 3), np.nan)], [[0], [0]])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "train", interrupted)
+        patch.setattr(SpanSolver, "solve", interrupted)
         getattr(model, method)(SETS[6:], [~mask for mask in MASKS[6:]])
     assert np.array_equal(model.coef_, before)
     expected = SVMOS(tol=1e-6).fit(SETS, MASKS).objective_
     assert model.partial_fit(SETS[6:], MASKS[6:]).objective_ == pytest.approx(expected, rel=1e-6)
 
 
-def test_items_are_stored_once_and_colliding_hashes_do_no_harm():
+def test_items_are_stored_once():
     items = np.random.default_rng(0).integers(2, size=(200, 4)).astype(float)
-    rows, colliding = DistinctRows(4, constant=False), DistinctRows(4, constant=False)
-    colliding._multipliers[:] = 0
-    for each in (rows, colliding):
-        numbers = np.concatenate([each.number(part) for part in np.split(items, 4)])
-        assert np.array_equal(each.matrix[numbers], items)
-        assert each.count == 16
+    rows = DistinctRows(4)
+    numbers = np.concatenate([rows.number(part) for part in np.split(items, 4)])
+    assert np.array_equal(rows.items[numbers], items)
+    assert len(rows) == 16
 
 
-@pytest.mark.parametrize("constant", [False, True])
-def test_items_that_differ_in_one_feature_are_told_apart_and_forgotten_ones_return(constant):
-    items = np.eye(100)
-    rows = DistinctRows(100, constant)
-    assert rows.number(items[:60]).tolist() == list(range(60))
+def test_items_that_differ_in_one_feature_are_told_apart_and_forgotten_ones_return():
+    items, rows = np.eye(100), DistinctRows(100)
+    first = rows.number(items[:10])
+    rows.number(items[10:60])
     rows.truncate(10)
+    assert np.array_equal(rows.items[first], items[:10])
     order = np.random.default_rng(0).integers(100, size=(20, 30))
     numbers = np.array([rows.number(items[part]) for part in order])
-    assert np.array_equal(rows.matrix[numbers, :100], items[order])
-    assert rows.count == len({*range(10), *order.flat})
-    assert (rows.matrix[:, 100:] == 1).all()
+    assert np.array_equal(rows.items[numbers], items[order])
+    assert len(rows) == len({*range(10), *order.flat})

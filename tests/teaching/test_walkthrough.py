@@ -1,13 +1,18 @@
+import inspect
+import sys
 from itertools import pairwise, product
 
 import numpy as np
 import pytest
 
 from subsetlab import SVMOS, set_accuracy
-from subsetlab.core.learners.trace_joining import trace_joining
+from subsetlab.core.solver import algorithm1
+from subsetlab.core.workflows.teaching import walkthrough
 from subsetlab.core.workflows.teaching.projector import Projector
 from subsetlab.core.workflows.teaching.walkthrough import (
+    CODE,
     EPSILON,
+    joining_walk,
     last_submitted,
     submitted_walk,
     toy_walk,
@@ -36,21 +41,51 @@ def test_each_toy_step_takes_the_most_violated_subset_and_the_gap_closes(flipped
     assert bounds[0].gap == 1 and bounds[-1].gap < 0.05 and not walk.cut_short
 
 
+def test_the_marked_lines_are_those_of_the_code_that_ran():
+    tracer, walk = sys.gettrace(), toy_walk()
+    assert sys.gettrace() is tracer
+    assert all(line in inspect.getsource(algorithm1.algorithm_1) for line in CODE)
+    assert {beat.kind: CODE[beat.line] for beat in walk.beats} == {
+        "start": "w = solve_dual(S, C / m)",
+        "found": "        ŷ = problem.most_violated(x[i], y[i], w)",
+        "added": "            w = solve_dual(S, C / m)",
+        "satisfied": "        if H > ξ + ε:",
+        "end": "return w",
+    }
+    assert [beat.kind for beat in walk.beats[-4:-1]] == ["satisfied"] * 3
+
+
+def test_a_long_walk_is_cut_short(monkeypatch):
+    monkeypatch.setattr(walkthrough, "MAX_STEPS", 2)
+    walk = toy_walk()
+    assert walk.cut_short and of_toy(walk, walk.beats[-1]).title == "And so on, after 2 constraints"
+
+
+def test_the_toy_is_the_same_without_cvxopt_and_says_so(monkeypatch):
+    expected = toy_walk()
+    monkeypatch.setitem(sys.modules, "cvxopt", None)
+    walk = toy_walk()
+    assert "cvxopt is not installed" in walk.solver
+    np.testing.assert_allclose(walk.beats[-1].weights, expected.beats[-1].weights, atol=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_a_joining_example_leads_from_the_old_optimum_to_the_new(seed):
+def test_a_joining_example_leads_from_the_old_optimum_to_the_new(seed, monkeypatch):
+    monkeypatch.setattr(walkthrough, "EPSILON", 1e-4)
     rng = np.random.default_rng(seed)
     rows, shown = rng.normal(size=(32, 5)), list(np.arange(32).reshape(4, 8))
     masks = [rows[one, 0] + 0.5 * rng.normal(size=8) > 0 for one in shown]
     sets = [rows[one] for one in shown]
-    first, start, steps = trace_joining(rows, shown, masks, 4.0, 1e-4, 100)
+    start, second, *_, end = [*(beats := joining_walk(rows, shown, masks, 4.0).beats), beats[-1]]
+    first = start.weights
     old, new = (
         SVMOS(C=3.0, tol=1e-7).fit(sets[:3], masks[:3]),
         SVMOS(C=4.0, tol=1e-7).fit(sets, masks),
     )
     np.testing.assert_allclose(first, old.coef_, atol=0.03)
-    violation = steps[0].violation if steps else 0
+    violation = second.step.violation if second.step else 0
     assert violation == pytest.approx(worst_violation(sets[3], masks[3], first), abs=1e-4)
-    assert (steps[-1] if steps else start).primal == pytest.approx(new.objective_, rel=1e-3)
+    assert end.bounds[-1].primal == pytest.approx(new.objective_, rel=1e-3)
 
 
 def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):

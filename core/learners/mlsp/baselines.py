@@ -9,8 +9,7 @@ from sklearn.svm import SVC, OneClassSVM
 from subsetlab.core.learners.mlsp.problem import MarginProblem, train_by_search
 from subsetlab.core.learners.mlsp.spaces import Cost, Labels, Space, in_order
 from subsetlab.core.learners.mlsp.training import label_tables
-from subsetlab.core.solver.problem import Problem
-from subsetlab.core.solver.result import TrainingResult
+from subsetlab.core.solver.problem import Problem, TrainingResult
 from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.base import SubsetEstimator
+from subsetlab.core.learners.base import SubsetEstimator, record_result, warn_if_short
+from subsetlab.core.learners.kernels import Kernel, KernelMap
 from subsetlab.core.learners.mlsp import measures
-from subsetlab.core.learners.mlsp.kernels import Kernel
 from subsetlab.core.learners.mlsp.spaces import (
     Cost,
     CostOption,
@@ -22,7 +22,6 @@ from subsetlab.core.learners.mlsp.training import (
     label_tables,
     listed_problem,
     read_examples,
-    through_kernel,
     train_searched,
 )
 from subsetlab.core.learners.validation import (
@@ -30,7 +29,6 @@ from subsetlab.core.learners.validation import (
     check_positive,
 )
 from subsetlab.core.solver.cutting_plane import train
-from subsetlab.core.solver.result import warn_if_short
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 _AUC_DEPTH = 1000
@@ -165,17 +163,18 @@ class MLSP(SubsetEstimator):
             if not any(map(len, rows)):
                 raise InputError("No example has any label to choose from.")
             if self.kernel != "linear":
-                kernel_map, rows = through_kernel(self.kernel, gamma, rows)
+                kernel_map = KernelMap(self.kernel, gamma, np.vstack([*filter(len, rows)]))
+                rows = (*np.split(kernel_map.coordinates, np.cumsum([*map(len, rows)])[:-1]),)
             problem = listed_problem(labels, rows, truths, cost, intercept)
             result = train(problem, C, tol, progress)
 
-        self._space, self._width, self._cost, self._kernel_map = space, width, cost, kernel_map
+        self._space, self._width, self._cost = space, width, cost
         self._weights, self.intercept_ = problem.split(result.weights)
-        self.objective_, self.gap_ = result.objective, result.gap
-        self.n_constraints_, self.converged_ = result.n_constraints, result.converged
+        self._expansion = kernel_map.expansion(self._weights) if kernel_map else None
+        record_result(self, result)
         unseen_costs = bool(space and not space.listed and cost.function)
         self._seen = measures.summarise(problem, result.weights, unseen_costs)
-        warn_if_short(result, tol, stacklevel=4)
+        warn_if_short(self, stacklevel=4)
         if self._seen.score_range < _FLAT_SCORES and self._seen.relative_loss > 0.25:
             warnings.warn(
                 "MLSP's weights are close to 0, so its predictions mean little. One noisy label "
@@ -189,7 +188,7 @@ class MLSP(SubsetEstimator):
     def coef_(self) -> FloatArray:
         """The weights w, with the linear kernel."""
         check_is_fitted(self)
-        if self._kernel_map:
+        if self._expansion:
             raise AttributeError("coef_ exists only with the linear kernel.")
         return self._weights
 
@@ -201,8 +200,8 @@ class MLSP(SubsetEstimator):
         return measures.set_scores(truths, list(map(frozenset, self.predict(inputs))), self._cost)
 
     def _scores(self, rows: FloatArray) -> FloatArray:
-        if self._kernel_map:
-            return self._kernel_map.scores(rows, self._weights) + self.intercept_
+        if self._expansion:
+            return self._expansion.scores(rows) + self.intercept_
         return rows @ self._weights + self.intercept_
 
     def _rankings(self, inputs: Iterable[Any]) -> Iterator[Iterable[tuple[Hashable, float]]]:

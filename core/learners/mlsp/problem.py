@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from subsetlab.core.solver.cutting_plane import CuttingPlane
-from subsetlab.core.solver.problem import Problem, primal_objective
-from subsetlab.core.solver.result import Bounds, TrainingResult
+from subsetlab.core.solver.problem import Bounds, Problem, TrainingResult, primal_objective
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 MAX_SEARCHES = 200

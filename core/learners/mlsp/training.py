@@ -1,13 +1,11 @@
 """From inputs and their right labels to a problem for the solver."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.mlsp.kernels import MAX_LANDMARKS, Kernel, KernelMap, make_kernel
 from subsetlab.core.learners.mlsp.problem import MarginProblem, train_by_search
 from subsetlab.core.learners.mlsp.spaces import (
     Cost,
@@ -20,7 +18,7 @@ from subsetlab.core.learners.validation import (
     check_examples,
     check_ground_sets,
 )
-from subsetlab.core.solver.result import TrainingResult
+from subsetlab.core.solver.problem import TrainingResult
 from subsetlab.core.types import FloatArray, Progress
 
 
@@ -41,22 +39,6 @@ def label_tables(
         for x in inputs:
             labels = space.labels(x)
             yield labels, space.features(x, labels)
-
-
-def through_kernel(
-    kernel: str | Kernel, gamma: float | None, rows: Sequence[FloatArray]
-) -> tuple[KernelMap, tuple[FloatArray, ...]]:
-    stacked = np.concatenate([block for block in rows if len(block)])
-    distinct, places = np.unique(stacked, axis=0, return_inverse=True)
-    kernel_map = KernelMap.fit(make_kernel(kernel, gamma, distinct), distinct)
-    if len(distinct) > MAX_LANDMARKS:
-        warnings.warn(
-            f"The kernel is approximated on {MAX_LANDMARKS:,} of the {len(distinct):,} distinct "
-            "labels in training; objective_ and gap_ are those of the approximation.",
-            stacklevel=4,
-        )
-    mapped = kernel_map.transform(distinct)[places]
-    return kernel_map, tuple(np.split(mapped, np.cumsum([len(block) for block in rows[:-1]])))
 
 
 def listed_problem(

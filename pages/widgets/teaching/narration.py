@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from subsetlab.core.learners.trace import Step
 from subsetlab.core.storage.grids import Setup
-from subsetlab.core.workflows.teaching.walkthrough import EPSILON, Beat, Walk
+from subsetlab.core.workflows.teaching.walkthrough import EPSILON, Beat, Step, Walk
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.teaching.drawings import SET_NAMES
 
@@ -18,6 +17,13 @@ class Narration(NamedTuple):
 def of_toy(walk: Walk, beat: Beat) -> Narration:
     if beat.step and beat.kind == "found":
         return _found(f"The most violated subset of {SET_NAMES[beat.step.example]}", beat.step)
+    if (step := beat.step) and beat.kind == "satisfied":
+        return Narration(
+            f"Set {SET_NAMES[step.example]} needs no new constraint",
+            "Even its worst rival is covered by the slack ξ that this set already pays, to within "
+            "ε. The weights stay as they are.",
+            f"H = {abs(step.violation):.2f} ≤ ξ + ε = {abs(step.slack):.2f} + {EPSILON}",
+        )
     if beat.kind == "start":
         return Narration(
             "Three sets, and no boundary",
@@ -58,7 +64,7 @@ def _of_grid(walk: Walk, beat: Beat) -> Narration:
 
 def _later(walk: Walk, beat: Beat) -> Narration:
     if step := beat.step:
-        lead = float(step.normal @ step.weights_after)
+        lead = float(step.normal @ beat.weights)
         short = step.loss - lead
         outcome = "That is enough" if short < 0.005 else f"The slack ξ pays the other {short:.2f}"
         return Narration(

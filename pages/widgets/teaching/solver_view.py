@@ -1,29 +1,27 @@
-"""A walk through the cutting plane: the picture, what has just happened, and the gap."""
+"""A walk through Algorithm 1: the picture, what has just happened, the code and the gap."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from html import escape
 
 import numpy as np
 
 from subsetlab.core.workflows.teaching.walkthrough import (
+    CODE,
     Beat,
     Submitted,
     Walk,
     submitted_walk,
     toy_walk,
 )
+from subsetlab.pages.widgets.line_chart import Series, line_chart
 from subsetlab.pages.widgets.teaching import markup
-from subsetlab.pages.widgets.teaching.drawings import (
-    Series,
-    line_chart,
-    plane,
-    round_above,
-    score_strip,
-)
+from subsetlab.pages.widgets.teaching.drawings import plane, score_strip
 from subsetlab.pages.widgets.teaching.markup import box, legend, text
 from subsetlab.pages.widgets.teaching.narration import Narration, of_submitted, of_toy
 from subsetlab.pages.widgets.teaching.stage import Stage, kept
+from subsetlab.pages.widgets.text import asset
 
 
 @dataclass
@@ -51,8 +49,7 @@ def toy_screen(stage: Stage, occasion: Hashable = None, extras: Sequence[str] = 
         return stage.does(f"point {number} {at}", partial(place.flip, number, at))
 
     key = legend("● picked", "○ passed over", "Shaded: SVM_OS picks", "Click a point to change it")
-    picture = box("column", plane(walk, beat, clicking), key)
-    return _screen(stage, place, picture, _panel(walk, beat, of_toy(walk, beat)), extras)
+    return _screen(stage, place, [plane(walk, beat, clicking), key], of_toy(walk, beat), extras)
 
 
 def submitted_screen(stage: Stage, submitted: Submitted, extras: Sequence[str] = ()) -> str:
@@ -80,14 +77,13 @@ def submitted_screen(stage: Stage, submitted: Submitted, extras: Sequence[str] =
     )
     key = legend(f"Last grid on {submitted.page}", "✓ you picked", "★ SVM_OS picks now")
     credit = [] if labeller.collection.drawn else labeller.collection.credits
-    picture = box(
-        "column", tiles, key, score_strip(walk, beat), *(text(c, "small") for c in credit)
-    )
-    panel = _panel(walk, beat, of_submitted(walk, beat, grid.deal.setup))
-    return _screen(stage, place, picture, panel, extras)
+    picture = [tiles, key, score_strip(walk, beat), *(text(line, "small") for line in credit)]
+    return _screen(stage, place, picture, of_submitted(walk, beat, grid.deal.setup), extras)
 
 
-def _screen(stage: Stage, place: _Place, picture: str, panel: str, extras: Sequence[str]) -> str:
+def _screen(
+    stage: Stage, place: _Place, picture: list[str], narration: Narration, extras: Sequence[str]
+) -> str:
     last = len(place.walk.beats) - 1
     move, ahead, behind = place.move, place.at < last, place.at > 0
     buttons = [
@@ -98,24 +94,29 @@ def _screen(stage: Stage, place: _Place, picture: str, panel: str, extras: Seque
         stage.button("Finish", partial(move, last), "End", enabled=ahead),
         stage.button("From the start", partial(move, -last), "Home", enabled=behind),
     ]
-    return box("screen", box("split", picture, panel), markup.controls(buttons, extras))
+    formula = text(narration.formula, "p", "formula") if narration.formula else ""
+    words = box(
+        "card column narration", text(narration.title, "h2"), text(narration.words), formula
+    )
+    halves = box("column", *picture, words), _algorithm(place.walk, place.walk.beats[place.at])
+    return box("screen", box("split even", *halves), markup.controls(buttons, extras))
 
 
-def _panel(walk: Walk, beat: Beat, narration: Narration) -> str:
+def _algorithm(walk: Walk, beat: Beat) -> str:
+    """The code that is running, with its current line marked, and how far it has come."""
+    current = {beat.line: ' aria-current="step"'}
+    lines = (f"<code{current.get(at, '')}>{escape(line)}</code>" for at, line in enumerate(CODE))
+    primals, duals = [one.primal for one in beat.bounds], [one.dual for one in beat.bounds]
     series = [
-        Series("Cost of this model", "svmos", [bounds.primal for bounds in beat.bounds]),
-        Series("Least possible", "person", [bounds.dual for bounds in beat.bounds]),
+        Series("Cost of this model", primals, "var(--svmos)", band=(duals, primals)),
+        Series("Least possible", duals, "var(--person)"),
     ]
-    top = round_above(max(bounds.primal for bounds in walk.beats[-1].bounds))
     steps = (0, max(walk.constraints, 2))
     return box(
-        "card column",
-        text(narration.title, "h2"),
-        text(narration.words),
-        text(narration.formula, "p", "formula") if narration.formula else "",
-        text(f"Gap: {beat.bounds[-1].gap:.1%}", "h3", "low"),
-        box(
-            "column gap-chart",
-            line_chart(series, "Constraints added", steps, (380, 180), top, True),
-        ),
+        "card column algorithm",
+        f"<style>{asset('stage/algorithm.css')}</style>",
+        box("row spread", text("Algorithm 1", "h3"), text(f"Gap: {beat.bounds[-1].gap:.1%}", "h3")),
+        f'<div class="listing" role="group" tabindex="0" aria-label="Code">{"".join(lines)}</div>',
+        text(walk.solver, "small"),
+        line_chart(series, "The gap", x_title="Constraints added", x_range=steps, shares=False),
     )
