@@ -9,10 +9,10 @@ from solver_data import examples, features, judged, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
-from subsetlab.core.evaluation.protocol import as_arrays
-from subsetlab.core.learners.live import svmos_setup
+from subsetlab.core.learners.registry import svmos_C
+from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.learners.svmos import warm_up
-from subsetlab.core.types import Example
+from subsetlab.core.types import Example, as_arrays
 
 SEEDS = range(5)
 
@@ -39,11 +39,11 @@ def as_the_app_does(raw: np.ndarray, grids: list[Example], share: float, seed: i
     """With the app's scaling, C and tolerance, after the earlier grids came one at a time."""
     rng = np.random.default_rng(seed)
     keyed = {key: with_slips(grid, share, rng) for key, grid in enumerate(grids)}
-    scaled = svmos_setup(raw, keyed)[0].apply(raw)
+    scaled = Scaler.fit(raw).apply(raw)
     new_model = partial(SVMOS, fit_intercept=True, tol=1e-2)
 
     def seconds(model: SVMOS, held: dict[int, Example]) -> float:
-        model.set_params(C=svmos_setup(raw, held)[1])
+        model.set_params(C=svmos_C(len(held)))
         return timed(partial(model.fit_rows, scaled, held.values()))[0]
 
     model = new_model()

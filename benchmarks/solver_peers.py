@@ -11,8 +11,8 @@ from solver_data import examples, features, judged, objective, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
-from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.learners.subset_problem import SubsetProblem
+from subsetlab.core.types import as_arrays
 
 GAP = 0.01
 REFERENCE_CAP_SECONDS = 15

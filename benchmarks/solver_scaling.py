@@ -9,10 +9,10 @@ from solver_data import examples, features, judged, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
-from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.learners.oracle import most_violated_by_table
 from subsetlab.core.learners.subset_problem import most_violated
 from subsetlab.core.learners.svmos import warm_up
+from subsetlab.core.types import as_arrays
 
 
 def sweep(task: str) -> list[object]:

@@ -1,35 +1,35 @@
 """How it works: the cutting plane one constraint at a time, and the scores."""
 
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.teaching.studio import studio
+from subsetlab.core.workflows.teaching.resources import shared_resources
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
 from subsetlab.pages.widgets.teaching.scores_view import scores_screen
+from subsetlab.pages.widgets.teaching.slide import Slide, chosen_view, slide_page
 from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
-from subsetlab.pages.widgets.teaching.stage import Stage, chosen_view, theatre
 
 _VIEWS = {"toy": "A toy in the plane", "grid": "Your last grid", "scores": "The scores"}
 
 
 def show() -> None:
     project = current_project()
-    with theatre():
-        bar, stage = Stage("title-bar"), Stage("how-it-works")
+    with slide_page():
+        bar, slide = Slide("title-bar"), Slide("how-it-works")
         view, buttons = chosen_view(bar, _VIEWS)
         bar.show(title_bar("How SVM_OS works", *buttons, bar.full_screen()))
         if view == "toy":
-            screen = toy_screen(stage)
+            screen = toy_screen(slide)
         elif view == "scores":
-            screen = scores_screen(stage)
+            screen = scores_screen(slide)
         else:
-            screen = _last_grid(stage, project)
-        stage.show(screen)
+            screen = _last_grid(slide, project)
+        slide.show(screen)
 
 
-def _last_grid(stage: Stage, project: Project) -> str:
-    if submitted := last_submitted(studio().labellers(project)):
-        return submitted_screen(stage, submitted)
+def _last_grid(slide: Slide, project: Project) -> str:
+    if submitted := last_submitted(shared_resources().labellers(project)):
+        return submitted_screen(slide, submitted)
     advice = (
         "Submit one on Label, Present or Lesson, then come back to see the constraint it added."
     )

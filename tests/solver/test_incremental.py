@@ -6,9 +6,8 @@ from sklearn.base import clone
 
 from subsetlab import SVMOS
 from subsetlab.core.errors import CancelledError
-from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.learners.svmos import warm_up
-from subsetlab.core.types import Example
+from subsetlab.core.types import Example, as_arrays
 from support.solver import noisy_examples
 
 pytestmark = pytest.mark.filterwarnings(

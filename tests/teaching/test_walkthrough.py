@@ -92,11 +92,11 @@ def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):
     projector = Projector(None, faces.collection, faces)
     projector.load_rehearsal()
     submitted = last_submitted({"Present": projector.labeller})
-    walk, trained = submitted_walk(submitted), projector.labeller.model()
+    walk, trained = submitted_walk(submitted), projector.labeller.models(None).svmos
     scores = trained.predictor.scores(faces.matrix[list(submitted.grid.deal.items)])
     replayed = walk.ground_sets[0] @ walk.beats[-1].weights
     assert np.abs(replayed - scores).max() < 0.1 * np.abs(scores).max()
-    title = of_submitted(walk, walk.beats[1], submitted.grid.deal.setup).title
+    title = of_submitted(walk, walk.beats[1]).title
     assert title == "This is the constraint your click added"
 
     projector.labeller.change_settings(learner="off")
@@ -112,6 +112,6 @@ def test_a_grid_that_the_model_already_gets_right_by_the_margin_adds_nothing(fac
         projector.labeller.submit(projector.current().token, [0, 1, 2])
     submitted = last_submitted({"Present": projector.labeller})
     walk = submitted_walk(submitted)
-    narration = of_submitted(walk, walk.beats[1], submitted.grid.deal.setup)
+    narration = of_submitted(walk, walk.beats[1])
     assert walk.constraints == 0 and narration.title == "Your click added no constraint"
     assert str(EPSILON) in narration.words

@@ -5,15 +5,17 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import dedent
 from types import FrameType
 from typing import Any, Literal
 
 import numpy as np
 
-from subsetlab.core.learners.live import svmos_setup
+from subsetlab.core.cycle.record import Grid
 from subsetlab.core.learners.oracle import SubsetSelection
+from subsetlab.core.learners.registry import BASELINE
+from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.solver.algorithm1 import (
     NO_CVXOPT,
     DualQP,
@@ -24,8 +26,7 @@ from subsetlab.core.solver.algorithm1 import (
     objective,
 )
 from subsetlab.core.solver.problem import Bounds, Problem, primal_objective
-from subsetlab.core.storage.grids import Grid
-from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, rows_shown
 from subsetlab.core.workflows.labelling import Labeller
 
 EPSILON = 0.01
@@ -85,6 +86,7 @@ class Walk:
     masks: list[BoolArray]
     beats: list[Beat]
     solver: str  # a sentence on what solve_dual is
+    predicting: str = ""  # the model on the grid's page, if it was not SVM_OS
 
     @property
     def constraints(self) -> int:
@@ -133,20 +135,19 @@ def last_submitted(labellers: Mapping[str, Labeller]) -> Submitted | None:
 def submitted_walk(submitted: Submitted) -> Walk | None:
     """What that grid did to SVM_OS trained on the others; None if it was not trained on."""
     labeller, key = submitted.labeller, submitted.grid.id
-    trained = labeller.model()
-    if trained is None or key not in trained.examples:
+    models = labeller.models(None)
+    if not models or not (trained := models.svmos) or key not in trained.examples:
         return None
-    matrix = trained.features.matrix
-    scaler, automatic_C = svmos_setup(matrix, trained.examples)
-    examples: list[Example] = [one for other, one in trained.examples.items() if other != key]
+    examples = [one for other, one in trained.examples.items() if other != key]
     examples.append(trained.examples[key])
-    used = np.unique(np.concatenate([one.shown for one in examples]))
-    rows = np.column_stack([scaler.apply(matrix[used]), np.ones(len(used))])
+    used = rows_shown(examples)
+    items = trained.features.matrix[used]
+    rows = np.column_stack([Scaler.fit(items).apply(items), np.ones(len(used))])
     shown = [used.searchsorted(one.shown) for one in examples]
-    masks = [one.mask for one in examples]
-    spoken_C = trained.predictor.C if trained.predictor.name == "svmos" else None
-    C = spoken_C or labeller.settings.C or automatic_C
-    return joining_walk(rows, shown, masks, C)
+    assert trained.predictor.C
+    walk = joining_walk(rows, shown, [one.mask for one in examples], trained.predictor.C)
+    setup = submitted.grid.deal.setup
+    return replace(walk, predicting="" if setup.model == BASELINE else setup.model_title)
 
 
 def joining_walk(

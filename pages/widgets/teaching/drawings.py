@@ -1,82 +1,17 @@
-"""Drawings for the stage. They are SVG, so that their type grows with the projector."""
+"""The toy in the plane, and a grid's scores along a line. SVG grows with the projector."""
 
 import math
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import NamedTuple
 
 import numpy as np
 
 from subsetlab.core.types import FloatArray
 from subsetlab.core.workflows.teaching.walkthrough import Beat, Walk
-from subsetlab.pages.widgets.teaching.markup import box
 
 SET_NAMES = "ABC"
 _PLANE_WIDTH, _PLANE_HEIGHT, _UNIT = 760, 500, 108
 _FAR = 3000  # past every edge of the plane
-_MOST_DOTS = 25
-
-
-class Series(NamedTuple):
-    name: str
-    colour: str
-    values: Sequence[float]
-
-
-def line_chart(
-    series: Sequence[Series],
-    x_title: str,
-    x_range: tuple[int, int],
-    size: tuple[int, int],
-    top: float | None = None,
-    shade: bool = False,
-) -> str:
-    """One value for each whole x. Without ``top`` they are shares. ``shade`` joins two."""
-    (width, height), (first, last) = size, x_range
-    left, right, ceiling, floor = 52, width - 14, 12, height - 46
-
-    def x_at(x: float) -> float:
-        return left + 8 + (right - left - 8) * (x - first) / (last - first)
-
-    def y_at(value: float) -> float:
-        return floor - (floor - ceiling) * min(value / (top or 1), 1)
-
-    def points(values: Sequence[float]) -> list[tuple[float, float]]:
-        return [(x_at(x), y_at(value)) for x, value in enumerate(values, start=first)]
-
-    parts = [_label((left + right) / 2, height - 8, x_title)]
-    for value in np.linspace(0, top or 1, 3):
-        parts.append(f'<path class="rule" d="M{left} {y_at(value):.1f}H{right}"/>')
-        parts.append(
-            _label(left - 7, y_at(value), f"{value:.3g}" if top else f"{value:.0%}", "end")
-        )
-    stride = next(n for n in (1, 2, 5, 10, 20, 50, 100, last) if (last - first) / n <= 7)
-    parts += [
-        _label(x_at(x), floor + 17, str(x)) for x in range(first, last + 1) if x % stride == 0
-    ]
-    if shade:
-        outline = points(series[0].values) + points(series[1].values)[::-1]
-        parts.append(f'<polygon class="between" points="{_joined(outline)}"/>')
-    for one in reversed(series):
-        spots = points(one.values)
-        dotted = spots if last - first <= _MOST_DOTS else spots[-1:]
-        dots = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5"/>' for x, y in dotted)
-        parts.append(
-            f'<g class="series {one.colour}"><polyline points="{_joined(spots)}"/>{dots}</g>'
-        )
-    latest = ", ".join(f"{one.name} {one.values[-1]:.2f}" for one in series if one.values)
-    key = (f'<span class="{one.colour}"><i></i>{escape(one.name)}</span>' for one in series)
-    return _svg("chart", size, f"By {x_title.lower()}. Latest: {latest}", parts) + box(
-        "legend", *key
-    )
-
-
-def round_above(value: float) -> float:
-    """A tidy top for an axis."""
-    power = 10.0 ** math.floor(math.log10(value)) if value > 0 else 1.0
-    return next(
-        step * power for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if step * power >= value
-    )
 
 
 def plane(walk: Walk, beat: Beat, clicking: Callable[[int, int], str]) -> str:
@@ -149,10 +84,6 @@ def _point(x: float, y: float, classes: str, inside: str, control: str = "") -> 
 def _label(x: float, y: float, words: str, anchor: str = "middle", classes: str = "") -> str:
     place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" dominant-baseline="central"'
     return f'<text class="{classes}" {place}>{escape(words)}</text>'
-
-
-def _joined(points: Sequence[tuple[float, float]]) -> str:
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
 def _svg(

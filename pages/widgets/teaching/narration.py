@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from subsetlab.core.storage.grids import Setup
 from subsetlab.core.workflows.teaching.walkthrough import EPSILON, Beat, Step, Walk
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.teaching.drawings import SET_NAMES
@@ -34,11 +33,11 @@ def of_toy(walk: Walk, beat: Beat) -> Narration:
     return _later(walk, beat)
 
 
-def of_submitted(walk: Walk, beat: Beat, setup: Setup) -> Narration:
+def of_submitted(walk: Walk, beat: Beat) -> Narration:
     narration = _of_grid(walk, beat)
-    if setup.speaker in ("", "svmos"):
+    if not walk.predicting:
         return narration
-    aside = f"{setup.speaker_title} was predicting; this is SVM_OS on the same grids."
+    aside = f"{walk.predicting} was predicting; this is SVM_OS on the same grids."
     return narration._replace(words=f"{narration.words} {aside}")
 
 

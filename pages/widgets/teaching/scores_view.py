@@ -5,7 +5,7 @@ from functools import partial
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.workflows.curves import METRIC_TITLES
 from subsetlab.pages.widgets.teaching.markup import box, controls, meter, text
-from subsetlab.pages.widgets.teaching.stage import Stage, kept
+from subsetlab.pages.widgets.teaching.slide import Slide, kept
 
 _ITEMS = range(1, 11)
 # The case by which Guo and Gomes argue for set accuracy.
@@ -18,17 +18,17 @@ _MEANINGS = {
 }
 
 
-def scores_screen(stage: Stage) -> str:
+def scores_screen(slide: Slide) -> str:
     sets = kept("scored-sets", None, _paper_case)
     rows = [
         box(
             f"line {_COLOURS[name]}",
             text(name, "b"),
-            *(_item(stage, sets, name, item) for item in _ITEMS),
+            *(_item(slide, sets, name, item) for item in _ITEMS),
         )
         for name in sets
     ]
-    back = stage.button("The paper's case", lambda: sets.update(_paper_case()), "R")
+    back = slide.button("The paper's case", lambda: sets.update(_paper_case()), "R")
     remark = "Click a number to put it in or take it out."
     if sets == _PAPER:
         remark = f"Jaccard and F1 cannot tell A from B; set accuracy can. {remark}"
@@ -44,10 +44,10 @@ def _paper_case() -> dict[str, set[int]]:
     return {name: set(items) for name, items in _PAPER.items()}
 
 
-def _item(stage: Stage, sets: dict[str, set[int]], name: str, item: int) -> str:
+def _item(slide: Slide, sets: dict[str, set[int]], name: str, item: int) -> str:
     toggle = partial(sets[name].symmetric_difference_update, {item})
     hint = f"{name}: item {item}"
-    return stage.button(str(item), toggle, name=hint, hint=hint, pressed=item in sets[name])
+    return slide.button(str(item), toggle, name=hint, hint=hint, pressed=item in sets[name])
 
 
 def _card(metric: str, sets: dict[str, set[int]]) -> str:

@@ -20,7 +20,7 @@ from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import plane, score_strip
 from subsetlab.pages.widgets.teaching.markup import box, legend, text
 from subsetlab.pages.widgets.teaching.narration import Narration, of_submitted, of_toy
-from subsetlab.pages.widgets.teaching.stage import Stage, kept
+from subsetlab.pages.widgets.teaching.slide import Slide, kept
 from subsetlab.pages.widgets.text import asset
 
 
@@ -40,19 +40,19 @@ class _Place:
         self.walk, self.at = toy_walk(self.flipped), 0
 
 
-def toy_screen(stage: Stage, occasion: Hashable = None, extras: Sequence[str] = ()) -> str:
+def toy_screen(slide: Slide, occasion: Hashable = None, extras: Sequence[str] = ()) -> str:
     """The walk starts again when ``occasion`` changes."""
     place = kept("toy-walk", occasion, lambda: _Place(toy_walk()))
     walk, beat = place.walk, place.walk.beats[place.at]
 
     def clicking(number: int, at: int) -> str:
-        return stage.does(f"point {number} {at}", partial(place.flip, number, at))
+        return slide.does(f"point {number} {at}", partial(place.flip, number, at))
 
     key = legend("● picked", "○ passed over", "Shaded: SVM_OS picks", "Click a point to change it")
-    return _screen(stage, place, [plane(walk, beat, clicking), key], of_toy(walk, beat), extras)
+    return _screen(slide, place, [plane(walk, beat, clicking), key], of_toy(walk, beat), extras)
 
 
-def submitted_screen(stage: Stage, submitted: Submitted, extras: Sequence[str] = ()) -> str:
+def submitted_screen(slide: Slide, submitted: Submitted, extras: Sequence[str] = ()) -> str:
     grid, labeller = submitted.grid, submitted.labeller
     subject, items = (grid.token, labeller.journal.revision()), grid.deal.items
     walk = kept("grid-walk", subject, partial(submitted_walk, submitted))
@@ -78,21 +78,21 @@ def submitted_screen(stage: Stage, submitted: Submitted, extras: Sequence[str] =
     key = legend(f"Last grid on {submitted.page}", "✓ you picked", "★ SVM_OS picks now")
     credit = [] if labeller.collection.drawn else labeller.collection.credits
     picture = [tiles, key, score_strip(walk, beat), *(text(line, "small") for line in credit)]
-    return _screen(stage, place, picture, of_submitted(walk, beat, grid.deal.setup), extras)
+    return _screen(slide, place, picture, of_submitted(walk, beat), extras)
 
 
 def _screen(
-    stage: Stage, place: _Place, picture: list[str], narration: Narration, extras: Sequence[str]
+    slide: Slide, place: _Place, picture: list[str], narration: Narration, extras: Sequence[str]
 ) -> str:
     last = len(place.walk.beats) - 1
     move, ahead, behind = place.move, place.at < last, place.at > 0
     buttons = [
-        stage.button(
+        slide.button(
             "Next", partial(move, 1), "Enter ArrowRight Space", primary=True, enabled=ahead
         ),
-        stage.button("Back", partial(move, -1), "ArrowLeft", enabled=behind),
-        stage.button("Finish", partial(move, last), "End", enabled=ahead),
-        stage.button("From the start", partial(move, -last), "Home", enabled=behind),
+        slide.button("Back", partial(move, -1), "ArrowLeft", enabled=behind),
+        slide.button("Finish", partial(move, last), "End", enabled=ahead),
+        slide.button("From the start", partial(move, -last), "Home", enabled=behind),
     ]
     formula = text(narration.formula, "p", "formula") if narration.formula else ""
     words = box(
@@ -114,7 +114,7 @@ def _algorithm(walk: Walk, beat: Beat) -> str:
     steps = (0, max(walk.constraints, 2))
     return box(
         "card column algorithm",
-        f"<style>{asset('stage/algorithm.css')}</style>",
+        f"<style>{asset('slide/algorithm.css')}</style>",
         box("row spread", text("Algorithm 1", "h3"), text(f"Gap: {beat.bounds[-1].gap:.1%}", "h3")),
         f'<div class="listing" role="group" tabindex="0" aria-label="Code">{"".join(lines)}</div>',
         text(walk.solver, "small"),
