@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -5,12 +7,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):  # the workers fill the cores already
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_home(tmp_path_factory):
-    """Keep every test away from the user's own projects and cache."""
+    """Keep every test away from the user's own projects and cache. Workers share one cache."""
+    run = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run = run.parent
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SUBSETLAB_HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("SUBSETLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SUBSETLAB_CACHE", str(run / "cache"))
         yield
 
 
