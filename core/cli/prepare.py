@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from subsetlab.core.cli.progress import terminal_progress
 
 if TYPE_CHECKING:
-    from subsetlab.core.workflows.teaching.readiness import Check
+    from subsetlab.core.workflows.preparing import Check
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +23,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # Slow, and not needed for --help.
-    from subsetlab.core.workflows import locating, workspace
-    from subsetlab.core.workflows.teaching import readiness
-    from subsetlab.core.workflows.teaching.studio import studio
+    from subsetlab.core.workflows import locating, preparing, workspace
+    from subsetlab.core.workflows.teaching.resources import shared_resources
 
     folder = locating.starting_folder(options.project, options.images)
     with terminal_progress() as progress:
         project = workspace.set_up(folder, options.images, progress)
     checks = []
     with closing(project):
-        for need in readiness.needs(studio(), project):
+        for need in preparing.needs(shared_resources(), project):
             with terminal_progress() as progress:
-                checks.append(readiness.check(need, progress))
+                checks.append(preparing.check(need, progress))
             state = "ready" if checks[-1].ready else "NOT READY"
             print(f"{state:<10} {need.title:<12} {checks[-1].detail}", flush=True)
     print(f"\n{_verdict(checks)}")
