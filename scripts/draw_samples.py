@@ -5,12 +5,12 @@ import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from drawing.cast import CAST
+from drawing.faces import draw_person
+from drawing.tiles import draw_block, sample_blocks
 from PIL import ExifTags, Image
 
 from subsetlab.core.datasets.blocks import block_attributes
-from subsetlab.core.datasets.drawing.cast import CAST
-from subsetlab.core.datasets.drawing.faces import draw_person
-from subsetlab.core.datasets.drawing.tiles import draw_block, sample_blocks
 from subsetlab.core.paths import SAMPLE_DATA
 
 Drawing = tuple[dict[str, str], Image.Image]

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import stat
@@ -16,7 +17,6 @@ from functools import partial
 from typing import IO, Any
 
 from subsetlab.core.datasets.listing import is_litter_file, is_litter_folder
-from subsetlab.core.datasets.zip_member import open_member
 from subsetlab.core.errors import InputError
 
 _SUFFIXES = (
@@ -109,8 +109,29 @@ def _zip_members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> I
                 obstacle = "it is protected by a password; unpack the archive first"
             elif stat.S_ISLNK(entry.external_attr >> 16):
                 obstacle = "it is a link, not a file"
-            opener = partial(open_member, archive, entry)
+            opener = partial(open_zip_member, archive, entry)
             yield Member(_zip_name(entry), entry.file_size, opener, obstacle)
+
+
+def open_zip_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    member = archive.open(entry)
+    bounded = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    return member if bounded else io.BufferedReader(_SmallReads(member))
+
+
+class _SmallReads(io.RawIOBase):
+    """zipfile inflates all the bzip2 or LZMA that it reads, and 4 kB of that can hold gigabytes."""
+
+    def __init__(self, member: Any) -> None:
+        self._member, member.MIN_READ_SIZE = member, 64
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._member.read1(min(len(buffer), self._member.MIN_READ_SIZE))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:

@@ -1,4 +1,4 @@
-"""The collections that ship in ``sample_data``, drawn by ``datasets.drawing``."""
+"""The collections that ship in ``sample_data``, drawn by ``scripts/draw_samples.py``."""
 
 import csv
 

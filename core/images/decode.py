@@ -1,6 +1,5 @@
 """Reading any ordinary image file as upright 8-bit RGB."""
 
-import io
 import os
 import threading
 from contextlib import nullcontext
@@ -11,13 +10,19 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from subsetlab.core.images.colour import to_eight_bit, to_srgb
+from subsetlab.core import lazy
+from subsetlab.core.images.colour import from_cicp, to_eight_bit, to_srgb
 from subsetlab.core.images.files import BadFileError, HugeFileError, open_file
-from subsetlab.core.images.formats import DECODERS, HEAD_BYTES, looks_like_image
-from subsetlab.core.images.netpbm import read_samples
-from subsetlab.core.images.progressive import without_detail
+from subsetlab.core.images.formats import (
+    DECODERS,
+    HEAD_BYTES,
+    RAW_SUFFIXES,
+    TIFF_SIGNATURES,
+    looks_like_image,
+)
 
 MAX_PIXELS = 300_000_000
+MAX_SIDE = 200_000  # resampling takes memory in proportion to the longest side
 MAX_FILE_BYTES = 4 * 2**30
 
 # Images this large are decoded one at a time, so that threads do not multiply the memory.
@@ -49,6 +54,7 @@ class Decoded:
     image: Image.Image
     width: int
     height: int
+    note: str = ""  # what had to be decided in order to show it
 
 
 def load_image(path: str | Path) -> Image.Image:
@@ -61,11 +67,8 @@ def load_image(path: str | Path) -> Image.Image:
     return decode(path).image
 
 
-def decode(path: str | Path, shortest_side: int | None = None, rough: bool = False) -> Decoded:
-    """Read an image, shrinking it cheaply for as long as both sides keep ``shortest_side``.
-
-    ``rough`` allows a slightly softer result where that is much faster.
-    """
+def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:
+    """Read an image, shrinking it cheaply for as long as both sides keep ``shortest_side``."""
     with open_file(path) as file:
         length = os.fstat(file.fileno()).st_size
         if length == 0:
@@ -74,47 +77,61 @@ def decode(path: str | Path, shortest_side: int | None = None, rough: bool = Fal
             raise HugeFileError(path, f"the file is over the limit of {MAX_FILE_BYTES >> 30} GB")
         head = file.read(HEAD_BYTES)
         try:
-            return _decode(file, shortest_side, rough)
+            return _decode(file, Path(path).suffix.lower(), head, shortest_side)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-            cause = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
+            cause = (
+                f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels, "
+                f"or of {MAX_SIDE:,} pixels a side"
+            )
             raise HugeFileError(path, cause) from error
         except Exception as error:  # decoders report damage with almost every kind of error
             raise BadFileError(path, _cause(error, head)) from error
 
 
-def _decode(file: BinaryIO, shortest_side: int | None, rough: bool) -> Decoded:
+def _open(
+    file: BinaryIO, suffix: str, head: bytes, shortest_side: int | None
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The picture from the library that reads its kind, and its full size."""
+    tiff = head.startswith(TIFF_SIGNATURES)
+    file.seek(0)
+    if suffix in RAW_SUFFIXES and (tiff or not looks_like_image(head)):
+        return lazy.load("subsetlab.core.images.raw").read_raw(file, shortest_side)
+    if tiff and (image := lazy.load("subsetlab.core.images.tiff").read_tiff(file, MAX_PIXELS)):
+        return image, image.size
     # Pillow closes no file that it was handed, and the pixels outlive the file.
-    source = Image.open(file, formats=[name for name in DECODERS if name in Image.OPEN])
-    width, height = source.size
-    if width * height > MAX_PIXELS:
-        raise Image.DecompressionBombError
-    if source.format == "TIFF" and _area_stored(source) < width * height:
+    image = Image.open(file, formats=[name for name in DECODERS if name in Image.OPEN])
+    if image.format == "TIFF" and _area_stored(image) < image.width * image.height:
         raise ValueError("truncated")  # Pillow would fill the rest with black
-    progressive = bool(source.info.get("progressive"))
-    extent = None
-    if shortest_side:
-        if rough and progressive and min(width, height) >= 8 * shortest_side:
-            file.seek(0)
-            source = Image.open(io.BytesIO(without_detail(file.read())), formats=["JPEG"])
-        if drafted := source.draft(None, (shortest_side, shortest_side)):
-            extent = drafted[1][2:]
+    return image, image.size
+
+
+def _decode(file: BinaryIO, suffix: str, head: bytes, shortest_side: int | None) -> Decoded:
+    source, (width, height) = _open(file, suffix, head, shortest_side)
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise Image.DecompressionBombError
     # A progressive JPEG is held whole while it is decoded, however small the result.
-    held = width * height if progressive else source.width * source.height
+    whole = source.width * source.height if source.info.get("progressive") else 0
+    drafted = source.draft(None, (shortest_side, shortest_side)) if shortest_side else None
+    held = whole or source.width * source.height
     with _large_decode if held > _LARGE_PIXELS else nullcontext():
-        image = read_samples(source, file) or source
-        image.load()
+        source.load()
         # Read after loading: TIFF and HEIF turn themselves upright, and then drop the tag.
-        orientation = _orientation(image)
-        image = to_eight_bit(image)
+        orientation = _orientation(source)
+        image = to_eight_bit(source)
+        note = image.info.get("note", "")
         if shortest_side:
-            image = _shrink(image, extent or image.size, shortest_side)
-        image = to_srgb(image, source.info.get("icc_profile"))
+            image = _shrink(image, drafted[1][2:] if drafted else image.size, shortest_side)
+        profile, codes = source.info.get("icc_profile"), source.info.get("nclx_profile")
+        if codes and (converted := from_cicp(image, codes)):
+            image, profile = converted, None
+        image = to_srgb(image, profile)
         if orientation in _UPRIGHT:
             image = image.transpose(_UPRIGHT[orientation])
         elif image is source:
             image = source.copy()  # a plain image, with no tie to the file or its tags
     image.info = {}  # or a later step would apply the orientation or profile again
-    return Decoded(image, *((height, width) if orientation in _SIDEWAYS else (width, height)))
+    width, height = (height, width) if orientation in _SIDEWAYS else (width, height)
+    return Decoded(image, width, height, note)
 
 
 def _area_stored(image: ImageFile.ImageFile) -> int:
@@ -148,6 +165,8 @@ def _cause(error: Exception, head: bytes) -> str:
             return "the image is damaged or cut short, or is of a kind that is not supported"
         return "it is not an image in a supported format"
     detail = " ".join(str(error).split())[:120] or type(error).__name__
+    if type(error).__name__.startswith("LibRaw"):
+        return "the RAW file is damaged, or is from a camera that is not supported"
     if "truncated" in detail.lower() or "not enough image data" in detail:
         return "the file is cut short (truncated)"
     return f"the image is damaged ({detail})"

@@ -7,18 +7,23 @@ HEAD_BYTES = 512
 # Pillow tries only these decoders. Others, such as EPS, would hand the file to another program.
 DECODERS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PPM")
 
-IMAGE_SUFFIXES = frozenset({
+RAW_SUFFIXES = frozenset({
+    ".arw", ".cr2", ".cr3", ".crw", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2",
+    ".rwl", ".sr2", ".srw", ".3fr", ".iiq",
+})  # fmt: skip
+IMAGE_SUFFIXES = RAW_SUFFIXES | {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif",
     ".hif", ".tif", ".tiff", ".gif", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".pfm",
-})  # fmt: skip
+}  # fmt: skip
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-_RAW = ".arw .cr2 .cr3 .crw .dng .nef .nrw .orf .pef .raf .raw .rw2 .sr2 .srw .3fr .iiq"
+_MICROSCOPE = ".czi .dm3 .dm4 .ims .lif .mrc .mrxs .nd2 .ndpi .oib .oif .oir .scn .svs .vsi .zvi"
 _VIDEO = ".3gp .avi .m4v .mkv .mov .mp4 .mpg .mts .webm .wmv"
 _OTHER = ".dcm .eps .exr .ico .jp2 .jxl .pdf .psd .svg .tga .xcf"
 
 # Files that someone may expect to see, so they are told why not.
 UNSUPPORTED = {
-    **dict.fromkeys(_RAW.split(), "camera RAW files are not supported; export it as JPEG"),
+    **dict.fromkeys(_MICROSCOPE.split(), "this microscope format is not read; export it as TIFF"),
     **dict.fromkeys(_VIDEO.split(), "videos are not supported"),
     **dict.fromkeys(_OTHER.split(), "this format is not supported; export it as JPEG or PNG"),
 }

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subsetlab.core.datasets.zip_member import BOUNDED_METHODS
 from subsetlab.core.errors import LimitError
 
 DESCRIPTION = "model.json"
@@ -71,7 +70,7 @@ class ArrayArchive:
 
     def _read(self, name: str) -> bytes:
         member = self._members[name]
-        if member.compress_type not in BOUNDED_METHODS:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("unknown compression")
         with self._archive.open(member) as file:
             return file.read(member.file_size + 1)

@@ -2,12 +2,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from drawing.faces import draw_person
+from drawing.tiles import draw_block, sample_blocks
 from PIL import ExifTags, Image
 
 from subsetlab.core.datasets.blocks import block_features
 from subsetlab.core.datasets.builtin import drawn_blocks, drawn_faces
-from subsetlab.core.datasets.drawing.faces import draw_person
-from subsetlab.core.datasets.drawing.tiles import draw_block, sample_blocks
 from subsetlab.core.datasets.sources import list_source
 from support.datasets import every_face
 

@@ -6,8 +6,7 @@ from PIL import ExifTags, Image
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.digest import file_digest
-from subsetlab.core.images.progressive import without_detail
-from subsetlab.core.images.thumbnails import thumbnail, thumbnail_and_size
+from subsetlab.core.images.thumbnails import make_thumbnail, thumbnail
 from support.images import difference, encoded, noise, quadrants
 
 
@@ -28,20 +27,10 @@ def test_a_large_jpeg_is_upright_and_loses_its_metadata(tmp_path, progressive):
     exif[ExifTags.Base.Artist] = "private"
     stored = quadrants(1536, 1024).transpose(Image.Transpose.ROTATE_90)
     stored.save(tmp_path / "a.jpg", exif=exif, comment="private", progressive=progressive)
-    data, width, height = thumbnail_and_size(tmp_path / "a.jpg", 96)
+    data, width, height, _ = make_thumbnail(tmp_path / "a.jpg", 96)
     assert (width, height) == (1536, 1024)
     assert difference(Image.open(io.BytesIO(data)), quadrants(96, 64)) < 5
     assert b"private" not in data
-
-
-@pytest.mark.parametrize("options", [{}, {"restart_marker_rows": 1}])
-def test_dropping_detail_keeps_the_block_means(options):
-    picture = noise(0, 6, 4).resize((384, 256), Image.Resampling.BICUBIC)
-    embedded = encoded(noise(1), "JPEG")  # as cameras embed a preview, with markers of its own
-    whole = encoded(picture, "JPEG", progressive=True, quality=95, comment=embedded, **options)
-    lean = without_detail(whole)
-    assert len(lean) < len(whole) / 2
-    assert difference(Image.open(io.BytesIO(lean)).reduce(8), picture.reduce(8)) < 3
 
 
 def test_a_progressive_file_cut_in_its_detail_is_still_refused(tmp_path):

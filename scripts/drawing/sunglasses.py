@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from subsetlab.core.datasets.drawing.camera import View
-from subsetlab.core.datasets.drawing.cast import Person, linear
-from subsetlab.core.datasets.drawing.paint import EYE_Y, Canvas, rounded_box
+from drawing.camera import View
+from drawing.cast import Person, linear
+from drawing.paint import EYE_Y, Canvas, rounded_box
 from subsetlab.core.types import FloatArray
 
 _FRAME = linear("#17161c")

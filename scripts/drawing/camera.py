@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subsetlab.core.datasets.drawing.clay import Clay
+from drawing.clay import Clay
 from subsetlab.core.types import BoolArray, FloatArray
 
 # Degrees of turn and of lift. As in the CMU photographs, left is the sitter's own left.

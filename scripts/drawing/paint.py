@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subsetlab.core.datasets.drawing.cast import Person, linear
+from drawing.cast import Person, linear
 from subsetlab.core.types import FloatArray
 
 EYE_X, EYE_Y = 0.36, 0.07

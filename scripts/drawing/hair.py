@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from subsetlab.core.datasets.drawing.cast import Person
-from subsetlab.core.datasets.drawing.clay import Clay, X, Y, Z
+from drawing.cast import Person
+from drawing.clay import Clay, X, Y, Z
 from subsetlab.core.types import FloatArray
 
 SKULL_CENTRE = np.array([0, 0.2, -0.02])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from subsetlab.core.datasets.drawing.cast import Person
-from subsetlab.core.datasets.drawing.clay import Clay, X, Y
-from subsetlab.core.datasets.drawing.hair import AROUND, SKULL_CENTRE, Barber, skull_radii
+from drawing.cast import Person
+from drawing.clay import Clay, X, Y
+from drawing.hair import AROUND, SKULL_CENTRE, Barber, skull_radii
 
 _BEARD_LINE = ((0, 14, 30, 50, 68, 80, 90, 100), (-0.35, -0.36, -0.45, -0.4, -0.1, 0.1, -0.4, -1.4))
 

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageFilter
 
-from subsetlab.core.datasets.drawing.camera import POSES, View, photograph
-from subsetlab.core.datasets.drawing.cast import CAST, Person, linear
-from subsetlab.core.datasets.drawing.figure import sculpt_body, sculpt_head
-from subsetlab.core.datasets.drawing.paint import (
+from drawing.camera import POSES, View, photograph
+from drawing.cast import CAST, Person, linear
+from drawing.figure import sculpt_body, sculpt_head
+from drawing.paint import (
     MOODS,
     Canvas,
     paint_brows,
@@ -17,7 +17,7 @@ from subsetlab.core.datasets.drawing.paint import (
     paint_eyes,
     paint_mouth,
 )
-from subsetlab.core.datasets.drawing.sunglasses import lens, wear_sunglasses
+from drawing.sunglasses import lens, wear_sunglasses
 from subsetlab.core.types import FloatArray
 
 SIZE = 192
