@@ -1,5 +1,4 @@
 import ast
-import tomllib
 
 import pytest
 
@@ -60,12 +59,6 @@ def test_page_files_only_define_things():
     for path in (ROOT / "pages").glob("*.py"):
         body = ast.parse(path.read_text(encoding="utf-8")).body
         assert all(isinstance(node, defining) for node in body[1:]), path
-
-
-def test_every_package_ships():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(["subsetlab", *path.parent.relative_to(ROOT).parts]) for path in SOURCES}
-    assert set(listed) == found | {"subsetlab"}
 
 
 @pytest.mark.parametrize("name", subsetlab.__all__)

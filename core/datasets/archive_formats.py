@@ -36,6 +36,7 @@ _UNSUPPORTED = {
     b"7z\xbc\xaf": "7-Zip",
     b"Rar!": "RAR",
 }
+BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # in what one read can yield
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _UNICODE_PATH_FIELD = 0x7075
 _TRAILER_BYTES = 2**20
@@ -109,13 +110,13 @@ def _zip_members(file: IO[bytes], check_totals: Callable[[int, int], None]) -> I
                 obstacle = "it is protected by a password; unpack the archive first"
             elif stat.S_ISLNK(entry.external_attr >> 16):
                 obstacle = "it is a link, not a file"
-            opener = partial(open_zip_member, archive, entry)
+            opener = partial(_open_zip_member, archive, entry)
             yield Member(_zip_name(entry), entry.file_size, opener, obstacle)
 
 
-def open_zip_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+def _open_zip_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     member = archive.open(entry)
-    bounded = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    bounded = entry.compress_type in BOUNDED_METHODS
     return member if bounded else io.BufferedReader(_SmallReads(member))
 
 

@@ -121,8 +121,8 @@ def _range(dtype: np.dtype, low: float, high: float, stretch: bool) -> tuple[flo
     floating = dtype.kind == "f"
     for white in () if stretch else (1.0, 255.0, 65535.0):
         overshoot = 0.1 * white if floating else 0  # filters ring a little
-        if -overshoot <= low and white / (4 if floating else 2) < high <= white + overshoot:
+        if -overshoot <= low and white / (10 if white == 1 else 2) < high <= white + overshoot:
             return 0.0, white, ""
     if low == high:
-        low, high = min(low, 0.0), max(high, 0.0) if high else 1.0
+        low, high = (min(low, 0.0), max(high, 0.0)) if high else (0.0, 1.0)
     return low, high, "it states no white, so its own darkest and brightest were used"

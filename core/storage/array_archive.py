@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from subsetlab.core.datasets.archive_formats import BOUNDED_METHODS
 from subsetlab.core.errors import LimitError
 
 DESCRIPTION = "model.json"
@@ -70,7 +71,7 @@ class ArrayArchive:
 
     def _read(self, name: str) -> bytes:
         member = self._members[name]
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if member.compress_type not in BOUNDED_METHODS:
             raise ValueError("unknown compression")
         with self._archive.open(member) as file:
             return file.read(member.file_size + 1)

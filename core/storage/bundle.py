@@ -13,9 +13,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from subsetlab.core.datasets.archive_formats import DAMAGE
+from subsetlab.core.datasets.archive_formats import BOUNDED_METHODS, DAMAGE
 from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_far
-from subsetlab.core.datasets.zip_member import BOUNDED_METHODS
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import KINDS, FeatureKind

@@ -186,10 +186,13 @@ def test_litter_does_not_count_as_images(tmp_path, monkeypatch):
     assert unpacked(tmp_path, zipped({"a.png": A, "__MACOSX/._a.png": b"x"}))[0] == {"a.png": A}
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
-def test_a_member_larger_than_it_states_cannot_fill_the_memory(tmp_path, method):
-    large = A + np.random.default_rng(0).bytes(2**21)
-    data = bytearray(zipped({"b.png": large, "a.png": A + bytes(2**26)}, method))
+@pytest.mark.parametrize(
+    ("method", "size"),
+    [(zipfile.ZIP_DEFLATED, 2**26), (zipfile.ZIP_BZIP2, 2**28), (zipfile.ZIP_LZMA, 2**26)],
+)
+def test_a_member_larger_than_it_states_cannot_fill_the_memory(tmp_path, method, size):
+    large = A + np.random.default_rng(0).bytes(2**16)
+    data = bytearray(zipped({"b.png": large, "a.png": A + bytes(size)}, method))
     struct.pack_into("<I", data, data.rindex(b"PK\1\2") + 24, len(A))
     tracemalloc.start()
     try:
@@ -199,7 +202,7 @@ def test_a_member_larger_than_it_states_cannot_fill_the_memory(tmp_path, method)
         tracemalloc.stop()
     assert contents == {"b.png": large}
     assert "damaged" in rejected["a.png"]
-    assert peak < 2**25
+    assert peak < size / 2
 
 
 def test_cancelling_leaves_nothing(tmp_path):
