@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 from common import print_table
 
+from subsetlab.core.datasets.rules import CLASS_QUESTIONS
+from subsetlab.core.workflows.teaching.demo import Race
 from subsetlab.core.workflows.teaching.faces import Faces
-from subsetlab.core.workflows.teaching.guessing import CLUES, GRID_SIZE
-from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE
-from subsetlab.core.workflows.teaching.prompts import PROMPTS
-from subsetlab.core.workflows.teaching.race import Race
+from subsetlab.core.workflows.teaching.lesson import CLUES, LAST_GRIDS, LAST_RULE, learn_shortcut
+from subsetlab.core.workflows.teaching.projector import GRID_SIZE
 from subsetlab.core.workflows.teaching.resources import Resources
-from subsetlab.core.workflows.teaching.shortcut import learn_shortcut
 
 SEEDS = range(10)
 
@@ -20,7 +19,7 @@ SEEDS = range(10)
 def after_the_clues(faces: Faces, seed: int) -> float:
     rng, (known, strangers) = np.random.default_rng(seed), faces.split(seed)
     scores = []
-    for rule in PROMPTS.values():
+    for rule in CLASS_QUESTIONS.values():
         clues = [faces.worth_showing(rule, known, GRID_SIZE, rng) for _ in range(CLUES)]
         tests = [faces.worth_showing(rule, strangers, GRID_SIZE, rng) for _ in range(20)]
         scores.append(faces.mean_f1(faces.svmos(clues), tests))
@@ -29,14 +28,14 @@ def after_the_clues(faces: Faces, seed: int) -> float:
 
 def measure(faces: Faces, seed: int) -> dict[str, float]:
     shortcut, race = learn_shortcut(faces, seed), Race(faces, LAST_RULE, seed)
-    lap = race.finish(LAST_GRIDS)
+    pair = race.finish(LAST_GRIDS)
     return {
         f"Neutral questions, SVM_OS after {CLUES} grids": after_the_clues(faces, seed),
         "Shortcut: biased grids, same lighting": shortcut.same_light.f1,
         "Shortcut: biased grids, lighting reversed": shortcut.light_reversed.f1,
         "Shortcut: fair grids, lighting reversed": shortcut.retrained.f1,
-        "Last step: SVM_OS": lap["svmos"].f1,
-        "Last step: set-aware SVM": lap["setaware"].f1,
+        "Last step: SVM_OS": pair.svmos.f1,
+        "Last step: set-aware SVM": pair.rival.f1,
         "Last step: pick everything": race.everything,
     }
 

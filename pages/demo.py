@@ -4,13 +4,19 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.teaching.demo import (
+    MAX_GRIDS,
+    MAX_SEED,
+    RULES,
+    SET_AWARE,
+    Playback,
+    Race,
+    SwapGrid,
+    shared_race,
+)
 from subsetlab.core.workflows.teaching.faces import Faces
-from subsetlab.core.workflows.teaching.playback import Playback
-from subsetlab.core.workflows.teaching.race import MAX_GRIDS, MAX_SEED, Race, shared_race
 from subsetlab.core.workflows.teaching.resources import has_photographs, shared_resources
-from subsetlab.core.workflows.teaching.swapping import SwapBoard
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching import demo_slides, markup
@@ -29,16 +35,15 @@ def show() -> None:
     with slide_page():
         rule, source, seed = _choices(project)
         if faces := _faces(project, source):
-            _watch(shared_race(faces, rule, seed))
+            _watch(shared_race(faces, RULES[rule], seed, SET_AWARE))
 
 
 def _choices(project: Project) -> tuple[str, str, int]:
     """Kept in the address, so that a link or a refresh gives the same run."""
     with st.container(key="demo-controls", horizontal=True, vertical_alignment="center"):
         st.title("Demo", anchor=False)
-        titles = {rule.title: key for key, rule in FACE_RULES.items()}
         rule = st.selectbox(
-            "Rule", titles, key="rule", bind="query-params", width=260, label_visibility="collapsed"
+            "Rule", RULES, key="rule", bind="query-params", width=260, label_visibility="collapsed"
         )
         source = _DRAWN
         if has_photographs(project):
@@ -63,7 +68,7 @@ def _choices(project: Project) -> tuple[str, str, int]:
                 width=140,
                 label_visibility="collapsed",
             )
-    return titles[rule], source, seed
+    return rule, source, seed
 
 
 def _faces(project: Project, source: str) -> Faces | None:
@@ -86,10 +91,8 @@ def _watch(race: Race) -> None:
     slide = Slide(f"demo-{race.rule.key}")  # mounted anew, it takes the keyboard from the list
     view, views = chosen_view(slide, _VIEWS)
     if view == "swap":
-        board = kept("swap-board", race, partial(SwapBoard, race))
-        picture = demo_slides.swap_picture(slide, board, playback.lap) + demo_slides.swap_controls(
-            slide, board
-        )
+        swaps = kept("swap-grid", race, partial(SwapGrid, race))
+        picture = demo_slides.swap_picture(slide, swaps, playback.pair)
     elif view == "findings":
         picture = demo_slides.findings_picture(playback)
     else:

@@ -5,11 +5,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.evaluation.comparison import LEARNERS, MIN_GRIDS
-from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.workflows import experiments
 from subsetlab.core.workflows.adding import typed_path
-from subsetlab.core.workflows.experiments import BENCH, StudyRequest
+from subsetlab.core.workflows.experiments import (
+    FEATURE_TITLES,
+    MIN_COMPARED_GRIDS,
+    RUNS,
+    StudyRequest,
+)
+from subsetlab.core.workflows.labelling import learner_titles
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
 from subsetlab.core.workflows.wording import counted
@@ -21,18 +25,13 @@ from subsetlab.pages.widgets.text import empty_state, errors_shown, heading, not
 
 OWN = "own"
 CHOICES = {key: study.title for key, study in STUDIES.items()} | {OWN: "Your grids"}
-DATA_FIELDS = {
-    "guo-gomes": ("CMU faces: archive or folder", "Leave empty to download them"),
-    "lampert": ("Folder that holds grocery and blood-cells", "As archives or unpacked"),
-    "set-aware": ("CMU faces: archive or folder", "Optional"),
-}
 
 
 def show() -> None:
     project = current_project()
     heading("Experiments", "Reproduce a study, or compare learners.")
     # A refresh empties the session, so the latest run fills the form in again.
-    latest = st.session_state.setdefault("experiments-start", BENCH.run)
+    latest = st.session_state.setdefault("experiments-start", RUNS.latest)
     request = latest.request if latest else StudyRequest(next(iter(STUDIES)))
     choice = st.pills(
         "Experiment",
@@ -45,14 +44,14 @@ def show() -> None:
     if choice == OWN:
         _comparison(project)
     else:
-        _study(BENCH.last_request(str(choice)))
+        _study(RUNS.last_request(str(choice)))
 
 
 def _study(last: StudyRequest) -> None:
     key = last.key
     with st.container(border=True):
         plain(STUDIES[key].summary)
-        label, hint = DATA_FIELDS[key]
+        label, hint = STUDIES[key].data_field
         typed = st.text_input(label, str(last.data or ""), placeholder=hint, key=f"data-{key}")
         with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
             seed = st.number_input("Seed", 0, MAX_SEED, last.seed, key=f"seed-{key}", width=140)
@@ -65,42 +64,45 @@ def _study(last: StudyRequest) -> None:
                 help="Quick takes about a minute. Full takes several, and can be resumed.",
             )
             asked = st.button(
-                "Run", type="primary", icon=":material/play_arrow:", disabled=BENCH.busy
+                "Run", type="primary", icon=":material/play_arrow:", disabled=RUNS.busy
             )
         request = StudyRequest(key, None, seed, length == "Quick")
         if asked:
             with errors_shown():
-                BENCH.start_study(replace(request, data=typed_path(typed) if typed else None))
+                RUNS.start_study(replace(request, data=typed_path(typed) if typed else None))
                 st.rerun()
     _outcome(request.folder, "Run the study to see its tables and figures here.")
 
 
 def _comparison(project: Project) -> None:
     count = len(experiments.compared_examples(project))
-    if count < MIN_GRIDS:
+    if count < MIN_COMPARED_GRIDS:
         _status(None)
-        label_first("Too few grids to compare on", f"It takes {MIN_GRIDS}; you have {count}.")
+        label_first(
+            "Too few grids to compare on", f"It takes {MIN_COMPARED_GRIDS}; you have {count}."
+        )
         return
     in_use = project.collection.kind_for(project.journal.settings().features)
     with st.container(border=True):
         plain(f"Cross-validate on your latest {counted(count, 'grid')}, beside picking everything.")
+        titles = learner_titles()
         learners = st.pills(
             "Learners",
-            LEARNERS,
+            titles,
             selection_mode="multi",
-            default=[learner for learner in LEARNERS if learner != "automatic"],
-            format_func=LEARNERS.__getitem__,
+            default=list(titles),
+            format_func=titles.__getitem__,
         )
         kinds = st.pills(
             "Features",
-            KINDS,
+            FEATURE_TITLES,
             selection_mode="multi",
             default=list(dict.fromkeys(["pixels", "classic", in_use])),
-            format_func=lambda kind: KINDS[kind].title,
+            format_func=FEATURE_TITLES.__getitem__,
         )
-        if st.button("Compare", type="primary", icon=":material/play_arrow:", disabled=BENCH.busy):
+        if st.button("Compare", type="primary", icon=":material/play_arrow:", disabled=RUNS.busy):
             with errors_shown():
-                BENCH.start_comparison(project, learners, kinds)
+                RUNS.start_comparison(project, learners, kinds)
                 st.rerun()
     _outcome(experiments.comparison_folder(project), "Compare to see the scores here.", project)
 
@@ -119,7 +121,7 @@ def _outcome(folder: Path, advice: str, project: Project | None = None) -> None:
 
 def _status(folder: Path | None) -> bool:
     """Show how the latest run stands. True while it is writing to this folder."""
-    run = BENCH.run
+    run = RUNS.latest
     if run and run.job.running:
         with st.container(border=True):
             plain(f"{run.title} is running. You can leave this page and go on labelling.")

@@ -10,9 +10,8 @@ from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_workspace
 from subsetlab.pages.widgets.teaching import demo_slides
 from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
-from subsetlab.pages.widgets.teaching.guess_view import guess_the_rule
+from subsetlab.pages.widgets.teaching.lesson_slides import guess_the_rule, shortcut_screen
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
-from subsetlab.pages.widgets.teaching.shortcut_view import shortcut_screen
 from subsetlab.pages.widgets.teaching.slide import Slide, kept, slide_page
 from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
 
@@ -57,6 +56,8 @@ def _bar(lesson: Lesson, step: str) -> None:
     ]
     first, *_, last = STEPS
     bar.key("Previous step", partial(lesson.turn, -1), "PageUp [")
+    bar.fallback_key("Back a step", partial(lesson.turn, -1), "ArrowLeft")
+    bar.fallback_key("On a step", partial(lesson.turn, 1), "ArrowRight")
     onward = bar.button("Next step", partial(lesson.turn, 1), "PageDown ]", enabled=step != last)
     title = lesson.projector.journal.settings().looking_for if step == first else _TITLES[step]
     bar.key("Full screen", None, "F")
@@ -84,14 +85,13 @@ def _depends(slide: Slide, lesson: Lesson) -> str:
             slide.after(500)
         words = job.error or f"Both models are learning from {LAST_GRIDS} simulated grids."
         return box("screen", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
-    svmos, set_aware = (standing.f1 for standing in job.result.values())
+    each = ", ".join(f"{scored.title} {scored.f1:.0%}" for scored in job.result)
     scores = (
-        f"After {LAST_GRIDS} grids, mean F1 on new people: SVM_OS {svmos:.0%}, set-aware SVM "
-        f"{set_aware:.0%}, pick everything {race.everything:.0%}."
+        f"After {LAST_GRIDS} grids, mean F1 on new people: {each}, "
+        f"pick everything {race.everything:.0%}."
     )
     return box(
         "screen",
         box("", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
-        demo_slides.swap_picture(slide, lesson.board, job.result),
-        demo_slides.swap_controls(slide, lesson.board),
+        demo_slides.swap_picture(slide, lesson.swaps, job.result),
     )

@@ -26,10 +26,10 @@ def show() -> None:
         label, keys = ("Done", "Escape Q") if setting_up else ("Set up", "Q")
         toggle = bar.button(label, _toggle_set_up, keys, name="Set up", primary=setting_up)
         buttons = [*reset_buttons(bar, projector, projector.reset), toggle, bar.full_screen()]
-        bar.show(title_bar(projector.journal.settings().looking_for, *buttons))
-        if setting_up:
-            _set_up(project, projector)
-        else:
+        title = title_bar(projector.journal.settings().looking_for, *buttons)
+        # One slide holds both, so that a typed question is heard before the press of Done.
+        bar.show(title + _set_up(bar, project, projector) if setting_up else title)
+        if not setting_up:
             class_picks(projector)
 
 
@@ -37,8 +37,8 @@ def _toggle_set_up() -> None:
     st.session_state["setting-up"] = not st.session_state.get("setting-up")
 
 
-def _set_up(project: Project, projector: Projector) -> None:
-    slide, settings = Slide("set-up"), projector.journal.settings()
+def _set_up(slide: Slide, project: Project, projector: Projector) -> str:
+    settings, present = projector.journal.settings(), partial(shared_resources().present, project)
     offered = QUESTIONS if projector.faces else {}
     questions = [
         slide.button(
@@ -55,36 +55,18 @@ def _set_up(project: Project, projector: Projector) -> None:
         for size in GRID_SIZES
     ]
     own_images = shared_resources().presents(project)
-    images = [
-        slide.button(
-            "Drawn faces", partial(shared_resources().present, None), pressed=not own_images
-        )
-    ]
+    images = [slide.button("Drawn faces", partial(present, False), pressed=not own_images)]
     if own_images or [source.kind for source in project.collection.sources] != ["drawn"]:
         label = f"This project: {project.title}"
-        images.append(
-            slide.button(label, partial(shared_resources().present, project), pressed=own_images)
-        )
+        images.append(slide.button(label, partial(present, True), pressed=own_images))
     other = box(
         "card column choices",
         text("Tiles in a grid", "h2"),
         box("row", *sizes),
         text("Images", "h2"),
         *images,
-        text(
-            _CONSENT,
-            "p",
-            "muted",
-        ),
-        text(
-            _AFRESH,
-            "p",
-            "muted low",
-        ),
+        text(_CONSENT, "p", "muted"),
+        text(_AFRESH, "p", "muted low"),
     )
-    slide.show(
-        box(
-            "screen",
-            box("split", box("card column choices", text("What to ask", "h2"), *questions), other),
-        )
-    )
+    asking = box("card column choices", text("What to ask", "h2"), *questions)
+    return box("screen", box("split", asking, other))

@@ -39,12 +39,20 @@ class Slide {
     this.pending = [];
     root.addEventListener("click", (event) => this.onClick(event));
     root.addEventListener("change", ({ target }) => this.act(target.dataset.field, target.value));
-    const onKey = (event) =>
-      root.isConnected ? this.onKey(event) : window.removeEventListener("keydown", onKey, true);
-    window.addEventListener("keydown", onKey, true);
+    // Keys come here before the grid of images sees them, and fallback keys after.
+    this.listen("keys", true);
+    this.listen("fallback", false);
     // Otherwise the menu or list that led here would take the first key.
     const active = document.activeElement;
     if (active?.closest("header, nav, [role=combobox]")) active.blur();
+  }
+
+  listen(attribute, early) {
+    const onKey = (event) =>
+      this.root.isConnected
+        ? this.onKey(event, attribute)
+        : window.removeEventListener("keydown", onKey, early);
+    window.addEventListener("keydown", onKey, early);
   }
 
   update(data, send) {
@@ -91,7 +99,7 @@ class Slide {
     this.use(control);
   }
 
-  onKey(event) {
+  onKey(event, attribute) {
     const [target] = event.composedPath();
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (target.matches?.(TYPING) && event.key !== "Escape") return;
@@ -101,11 +109,13 @@ class Slide {
     const control =
       presses && this.root.contains(target) && target.dataset.do
         ? target
-        : [...this.root.querySelectorAll("[data-keys]")].find(({ dataset }) =>
-            dataset.keys.toLowerCase().split(" ").includes(key.toLowerCase()));
-    if (!control) return;
+        : [...this.root.querySelectorAll(`[data-${attribute}]`)].find(({ dataset }) =>
+            dataset[attribute].toLowerCase().split(" ").includes(key.toLowerCase()));
+    // While presses are on their way, a control may be about to be enabled.
+    if (!control || (control.matches("[aria-disabled]") && !this.pending.length)) return;
     event.preventDefault();
     event.stopImmediatePropagation();
+    if (target.matches?.("input")) target.blur(); // what was typed is sent first
     if (!event.repeat) this.use(control);
   }
 }

@@ -1,8 +1,8 @@
 """Learners and features, cross-validated on one person's grids."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,11 @@ from subsetlab.core.evaluation.charts import Series, bars, with_baseline
 from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import signed_rank
-from subsetlab.core.learners import live
-from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.model_selection import assign_folds
+from subsetlab.core.learners.registry import find_learner, train
 from subsetlab.core.metrics import f1, mean_scores
-from subsetlab.core.types import Example, FloatArray, IndexArray
+from subsetlab.core.types import Example, FloatArray, rows_shown
 
-LEARNERS = live.LEARNERS
-MIN_GRIDS = 5
 FOLDS = 5
 EVERYTHING = "Pick everything"
 
@@ -32,12 +30,11 @@ def declare(
     settings: dict[str, Any],
 ) -> Study:
     """``features`` maps a title to a matrix, whose rows the examples refer to."""
-    grids = [[list(example.shown), sorted(example.picked)] for example in examples]
     units = {
         (learner, kind, fold): Unit(
-            f"{LEARNERS[learner]} on {kind} features, fold {fold + 1}",
+            f"{find_learner(learner).title} on {kind} features, fold {fold + 1}",
             predict_fold,
-            {"features": matrix, "grids": grids, "learner": learner, "fold": fold},
+            {"features": matrix, "examples": list(examples), "learner": learner, "fold": fold},
         )
         for kind, matrix in features.items()
         for learner in learners
@@ -53,11 +50,11 @@ def _write_up(
     results: dict[Any, Any],
 ) -> Report:
     predictions = {(EVERYTHING, ""): [frozenset(example.shown) for example in examples]}
+    folds = assign_folds(len(examples), FOLDS)
     for learner, kind in dict.fromkeys(key[:2] for key in results):
-        folds = [results[learner, kind, fold] for fold in range(FOLDS)]
-        predictions[LEARNERS[learner], kind] = [
-            frozenset(folds[grid % FOLDS][grid // FOLDS]) for grid in range(len(examples))
-        ]
+        by_fold = [iter(results[learner, kind, fold]) for fold in range(FOLDS)]
+        picks = [frozenset(next(by_fold[fold])) for fold in folds]
+        predictions[find_learner(learner).title, kind] = picks
     table = _table(examples, predictions)
     caption = (
         "Best first. p is Wilcoxon's signed-rank test of F1 against picking everything, over "
@@ -80,32 +77,22 @@ def _write_up(
 
 
 def predict_fold(
-    features: FloatArray, grids: list[list[list[int]]], learner: str, fold: int
-) -> list[IndexArray]:
+    features: FloatArray, examples: list[Example], learner: str, fold: int
+) -> list[list[int]]:
     """The rows picked from each grid of one fold, by a model trained on the others."""
-    training = {
-        number: Example(tuple(shown), frozenset(picked))
-        for number, (shown, picked) in enumerate(grids)
-        if number % FOLDS != fold
-    }
-    with warnings.catch_warnings(action="ignore"):  # a failure to learn shows in the scores
-        predictor = _train(features, training, learner)
-    return [np.array(shown)[predictor.predict(features[shown])] for shown, _ in grids[fold::FOLDS]]
-
-
-def _train(features: FloatArray, examples: dict[int, Example], learner: str) -> Predictor:
-    return live.train(features, examples, learner)[0]
+    held_out = assign_folds(len(examples), FOLDS) == fold
+    predictor = train(learner, features, compress(examples, ~held_out))
+    grids = (np.array(example.shown) for example in compress(examples, held_out))
+    return [shown[predictor.predict(features[shown])].tolist() for shown in grids]
 
 
 def _table(
     examples: Sequence[Example], predictions: Mapping[tuple[str, str], list[frozenset[int]]]
 ) -> pd.DataFrame:
     truths = [example.picked for example in examples]
-    seen = [
-        {row for grid, each in enumerate(examples) if grid % FOLDS != fold for row in each.shown}
-        for fold in range(FOLDS)
-    ]
-    new = [set(each.shown) - seen[grid % FOLDS] for grid, each in enumerate(examples)]
+    folds = assign_folds(len(examples), FOLDS)
+    seen = [set(rows_shown(compress(examples, folds != fold))) for fold in range(FOLDS)]
+    new = [set(each.shown) - seen[fold] for each, fold in zip(examples, folds, strict=True)]
     baseline = np.array(list(map(f1, truths, predictions[EVERYTHING, ""])))
     rows = []
     for (learner, kind), picks in predictions.items():

@@ -15,7 +15,7 @@ import numpy as np
 from subsetlab.core.datasets import cmu
 from subsetlab.core.errors import InputError
 from subsetlab.core.evaluation import comparison, runner
-from subsetlab.core.evaluation.report import INDEX, Report
+from subsetlab.core.evaluation.report import INDEX, Figure, Picture, Report, Table, number_formats
 from subsetlab.core.evaluation.runner import CHECKPOINTS, stage
 from subsetlab.core.features.dinov2 import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
@@ -26,7 +26,10 @@ from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import STUDIES, find_data, run_study
 from subsetlab.core.workflows.subprocesses import run_in_subprocess, spare_cores
 
-MAX_COMPARED_GRIDS = 300
+__all__ = ["Figure", "Picture", "Report", "Table", "number_formats"]  # handed on to pages
+
+MIN_COMPARED_GRIDS, MAX_COMPARED_GRIDS = comparison.FOLDS, 300
+FEATURE_TITLES = {name: kind.title for name, kind in KINDS.items()}
 _INPUTS = "inputs.npz"
 
 
@@ -51,17 +54,17 @@ class Run:
     request: StudyRequest | None  # None for a comparison
 
 
-class Bench:
-    """Holds the latest run."""
+class Runs:
+    """Starts runs, and holds the latest."""
 
     def __init__(self) -> None:
-        self.run: Run | None = None
+        self.latest: Run | None = None
         self._requests: dict[str, StudyRequest] = {}
         self._lock = threading.Lock()
 
     @property
     def busy(self) -> bool:
-        return bool(self.run and self.run.job.running)
+        return bool(self.latest and self.latest.job.running)
 
     def start_study(self, request: StudyRequest) -> None:
         study = STUDIES[request.key]
@@ -78,8 +81,8 @@ class Bench:
         self, project: Project, learners: Sequence[str], kinds: Sequence[str]
     ) -> None:
         examples = compared_examples(project)
-        if len(examples) < comparison.MIN_GRIDS:
-            raise InputError(f"A comparison needs at least {comparison.MIN_GRIDS} grids.")
+        if len(examples) < MIN_COMPARED_GRIDS:
+            raise InputError(f"A comparison needs at least {MIN_COMPARED_GRIDS} grids.")
         if not learners or not kinds:
             raise InputError("Choose at least one learner and one kind of features.")
         work = partial(_comparison, project, examples, list(learners), list(kinds))
@@ -95,10 +98,10 @@ class Bench:
         with self._lock:
             if self.busy:
                 raise InputError("Another run is under way. Wait for it, or cancel it.")
-            self.run = Run(title, folder, Job(work), request)
+            self.latest = Run(title, folder, Job(work), request)
 
 
-BENCH = Bench()
+RUNS = Runs()
 
 
 def comparison_folder(project: Project) -> Path:

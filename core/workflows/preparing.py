@@ -12,13 +12,13 @@ from subsetlab.core.errors import SubsetLabError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.incremental import warm_up
 from subsetlab.core.types import Progress
 from subsetlab.core.workflows.collection import PRETRAINED, STAND_IN
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, Lesson
 from subsetlab.core.workflows.teaching.resources import Resources, holds_cmu
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted, submitted_walk, toy_walk
+from subsetlab.core.workflows.warming import warm_up_learners
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _drawn(resources: Resources, progress: Progress) -> str:
 
 def _solver(progress: Progress) -> str:
     progress(0.0, "Compiling the solver")
-    warm_up()
+    warm_up_learners()
     toy_walk()
     return "compiled and run"
 

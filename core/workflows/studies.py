@@ -21,6 +21,7 @@ class StudyEntry:
     module: str  # under core.evaluation; it has declare(data, seed, quick, progress)
     option: str  # the command's name for the data: "faces" or "data"
     data_help: str
+    data_field: tuple[str, str]  # the page's label and hint
     needs_data: bool = True
 
 
@@ -32,6 +33,7 @@ STUDIES = {
         "guo_gomes.study",
         "faces",
         f"{_FACES} (default: the copy that Subset Lab has downloaded)",
+        ("CMU faces: archive or folder", "Leave empty to download them"),
     ),
     "lampert": StudyEntry(
         "Lampert",
@@ -39,6 +41,7 @@ STUDIES = {
         "lampert.study",
         "data",
         "a folder that holds grocery and blood-cells, as archives or unpacked",
+        ("Folder that holds grocery and blood-cells", "As archives or unpacked"),
     ),
     "set-aware": StudyEntry(
         "Set-aware",
@@ -46,6 +49,7 @@ STUDIES = {
         "setaware.study",
         "faces",
         f"{_FACES} (optional: without them, the tasks on photographs are left out)",
+        ("CMU faces: archive or folder", "Optional"),
         needs_data=False,
     ),
 }

@@ -5,8 +5,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.evaluation.report import Figure, Picture, Report, Table, number_formats
-from subsetlab.core.workflows.experiments import report_archive
+from subsetlab.core.workflows.experiments import (
+    Figure,
+    Picture,
+    Report,
+    Table,
+    number_formats,
+    report_archive,
+)
 from subsetlab.pages.widgets.text import literal, plain
 
 _MOST_ROWS_UNSCROLLED = 16

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from subsetlab.core.workflows.teaching.prompts import PROMPTS
+from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from support.browser import PHONE, GridView, Server, is_passport, open_page
 from support.slides import at_rest, overflow, press
 
@@ -25,7 +25,9 @@ def show_of_hands(page):
     grid = GridView(page)
     numbers = [at + 1 for at, name in enumerate(grid.names()) if is_passport(name)]
     with grid.advancing():
-        page.keyboard.type(" ".join(map(str, numbers)))
+        page.keyboard.type(",  ".join(map(str, numbers)))
+        page.keyboard.press(" ")
+        assert grid.picked() == list(filter(is_passport, grid.names()))
         page.keyboard.press("Enter")
     at_rest(page)
 
@@ -68,7 +70,7 @@ def test_a_question_of_ones_own_stays_text(browser, server):
     press(page, "q")
     question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
     page.get_by_label("Your own question").press_sequentially(question)
-    press(page, "Enter", "Escape")
+    press(page, "Escape")
     expect(page.get_by_role("heading", level=1)).to_have_text(question)
     GridView(page)
     assert overflow(page) == []
@@ -86,11 +88,13 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     step(["PageDown"], "This is the constraint your click added")
     step(["End"], "No rival is left")
     step(["PageDown"], "Clue 1 of 3")
+    step(["ArrowLeft"], "What did that click do?")
+    step(["PageDown", "ArrowRight", "ArrowLeft"], "Clue 1 of 3")
     step(["Enter"] * 3, "Your turn")
     GridView(page)
     step(["Enter"], "Pick at least one face first")
     markup = page.locator(".slide, .picker").evaluate_all("all => all.map(e => e.innerHTML).join()")
-    assert not any(rule.title in markup for rule in PROMPTS.values())
+    assert not any(rule.title in markup for rule in CLASS_QUESTIONS.values())
     page.keyboard.type("3")
     step(["Enter"], "The rule: everyone")
     step(["PageDown", "Enter", "Enter"], "It learnt the light")
@@ -113,7 +117,7 @@ def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
     expect(page.get_by_role("button", name="Play")).to_be_visible()
     at_rest(page)
     reached, scores = page.locator(".status").inner_text(), figures.all_inner_texts()
-    assert overflow(page) == [] and scores != ["0%", "0%"]
+    assert overflow(page) == [] and scores != ["–", "–"]
 
     page.reload()
     at_rest(page)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from subsetlab.core.datasets.rules import BLOCK_RULES, FACE_RULES
+from subsetlab.core.datasets.rules import BLOCK_RULES, FACE_RULES, compose_rule
 from subsetlab.core.errors import InputError
 from support.datasets import EXPRESSIONS, EYES, POSES, face
 
@@ -45,6 +45,30 @@ def test_each_branch_and_tie(key, faces, picked, first_branch):
 def test_order_does_not_matter(faces, rule):
     backwards = len(faces) - 1 - rule.pick(faces[::-1])
     assert np.array_equal(rule.pick(faces), backwards[::-1])
+
+
+def test_a_composed_rule_picks_as_it_says():
+    rule = compose_rule(
+        {"pose": ["left", "up"], "expression": "happy"},
+        when=({"eyes": "sunglasses"}, {"expression": "sad"}),
+        otherwise={"pose": "right"},
+    )
+    assert rule.description == (
+        "Those facing left or facing up, looking happy if those in sunglasses outnumber "
+        "those looking sad; otherwise those facing right."
+    )
+    faces = [LEFT, RIGHT, HAPPY, HAPPY_UP, HAPPY_SHADED]
+    assert rule.pick(faces).tolist() == [3, 4]
+    assert rule.pick([*faces, SAD]).tolist() == [1]
+    assert compose_rule({"pose": "left"}, ({"pose": "up"}, {})).pick(faces).tolist() == []
+
+
+def test_composed_rules_are_equal_when_they_say_the_same():
+    assert len({compose_rule({"size": "2"}), compose_rule({"size": ["2"]})}) == 1
+    assert compose_rule({"size": "2"}) != compose_rule({"size": "22"})
+    assert compose_rule({"size": "22"}).pick([{"size": "2"}, {"size": "22"}]).tolist() == [1]
+    with pytest.raises(InputError, match="otherwise needs when"):
+        compose_rule({"size": "2"}, otherwise={"size": "3"})
 
 
 @pytest.mark.parametrize("rule", [*FACE_RULES.values(), *BLOCK_RULES.values()], ids=lambda r: r.key)

@@ -11,13 +11,11 @@ from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError, InputError
 from subsetlab.core.evaluation.guo_gomes import study, tables, trials
 from subsetlab.core.evaluation.guo_gomes.trials import C_VALUES, FULL, QUICK, block_data
-from subsetlab.core.evaluation.protocol import as_arrays
 from subsetlab.core.evaluation.report import Report
 from subsetlab.core.evaluation.runner import run
 from subsetlab.core.learners.ddpref import DDPref
-from subsetlab.core.learners.incremental import IncrementalSVMOS
 from subsetlab.core.learners.svmos import SVMOS
-from subsetlab.core.types import no_progress
+from subsetlab.core.types import as_arrays, no_progress
 
 TINY = replace(QUICK, face_sets=6, block_sets=6, test_sets=4, set_size=15, timed_sets=(3, 6))
 
@@ -96,7 +94,7 @@ def test_cross_validation_never_sees_the_test_sets():
 
 
 def test_the_sweep_scores_as_the_public_estimator_does(monkeypatch):
-    monkeypatch.setattr(trials, "IncrementalSVMOS", partial(IncrementalSVMOS, tol=1e-9))
+    monkeypatch.setattr(trials, "SVMOS", partial(SVMOS, tol=1e-9))
     data = block_data(7, 1, QUICK)
     fit = trials.tune_svm(data, 2, no_progress)[1][C_VALUES.index(1)]
     model = SVMOS(C=1, tol=1e-9).fit(*as_arrays(data.features, data.train))
@@ -116,11 +114,11 @@ def test_ddpref_gets_its_best_alpha_and_size():
 
 
 def test_fits_that_stop_short_are_marked(monkeypatch):
-    class StopsShort(IncrementalSVMOS):
-        def update(self, examples, C):
-            return replace(super().update(examples, C), converged=False)
+    class StopsShort(SVMOS):
+        def fit_rows(self, features, examples):
+            super().fit_rows(features, examples).converged_ = False
 
-    monkeypatch.setattr(trials, "IncrementalSVMOS", StopsShort)
+    monkeypatch.setattr(trials, "SVMOS", StopsShort)
     short = [trials.run_trial(6, None, 0, TINY)]
     assert set(tables.sweep(short)["converged"]) == {"no"}
     assert tables.by_split(short)["converged"].tolist() == ["no", "no", "", "", "", ""]

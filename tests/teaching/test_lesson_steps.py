@@ -3,8 +3,7 @@ import pytest
 from subsetlab.core.errors import InputError
 from subsetlab.core.storage.database import Database
 from subsetlab.core.storage.journal import Journal
-from subsetlab.core.workflows.teaching.guessing import CLUES, GuessTheRule
-from subsetlab.core.workflows.teaching.shortcut import learn_shortcut
+from subsetlab.core.workflows.teaching.lesson import CLUES, GuessTheRule, learn_shortcut
 
 
 @pytest.fixture
@@ -44,8 +43,8 @@ def test_the_reveal_is_of_the_rule_that_gave_the_clues(game, faces):
 def test_biased_grids_teach_the_light_and_fair_ones_do_not(faces, seed):
     shortcut = learn_shortcut(faces, seed)
     training = shortcut.training
-    assert set(faces.having(training.shown, lighting="bright")) == training.picked
-    assert set(faces.having(training.shown, eyes="sunglasses")) == training.picked
+    assert set(faces.having(training.shown, {"lighting": "bright"})) == training.picked
+    assert set(faces.having(training.shown, {"eyes": "sunglasses"})) == training.picked
     assert shortcut.same_light.f1 > 0.9
     assert shortcut.light_reversed.f1 < 0.35 and shortcut.light_reversed.bright > 0.7
     assert shortcut.retrained.f1 > 0.8

@@ -3,7 +3,7 @@ import pytest
 from subsetlab.core.errors import InputError
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.lesson import STEPS, Lesson
-from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector
+from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
 from subsetlab.core.workflows.teaching.resources import Resources
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted
 from support.projects import label, make_photos, ready_project
@@ -20,7 +20,7 @@ def answer(projector, *answers):
 
 
 def scores(projector):
-    return [point.score("f1") for point in curves.points(projector.journal)]
+    return [point.score("f1") for point in curves.points(projector.journal) if point.scored]
 
 
 def test_after_a_reset_the_same_grids_come_again(projector):
@@ -45,6 +45,27 @@ def test_a_reset_can_be_undone_even_when_pressed_twice(projector):
     assert projector.current().deal.items == waiting
 
 
+def test_no_run_of_the_class_is_ever_lost(projector):
+    answer(projector, [0])
+    first = projector.run()
+    projector.reset()
+    answer(projector, [1], [2])
+    second = projector.run()
+    projector.load_rehearsal()
+    rehearsal = projector.run()
+    projector.reset()
+    for expected in (second, first, rehearsal, second):
+        projector.bring_back()
+        assert projector.run() == expected
+
+
+def test_a_run_set_aside_by_the_first_release_comes_back(projector):
+    run = {"question": "Hats", "grid_size": 12, "examples": [[list(range(12)), [3]]]}
+    projector.journal.store(set_aside=run | {"simulated": 0})
+    projector.bring_back()
+    assert (projector.run().question, projector.run().examples[0].picked) == ("Hats", {3})
+
+
 def test_a_reset_takes_a_reopened_grid_too(projector):
     answer(projector, [0], [1])
     projector.labeller.undo(projector.current().token)
@@ -56,8 +77,8 @@ def test_a_rehearsal_is_simulated_until_one_is_saved(projector):
     with pytest.raises(InputError, match="nothing to save"):
         projector.save_rehearsal()
     projector.load_rehearsal()
-    assert projector.run().simulated == len(scores(projector)) == 5
-    assert scores(projector)[0] == 0, "the first grid is scored before any training"
+    assert projector.run().simulated == 5
+    assert len(scores(projector)) == 4, "the first grid has no model to score"
     assert sum(scores(projector)[-2:]) / 2 > 0.7
     projector.ask("Pick the hats", 12)
     answer(projector, [2], [4, 5])
@@ -99,7 +120,7 @@ def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_pat
     second = Lesson(tmp_path / "lesson.sqlite", faces)
     assert (second.step, second.game.clues()) == ("guess", first.game.clues())
     assert second.projector.current().token == first.projector.current().token
-    assert {grid.deal.setup.speaker for grid in second.projector.journal.grids()} == {"", "svmos"}
+    assert {grid.deal.setup.model for grid in second.projector.journal.grids()} == {"", "svmos"}
     second.turn(99)
     assert second.step == list(STEPS)[-1]
     second.reset()
@@ -118,7 +139,9 @@ def test_present_never_joins_the_projects_examples(tmp_path):
     assert last_submitted(resources.labellers(project)).page == "Label"
     assert resources.projector(project).labeller.collection.drawn
 
-    resources.present(project)
+    resources.projector(project).ask("Pick the hats", 12)
+    resources.present(project, True)
+    assert resources.projector(project).run() == Run("Pick the hats", 12)
     assert resources.projector(project).labeller.collection is project.collection
     assert resources.projector(other).labeller.collection.drawn, (
         "photographs are shown on purpose only"

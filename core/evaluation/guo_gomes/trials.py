@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import median
 from time import process_time
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import KFold
 
 from subsetlab.core.datasets.blocks import block_task
 from subsetlab.core.datasets.rules import FACE_RULES
@@ -16,17 +16,15 @@ from subsetlab.core.evaluation.protocol import (
     SET_SIZE,
     TEST_SETS,
     TRAIN_SETS,
-    as_arrays,
     paper_split,
 )
 from subsetlab.core.evaluation.runner import stage
 from subsetlab.core.learners.baselines import ItemLogistic, PickEverything, RandomPicks
 from subsetlab.core.learners.ddpref import DDPref
-from subsetlab.core.learners.incremental import IncrementalSVMOS
+from subsetlab.core.learners.model_selection import assign_folds
 from subsetlab.core.learners.svmos import SVMOS
 from subsetlab.core.metrics import METRICS, set_accuracy
-from subsetlab.core.solver.result import TrainingResult
-from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, as_arrays, no_progress
 
 FACE_TASKS = (1, 2, 3, 4, 5)
 BLOCK_TASKS = (6, 7, 8)
@@ -89,6 +87,13 @@ class TaskData:
     features: FloatArray
     train: list[Example]
     test: list[Example]
+
+
+class _Fit(NamedTuple):
+    weights: FloatArray
+    objective: float
+    gap: float
+    converged: bool
 
 
 def face_data(task: int, faces: Faces, seed: int, plan: Plan) -> TaskData:
@@ -236,11 +241,12 @@ def time_training(
 
 def _svm_sweep(
     features: FloatArray, examples: Sequence[Example], progress: Progress
-) -> Iterator[TrainingResult]:
-    model, keyed = IncrementalSVMOS(features), dict(enumerate(examples))
+) -> Iterator[_Fit]:
+    model = SVMOS()
     for done, C in enumerate(C_VALUES):
         progress(done / len(C_VALUES), f"SVM_OS at C = {C:g}")
-        yield model.update(keyed, C)
+        model.set_params(C=C).fit_rows(features, examples)
+        yield _Fit(model.coef_, model.objective_, model.gap_, model.converged_)
 
 
 def _cross_validate(
@@ -250,11 +256,12 @@ def _cross_validate(
     progress: Progress,
 ) -> FloatArray:
     """Held-out set accuracy for each setting. ``sweep`` yields every item's score under each."""
-    accuracies = []
-    for fold, (fitted, held_out) in enumerate(KFold(folds).split(examples)):
-        report = stage(progress, fold / folds, (fold + 1) / folds)
-        scored = sweep([examples[index] for index in fitted], report)
-        accuracies.append([_accuracy(each, [examples[i] for i in held_out]) for each in scored])
+    accuracies, in_runs = [], np.sort(assign_folds(len(examples), folds))
+    for fold in range(folds):
+        fitted = list(compress(examples, in_runs != fold))
+        held_out = list(compress(examples, in_runs == fold))
+        scored = sweep(fitted, stage(progress, fold / folds, (fold + 1) / folds))
+        accuracies.append([_accuracy(item_scores, held_out) for item_scores in scored])
     return np.mean(accuracies, axis=0)
 
 

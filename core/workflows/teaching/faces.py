@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetlab.core.datasets.rules import FACE_RULES, Rule
+from subsetlab.core.cycle.dealing import draw
+from subsetlab.core.datasets.rules import FACE_RULES, Kind, Rule, is_of
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.evaluation.protocol import split_people
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.live import LiveModel
 from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.registry import BASELINE, train
 from subsetlab.core.metrics import f1
 from subsetlab.core.types import Example, IndexArray, Progress, no_progress
 from subsetlab.core.workflows.collection import Collection
@@ -41,7 +42,7 @@ class Faces:
         if not all(source.complete for source in collection.sources):
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
-        self.features_title = KINDS[kind].title
+        self.features_kind, self.features_title = kind, KINDS[kind].title
         self.matrix = collection.features.complete(kind, progress).matrix
         items = collection.items[: len(self.matrix)]
         self.attributes = [item.attributes for item in items]
@@ -56,27 +57,28 @@ class Faces:
     def count_people(self, rows: IndexArray) -> int:
         return len({self.people[row] for row in rows})
 
-    def having(self, rows: Sequence[int] | IndexArray, **wanted: str) -> IndexArray:
-        found = [row for row in rows if wanted.items() <= self.attributes[row].items()]
-        return np.array(found, dtype=np.intp)
+    def having(self, rows: Sequence[int] | IndexArray, kind: Kind) -> IndexArray:
+        return np.array([row for row in rows if is_of(kind, self.attributes[row])], dtype=np.intp)
 
-    def labelled(self, rule: Rule, rows: Sequence[int] | IndexArray) -> Example:
-        shown = tuple(int(row) for row in rows)
-        positions = rule.pick([self.attributes[row] for row in shown])
-        return Example(shown, frozenset(shown[at] for at in positions))
+    def picks(self, rule: Rule, rows: Sequence[int]) -> IndexArray:
+        """The positions that a simulated user picks from a grid of these rows."""
+        return rule.pick([self.attributes[row] for row in rows])
+
+    def labelled(self, rule: Rule, rows: Sequence[int]) -> Example:
+        return Example(tuple(rows), frozenset(rows[at] for at in self.picks(rule, rows)))
 
     def worth_showing(
         self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
     ) -> Example:
         """A random grid, drawn again until the rule picks and leaves a few."""
         while True:
-            example = self.labelled(rule, rng.choice(rows, size, replace=False))
+            example = self.labelled(rule, draw(rows, size, rng))
             if _A_FEW <= len(example.picked) <= size - _A_FEW:
                 return example
 
-    def svmos(self, examples: Sequence[Example]) -> Predictor | None:
+    def svmos(self, examples: Sequence[Example]) -> Predictor:
         """SVM_OS as the Label page would train it."""
-        return LiveModel(self.matrix, "svmos").update(dict(enumerate(examples)))
+        return train(BASELINE, self.matrix, examples)
 
     def guess(self, model: Predictor | None, example: Example) -> Guess:
         """An untrained model picks nothing."""
@@ -85,7 +87,7 @@ class Faces:
         positions = model.predict(self.matrix[list(example.shown)])
         return Guess(example, frozenset(example.shown[at] for at in positions))
 
-    def mean_f1(self, model: Predictor | None, examples: Sequence[Example]) -> float:
+    def mean_f1(self, model: Predictor, examples: Sequence[Example]) -> float:
         return float(np.mean([self.guess(model, example).f1 for example in examples]))
 
 

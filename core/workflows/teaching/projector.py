@@ -8,21 +8,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from subsetlab.core.cycle.dealing import draw
+from subsetlab.core.cycle.record import Grid, Settings
+from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.errors import InputError
+from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.grids import Grid
 from subsetlab.core.storage.journal import Journal
-from subsetlab.core.storage.settings import Settings
 from subsetlab.core.types import Example
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.core.workflows.teaching.faces import Faces
-from subsetlab.core.workflows.teaching.prompts import PROMPTS
 
 GRID_SIZES = (12, 18, 24)
 GRID_SIZE = 18
-QUESTIONS = {rule.description: rule for rule in PROMPTS.values()}
-FIRST_QUESTION = PROMPTS["passport"].description
+QUESTIONS = {rule.description: rule for rule in CLASS_QUESTIONS.values()}
+FIRST_QUESTION = CLASS_QUESTIONS["passport"].description
 OPEN_QUESTION = "Pick the ones that fit"
 _SIMULATED_GRIDS = 5
 
@@ -55,12 +56,13 @@ class Projector:
         self.faces = faces
         self.journal = Journal(Database(path))
         self.labeller = Labeller(collection, self.journal, self._plan)
+        self.labeller.patience = None  # or a busy machine would not repeat its rehearsal
         self._replaying: Sequence[Example] = ()
         self._lock = threading.RLock()
         if not self.journal.revision():
             question = FIRST_QUESTION if faces else OPEN_QUESTION
             self.journal.store(
-                learner="svmos", check_grids=False, grid_size=GRID_SIZE, looking_for=question
+                learner=BASELINE, check_grids=False, grid_size=GRID_SIZE, looking_for=question
             )
 
     def current(self) -> Grid | None:
@@ -89,14 +91,21 @@ class Projector:
         if asked != Run(now.looking_for, now.grid_size):
             self._replace_with(asked)
 
+    def take_over_from(self, other: Self) -> None:
+        """Keep the size, and a question that was typed, when the images change."""
+        asked = other.journal.settings()
+        typed = asked.looking_for not in (*QUESTIONS, OPEN_QUESTION)
+        self.ask(asked.looking_for if typed else "", asked.grid_size)
+
     @property
     def can_bring_back(self) -> bool:
-        return self.journal.value("set_aside") is not None
+        return bool(self._set_aside())
 
     def bring_back(self) -> None:
-        """Return to the run that the last reset or rehearsal replaced."""
-        if saved := self.journal.value("set_aside"):
-            self._replace_with(Run.from_json(saved), forget_set_aside=True)
+        """Return to the picks last replaced. Pressed again and again, it visits every run."""
+        with self._lock:
+            if runs := self._set_aside():
+                self._replace_with(runs[0], is_wanted_next=False)
 
     @property
     def has_rehearsal(self) -> bool:
@@ -106,12 +115,18 @@ class Projector:
         run = self.run()
         if not run.examples:
             raise InputError("Answer a few grids first: there is nothing to save yet.")
-        self.journal.store(rehearsal=run.to_json())
+        with self._lock, self.journal.database.transaction():
+            if earlier := self.journal.value("rehearsal"):
+                self._put_aside(Run.from_json(earlier), run, is_wanted_next=False)
+            self.journal.store(rehearsal=run.to_json())
 
     def load_rehearsal(self) -> None:
         """The saved run, or a simulated one where none was saved."""
-        saved = self.journal.value("rehearsal")
-        self._replace_with(Run.from_json(saved) if saved else self._simulated_run())
+        with self._lock:
+            saved = self.journal.value("rehearsal")
+            run = Run.from_json(saved) if saved else self._simulated_run()
+            self._replace_with(run)
+            self.journal.store(loaded=run.to_json())
 
     def _simulated_run(self) -> Run:
         if self.faces is None:
@@ -125,21 +140,33 @@ class Projector:
         )
         return Run(question, now.grid_size, examples, len(examples))
 
-    def _replace_with(self, run: Run, forget_set_aside: bool = False) -> None:
+    def _set_aside(self) -> list[Run]:
+        """Next to bring back first."""
+        saved = self.journal.value("set_aside") or []
+        runs = saved if isinstance(saved, list) else [saved]  # the first release kept one
+        return [Run.from_json(run) for run in runs]
+
+    def _put_aside(self, old: Run, new: Run, is_wanted_next: bool) -> None:
+        runs = [run for run in self._set_aside() if run not in (old, new)]
+        if old.examples and old != new:
+            runs.insert(0 if is_wanted_next else len(runs), old)
+        self.journal.store(set_aside=[run.to_json() for run in runs])
+
+    def _replace_with(self, run: Run, is_wanted_next: bool = True) -> None:
+        """``is_wanted_next`` says whether ``bring_back`` should return to the run replaced."""
         with self._lock:
-            old = self.run()
+            old, loaded = self.run(), self.journal.value("loaded")
+            # A rehearsal that was only loaded must not come between the class and its own picks.
+            is_wanted_next &= not (loaded and old == Run.from_json(loaded))
             self.labeller.change_settings(looking_for=run.question, grid_size=run.grid_size)
             with self.journal.database.transaction():
-                # An empty run is not worth keeping, so a second reset cannot lose the first's.
-                if old.examples and old != run:
-                    self.journal.store(set_aside=old.to_json())
-                elif forget_set_aside:
-                    self.journal.store(set_aside=None)
+                self._put_aside(old, run, is_wanted_next)
                 self.journal.start_afresh()
-                past = self.journal.grids()
+                numbers = [g.number for g in self.journal.grids() if g.state != "withdrawn"]
                 self.journal.store(
-                    turns_before=sum(grid.state != "withdrawn" for grid in past),
+                    turns_before=max(numbers, default=0),
                     simulated=run.simulated,
+                    loaded=None,
                     show_predictions=True,
                 )
             self._replay(run.examples)
@@ -168,4 +195,4 @@ class Projector:
         rows = np.arange(len(self.labeller.collection.items))
         if self.faces and (rule := QUESTIONS.get(settings.looking_for)):
             return self.faces.worth_showing(rule, rows, settings.grid_size, rng).shown
-        return rng.permutation(rows)[: settings.grid_size].tolist()
+        return draw(rows, settings.grid_size, rng)

@@ -81,9 +81,11 @@ class Resources:
     def presents(self, project: Project) -> bool:
         return self._projector(None).journal.value("images") == ascii(project.folder)
 
-    def present(self, project: Project | None) -> None:
-        """Choose a project's images for Present, or None for the drawn faces."""
-        self._projector(None).journal.store(images=ascii(project.folder) if project else None)
+    def present(self, project: Project, own_images: bool) -> None:
+        """Choose between the project's images and the drawn faces."""
+        before = self.projector(project)
+        self._projector(None).journal.store(images=ascii(project.folder) if own_images else None)
+        self.projector(project).take_over_from(before)
 
     def labellers(self, project: Project) -> dict[str, Labeller]:
         """Everywhere a grid may have been submitted, by the page's title."""

@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.faces import everything_f1
 from subsetlab.core.workflows.teaching.projector import Projector
@@ -41,27 +40,26 @@ def class_picks(projector: Projector) -> None:
 
 
 def _progress(projector: Projector) -> str:
-    points, simulated = curves.points(projector.journal), projector.run().simulated
-    scores = [point.score("f1") for point in points]
+    run = projector.run()
+    points = [point for point in curves.points(projector.journal) if point.scored]
+    scores, numbers = [point.score("f1") for point in points], [point.step for point in points]
     if points:
         last = points[-1].grid
-        latest = figure(
-            scores[-1], "F1 on the last grid", tally(last.picked, last.deal.predicted), "svmos"
-        )
-        speaker = f"{TITLES['svmos']} predicts, from {counted(len(points), 'grid')}"
+        detail = tally(last.picked, last.deal.predicted)
+        latest = figure(scores[-1], "F1 on the last grid", detail, "svmos")
     else:
-        latest = figure(None, "No grid answered yet", "Each is scored before it is learnt", "svmos")
-        speaker = f"{TITLES['svmos']} knows nothing yet"
+        latest = figure(None, "No score yet", "Scores start with the second grid", "svmos")
+    learnt = f"predicts, from {counted(len(run.examples), 'grid')}"
+    rehearsal = f"Simulated rehearsal: {counted(run.simulated, 'grid')}"
+    everything = [everything_f1([point.grid.example]) for point in points]
     series = [
-        Series(TITLES["svmos"], scores, "var(--svmos)"),
-        Series(
-            "Pick everything", [everything_f1([p.grid.example]) for p in points], GREY, "dashed"
-        ),
+        Series("SVM_OS", scores, "var(--svmos)", x=numbers),
+        Series("Pick everything", everything, GREY, "dashed", x=numbers),
     ]
     return box(
         "card column fill",
-        text(speaker, "h3"),
-        text(f"Simulated rehearsal: {counted(simulated, 'grid')}", "p", "flag") * bool(simulated),
+        text(f"SVM_OS {learnt if run.examples else 'knows nothing yet'}", "h3"),
+        text(rehearsal, "p", "flag") * bool(run.simulated),
         latest,
         line_chart(series, "F1 by grid", x_range=(1, 6)),
         text(" ".join(projector.labeller.collection.credits), "small"),

@@ -1,12 +1,8 @@
 """The two learners side by side: their race, a grid to swap faces in, and what one has found."""
 
-from collections.abc import Sequence
 from functools import partial
 
-from subsetlab.core.learners.predictor import TITLES
-from subsetlab.core.workflows.teaching.playback import Playback
-from subsetlab.core.workflows.teaching.race import RIVALS, TEST_GRIDS, Lap, Standing
-from subsetlab.core.workflows.teaching.swapping import SwapBoard
+from subsetlab.core.workflows.teaching.demo import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.teaching import markup
@@ -14,6 +10,7 @@ from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
 
 _MOST_FINDINGS = 3
+_COLOURS = ("svmos", "setaware")  # of a pair
 
 
 def rule_line(words: str) -> str:
@@ -23,93 +20,92 @@ def rule_line(words: str) -> str:
 
 
 def race_picture(slide: Slide, playback: Playback) -> str:
-    race, at = playback.race, playback.at
-    starring = kept("starring", None, lambda: list(RIVALS))
-    collection = race.faces.collection
-    if at:
-        guess = race.guess(at, starring[0])
-        title = f"Grid {at}, as {TITLES[starring[0]]} predicted it before learning it"
-        tiles = markup.marked_board(collection, guess)
+    race, at, collection = playback.race, playback.at, playback.race.faces.collection
+    sides = kept("starring", None, lambda: [0, 1])
+    shown, other = (playback.pair[side].title for side in sides)
+    if at == 0:
+        slow = race.rule.depends_on_set
+        title = "This rule depends on the set: run ahead" if slow else "Press Play, and both learn"
+        tiles = markup.board(collection, race.grids[0].shown)
+    elif at == 1:
+        title = "Grid 1: there was no model yet to predict it"
+        tiles = markup.board(collection, race.grids[0].shown, ticked=race.grids[0].picked)
     else:
-        title, tiles = (
-            "This rule depends on the set: run ahead"
-            if race.rule.depends_on_set
-            else "Press Play, and watch both models learn",
-            markup.board(collection, race.grids[0].shown),
-        )
-    switch = slide.button(f"Show {TITLES[starring[1]]}", starring.reverse, "M", name="Other model")
-    key = legend("✓ the simulated user", f"★ {TITLES[starring[0]]}")
+        title = f"Grid {at}, as {shown} predicted it before learning it"
+        tiles = markup.marked_board(collection, race.guess(at, sides[0]))
+    switch = slide.button(f"Show {other}", sides.reverse, "M", name="Other model")
+    key = legend("✓ the simulated user", f"★ {shown}")
     grid = box("column", text(title, "h3"), tiles, box("row spread", key, switch))
     return box("split even", grid, _curves(playback))
 
 
 def _curves(playback: Playback) -> str:
     race, at = playback.race, playback.at
-    laps = race.laps[: at + 1]
     series = [
-        Series(TITLES[rival], [lap[rival].f1 for lap in laps], f"var(--{rival})")
-        for rival in RIVALS
+        Series(now.title, [pair[side].f1 or 0 for pair in race.after[1 : at + 1]], f"var(--{ink})")
+        for side, (now, ink) in enumerate(zip(playback.pair, _COLOURS, strict=True))
     ]
-    series.append(Series("Pick everything", [race.everything] * max(len(laps), 11), GREY, "dashed"))
+    series.append(Series("Pick everything", [race.everything] * max(at, 10), GREY, "dashed"))
     strangers = race.faces.count_people(race.strangers)
     return box(
         "card column",
         text(f"F1 on {TEST_GRIDS} grids of {strangers} people never trained on", "h3"),
-        box("row spread", *(_score(rival, playback.lap[rival]) for rival in RIVALS)),
-        line_chart(series, "F1 by grids learnt", x_title="Grids learnt", x_range=(0, 10)),
+        box("row spread", *map(_score, playback.pair, _COLOURS)),
+        line_chart(series, "F1 by grids learnt", x_title="Grids learnt", x_range=(1, 10)),
     )
 
 
-def _score(rival: str, standing: Standing) -> str:
-    learnt = f"from {counted(standing.model.trained_on, 'grid')}" if standing.model else "untrained"
-    return figure(standing.f1, TITLES[rival], learnt, rival)
+def _score(scored: Scored, colour: str) -> str:
+    learnt = f"from {counted(scored.model.trained_on, 'grid')}" if scored.model else "untrained"
+    return figure(scored.f1, scored.title, learnt, colour)
 
 
-def swap_picture(slide: Slide, board: SwapBoard, lap: Lap) -> str:
-    """One grid twice over, with each model's stars."""
-    collection, columns = board.race.faces.collection, []
+def swap_picture(slide: Slide, swaps: SwapGrid, pair: Pair) -> str:
+    """One grid twice over, with each model's stars, and the controls that swap its faces."""
+    collection, columns = swaps.race.faces.collection, []
 
     def clicking(position: int) -> str:
-        return slide.does(f"swap {position}", partial(board.swap, position))
+        return slide.does(f"swap {position}", partial(swaps.swap, position))
 
-    for rival, standing in lap.items():
-        guess, flipped = board.guess(standing.model), board.flipped(standing.model)
-        picked, swapped = guess.example.picked, board.swapped
+    for (title, model, _), colour in zip(pair, _COLOURS, strict=True):
+        guess, flipped = swaps.guess(model), swaps.flipped(model)
+        picked, swapped = guess.example.picked, swaps.swapped
         tiles = markup.board(
             collection,
-            board.shown,
+            swaps.shown,
             ticked=picked,
             starred=guess.predicted,
-            faded=set(board.shown) - picked - guess.predicted - swapped,
+            faded=set(swaps.shown) - picked - guess.predicted - swapped,
             tags=dict.fromkeys(swapped, "swapped") | dict.fromkeys(flipped, "flipped"),
             clicking=clicking,
         )
         detail = markup.tally(picked, guess.predicted)
         if swapped:
             detail += f" · changed its mind on {counted(len(flipped), 'other face')}"
-        name = f"★ {TITLES[rival]}" + ("" if standing.model else ", untrained")
-        columns.append(
-            box("column", figure(guess.f1, f"{name}: F1 on this grid", detail, rival), tiles)
-        )
-    return box("pair", *columns)
+        score = (guess.f1, f"★ {title}: F1 on this grid", detail)
+        heading = figure(*score, colour) if model else figure(None, title, "untrained", colour)
+        columns.append(box("column", heading, tiles))
+    return box("pair", *columns) + _swap_controls(slide, swaps)
 
 
-def swap_controls(slide: Slide, board: SwapBoard, extras: Sequence[str] = ()) -> str:
-    (first, second), counts = board.balance.titles, board.counts
+def _swap_controls(slide: Slide, swaps: SwapGrid) -> str:
+    (first, second), counts = swaps.titles, swaps.counts
     buttons = [
-        slide.button(f"More {first}", partial(board.lean, 0), "ArrowLeft"),
-        text(f"{counts[0]} {first} : {counts[1]} {second}", "b", "balance"),
-        slide.button(f"More {second}", partial(board.lean, 1), "ArrowRight"),
+        slide.button(f"More {first}", partial(swaps.lean, 0), "ArrowLeft", name="First kind"),
+        text(f"{counts[0]} : {counts[1]}", "b", "balance"),
+        slide.button(f"More {second}", partial(swaps.lean, 1), "ArrowRight", name="Second kind"),
     ]
     hint = text("✓ the rule's picks. Click a face to swap it.", "small")
-    return markup.controls(buttons, [hint, slide.button("Another grid", board.deal, "G"), *extras])
+    return markup.controls(buttons, [hint, slide.button("Another grid", swaps.deal, "G")])
 
 
 def findings_picture(playback: Playback) -> str:
-    findings = playback.race.findings(playback.at)[:_MOST_FINDINGS]
+    rival, findings = playback.pair.rival, playback.race.findings(playback.at)[:_MOST_FINDINGS]
     if not findings:
-        advice = text("Run some grids, and the set-aware learner will say what it has found.")
-        return box("cards", box("card column middle", text("Nothing is learnt yet", "h2"), advice))
+        title, advice = "Nothing is learnt yet", "Run some grids first."
+        if rival.model:
+            title, advice = f"{rival.title} gives no explanation", "Try another rival."
+        return box("cards", box("card column middle", text(title, "h2"), text(advice)))
     collection, cards = playback.race.faces.collection, []
     for finding in findings:
         groups = [
@@ -119,7 +115,5 @@ def findings_picture(playback: Playback) -> str:
         if finding.kind == "items" and not collection.drawn:
             groups = [text("These are real people, so they are not ranked.", "p", "muted")]
         cards.append(box("card column finding", text(finding.sentence, "h3"), *groups))
-    speaker = _score("setaware", playback.lap["setaware"])
-    return box(
-        "row spread", speaker, text("It never sees the rule: only images and picks.", "p", "muted")
-    ) + box("cards", *cards)
+    aside = text("It never sees the rule: only images and picks.", "p", "muted")
+    return box("row spread", _score(rival, _COLOURS[1]), aside) + box("cards", *cards)

@@ -94,6 +94,10 @@ class Slide:
         """A control that has no button."""
         self._unseen += f"<span hidden {self.does(name, work, keys)}></span>"
 
+    def fallback_key(self, name: str, work: Work, keys: str) -> None:
+        """A control for keys that nothing else on the page has a use for just now."""
+        self._unseen += f'<span hidden {self.does(name, work)} data-fallback="{keys}"></span>'
+
     def full_screen(self) -> str:
         return self.button("Full screen", None, "F")  # the browser's own doing
 
@@ -125,7 +129,7 @@ class Slide:
         return st.session_state.get(f"{self._key}.done", ("", 0))
 
     def _receive(self) -> None:
-        message = st.session_state[self._key].get("action")
+        message = st.session_state.get(self._key, {}).get("action")  # it may have left the page
         for action in message["actions"] if message else ():
             sender, done = self._done
             if sender != message["id"] or action["number"] > done:

@@ -1,18 +1,26 @@
-"""Guess the rule: the clues, the class's turn, and the reveal."""
+"""The lesson's own steps: guessing the rule, and the shortcut."""
 
 from functools import partial
 
-from subsetlab.core.learners.predictor import TITLES
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.teaching.faces import Guess
-from subsetlab.core.workflows.teaching.guessing import CLUES, GuessTheRule, Reveal
+from subsetlab.core.workflows.teaching.lesson import (
+    CLUES,
+    SHORTCUT_GRIDS,
+    SHORTCUT_TESTS,
+    GuessTheRule,
+    Lesson,
+    Reveal,
+    Shortcut,
+)
 from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.class_picks import RESERVE, picker_and_panel
-from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
+from subsetlab.pages.widgets.teaching.markup import box, figure, legend, meter, text
 from subsetlab.pages.widgets.teaching.slide import Slide, announce
 
 _REMEMBERED = 16
+_LAST_BEAT = 3
 
 
 def guess_the_rule(slide: Slide, game: GuessTheRule, collection: Collection) -> None:
@@ -96,10 +104,74 @@ def _revealed(slide: Slide, game: GuessTheRule, reveal: Reveal, collection: Coll
         box(
             "pair",
             side("The class", "person", reveal.by_class),
-            side(TITLES["svmos"], "svmos", reveal.by_model),
+            side("SVM_OS", "svmos", reveal.by_model),
         ),
         markup.controls(
             [legend("✓ the hidden rule", "★ the guess")],
             [slide.button("Another rule", game.new_round, "G")],
         ),
     )
+
+
+def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
+    shortcut, beat, collection = lesson.shortcut, lesson.beat, lesson.faces.collection
+    trials = [
+        ("Same lighting", "svmos", shortcut.same_light),
+        ("Lighting reversed", "wrong", shortcut.light_reversed),
+        ("Reversed, after fair grids", "setaware", shortcut.retrained),
+    ][:beat]
+    if trials:
+        tiles = markup.marked_board(collection, trials[-1][2].first)
+    else:
+        tiles = markup.board(collection, shortcut.training.shown, ticked=shortcut.training.picked)
+    title, words = _story(shortcut)[beat]
+    scores = [meter(trial.f1, name, colour) for name, colour, trial in trials]
+    caption = text(f"Mean F1 on {SHORTCUT_TESTS} grids of people it never saw", "small") * bool(
+        trials
+    )
+    panel = box(
+        "card column story", text(title, "h2"), text(words), box("column low", *scores, caption)
+    )
+    move = partial(_move, lesson)
+    buttons = [
+        slide.button(
+            "Next",
+            partial(move, 1),
+            "Enter ArrowRight Space",
+            primary=True,
+            enabled=beat < _LAST_BEAT,
+        ),
+        slide.button("Back", partial(move, -1), "ArrowLeft", enabled=beat > 0),
+    ]
+    key = legend("✓ the simulated user", "★ SVM_OS")
+    return box("screen", box("split", box("column", tiles), panel), markup.controls(buttons, [key]))
+
+
+def _move(lesson: Lesson, by: int) -> None:
+    lesson.play_to(min(max(lesson.beat + by, 0), _LAST_BEAT))
+
+
+def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
+    return [
+        (
+            "Teach it sunglasses",
+            f"A simulated user picks everyone in sunglasses, in {SHORTCUT_GRIDS} grids like this "
+            "one, and SVM_OS learns from them. What else do the ticked pictures have in common?",
+        ),
+        (
+            "Test it on new people",
+            "They were photographed the same way: sunglasses in bright light, everyone else in "
+            "dim. Would you trust this model?",
+        ),
+        (
+            "Now reverse the lighting",
+            f"The same model, with the sunglasses in dim light. Of its picks, "
+            f"{shortcut.light_reversed.bright:.0%} are brightly lit. It learnt the light, which "
+            "explained the picks just as well.",
+        ),
+        (
+            "Mend the grids, not the model",
+            f"The same learner, given {SHORTCUT_GRIDS} grids in which light and sunglasses are "
+            "unrelated. Skin colour, age or identity can become a shortcut in just this way.",
+        ),
+    ]

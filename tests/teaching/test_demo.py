@@ -5,9 +5,9 @@ import pytest
 
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows.teaching.playback import Playback
-from subsetlab.core.workflows.teaching.race import MAX_GRIDS, RIVALS, Race
-from subsetlab.core.workflows.teaching.swapping import SwapBoard
+from subsetlab.core.workflows.teaching.demo import MAX_GRIDS, Playback, Race, SwapGrid
+
+PASSPORT, TASK_2 = FACE_RULES["passport"], FACE_RULES["task2"]
 
 
 def arrive(playback):
@@ -16,12 +16,12 @@ def arrive(playback):
         playback.tick()
 
 
-def curves(race, laps):
-    return [[lap[rival].f1 for rival in RIVALS] for lap in race.laps[: laps + 1]]
+def curves(race, grids):
+    return [[scored.f1 for scored in pair] for pair in race.after[: grids + 1]]
 
 
 def test_a_seed_gives_one_run_whether_stepped_or_run_ahead(faces):
-    stepped, leapt = (Playback(Race(faces, "task2", 7)) for _ in range(2))
+    stepped, leapt = (Playback(Race(faces, TASK_2, 7, "logistic")) for _ in range(2))
     for _ in range(6):
         stepped.step(1)
         arrive(stepped)
@@ -29,12 +29,14 @@ def test_a_seed_gives_one_run_whether_stepped_or_run_ahead(faces):
     arrive(leapt)
     assert stepped.at == leapt.at == 6
     assert curves(stepped.race, 6) == curves(leapt.race, 6)
-    assert Race(faces, "task2", 8).grids != leapt.race.grids
-    assert [leapt.lap[rival].model.trained_on for rival in RIVALS] == [6, 5]
+    assert Race(faces, TASK_2, 8).grids[0].shown != leapt.race.grids[0].shown
+    assert [scored.model.trained_on for scored in leapt.pair] == [6, 5]
 
 
 def test_it_is_scored_on_people_it_never_trains_on(faces):
-    race = Race(faces, "passport", 0)
+    race = Race(faces, PASSPORT, 0, "logistic")
+    race.head_for(4)
+    race.job.wait()
     trained, tested = (
         {faces.people[row] for example in examples for row in example.shown}
         for examples in (race.grids, race.tests)
@@ -43,15 +45,16 @@ def test_it_is_scored_on_people_it_never_trains_on(faces):
 
 
 def test_play_pause_and_restart(faces):
-    playback = Playback(Race(faces, "passport", 0))
+    playback = Playback(Race(faces, PASSPORT, 0, "logistic"))
     playback.toggle()
-    while playback.at < 3:
+    while playback.at < 5:
         playback.tick()
     playback.toggle()
     playback.tick()
-    assert (playback.at, playback.moving) == (3, False)
-    assert playback.race.guess(1, "svmos").predicted == frozenset(), "predicted before it is learnt"
-    assert playback.lap["svmos"].f1 > playback.race.everything + 0.3
+    assert (playback.at, playback.moving) == (5, False)
+    assert playback.race.guess(1, 0).predicted == frozenset(), "predicted before it is learnt"
+    assert [scored.f1 for scored in playback.race.after[0]] == [None, None]
+    assert playback.pair.svmos.f1 > playback.race.everything + 0.3
     playback.step(-MAX_GRIDS)
     assert playback.at == 0
 
@@ -60,15 +63,15 @@ def test_a_failure_in_training_stops_the_play_and_is_told(faces, monkeypatch):
     def refuse(self, examples):
         raise InputError("No good.")
 
-    monkeypatch.setattr(Race, "_set_aware", refuse)
-    playback = Playback(Race(faces, "passport", 0))
+    monkeypatch.setattr(Race, "_refit_rival", refuse)
+    playback = Playback(Race(faces, PASSPORT, 0))
     playback.step(5)
     arrive(playback)
     assert (playback.at, playback.moving, playback.error) == (0, False, "No good.")
 
 
 def test_real_people_are_not_ranked(faces):
-    race = Race(copy(faces), "passport", 0)
+    race = Race(copy(faces), PASSPORT, 0)
     race.head_for(2)
     race.job.wait()
     assert any(finding.groups for finding in race.findings(2) if finding.kind == "items")
@@ -78,34 +81,34 @@ def test_real_people_are_not_ranked(faces):
 
 @pytest.mark.parametrize("key", FACE_RULES)
 def test_leaning_reaches_both_branches_of_every_rule(faces, key):
-    board = SwapBoard(Race(faces, key, 0))
+    swaps = SwapGrid(Race(faces, FACE_RULES[key], 0))
     branches = set()
     for side in (0, 1):
-        for _ in range(len(board.shown) + 2):
-            board.lean(side)
-            assert len(set(board.shown)) == 24 and set(board.shown) <= set(board.race.strangers)
-            branches.add(FACE_RULES[key].first_branch([faces.attributes[r] for r in board.shown]))
-        assert board.counts[side] == 24
+        for _ in range(len(swaps.shown) + 2):
+            swaps.lean(side)
+            assert len(set(swaps.shown)) == 24 and set(swaps.shown) <= set(swaps.race.strangers)
+            branches.add(FACE_RULES[key].first_branch([faces.attributes[r] for r in swaps.shown]))
+        assert swaps.counts[side] == 24
     assert branches == ({True, False} if FACE_RULES[key].depends_on_set else {None})
 
 
 def test_a_swap_changes_one_thing_about_one_face_and_can_be_taken_back(faces):
-    board = SwapBoard(Race(faces, "task2", 0))
-    dealt = list(board.shown)
-    board.swap(4)
-    before, after = faces.attributes[dealt[4]], faces.attributes[board.shown[4]]
+    swaps = SwapGrid(Race(faces, TASK_2, 0))
+    dealt = list(swaps.shown)
+    swaps.swap(4)
+    before, after = faces.attributes[dealt[4]], faces.attributes[swaps.shown[4]]
     assert [name for name in ("pose", "expression", "eyes") if before[name] != after[name]] == [
         "eyes"
     ]
-    board.swap(4)
-    assert board.shown == dealt
+    swaps.swap(4)
+    assert swaps.shown == dealt
 
 
 def test_only_the_set_aware_learner_changes_its_mind_about_other_faces(faces):
-    race = Race(faces, "task2", 0)
-    lap, board = race.finish(200), SwapBoard(race)
+    race = Race(faces, TASK_2, 0)
+    pair, swaps = race.finish(200), SwapGrid(race)
     for _ in range(6):
-        board.lean(1)
-    assert lap["setaware"].f1 > lap["svmos"].f1 + 0.1
-    assert not board.flipped(lap["svmos"].model)
-    assert len(board.flipped(lap["setaware"].model)) >= 3
+        swaps.lean(1)
+    assert pair.rival.f1 > pair.svmos.f1 + 0.1
+    assert not swaps.flipped(pair.svmos.model)
+    assert len(swaps.flipped(pair.rival.model)) >= 3
