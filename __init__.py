@@ -7,6 +7,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from subsetlab import datasets
+    from subsetlab.core.evaluation.simulation import simulate
     from subsetlab.core.features.embedding import embed
     from subsetlab.core.images.decode import load_image
     from subsetlab.core.learners.automatic import Automatic
@@ -22,6 +24,7 @@ __all__ = [
     "SVMOS",
     "Automatic",
     "SetAwareSVM",
+    "datasets",
     "embed",
     "f1",
     "jaccard",
@@ -30,6 +33,7 @@ __all__ = [
     "precision",
     "recall",
     "set_accuracy",
+    "simulate",
 ]
 
 # Imported on first use, so that the command line starts without the numerical stack.
@@ -39,6 +43,7 @@ _HOMES = {
     "SVMOS": "learners.svmos",
     "SetAwareSVM": "learners.setaware",
     "embed": "features.embedding",
+    "simulate": "evaluation.simulation",
     "load_image": "images.decode",
     "load_model": "storage.model_file",
     **dict.fromkeys(["f1", "jaccard", "precision", "recall", "set_accuracy"], "metrics"),
@@ -46,6 +51,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "datasets":
+        return _import_module("subsetlab.datasets")
     if name not in _HOMES:
         raise AttributeError(f"module 'subsetlab' has no attribute {name!r}")
     return getattr(_import_module(f"subsetlab.core.{_HOMES[name]}"), name)

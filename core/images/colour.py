@@ -104,7 +104,8 @@ def scaled(samples: np.ndarray, stretch: bool = False) -> tuple[np.ndarray, str]
     finite = values[np.isfinite(values)] if samples.dtype.kind == "f" else values
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     if samples.ndim == 2 and samples.dtype.kind != "f":  # past a sensor's few hot pixels
-        high = min(high, 2 * float(np.quantile(finite, 0.999, method="higher")) or high)
+        usual = float(np.quantile(finite, 0.999, method="higher"))
+        high = usual if max(low, 0) < usual < high / 4 else high
     black, white, note = _range(samples.dtype, low, high, stretch)
     np.nan_to_num(values, copy=False, nan=black, posinf=white, neginf=black)
     np.clip(values, black, white, out=values)

@@ -99,7 +99,7 @@ def find_learner(name: str) -> Learner:
 
 
 def train(
-    name: str,
+    learner: str | Learner,
     features: FloatArray,
     examples: Iterable[Example],
     C: float | None = None,
@@ -111,7 +111,8 @@ def train(
     Only rows that they show are read. ``C`` is ignored by a learner that has none.
     ``mixed_units`` says that each column has a unit of its own, as in a table.
     """
-    learner, listed = find_learner(name), [each for each in examples if each.shown]
+    learner = find_learner(learner) if isinstance(learner, str) else learner
+    listed = [each for each in examples if each.shown]
     if not listed:
         raise InputError("There are no examples to learn from.")
     if learner.usual_C is None:
@@ -130,7 +131,9 @@ def train(
     model = learner.build(C)
     model.fit(sets, picks, **({"people": people} if learner.people and any(people) else {}))
 
-    predictor = Predictor(name, learner.title, model, items.shape[1], len(listed), C, scaler=scaler)
+    predictor = Predictor(
+        learner.name, learner.title, model, items.shape[1], len(listed), C, scaler=scaler
+    )
     if learner.solver_trace:
         solver = SolverState(model.objective_, model.gap_, model.n_constraints_)
         predictor = replace(predictor, solver=solver)

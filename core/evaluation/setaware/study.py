@@ -9,11 +9,10 @@ import numpy as np
 
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.datasets.cmu import load_cmu
+from subsetlab.core.datasets.dataset import Dataset as Faces
 from subsetlab.core.datasets.sources import Listing
-from subsetlab.core.evaluation import live_trials
 from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Unit, run_units, stage
-from subsetlab.core.evaluation.sessions import Faces
 from subsetlab.core.evaluation.setaware import trials, write_up
 from subsetlab.core.evaluation.setaware.tasks import CMU, DRAWN, FEATURES, TASKS, Task
 from subsetlab.core.features.embedding import embed_known
@@ -52,8 +51,6 @@ def run(
     if quick:
         tasks = [_shrunk(task) for task in tasks if task.rule in QUICK_RULES]
     units = task_units(tasks, collections, seeds)
-    if not quick:
-        units += live_trials.units(collections, seeds)
     results = run_units(units, out, stage(progress, 0.11, 0.99), n_jobs)
 
     outcomes = {task: _outcome(results, task, seeds) for task in tasks}
@@ -61,7 +58,6 @@ def run(
         write_up.headline(outcomes),
         write_up.chart(outcomes),
         write_up.significance(outcomes, seeds),
-        None if quick else live_trials.table(results, list(collections), seeds),
         write_up.by_seed(outcomes, seeds),
     ]
     report = Report(

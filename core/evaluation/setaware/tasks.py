@@ -7,9 +7,9 @@ import numpy as np
 
 from subsetlab.core.datasets import synthetic
 from subsetlab.core.datasets.blocks import block_task
+from subsetlab.core.datasets.dataset import Dataset as Faces
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.evaluation.protocol import SET_SIZE, paper_split
-from subsetlab.core.evaluation.sessions import Faces
 from subsetlab.core.types import Example, FloatArray, IndexArray
 
 CMU, DRAWN = "CMU faces", "Drawn faces"

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from subsetlab.core.datasets.dataset import Dataset as Faces
 from subsetlab.core.evaluation.protocol import as_arrays
-from subsetlab.core.evaluation.sessions import Faces
 from subsetlab.core.evaluation.setaware.tasks import Task, TaskSets, task_sets
 from subsetlab.core.learners.baselines import ItemLogistic
 from subsetlab.core.learners.incremental import IncrementalSVMOS
