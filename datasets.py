@@ -3,10 +3,19 @@
 from types import MappingProxyType as _ReadOnly
 
 from subsetlab.core.datasets.dataset import Dataset, load_blocks, load_cmu_faces, load_faces
+from subsetlab.core.datasets.rules import compose_rule
 from subsetlab.core.evaluation import simulation as _simulation
 from subsetlab.core.evaluation.simulation import make_choices
 
-__all__ = ["USERS", "Dataset", "load_blocks", "load_cmu_faces", "load_faces", "make_choices"]
+__all__ = [
+    "USERS",
+    "Dataset",
+    "compose_rule",
+    "load_blocks",
+    "load_cmu_faces",
+    "load_faces",
+    "make_choices",
+]
 
 # What each simulated user picks, by the name that ``simulate`` and ``make_choices`` take.
 USERS = _ReadOnly({name: rule.description for name, rule in _simulation.RULES.items()})

@@ -19,6 +19,11 @@ def no_progress(share: float, message: str) -> None:
     """The progress callback for callers that show nothing."""
 
 
+def stage(progress: Progress, start: float, end: float) -> Progress:
+    """The callback for a part of the work, which runs from ``start`` to ``end`` of the whole."""
+    return lambda share, message: progress(start + share * (end - start), message)
+
+
 @dataclass(frozen=True)
 class Example:
     """A ground set, as rows of a collection's feature matrix, and the rows that were picked."""
