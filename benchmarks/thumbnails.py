@@ -19,7 +19,6 @@ from subsetlab.core.images.thumbnails import THUMBNAIL_SIZE, thumbnail
 
 WIDTH, HEIGHT = 4032, 3024
 ROUNDS = 7
-TARGET = 3
 SAVED_AS = {
     "quality 75": {"quality": 75},
     "quality 92, as phones save": {"quality": 92},
@@ -63,10 +62,8 @@ def main() -> None:
             ]
             full, ours = map(statistics.median, zip(*rounds, strict=True))
             size = f"{path.stat().st_size / 1e6:.1f}"
-            rows.append(
-                [title, size, f"{full:.0f}", f"{ours:.0f}", f"{full / ours:.1f}×", f"≥ {TARGET}×"]
-            )
-    print_table(["JPEG", "MB", "full decode, ms", "ours, ms", "speed-up", "target"], rows)
+            rows.append([title, size, f"{full:.0f}", f"{ours:.0f}", f"{full / ours:.1f}×"])
+    print_table(["JPEG", "MB", "full decode, ms", "ours, ms", "speed-up"], rows)
 
 
 if __name__ == "__main__":
