@@ -13,6 +13,7 @@ from subsetlab.core.evaluation.charts import Series, bars, with_baseline
 from subsetlab.core.evaluation.report import Figure, Report, Table
 from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import signed_rank
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.model_selection import assign_folds
 from subsetlab.core.learners.registry import find_learner, train
 from subsetlab.core.metrics import f1, mean_scores
@@ -80,6 +81,7 @@ def predict_fold(
     features: FloatArray, examples: list[Example], learner: str, fold: int
 ) -> list[list[int]]:
     """The rows picked from each grid of one fold, by a model trained on the others."""
+    load_learner_files()  # a worker starts with the built-in learners alone
     held_out = assign_folds(len(examples), FOLDS) == fold
     predictor = train(learner, features, compress(examples, ~held_out))
     grids = (np.array(example.shown) for example in compress(examples, held_out))

@@ -19,6 +19,7 @@ from subsetlab.core.evaluation.report import INDEX, Figure, Picture, Report, Tab
 from subsetlab.core.evaluation.runner import CHECKPOINTS, stage
 from subsetlab.core.features.dinov2 import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.paths import data_home
 from subsetlab.core.types import Example, Progress
 from subsetlab.core.workflows.jobs import Job
@@ -209,6 +210,8 @@ def _comparison_in_child(
         Example(tuple(rows.tolist()), frozenset(rows[mask].tolist()))
         for rows, mask in zip(shown, picked, strict=True)
     ]
+    if load_learner_files():  # which may have been edited since a run that stopped
+        shutil.rmtree(Path(out, CHECKPOINTS), ignore_errors=True)
     study = comparison.declare(features, examples, learners, credits, {"grids": fingerprint})
     runner.run(lambda _: study, Path(out), progress, spare_cores())
 

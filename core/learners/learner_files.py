@@ -1,0 +1,119 @@
+"""Learners that join the registry from somebody's own Python file."""
+
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subsetlab.core.errors import CancelledError, InputError
+from subsetlab.core.learners.registry import Learner, register
+
+# Child processes inherit it, and so load the same files.
+VARIABLE = "SUBSETLAB_LEARNER_FILES"
+_METHODS = ("fit", "decision_function")
+_loaded: dict[Path, list[str]] = {}
+
+
+def load_learner_files(paths: Iterable[Path] = ()) -> list[str]:
+    """Register the learners in these files, and in those that a parent process was given.
+
+    Each file is run once. Returns the name of every learner that has come from a file.
+    """
+    inherited = map(Path, filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)))
+    for path in (path.expanduser().resolve() for path in (*inherited, *paths)):
+        if path not in _loaded:
+            _loaded[path] = _register_classes(path)
+            os.environ[VARIABLE] = os.pathsep.join(map(str, _loaded))
+    return [name for names in _loaded.values() for name in names]
+
+
+def _register_classes(path: Path) -> list[str]:
+    if not path.is_file():
+        raise InputError(f"There is no learner file {path}.")
+    spec = spec_from_file_location(f"subsetlab_learners_{len(_loaded)}", path)
+    if spec is None or spec.loader is None:
+        raise InputError(f"{path.name} is not a Python file. A learner file ends in .py.")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    with _located(path):
+        spec.loader.exec_module(module)
+    classes = {
+        each: [method for method in _METHODS if not hasattr(each, method)]
+        for name, each in vars(module).items()
+        if inspect.isclass(each) and each.__module__ == spec.name and not name.startswith("_")
+    }
+    learners = [_learner(each, path) for each, lacking in classes.items() if not lacking]
+    if not learners:
+        lacks = (f" {each.__name__} lacks {' and '.join(what)}." for each, what in classes.items())
+        raise InputError(
+            f"{path.name} has no class with fit(sets, picks) and decision_function(sets)."
+            + "".join(lacks)
+        )
+    for learner in learners:
+        register(learner)
+    return [learner.name for learner in learners]
+
+
+def _learner(estimator: Any, path: Path) -> Learner:
+    """Its faults become errors that name the line, since pages and commands show no traceback."""
+    title = str(vars(estimator).get("title", estimator.__name__))
+    for name in ("__init__", *_METHODS):
+        setattr(estimator, name, _reporting(getattr(estimator, name), path))
+    estimator.decision_function = _one_score_each(estimator.decision_function, title)
+    estimator()  # one that needs arguments is refused now, and not in front of a class
+    return Learner(estimator.__name__.lower(), title, estimator, scaled=True)
+
+
+def _reporting(method: Callable[..., Any], path: Path) -> Callable[..., Any]:
+    @wraps(method)
+    def call(*arguments: Any, **options: Any) -> Any:
+        with _located(path):
+            return method(*arguments, **options)
+
+    return call
+
+
+def _one_score_each(method: Callable[..., Any], title: str) -> Callable[..., Any]:
+    @wraps(method)
+    def call(self: Any, sets: Any, **options: Any) -> list[np.ndarray]:
+        scores = method(self, sets, **options)
+        try:
+            pairs = zip(scores, sets, strict=True)
+            arrays = [np.asarray(each, dtype=float).reshape(len(items)) for each, items in pairs]
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{title}: decision_function must return a list with an array for each set, "
+                "and in it one number for each item."
+            ) from None
+        if any(np.isnan(array).any() for array in arrays):
+            raise InputError(f"{title}: decision_function gave an item the score NaN.")
+        return arrays
+
+    return call
+
+
+class _LocatedError(InputError):
+    """It names its file and line already."""
+
+
+@contextmanager
+def _located(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (_LocatedError, CancelledError):
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        cause = str(error)
+        if isinstance(error, SyntaxError) and error.filename == str(path):
+            lines, cause = [error.lineno], error.msg
+        place = f"{path.name}, line {lines[-1]}" if lines and lines[-1] else path.name
+        raise _LocatedError(f"{place}: {type(error).__name__}: {cause}") from error
