@@ -180,7 +180,8 @@ class Cycle:
         deal, given = grid.deal, items_at(grid.deal.items, positions)
         if deal.scores is None or grid.is_check:
             return Suggestion([], None)
-        trained = self._model_behind(grid) if given and deal.probabilities else None
+        learner = LEARNERS.get(deal.setup.model)
+        trained = self._model_behind(grid) if given and learner and learner.probabilities else None
         if trained is None:
             rest = [at for at, item in enumerate(deal.items) if item in deal.predicted - given]
             return Suggestion(rest, list(deal.probabilities) if deal.probabilities else None)
