@@ -1,25 +1,29 @@
 """Tables: train on a table of features and a table of choices, then predict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from subsetlab.core.learners.live import LEARNERS
-from subsetlab.core.workflows.adding import Upload
-from subsetlab.core.workflows.fitting import Fitted, fit_tables
-from subsetlab.core.workflows.predicting import Predictions, predict_table
-from subsetlab.pages.widgets.background import finished_job, start_job
+from subsetlab.core.types import Progress
+from subsetlab.core.workflows.fitting import ModelReport, fit_uploads
+from subsetlab.core.workflows.jobs import Job
+from subsetlab.core.workflows.labelling import learner_titles
+from subsetlab.core.workflows.predicting import predict_table
+from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.session import current_workspace
 from subsetlab.pages.widgets.text import heading, notice, plain, section
 
-_PREVIEWED_ROWS = 1000
+_PREVIEWED_ROWS = 100_000
 _EXAMPLES = {
-    "features": "item,price,weight\n007,4.5,120\n012,3.0,80",
+    "features": "item,price,colour\n007,4.5,red\n012,3.0,blue",
     "choices": "trial,item,selected\n1,007,1\n1,012,0",
 }
+# The keys of the two jobs. Each stays in the tab's state, result and all, until an input changes.
+_FIT, _PREDICT = "tables.fit", "tables.predict"
 
 
 def show() -> None:
@@ -32,58 +36,97 @@ def show() -> None:
         _predict(features, fitted)
 
 
-def _upload(label: str) -> Upload | None:
-    file = st.file_uploader(label)
-    return (file.name, file.getvalue()) if file else None
-
-
-def _remembered(key: str, inputs: object, result: object) -> object:
-    """A result lasts as long as the inputs it came from."""
-    if result is not None:
-        st.session_state[key] = (hash(inputs), result)
-    made_from, kept = st.session_state.get(key, (None, None))
-    return kept if made_from == hash(inputs) else None
-
-
-def _train() -> tuple[Upload | None, Fitted | None]:
-    section("1. Train", "CSV files, saved any way that a spreadsheet saves them.")
-    features, choices = _upload("Features"), _upload("Choices")
+def _train() -> tuple[tuple[str, bytes] | None, ModelReport | None]:
+    section("1. Train", "CSV files or workbooks, saved any way that a spreadsheet saves them.")
+    features, choices = _upload("Features", _FIT, _PREDICT), _upload("Choices", _FIT, _PREDICT)
     with st.expander("What the files look like", expanded=not (features or choices)):
         for column, (name, example) in zip(st.columns(2), _EXAMPLES.items(), strict=True):
             column.caption(name.title())
             column.code(example, None)
         plain("List every item shown, picked or not. A participant column is optional.", muted=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        learner = st.selectbox("Learner", LEARNERS, format_func=LEARNERS.__getitem__)
+        titles = learner_titles()
+        learner = st.selectbox(
+            "Learner",
+            titles,
+            format_func=titles.__getitem__,
+            key="tables.learner",
+            on_change=partial(_drop, _FIT, _PREDICT),
+            persist_state="session",
+        )
         pressed = st.button("Train", type="primary", disabled=not (features and choices))
     if pressed and features and choices:
-        work = partial(fit_tables, features, choices, learner=learner)
-        start_job("fit", lambda progress: work(progress=progress))
-    fitted = _remembered("fitted", (features, choices, learner), finished_job("fit"))
-    if not isinstance(fitted, Fitted):
-        return features, None
-    _report(fitted.summary, fitted.notes)
-    download("Model", fitted.model, "model.npz")
+        _drop(_PREDICT)
+        _start(_FIT, partial(fit_uploads, features, choices, learner))
+    if fitted := _result(_FIT):
+        _report(fitted.summary, fitted.notes)
+        download("Model", fitted.model, "model.npz")
     return features, fitted
 
 
-def _predict(trained_on: Upload | None, fitted: Fitted | None) -> None:
+def _predict(trained_on: tuple[str, bytes] | None, fitted: ModelReport | None) -> None:
     section("2. Predict", "With the model just trained, or one saved earlier.")
-    model = _upload("Saved model (optional)") or (("the model", fitted.model) if fitted else None)
-    features = _upload("Features to score (optional)") or trained_on
-    sets = _upload("Ground sets, as trial and item (optional)")
-    if (
-        st.button("Predict", type="primary", disabled=not (model and features))
-        and model
-        and features
-    ):
-        start_job("predict", lambda progress: predict_table(model, features, sets))
-    predictions = _remembered("predicted", (model, features, sets), finished_job("predict"))
-    if isinstance(predictions, Predictions):
+    just_trained = ("the model", fitted.model) if fitted else None
+    model = _upload("Saved model (optional)", _PREDICT) or just_trained
+    features = _upload("Features to score (optional)", _PREDICT) or trained_on
+    sets = _upload("Ground sets, as trial and item (optional)", _PREDICT)
+    pressed = st.button("Predict", type="primary", disabled=not (model and features))
+    if pressed and model and features:
+        _start(_PREDICT, partial(predict_table, model, features, sets))
+    if predictions := _result(_PREDICT):
         _report(predictions.summary, predictions.notes)
         frame = pd.DataFrame(predictions.rows[:_PREVIEWED_ROWS], columns=list(predictions.header))
-        st.dataframe(frame, hide_index=True, height=250)
+        # The table's own download would be cut short, and would not keep ids from being formulas.
+        st.html("<style>.st-key-predictions [data-testid=stElementToolbar]{display:none}</style>")
+        st.container(key="predictions").dataframe(frame, hide_index=True, height=250)
+        if len(predictions.rows) > len(frame):
+            plain(f"These are the first {len(frame):,} rows; the file has them all.", muted=True)
         download("Predictions CSV", predictions.csv, "predictions.csv", "text/csv")
+
+
+def _upload(label: str, *jobs: str) -> tuple[str, bytes] | None:
+    """A file that ``jobs`` depend on. It is kept, though an uploader forgets it on another page."""
+    widget, kept = f"tables.uploader.{label}", f"tables.file.{label}"
+
+    def keep() -> None:
+        file = st.session_state[widget]
+        st.session_state[kept] = (file.name, file.getvalue()) if file else None
+        _drop(*jobs)
+
+    in_uploader = st.file_uploader(label, key=widget, on_change=keep)
+    upload = st.session_state.get(kept)
+    if upload and not in_uploader:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain(f"Using {upload[0]}", muted=True)
+            st.button("Remove", key=f"{widget}.remove", on_click=keep, type="tertiary")
+    return upload
+
+
+def _drop(*jobs: str) -> None:
+    for key in jobs:
+        if job := st.session_state.pop(key, None):
+            job.cancel()
+
+
+def _start(key: str, work: Callable[[Progress], Any]) -> None:
+    _drop(key)
+    st.session_state[key] = Job(work)
+
+
+def _result(key: str) -> Any:
+    """Show the job's progress or its error, or else return what it made."""
+    job = st.session_state.get(key)
+    if job is None:
+        return None
+    if job.running:
+        job_progress(job, f"{key}.progress", cancellable=True)
+    elif job.cancelled:
+        notice("Cancelled.")
+    elif job.error:
+        notice(job.error, "error")
+    else:
+        return job.result
+    return None
 
 
 def _report(summary: str, notes: Sequence[str]) -> None:

@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from subsetlab.core.learners.live import LEARNERS
+from subsetlab.core.cli.progress import terminal_progress
+from subsetlab.core.learners.registry import DEFAULT, LEARNERS
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.workflows.fitting import fit_tables, require_separate_output
 
@@ -15,8 +16,8 @@ def user_path(text: str) -> Path:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     files = {
-        "--features": ("CSV", "the column item, then numeric columns"),
-        "--choices": ("CSV", "the columns trial, item, selected, and optionally participant"),
+        "--features": ("TABLE", "CSV or a workbook: the column item, then numbers or categories"),
+        "--choices": ("TABLE", "the columns trial, item, selected, and optionally participant"),
         "--out": ("MODEL", "the model file to write"),
     }
     for flag, (metavar, text) in files.items():
@@ -24,8 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--learner",
         choices=LEARNERS,
-        default="automatic",
-        help="default: automatic, the simplest model that the choices support",
+        default=DEFAULT,
+        help=f"default: {DEFAULT}, which needs no setting",
     )
     parser.add_argument(
         "--C", type=float, metavar="C", help="how closely to fit the choices (default: automatic)"
@@ -37,13 +38,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     require_separate_output(options.out, [options.features, options.choices])
-    fitted = fit_tables(
-        options.features,
-        options.choices,
-        learner=options.learner,
-        C=options.C,
-        participant=options.participant,
-    )
+    with terminal_progress() as progress:
+        fitted = fit_tables(
+            options.features,
+            options.choices,
+            learner=options.learner,
+            C=options.C,
+            participant=options.participant,
+            progress=progress,
+        )
     with replacing(options.out) as file:
         file.write(fitted.model)
     print(*fitted.notes, fitted.summary, f"Wrote {options.out}", sep="\n", file=sys.stderr)

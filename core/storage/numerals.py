@@ -1,4 +1,8 @@
-"""Numbers and yes-or-no answers as people and spreadsheets write them."""
+"""Numbers and yes-or-no answers as people and spreadsheets write them.
+
+A spreadsheet saves a cell as it shows it: 1.234,5 or 12% or (3 €). pandas reads none of these
+unless told the marks, and then makes text of the whole column at the first odd cell.
+"""
 
 import re
 import unicodedata
@@ -14,7 +18,12 @@ MAX_MAGNITUDE = 1e30
 _YES = "true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro sí si sì sim vero waar"
 _NO = "false f no n ☐ falsch nein faux non falso não nee onwaar"
 _TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-_AS_NUMBERS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# Single letters are more often categories than answers.
+AS_NUMBERS = {word: float(answer) for word, answer in _TRUTH.items() if len(word) > 1}
+MISSING = frozenset(
+    {"", "-", "–", ".", "?", "<na>", "na", "n/a", "n.a.", "nan", "null", "missing"}
+    | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
+)
 
 _DRESSED = re.compile(
     r"(?P<sign>[+-]?)[$€£¥]? ?(?P<inner_sign>-?)(?P<digits>[0-9.,][0-9.,' ]*?)"
@@ -31,7 +40,7 @@ _SHAPES = {
 
 
 class NumberError(ValueError):
-    """Why a cell is not a number, and which cell of the row it is."""
+    """Why a cell is not a number, and which cell it is."""
 
     def __init__(self, cause: str, position: int = 0) -> None:
         super().__init__(cause)
@@ -51,6 +60,8 @@ def readings(cell: str) -> dict[str, float]:
     text = unicodedata.normalize("NFKC", cell[:200]).translate(_PLAIN_LETTERS).strip().lstrip("'")
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
     parts = _DRESSED.fullmatch(text)
     if len(cell) > 200 or not parts or (parts["sign"] and parts["inner_sign"]):
         return {}
@@ -64,13 +75,13 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_numeric(cell: str) -> bool:
-    return bool(readings(cell)) or cell.strip().casefold() in _AS_NUMBERS
+    return cell.lstrip("-").replace(".", "", 1).isdecimal() or bool(readings(cell))
 
 
-def decimal_marks(rows: Iterable[Sequence[str]]) -> set[str]:
+def decimal_marks(columns: Iterable[Sequence[str]]) -> set[str]:
     """The decimal marks that some cell proves to be in use: 0,5 does, and 1,234 does not."""
     proved: set[str] = set()
-    for cells in rows:
+    for cells in columns:
         joined = "".join(cells)
         for mark in {".", ","} - proved:
             if mark in joined and any(readings(cell).keys() == {mark} for cell in cells):
@@ -79,7 +90,7 @@ def decimal_marks(rows: Iterable[Sequence[str]]) -> set[str]:
 
 
 def parse_numbers(cells: Sequence[str], marks: str) -> FloatArray:
-    """One row of numbers. In a cell such as 1,234 the mark is decimal if it is among ``marks``.
+    """A column of numbers. In a cell such as 1,234 the mark is decimal if it is among ``marks``.
 
     With one mark, the other separates thousands. Whatever is left in doubt is an error.
     """
@@ -106,8 +117,8 @@ def _number(cell: str, marks: str, position: int) -> float:
             )
         values = {found[usable[0]]}
     if not values:
-        if (word := cell.strip().casefold()) in _AS_NUMBERS:
-            return _AS_NUMBERS[word]
+        if (word := cell.strip().casefold()) in AS_NUMBERS:
+            return AS_NUMBERS[word]
         raise NumberError("is not a number", position)
     if abs(value := values.pop()) > MAX_MAGNITUDE:
         raise NumberError(f"is beyond the limit of ±{MAX_MAGNITUDE:g}", position)

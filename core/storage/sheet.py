@@ -1,17 +1,20 @@
-"""Reading delimited text as spreadsheets save it: any common encoding, separator and preamble."""
+"""A text table or a workbook as named columns of text, wherever its header stands."""
 
-import codecs
 import csv
 import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.spreadsheet import unprotect
+from subsetlab.core.types import Progress, no_progress
+
+if TYPE_CHECKING:  # model files need this module at start-up, and pandas is slow to import
+    import pandas as pd
 
 # A file on disk, or an upload's name and content.
 Source: TypeAlias = Path | tuple[str, bytes]
@@ -19,23 +22,30 @@ Source: TypeAlias = Path | tuple[str, bytes]
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 10_000
+MAX_CELLS = 60_000_000
+MAX_ROW_BYTES = 2_000_000
 HEADER_WITHIN = 50
 
-_SEPARATORS = ",;\t|"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+# What other tools call our columns, as patterns of ``column_key``, the likeliest first.
+_NUMBERED = r"(s(?= this))?( ?(id|no|nr|n|num|number|index|code|name|thisn|thisrepn))?"
+SYNONYMS = {
+    "item": ["(item|alt|alternative|stimulus|image|file)( ?(id|no|name))?", "id"],
+    "shown": ["(items )?(shown|offered|displayed|presented)", "items|options|alternatives"],
+    "selected": ["(items )?(selected|chosen|picked)", "choices?|selection|picks?"],
+    "trial": [f"(trial|choice ?set|situation){_NUMBERED}|chid"],
+    "participant": [
+        f"(participant|subject|subj|respondent|person){_NUMBERED}",
+        "prolific pid|response ?id",
+    ],
 }
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or an archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x1f\x8b": "compressed",
-    b"%PDF": "a PDF",
-}
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+BLOCK = re.compile(f"(block|session|run|round|wave|day|phase|list){_NUMBERED}")
+# What pandas, R and people call a column of row names or row numbers.
+UNNAMED = re.compile(r"|(unnamed:|x|)( [0-9]+)+|x|index|level 0|row ?(names?|id|no)?|#|nr? ?|no ?")
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PADDING = " \t\r\n\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\x1a"
 _QUOTED_AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)  # ="007", which keeps a spreadsheet's zeros
+_CELLS_AT_ONCE = 1_000_000
 
 
 def source_name(source: Source) -> str:
@@ -62,7 +72,7 @@ def read_source(source: Source, limit: int) -> bytes:
 
 def clean_text(cell: str) -> str:
     """A name as it was meant: no padding, no protection, one Unicode form."""
-    text = cell.strip().strip(_INVISIBLE).strip()
+    text = cell.strip().strip(_PADDING)
     if quoted := _QUOTED_AS_TEXT.fullmatch(text):
         text = quoted[1]
     return unicodedata.normalize("NFC", unprotect(text).strip())
@@ -70,7 +80,7 @@ def clean_text(cell: str) -> str:
 
 def column_key(name: str) -> str:
     """What two spellings of one column's name have in common."""
-    return re.sub(r"[\s_]+", " ", name.casefold())
+    return re.sub(r"[\s_.]+", " ", name.casefold())
 
 
 def quote(text: str) -> str:
@@ -79,21 +89,34 @@ def quote(text: str) -> str:
     return f"“{shown}{'…' if len(text) > 60 else ''}”"
 
 
-class Sheet:
-    """A table whose header is the first row that holds all the ``required`` columns."""
+def first_few(texts: Sequence[str], most: int = 5) -> str:
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" * (len(texts) > most))
 
-    def __init__(self, source: Source, required: Sequence[str]) -> None:
+
+class Sheet:
+    """The table under the first row that has all the columns of one of the ``layouts``.
+
+    ``cells`` holds text. Its columns are positions, and its index numbers the rows as a
+    spreadsheet does. ``roles`` gives the positions of the columns that ``SYNONYMS`` lists.
+    """
+
+    def __init__(
+        self, source: Source, *layouts: Sequence[str], progress: Progress = no_progress
+    ) -> None:
         self.name = source_name(source)
         self.notes: list[str] = []
-        self._content = read_source(source, MAX_BYTES)
-        self._encoding = self._find_encoding()
-        self.separator, self.header_row, self.header = self._find_header(required)
-        if len(self.header) > MAX_COLUMNS:
-            raise LimitError(f"{self.name} has over {MAX_COLUMNS:,} columns, which is the limit.")
-        self._keys = [column_key(name) for name in self.header]
+        self.separator = ""  # a workbook has none
+        content = read_source(source, MAX_BYTES)
+        if content.startswith(_WORKBOOKS):
+            cells = self._read_workbook(content, layouts)
+        else:
+            cells = self._read_text(self._as_utf8(content), layouts, progress)
+        self.cells = self._body(cells.set_axis(cells.index + 1))
         self._positions: dict[str, list[int]] = {}
-        for position, key in enumerate(self._keys):
-            self._positions.setdefault(key, []).append(position)
+        for position, name in enumerate(self.header):
+            self._positions.setdefault(column_key(name), []).append(position)
+        for role in self.roles:
+            self.position(role)  # refuses a second column of that name
 
     def position(self, column: str) -> int | None:
         positions = self._positions.get(column_key(column), [])
@@ -103,104 +126,208 @@ class Sheet:
                 raise self.error(self.header_row, f"two columns are called {quote(column)}")
         return positions[0] if positions else None
 
+    def names(self, position: int) -> "pd.Series":
+        """A column of ids or words, each as ``clean_text`` gives it."""
+        column = self.cells[position]
+        return column.map({cell: clean_text(cell) for cell in column.unique()}).astype(object)
+
+    def required_names(self, position: int, what: str) -> "pd.Series":
+        names = self.names(position)
+        if (empty := names == "").any():
+            raise self.error(empty.idxmax(), f"the {what} is empty; every row needs one")
+        return names
+
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.name}, row {row}: {cause}.")
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row of data, as wide as the header, with its number as a spreadsheet shows it."""
-        width, count = len(self.header), 0
-        for number, cells in self._records(self.separator, strict_after=self.header_row):
-            if number > MAX_ROWS:
-                raise LimitError(f"{self.name} has over {MAX_ROWS:,} rows, which is the limit.")
-            if number <= self.header_row or not any(map(clean_text, cells)):
-                continue
-            if any(map(clean_text, cells[width:])):
-                raise self.error(
-                    number,
-                    f"there are more cells than the header's {width}. Name every column, and put "
-                    f"quotes round a value that contains {quote(self.separator)}",
-                )
-            cells = cells[:width] + [""] * (width - len(cells))
-            if not self._repeats_header(cells):
-                count += 1
-                yield number, cells
-        if count == 0:
-            raise InputError(f"{self.name} has a header but no rows.")
+    def skip(self, rows: Sequence[int], what: str) -> None:
+        """Leave rows out, and say so."""
+        if len(rows):
+            self.cells = self.cells.drop(rows)
+            listed = f"row{'s' * (len(rows) > 1)} {first_few([str(row) for row in rows])}"
+            self.notes.append(f"Skipped {listed} of {self.name}: {what}.")
+        if self.cells.empty:
+            raise InputError(f"{self.name} has a header but no rows of data.")
 
-    def _repeats_header(self, cells: list[str]) -> bool:
-        """Files joined end to end keep their headers."""
-        pairs = zip(cells, self._keys, strict=True)
-        return all(column_key(clean_text(cell)) == key for cell, key in pairs)
+    def _require_within(self, limit: int, count: int, what: str) -> None:
+        if count > limit:
+            raise LimitError(f"{self.name} has over {limit:,} {what}, which is the limit.")
 
-    def _records(self, separator: str, strict_after: int | None) -> Iterator[tuple[int, list[str]]]:
-        lines = io.TextIOWrapper(io.BytesIO(self._content), self._encoding, newline="")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        number = 0
-        try:
-            for number, cells in enumerate(reader, start=1):
-                spans_lines = reader.line_num > number
-                if spans_lines and strict_after is not None and number > strict_after:
-                    self._check_quotes(number, cells, separator)
-                yield number, cells
-        except csv.Error as error:
-            if strict_after is not None:
-                cause = "a cell is too long; a quotation mark is probably never closed"
-                raise self.error(number + 1, cause) from error
+    def _as_utf8(self, content: bytes) -> bytes:
+        from charset_normalizer import from_bytes
 
-    def _check_quotes(self, number: int, cells: list[str], separator: str) -> None:
-        """A quotation mark left open swallows the rows after it into one cell."""
-        for cell in cells:
-            later_lines = cell.splitlines()[1:]
-            if any(line.count(separator) >= len(self.header) - 1 for line in later_lines):
-                raise self.error(number, "a quotation mark is opened and not closed")
-
-    def _find_header(self, required: Sequence[str]) -> tuple[str, int, list[str]]:
-        nearest: set[str] = set()
-        for separator in _SEPARATORS:
-            for number, cells in islice(self._records(separator, None), HEADER_WITHIN):
-                names = [clean_text(cell) for cell in cells[: 2 * MAX_COLUMNS]]
-                while names and not names[-1]:
-                    names.pop()
-                if names and column_key(names[0].lstrip("# ")) in required:
-                    names[0] = names[0].lstrip("# ")  # NumPy writes the header as a comment
-                found = set(required) & {column_key(name) for name in names}
-                if len(found) == len(required) and sum(map(bool, names)) > 1:
-                    return separator, number, names
-                nearest = max(nearest, found, key=len)
-        missing = [column for column in required if column not in nearest]
-        if not missing:
-            raise InputError(f"{self.name} has no column beside {quote(required[0])}.")
-        raise InputError(
-            f"{self.name} has no column called {' or '.join(map(quote, missing))}. One of the "
-            f"first {HEADER_WITHIN} rows must be a header with {', '.join(required)}, "
-            "separated by commas, semicolons or tabs."
-        )
-
-    def _find_encoding(self) -> str:
-        content = self._content
         if not content.strip():
             raise InputError(f"{self.name} is empty.")
-        for signature, kind in _NOT_TEXT.items():
-            if content.startswith(signature):
-                raise InputError(f"{self.name} is {kind}, not a text table. Save it as CSV.")
-        marked = [name for mark, name in _MARKS.items() if content.startswith(mark)]
-        if marked:
-            encodings = marked[:1]
-        elif 10 * (start := content[:400]).count(0) > len(start):
-            little = start[1::2].count(0) > start[::2].count(0)
-            encodings = ["utf-16-le" if little else "utf-16-be"]
-        else:
-            encodings = ["utf-8-sig", "cp1252", "mac-roman"]
-        for encoding in encodings:
-            try:
-                if "\0" in content.decode(encoding):
-                    break
-            except UnicodeDecodeError:
-                continue
-            if not encoding.startswith("utf"):
-                self.notes.append(
-                    f"{self.name} is not UTF-8, and was read as Western European text. "
-                    "If names look wrong, save it as “CSV UTF-8”."
+        lines = 1 + max(content.count(end, 0, -2) for end in (b"\n", b"\r"))
+        self._require_within(MAX_ROWS, lines, "rows")
+        self._require_within(MAX_ROW_BYTES, max(map(len, content.splitlines())), "bytes in a row")
+        # Excel saves text in each of these. The first that fits is taken: the library's scoring
+        # of prose misjudges a table, so it is given nothing to score.
+        saved_as = ["utf_8", "utf_16", "utf_32", "cp1252", "mac_roman"]
+        text = from_bytes(
+            content, 1, 1, threshold=100, cp_isolation=saved_as, preemptive_behaviour=False
+        ).best()
+        if text is None or "\0" in str(text):
+            raise InputError(f"{self.name} is damaged or is not a table. Save it as “CSV UTF-8”.")
+        if not text.encoding.startswith("utf"):
+            self.notes.append(
+                f"{self.name} is not UTF-8, and was read as Western European text. "
+                "If names look wrong, save it as “CSV UTF-8”."
+            )
+        return str(text).encode()
+
+    def _read_text(
+        self, content: bytes, layouts: Sequence[Sequence[str]], progress: Progress
+    ) -> "pd.DataFrame":
+        import pandas as pd
+
+        start = content[:MAX_ROW_BYTES].decode(errors="ignore")
+        heads = {separator: list(_first_rows(start, separator)) for separator in ",;\t|"}
+        self.separator = self._find_header(heads, layouts)
+        width = max(len(self.header), *map(len, heads[self.separator]))
+        self._require_within(MAX_COLUMNS, width, "columns")
+        self._require_within(MAX_CELLS, width * max(map(content.count, b"\n\r")), "cells")
+        file, chunks = io.BytesIO(content), []
+        try:
+            for chunk in pd.read_csv(
+                file,
+                sep=self.separator,
+                names=range(width + 1),  # a spare column shows a row that is too long
+                dtype=str,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                chunksize=_CELLS_AT_ONCE // width,
+            ):
+                chunks.append(chunk)
+                progress(file.tell() / len(content), f"Reading {self.name}")
+        except pd.errors.ParserError as error:
+            if unclosed := re.search(r"starting at row (\d+)", str(error)):
+                raise self._unclosed_quote(int(unclosed[1]) + 1) from error
+            if too_long := re.search(r"in line (\d+)", str(error)):
+                raise self._too_many_cells(int(too_long[1])) from error
+            raise InputError(f"{self.name} is damaged: {error}") from error
+        cells = pd.concat(chunks)
+        if b'"' in content:  # two stray quotation marks swallow the rows between them
+            swallowed = rf"[\r\n](?:[^\r\n]*?[{self.separator}]){{{min(len(self.header) - 1, 9)}}}"
+            for position in cells:
+                if (found := cells[position][self.header_row :].str.contains(swallowed)).any():
+                    raise self._unclosed_quote(found.idxmax() + 1)
+        return cells
+
+    def _read_workbook(self, content: bytes, layouts: Sequence[Sequence[str]]) -> "pd.DataFrame":
+        import pandas as pd
+        from python_calamine import CalamineError
+
+        try:
+            sheets = pd.read_excel(
+                io.BytesIO(content),
+                None,
+                header=None,
+                dtype=str,
+                na_filter=False,
+                engine="calamine",
+            )
+        except CalamineError as error:
+            raise InputError(f"{self.name} could not be read as a workbook: {error}.") from error
+        heads = {title: cells[:HEADER_WITHIN].values.tolist() for title, cells in sheets.items()}
+        title = self._find_header(heads, layouts)
+        self._require_within(MAX_COLUMNS, sheets[title].shape[1], "columns")
+        if sum(map(bool, heads.values())) > 1:
+            self.notes.append(f"Read the sheet {quote(title)} of {self.name}.")
+        return sheets[title]
+
+    def _find_header(
+        self, heads: dict[str, list[list[str]]], layouts: Sequence[Sequence[str]]
+    ) -> str:
+        """Which of these readings of the first rows has the header. Our own names come first."""
+        nearest: set[str] = set()
+        for leniency, layout in product(range(3), layouts):
+            found = []
+            for reading, rows in heads.items():
+                for number, cells in enumerate(rows, start=1):
+                    header = _header(cells, rows[number : number + 3] if leniency == 2 else [])
+                    roles = _roles(header, leniency)
+                    if roles.keys() >= set(layout) and sum(map(bool, header)) > (leniency < 2):
+                        found.append((reading, number, header))
+                        break
+                    if leniency == 2 and len(header) > 1:  # only the table's first row will do
+                        break
+                    nearest = max(nearest, roles.keys() & set(layouts[0]), key=len)
+            if found:
+                # A workbook may hold features and choices: the features have fewer of our columns.
+                reading, self.header_row, self.header = min(
+                    found, key=lambda each: len(_roles(each[2], 1).keys() - set(layout))
                 )
-            return encoding
-        raise InputError(f"{self.name} is damaged or is not text. Save it as “CSV UTF-8”.")
+                self.roles = _roles(self.header, max(leniency, 1))
+                return reading
+        if not (missing := [column for column in layouts[0] if column not in nearest]):
+            raise InputError(f"{self.name} has no column beside {quote(layouts[0][0])}.")
+        raise InputError(
+            f"{self.name} has no column called {' or '.join(map(quote, missing))}. One of the "
+            f"first {HEADER_WITHIN} rows must be a header with {', '.join(layouts[0])}."
+        )
+
+    def _body(self, cells: "pd.DataFrame") -> "pd.DataFrame":
+        """The rows of data: no titles, empty rows, or headers of files joined end to end."""
+        cells = cells[self.header_row :].apply(lambda column: column.str.strip(_PADDING))
+        filled, width = (cells != "").to_numpy(dtype=bool), len(self.header)
+        if (too_long := filled[:, width:].any(axis=1)).any():
+            raise self._too_many_cells(cells.index[too_long.argmax()])
+        cells = cells.iloc[filled.any(axis=1), :width]
+        keys, last = list(map(column_key, self.header)), self.header[-1].lower()
+        repeats = [
+            row
+            for row, *texts in cells[cells[width - 1].str.lower() == last].itertuples()
+            if [column_key(clean_text(text)) for text in texts] == keys
+        ]
+        if len(repeats) == len(cells):
+            raise InputError(f"{self.name} has a header but no rows.")
+        return cells.drop(repeats)
+
+    def _too_many_cells(self, row: int) -> InputError:
+        cause = f"there are more cells than the header's {len(self.header)}. Name every column"
+        if self.separator:
+            cause += f", and put quotes round a value that contains {quote(self.separator)}"
+        return self.error(row, cause)
+
+    def _unclosed_quote(self, row: int) -> InputError:
+        return self.error(row, "a quotation mark is opened and not closed")
+
+
+def _first_rows(text: str, separator: str) -> Iterator[list[str]]:
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        yield from islice(rows, HEADER_WITHIN)
+    except csv.Error:  # with the wrong separator, a wide row is one overlong cell
+        return
+
+
+def _header(cells: list[str], rows_below: list[list[str]]) -> list[str]:
+    """A row as column names. Where no name marks it out, only the rows below can."""
+    names = [clean_text(cell) for cell in cells[: MAX_COLUMNS + 1]]
+    while names and not names[-1]:
+        names.pop()
+    if names and column_key(names[0].lstrip("# ")) in SYNONYMS:
+        names[0] = names[0].lstrip("# ")  # NumPy writes the header as a comment
+    if len(names) > 1 and names[0] and {len(row) for row in rows_below} == {len(cells) + 1}:
+        names.insert(0, "")  # R's write.table puts no heading over the row names
+    is_title = any(cell.strip() for row in rows_below for cell in row[len(names) :])
+    return [] if is_title else names
+
+
+def _roles(header: list[str], leniency: int) -> dict[str, int]:
+    """By our own names; from a leniency of 1 by synonyms too; at 2, row names are the items."""
+    keys = [column_key(name) for name in header]
+    roles = {role: keys.index(role) for role in SYNONYMS if role in keys}
+    for role, patterns in SYNONYMS.items() if leniency else ():
+        for pattern in map(re.compile, patterns):
+            for position, key in enumerate(keys):
+                if pattern.fullmatch(key) and position not in roles.values():
+                    roles.setdefault(role, position)
+    if leniency and "selected" in roles and "id" in keys and keys.index("id") != roles.get("item"):
+        # xlogit calls the trial "id"; beside a trial, as in mlogit's data, it is the person.
+        roles.setdefault("participant" if "trial" in roles else "trial", keys.index("id"))
+    if leniency == 2 and len(keys) > 1 and UNNAMED.fullmatch(keys[0]):
+        roles.setdefault("item", 0)
+    return roles

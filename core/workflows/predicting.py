@@ -9,15 +9,17 @@ from subsetlab.core.datasets.sources import Rejected, SourceFile, inspect_file, 
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.spreadsheet import csv_bytes
+from subsetlab.core.storage.choice_table import Trials, read_sets
+from subsetlab.core.storage.feature_table import FeatureTable, read_features
 from subsetlab.core.storage.model_file import TABLE, SavedModel, read_model
 from subsetlab.core.storage.sheet import Source, source_name
-from subsetlab.core.storage.tables import FeatureTable, Trial, read_features, read_sets
-from subsetlab.core.types import FloatArray, Progress, no_progress
-from subsetlab.core.workflows.fitting import require_separate_output
+from subsetlab.core.types import FloatArray, Progress, no_progress, stage
+from subsetlab.core.workflows.fitting import for_participant, require_separate_output
 from subsetlab.core.workflows.wording import counted
 
 _COLUMNS = ("item", "score", "selected")
 _READING_SHARE = 0.3
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -42,44 +44,48 @@ def predict_path(
         raise InputError(f"{items} does not exist.")
     if saved.features == TABLE and items.is_dir():
         saved.require_image_features()
-    if saved.features == TABLE or items.suffix.lower() in (".csv", ".tsv", ".txt"):
-        return _predict_table(saved, items, sets)
+    if saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES:
+        return _predict_table(saved, items, sets, progress)
     if sets:
         raise InputError("--sets goes with a table of features, not with images.")
     return _predict_images(saved, items, out, progress)
 
 
-def predict_table(model: Source, features: Source, sets: Source | None = None) -> Predictions:
-    return _predict_table(read_model(model), features, sets)
+def predict_table(
+    model: Source, features: Source, sets: Source | None = None, progress: Progress = no_progress
+) -> Predictions:
+    return _predict_table(read_model(model), features, sets, progress)
 
 
-def _predict_table(saved: SavedModel, features: Source, sets: Source | None) -> Predictions:
+def _predict_table(
+    saved: SavedModel, features: Source, sets: Source | None, progress: Progress
+) -> Predictions:
     if saved.features != TABLE:
         raise InputError(
             f"This model was trained on images, so it cannot score {source_name(features)}. "
             "Give it a folder of images."
         )
-    table = read_features(features, saved.columns)
+    table = read_features(features, saved.columns, stage(progress, 0, _READING_SHARE))
+    progress(_READING_SHARE, "Scoring")
     if sets is None:
-        return _predict_collection(saved, table.items, table.values, "item", table.notes)
-    trials, notes = read_sets(sets, table)
-    return _predict_trials(saved, table, trials, (*table.notes, *notes))
+        return _predict_collection(saved, table.items.names, table.values, "item", table.notes)
+    trials = read_sets(sets, table.items)
+    return _predict_trials(saved, table, trials, stage(progress, _READING_SHARE, 1))
 
 
 def _predict_trials(
-    saved: SavedModel, table: FeatureTable, trials: list[Trial], notes: tuple[str, ...]
+    saved: SavedModel, table: FeatureTable, sets: Trials, progress: Progress
 ) -> Predictions:
-    by_line: dict[int, tuple[object, ...]] = {}
-    first = 0 if trials[0].participant else 1
-    for participant, name, example, lines in trials:
-        items = table.values[list(example.shown)]
-        scores, picked = saved.predictor.scores(items), set(saved.predictor.predict(items))
-        for at, (row, line) in enumerate(zip(example.shown, lines, strict=True)):
-            cells = (participant, name, table.items[row], float(scores[at]), int(at in picked))
-            by_line[line] = cells[first:]
-    rows = [by_line[line] for line in sorted(by_line)]
-    summary = f"{_summary(saved, rows, 'item')} in {counted(len(trials), 'trial')}."
-    return Predictions(("participant", "trial", *_COLUMNS)[first:], rows, summary, notes)
+    in_order: dict[int, tuple[object, ...]] = {}
+    for done, (key, example, order) in enumerate(sets.trials):
+        progress(done / len(sets.trials), "Scoring")
+        predictor = for_participant(saved.predictor, example.person)
+        scores = predictor.scores(table.values[list(example.shown)]).tolist()
+        for place, row, score in zip(order, example.shown, scores, strict=True):
+            in_order[place] = (*key, table.items.names[row], score, int(score > 0))
+    rows = [in_order[place] for place in range(len(in_order))]
+    summary = f"{_summary(saved, rows, 'item')} in {counted(len(sets.trials), 'trial')}."
+    return Predictions((*sets.key_columns, *_COLUMNS), rows, summary, (*table.notes, *sets.notes))
 
 
 def _predict_collection(
@@ -121,12 +127,8 @@ def _predict_images(saved: SavedModel, source: Path, out: Path, progress: Progre
         if not readable:
             first = f" {rejected[0].name}: {rejected[0].cause}" if rejected else ""
             raise InputError(f"There is no readable image in {source}.{first}")
-
-        def embedding(share: float, message: str) -> None:
-            progress(_READING_SHARE + (1 - _READING_SHARE) * share, message)
-
         images = [(digest, file.path) for digest, file in readable]
-        features = embed_known(images, saved.features, embedding)
+        features = embed_known(images, saved.features, stage(progress, _READING_SHARE, 1))
     names = [file.name for _, file in readable]
     return _predict_collection(saved, names, features, "image", rejected=rejected)
 

@@ -1,22 +1,25 @@
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from subsetlab import embed, load_model
 from subsetlab.core.cli.main import main
 from subsetlab.core.datasets.builtin import drawn_faces
+from subsetlab.core.errors import CancelledError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.live import train
+from subsetlab.core.learners.registry import train
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.model_file import save_model
 from subsetlab.core.types import Example
 from subsetlab.core.workflows.exporting import CHOICE_COLUMNS
-from subsetlab.core.workflows.fitting import fit_tables
+from subsetlab.core.workflows.fitting import fit_tables, fit_uploads
 from subsetlab.core.workflows.predicting import predict_table
-from support.data import ROOT
+from support.data import ROOT, real_data
 from support.live import grids, plain
 
 FIT = "fit --features features.csv --choices choices.csv --out"
@@ -59,7 +62,8 @@ def tables(tmp_path, monkeypatch):
 
 def test_fit_then_predict(capsys):
     assert run(f"{FIT} model") == 0
-    assert "2 participants" in capsys.readouterr().err
+    messages = capsys.readouterr().err
+    assert messages.startswith("  0% [---") and "2 participants" in messages
     assert run("predict model features.csv --out out.csv") == 0
     rows = rows_of("out.csv")
     assert list(rows[0]) == ["item", "score", "selected"]
@@ -93,9 +97,54 @@ def test_uploads_and_one_participant():
         (name, Path(name).read_bytes()) for name in ("features.csv", "choices.csv")
     )
     fitted = fit_tables(features, choices, learner="svmos", participant="q")
-    assert [trial.example for trial in fitted.trials] == list(EXAMPLES.values())[1::2]
+    assert [trial.example for trial in fitted.trials] == [
+        replace(each, person="q") for each in list(EXAMPLES.values())[1::2]
+    ]
     predictions = predict_table(("model", fitted.model), features)
     assert [row[0] for row in predictions.rows] == IDS
+
+
+def test_cancelling_ends_the_process_that_trains():
+    def cancel(share, message):
+        if message.startswith("Training"):
+            workers.extend(set(psutil.Process().children()) - before)
+            raise CancelledError
+
+    workers, before = [], set(psutil.Process().children())
+    uploads = [(name, Path(name).read_bytes()) for name in ("features.csv", "choices.csv")]
+    with pytest.raises(CancelledError):
+        fit_uploads(*uploads, "setaware", cancel)
+    assert [worker.is_running() for worker in workers] == [False]
+
+
+def test_each_participant_gets_their_own_taste():
+    rows = [
+        (person, key, IDS[row], (FEATURES[row, 0] > 0) == (person == "p"))
+        for person in "pq"
+        for key, each in EXAMPLES.items()
+        for row in each.shown
+    ]
+    write_csv(Path("choices.csv"), ["subject", "trial", "item", "selected"], rows)
+    assert run(f"{FIT} model") == 0
+    assert run("predict model features.csv --sets choices.csv --out out.csv") == 0
+    predicted = [row["selected"] == "1" for row in rows_of("out.csv")]
+    assert np.mean(np.equal(predicted, [row[-1] for row in rows])) > 0.85
+
+
+def test_files_as_other_tools_save_them_give_the_clean_model():
+    cases = real_data("../cases/tables")
+
+    def fit(features="features.csv", choices="choices.csv"):
+        return fit_tables(cases / features, cases / choices, learner="svmos", C=1).predictor
+
+    clean = fit().weights
+    assert fit("long.csv", "long.csv").weights == pytest.approx(clean)
+    assert fit("features-missing.csv").weights == pytest.approx(clean, abs=0.1)
+    assert fit("features-category.csv").width == 6
+    for path in [*cases.glob("features-*"), *cases.glob("choices-*")]:
+        role, kind = path.stem.split("-", 1)
+        if kind not in ("missing", "category"):
+            assert fit(**{role: path.name}).weights == pytest.approx(clean), path.name
 
 
 @pytest.mark.parametrize(
@@ -105,9 +154,10 @@ def test_uploads_and_one_participant():
         (f"{FIT} link.csv", "would overwrite features.csv"),
         (f"{FIT} .", "is a folder"),
         (f"{FIT} new --participant z", "It has “p”, “q”"),
-        (f"{FIT} new --C 0", "C must"),
+        (f"{FIT} new --learner svmos --C 0", "C must"),
         (f"{FIT} new --features gone.csv", "gone.csv could not be read"),
         (f"{FIT} new --choices picks.csv", "Everything in picks.csv is selected"),
+        (f"{FIT} new --features choices.csv --choices features.csv", "seem to be swapped"),
         ("predict model features.csv --out model", "would overwrite model"),
         ("predict model features.csv --sets choices.csv --out ./choices.csv", "would overwrite"),
         ("predict features.csv model --out new", "not a Subset Lab model"),
@@ -132,7 +182,7 @@ def photos():
     Path("photos", "sub").mkdir(parents=True)
     paths = [Path(shutil.copy(file.path, "photos/sub")) for file in files]
     liked = frozenset(at for at, file in enumerate(files) if file.attributes["eyes"] != "open")
-    predictor, _ = train(embed(paths, "classic"), {0: Example(tuple(range(12)), liked)})
+    predictor = train("svmos", embed(paths, "classic"), [Example(tuple(range(12)), liked)])
     for name, version in {"model": KINDS["classic"].version, "old": "0"}.items():
         save_model(
             Path(name), predictor, features="classic", features_version=version, grid_size=12
