@@ -16,7 +16,7 @@ from subsetlab.core.learners.registry import find_learner
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.storage.array_archive import DAMAGE, MAX_BYTES, ArrayArchive, pack
 from subsetlab.core.storage.atomic import replacing
-from subsetlab.core.storage.sheet import Source, column_key, quote, read_source, source_name
+from subsetlab.core.storage.sheet import Source, quote, read_source, source_name
 from subsetlab.core.types import FloatArray, IndexArray
 
 FORMAT = "subsetlab-model"
@@ -219,7 +219,11 @@ class Model:
         if isinstance(items, str | bytes) or not isinstance(items, Iterable):
             raise wrong
         if hasattr(items, "columns"):
-            items = self._by_name(items, label) if self.columns else np.asarray(items)
+            from subsetlab.core.storage.feature_table import feature_values
+
+            items = (
+                feature_values(items, self.columns, label) if self.columns else np.asarray(items)
+            )
         listed = items if isinstance(items, np.ndarray) and items.ndim > 1 else list(items)
         if len(listed) == 0:
             return np.empty((0, width))
@@ -237,15 +241,6 @@ class Model:
         if not np.isfinite(features).all():
             raise InputError(f"{label}: a feature is NaN or infinite.")
         return features
-
-    def _by_name(self, frame: Any, label: str) -> FloatArray:
-        present = {column_key(str(name).strip()): name for name in frame.columns}
-        names = []
-        for name in self.columns:
-            if column_key(name) not in present:
-                raise InputError(f"{label}: there is no column {quote(name)}.")
-            names.append(name if name in frame.columns else present[column_key(name)])
-        return np.asarray(frame[names])
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
