@@ -11,10 +11,11 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.model import Forecast, Model, fit_model, personalise
 from subsetlab.core.learners.automatic.showings import gather, item_keys
 from subsetlab.core.learners.automatic.sizes import SizeRule
-from subsetlab.core.learners.automatic.terms import Scaling, Smooth
+from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
 from subsetlab.core.learners.base import SubsetEstimator
 from subsetlab.core.learners.setaware.arrays import read_parts, write_parts
 from subsetlab.core.learners.setaware.choices import signed
+from subsetlab.core.learners.setaware.curves import Bends
 from subsetlab.core.learners.setaware.estimator import whole_number
 from subsetlab.core.learners.setaware.explanations import Finding
 from subsetlab.core.learners.validation import (
@@ -27,7 +28,14 @@ from subsetlab.core.learners.validation import (
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 VERSION = 1
-PARTS = {"model": Model, "scaling": Scaling, "smooth": Smooth, "size_rule": SizeRule}
+PARTS = {
+    "model": Model,
+    "scaling": Scaling,
+    "basis": Basis,
+    "utility": Utility,
+    "bends": Bends,
+    "size_rule": SizeRule,
+}
 ROWS_AT_ONCE = 2048
 
 
@@ -94,15 +102,22 @@ class Automatic(SubsetEstimator):
     def direction(self, person: Hashable | None = None) -> tuple[FloatArray, float]:
         """The weights and intercept, on raw features, of a linear likeness of `utility`."""
         model = self._fitted()
-        points = model.smooth.landmarks
-        worth = model.utility(points * model.scaling.scale + model.scaling.mean, _name(person))
+        points = model.utilities[0].basis.landmarks
+        worth = model.utility(
+            points * model.utilities[0].basis.scaling.scale + model.utilities[0].basis.scaling.mean,
+            _name(person),
+        )
         gram = points @ points.T + 0.1 * np.eye(len(points))
-        weights = np.linalg.solve(gram, worth - worth.mean()) @ points / model.scaling.scale
-        return weights, float(worth.mean() - weights @ model.scaling.mean)
+        weights = (
+            np.linalg.solve(gram, worth - worth.mean())
+            @ points
+            / model.utilities[0].basis.scaling.scale
+        )
+        return weights, float(worth.mean() - weights @ model.utilities[0].basis.scaling.mean)
 
     def findings(self, sets: GroundSets, person: Hashable | None = None) -> list[Finding]:
         """What the model has learned, in sentences, illustrated from ``sets``."""
-        arrays = check_ground_sets(sets, self._fitted().scaling.mean.size)
+        arrays = check_ground_sets(sets, self._fitted().utilities[0].basis.scaling.mean.size)
         places = {
             key: (float(worth), (number, position))
             for number, items in enumerate(arrays)
@@ -127,7 +142,7 @@ class Automatic(SubsetEstimator):
             if description["version"] > VERSION:
                 raise InputError("This model was saved by a newer Subset Lab. Upgrade to use it.")
             loaded = cls()._adopt(read_parts(description["model"], arrays, PARTS))
-            loaded.predict([np.tile(loaded._model.scaling.mean, (3, 1))])
+            loaded.predict([np.tile(loaded._model.utilities[0].basis.scaling.mean, (3, 1))])
         except InputError:
             raise
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
@@ -166,7 +181,7 @@ class Automatic(SubsetEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
-        self.n_features_in_ = len(model.scaling.mean)
+        self.n_features_in_ = len(model.utilities[0].basis.scaling.mean)
         return self
 
     def _fitted(self) -> Model:

@@ -6,162 +6,173 @@ Expectation propagation approximates the posterior. Between its sweeps, MacKay's
 the prior variances, and the rate ε of stray clicks, towards the highest evidence.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+from subsetlab.core.learners.automatic.showings import Showings
+from subsetlab.core.types import FloatArray
 
-SWEEPS = 12
+SWEEPS = 10
 DAMPING = 0.8
-STRAY_RATE, STRAY_PRIOR_CLICKS = 0.01, 50
+STRAY_RATE, STRAY_RATE_WORTH = 0.01, 50  # before any picks are seen, and in how many showings
+STRENGTH = 2.0  # how many well-measured weights the usual variance of a term is worth
 SET_VARIANCE = 0.3
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Weight r has variance Σ_term variances[term] · loadings[term, r]."""
+    """Weight r has the variance Σ_term variances[term] · loadings[term, r]."""
 
     loadings: FloatArray
     usual: FloatArray  # each term's variance before any picks are seen
-    strength: FloatArray  # how many well-measured weights that belief is worth
     variances: FloatArray
 
     @property
     def of_weights(self) -> FloatArray:
         return self.variances @ self.loadings
 
-    def updated(self, squares: FloatArray, measured: FloatArray) -> "Prior":
-        """From each weight's squared mean and the share of its variance that the picks removed,
-        both in units of its prior variance."""
-        shares = self.variances[:, None] * self.loadings / np.maximum(self.of_weights, 1e-300)
-        spread = self.variances * (shares @ squares) + self.strength * self.usual
-        return replace(self, variances=spread / (shares @ measured + self.strength))
+    def updated(self, pulls: FloatArray, information: FloatArray) -> "Prior":
+        """From the squared slope and the curvature of the log evidence in each weight's mean."""
+        squares = self.variances**2 * (self.loadings @ pulls)
+        measured = self.variances * (self.loadings @ np.maximum(information, 0))
+        return replace(self, variances=(squares + STRENGTH * self.usual) / (measured + STRENGTH))
+
+
+class Priors(NamedTuple):
+    shared: Prior
+    personal: Prior
+    sets: Prior
 
 
 class Posterior(NamedTuple):
-    weights: FloatArray
-    root: FloatArray  # the covariance of the weights is rootᵀ root
-    personal: FloatArray  # a row of v for each person
-    prior: Prior
-    personal_prior: Prior
-    held_out: FloatArray  # each showing's utility x·(w + v), had its own pick not been seen
-    held_out_variance: FloatArray
-    stray_rate: float
+    weights: FloatArray  # w, then each person's v if there are several
+    priors: Priors
+    held_out: FloatArray  # each showing's x·(w + v), learned without its set
+    variance: float  # of such a prediction, on average
 
 
 def fit_posterior(
-    design: FloatArray,
-    picked: BoolArray,
-    owner: IndexArray,
-    people: Sequence[slice],
-    prior: Prior,
-    personal_prior: Prior,
-    known: FloatArray | float = 0.0,
+    design: FloatArray, showings: Showings, shared: Prior, personal: Prior, known: FloatArray
 ) -> Posterior:
-    """``owner`` is each showing's set. ``people`` holds each one's showings, or is empty.
-
-    ``known`` is a part of each showing's utility that is not to be learned.
-    """
-    signs, stray_rate = np.where(picked, 1.0, -1.0), STRAY_RATE
-    precision, shift = np.full(len(signs), 0.4), 0.5 * signs
+    """``design`` has x for each showing, and ``known`` a part of its utility that is fixed."""
+    offsets = np.array([SET_VARIANCE])
+    priors = Priors(shared, personal, Prior(np.ones((1, 1)), offsets, offsets))
+    signs, stray_rate = np.where(showings.picked, 1.0, -1.0), STRAY_RATE
+    # Each pick is stood in for by a Gaussian observation, shift / precision, of its utility.
+    precision, shift = np.full(len(signs), 0.3), 0.5 * signs
     for sweep in range(SWEEPS):
-        fit = _regress(
-            design, precision, shift - precision * known, owner, people, prior, personal_prior
-        )
-        variance = fit.variance / np.maximum(1 - precision * fit.variance, 1e-9)
-        mean = fit.mean + known
-        mean += variance * (precision * mean - shift)
+        fit = Regression(design, shift / precision - known, precision, showings, priors)
+        mean, variance = fit.without_each_showing()
         if sweep == SWEEPS - 1:
             break
+        mean += known
         margin = signs * mean / np.sqrt(1 + variance)
         chance = stray_rate + (1 - 2 * stray_rate) * ndtr(margin)
         density = np.exp(-np.minimum(margin**2, 200) / 2) / np.sqrt(2 * np.pi * (1 + variance))
         slope = signs * (1 - 2 * stray_rate) * density / chance
-        curvature = np.maximum(slope * (slope + mean / (1 + variance)), 0)
-        matched = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-3), 1e-6)
+        curvature = slope * (slope + mean / (1 + variance))
+        matched = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-3), 1e-5)
         precision += DAMPING * (matched - precision)
         shift += DAMPING * (slope + matched * (mean + variance * slope) - shift)
-        strays = (stray_rate * ndtr(-margin) / chance).sum() + STRAY_RATE * STRAY_PRIOR_CLICKS
-        stray_rate = min(strays / (len(signs) + STRAY_PRIOR_CLICKS), 0.2)
-        prior, personal_prior = fit.prior, fit.personal_prior
-    held_out = known + fit.utility + fit.covariance * (precision * mean - shift)
-    return Posterior(
-        fit.weights, fit.root, fit.personal, prior, personal_prior, held_out, variance, stray_rate
-    )
+        strays = (stray_rate * ndtr(-margin) / chance).sum() + STRAY_RATE * STRAY_RATE_WORTH
+        stray_rate = min(strays / (len(signs) + STRAY_RATE_WORTH), 0.2)
+        priors = fit.better_priors()
+    return Posterior(fit.weights(), priors, known + fit.without_each_set(), float(variance.mean()))
 
 
-class _Gaussian(NamedTuple):
-    weights: FloatArray
-    root: FloatArray
-    personal: FloatArray
-    mean: FloatArray  # of each showing's utility plus its set's offset
-    variance: FloatArray
-    utility: FloatArray
-    covariance: FloatArray
-    prior: Prior
-    personal_prior: Prior
+class Regression:
+    """The exact posterior given Gaussian observations, which are scaled to unit noise.
 
+    The weights of a person or a set are integrated out, block by block. That leaves the
+    observations with the precision I − BBᵀ − QQᵀ, where B is block diagonal and Q is due to w.
+    """
 
-def _regress(
-    design: FloatArray,
-    precision: FloatArray,
-    shift: FloatArray,
-    owner: IndexArray,
-    people: Sequence[slice],
-    prior: Prior,
-    personal_prior: Prior,
-) -> _Gaussian:
-    """The exact posterior if each showing were a Gaussian observation shift / precision."""
-    # Integrating out a set's offset takes part of the set's weighted mean from its rows.
-    totals = np.bincount(owner, precision)
-    averaging = sparse.csr_array((precision / totals[owner], (owner, np.arange(len(owner)))))
-    left = (1 / (1 + SET_VARIANCE * totals))[owner]
-    means, targets = (averaging @ design)[owner], shift / precision
-    mean_target = (averaging @ targets)[owner]
-    rows = np.sqrt(precision)[:, None] * (design - (1 - np.sqrt(left))[:, None] * means)
-    targets = np.sqrt(precision) * (targets - (1 - np.sqrt(left)) * mean_target)
-    queries = design - (1 - left)[:, None] * means
-    mean, variance = (1 - left) * mean_target, (1 - left) / totals[owner]
+    def __init__(
+        self,
+        design: FloatArray,
+        targets: FloatArray,
+        precision: FloatArray,
+        showings: Showings,
+        priors: Priors,
+    ) -> None:
+        self.showings, self.priors, self.targets = showings, priors, targets
+        self.unit = np.sqrt(precision)
+        self.rows = self.unit[:, None] * design
+        self.people = showings.by_person() if len(showings.people) > 1 else []
+        blocks = self.people or showings.by_set()
+        local, self.residuals = self.rows.copy(), self.unit * targets
+        self.B: list[FloatArray] = []  # for each set
+        for block in blocks:
+            B = self._local_factor(block)
+            local[block] -= B @ (B.T @ local[block])
+            self.residuals[block] -= B @ (B.T @ self.residuals[block])
+            first, last = showings.owner[[block.start, block.stop - 1]]
+            edges = showings.bounds[first : last + 2] - block.start
+            self.B += [B[start:stop] for start, stop in pairwise(edges)]
 
-    # Integrating out a person's weights whitens their rows.
-    own = personal_prior.of_weights
-    for person in people:
-        scaled = rows[person] * own
-        whitener = _inverse_root(scaled @ rows[person].T)
-        rows[person], targets[person] = whitener @ rows[person], whitener @ targets[person]
-        gain = (queries[person] * own) @ rows[person].T
-        variance[person] += queries[person] ** 2 @ own - (gain**2).sum(axis=1)
-        mean[person] += gain @ targets[person]
-        queries[person] -= gain @ rows[person]
+        scale = np.sqrt(priors.shared.of_weights)
+        gram = self.rows.T @ local
+        root = _inverse_root(scale[:, None] * gram * scale)
+        self.shared_information = (1 - np.einsum("ij,ij->j", root, root)) / scale**2
+        self.personal_information = np.diag(gram) * (1 - 1 / len(blocks))
+        self.Q = blas.dtrmm(1.0, root * scale, local.T, lower=1, overwrite_b=1).T
+        self.residuals -= self.Q @ (self.Q.T @ (self.unit * targets))
 
-    scale = np.sqrt(prior.of_weights)
-    root = _inverse_root(scale[:, None] * (rows.T @ rows) * scale)
-    standard = root.T @ (root @ (scale * (targets @ rows)))
-    updated = prior.updated(standard**2, 1 - (root**2).sum(axis=0))
-    weights, root = scale * standard, root * scale
-    mean += queries @ weights
-    variance += (blas.dtrmm(1.0, root, queries.T, lower=1) ** 2).sum(axis=0)
+    def _local_factor(self, block: slice) -> FloatArray:
+        owner = self.showings.owner[block]
+        columns = (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.unit[block, None]
+        columns *= np.sqrt(self.priors.sets.variances)
+        if self.people:
+            personal = self.rows[block] * np.sqrt(self.priors.personal.of_weights)
+            columns = np.hstack([columns, personal])
+        if len(columns) < columns.shape[1]:  # a square root of the same covariance is smaller
+            covariance = columns @ columns.T
+            columns = np.linalg.cholesky(
+                covariance + 1e-12 * covariance.trace() * np.eye(len(owner))
+            )
+        return columns @ _inverse_root(columns.T @ columns).T
 
-    residuals, utility = targets - rows @ weights, design @ weights
-    pulls = np.array([residuals[p] @ rows[p] for p in people]).reshape(len(people), len(own))
-    for person, pull in zip(people, pulls, strict=True):
-        utility[person] += design[person] @ (own * pull)
-    if people:
-        measured = own * np.einsum("ij,ij->j", rows, rows) * (1 - 1 / len(people))
-        personal_prior = personal_prior.updated(own * (pulls**2).sum(axis=0), measured)
-    covariance = np.maximum(variance - (1 - left) / totals[owner], 0)
-    return _Gaussian(
-        weights, root, own * pulls, mean, variance, utility, covariance, updated, personal_prior
-    )
+    def _pulls(self) -> FloatArray:
+        blocks = [slice(None), *self.people]
+        return np.array([self.residuals[block] @ self.rows[block] for block in blocks])
+
+    def weights(self) -> FloatArray:
+        shared, personal, _ = self.priors
+        return self._pulls() * [shared.of_weights, *[personal.of_weights] * len(self.people)]
+
+    def better_priors(self) -> Priors:
+        (shared, personal, sets), pulls = self.priors, self._pulls() ** 2
+        if self.people:
+            personal = personal.updated(pulls[1:].sum(axis=0), self.personal_information)
+        set_pulls, set_information = np.zeros(1), np.array([self.unit @ self.unit])
+        for rows, B in zip(self.showings.by_set(), self.B, strict=True):
+            unit = self.unit[rows]
+            set_pulls += (unit @ self.residuals[rows]) ** 2
+            set_information -= ((unit @ B) ** 2).sum() + ((unit @ self.Q[rows]) ** 2).sum()
+        shared = shared.updated(pulls[0], self.shared_information)
+        return Priors(shared, personal, sets.updated(set_pulls, set_information))
+
+    def without_each_showing(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and variance of what each observes, given the others."""
+        explained = np.concatenate([np.einsum("ij,ij->i", B, B) for B in self.B])
+        explained = np.minimum(explained + np.einsum("ij,ij->i", self.Q, self.Q), 1 - 1e-9)
+        mean = self.targets - self.residuals / (1 - explained) / self.unit
+        return mean, explained / (1 - explained) / self.unit**2
+
+    def without_each_set(self) -> FloatArray:
+        errors = []
+        for rows, B in zip(self.showings.by_set(), self.B, strict=True):
+            precision = np.eye(len(B)) - B @ B.T - self.Q[rows] @ self.Q[rows].T
+            errors.append(np.linalg.solve(precision, self.residuals[rows]))
+        return self.targets - np.concatenate(errors) / self.unit
 
 
 def _inverse_root(gram: FloatArray) -> FloatArray:
     """The lower triangular L with LᵀL = (I + gram)⁻¹."""
-    gram[np.diag_indices_from(gram)] += 1 + 1e-13 * gram.trace()
-    return lapack.dtrtri(lapack.dpotrf(gram, lower=1)[0], lower=1)[0]
+    gram.flat[:: len(gram) + 1] += 1 + 1e-14 * gram.trace()
+    return lapack.dtrtri(lapack.dpotrf(gram, lower=1)[0], lower=1, overwrite_c=1)[0]

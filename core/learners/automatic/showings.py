@@ -39,6 +39,9 @@ class Showings:
     def counts(self) -> IndexArray:
         return np.bincount(self.owner[self.picked], minlength=len(self.sizes))
 
+    def by_set(self) -> list[slice]:
+        return [slice(*pair) for pair in pairwise(self.bounds.tolist())]
+
     def by_person(self) -> list[slice]:
         edges = self.bounds[np.searchsorted(self.person, np.arange(len(self.people) + 1))]
         return [slice(*pair) for pair in pairwise(edges)]
@@ -54,10 +57,9 @@ class Showings:
 
 
 def item_keys(items: FloatArray) -> np.ndarray:
-    """A number for each item that tells it from any other, in single or double precision."""
-    mantissas, exponents = np.frexp(items + 0.0)  # adding zero turns -0.0 into 0.0
-    bits = mantissas.astype(np.float32).view(np.uint32).astype(np.uint64)
-    bits ^= exponents.astype(np.uint64) << np.uint64(32)
+    """A number for each item that tells it from any other."""
+    bits = np.ascontiguousarray(items + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+    bits ^= bits >> np.uint64(32)
     bits *= np.uint64(0x9E3779B97F4A7C15)
     bits ^= bits >> np.uint64(29)
     return bits @ np.cumprod(np.full(items.shape[1], 0xBF58476D1CE4E5B9, dtype=np.uint64))

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.optimize import brentq
+from scipy.special import expit, log_softmax, softmax
 
 from subsetlab.core.solver.compiled import compiled
 from subsetlab.core.types import FloatArray, IndexArray
@@ -79,6 +80,12 @@ def inclusion_chances(log_odds: FloatArray, polynomials: FloatArray) -> FloatArr
         for j in range(count - 1, k - 1, -1):
             chances[j, item] = 1 - chances[j + 1, item] * np.exp(-log_odds[item] - steps[j])
     return chances
+
+
+def fit_level(log_odds: FloatArray, picked: np.ndarray) -> float:
+    """What to add to the log-odds for as many picks to be expected as there were."""
+    wanted, reach = np.clip(picked.sum(), 0.1, len(picked) - 0.1), np.abs(log_odds).max() + 30
+    return float(brentq(lambda level: expit(log_odds + level).sum() - wanted, -reach, reach))
 
 
 def fit_size_rules(

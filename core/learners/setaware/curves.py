@@ -39,19 +39,19 @@ class Bumps:
         return np.exp(-self.sharpness * distances) @ self.mixing
 
 
-def fit_bends(coordinates: FloatArray) -> Bends:
+def fit_bends(coordinates: FloatArray, columns: np.ndarray) -> Bends:
     knots = []
-    for column in coordinates.T:
+    for column in coordinates.T[columns]:
         values = np.unique(column)
         if len(values) > MOST_KNOTS:
             shares = np.linspace(0.01, 0.99, MOST_KNOTS)
             values = np.unique(np.quantile(column, shares, method="nearest"))
         knots.append(values)
     return Bends(
-        columns=np.repeat(np.arange(len(knots)), [len(values) - 1 for values in knots]),
-        starts=np.concatenate([values[:-1] for values in knots]),
-        ends=np.concatenate([values[1:] for values in knots]),
-        height=float(len(knots) ** -0.5),
+        columns=np.repeat(columns, np.array([len(values) - 1 for values in knots], dtype=int)),
+        starts=np.concatenate([[], *(values[:-1] for values in knots)]),
+        ends=np.concatenate([[], *(values[1:] for values in knots)]),
+        height=float(max(len(knots), 1) ** -0.5),
     )
 
 

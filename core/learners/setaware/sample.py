@@ -62,7 +62,9 @@ class Sample:
     def curves(self) -> tuple[Bends | Bumps, ...]:
         if self.space.wide:
             return ()
-        return fit_bends(self.items), fit_bumps(self.items, self.rng())
+        return fit_bends(self.items, np.arange(self.items.shape[1])), fit_bumps(
+            self.items, self.rng()
+        )
 
     @cached_property
     def set_folds(self) -> IndexArray:

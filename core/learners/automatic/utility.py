@@ -1,0 +1,189 @@
+"""What an item is worth whatever it is shown with: a Gaussian process with several terms."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from subsetlab.core.learners.automatic.posterior import Prior, fit_posterior
+from subsetlab.core.learners.automatic.showings import Showings, item_keys
+from subsetlab.core.learners.setaware.curves import Bends, fit_bends
+from subsetlab.core.types import FloatArray, IndexArray
+
+# Each term's variance before any picks are seen. Noise has variance 1.
+TERMS = {"smooth": 1.0, "item": 0.3, "linear": 0.3, "neighbours": 0.3, "bends": 0.3, "level": 2.0}
+PERSONAL_SHARE = 0.5
+MOST_LANDMARKS = 640
+MOST_AXES, MOST_NEIGHBOURHOODS = 64, 24
+MOST_NAMED = 16  # features that are taken to mean something alone
+MOST_STANDARDISED = 128
+SHARPNESS, RELEVANCE, BAR, LIN = 0.5, 1.0, 1.0, 0.0
+PROBIT_TO_LOGIT = 1.7
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Under it, the training items have mean 0 and a mean squared length of 1."""
+
+    mean: FloatArray
+    scale: FloatArray
+
+    def apply(self, items: FloatArray) -> FloatArray:
+        with np.errstate(over="ignore"):
+            return np.clip((items - self.mean) / self.scale, -1e6, 1e6)
+
+
+def fit_scaling(showings: Showings) -> Scaling:
+    """Features weigh more the more clearly the picks depend on them.
+
+    Otherwise a table's columns weigh the same. Those of a long descriptor keep their proportions,
+    since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
+    """
+    # Dividing by the largest value first keeps the squares of extreme units finite.
+    unit = np.maximum(np.abs(showings.items).max(axis=0), np.finfo(float).tiny)
+    shrunk = showings.items / unit
+    mean, spread = shrunk.mean(axis=0), shrunk.std(axis=0)
+    varies, scale = spread > 1e-12, np.full(len(unit), np.finfo(float).max)
+    if varies.any():
+        standard = (shrunk[:, varies] - mean[varies]) / spread[varies]
+        spread = (spread * unit)[varies]
+        shares = (spread / spread.max()) ** 2
+        if len(shares) <= MOST_STANDARDISED or _effective_count(shares) < len(shares) / 16:
+            shares = np.ones(len(shares))
+        shares *= _relevance(standard, showings)
+        scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
+    return Scaling(mean * unit, scale)
+
+
+def _effective_count(shares: FloatArray) -> float:
+    return float(shares.sum() ** 2 / max(shares @ shares, 1e-300))
+
+
+def _relevance(standard: FloatArray, showings: Showings) -> FloatArray:
+    """1, plus what chance cannot explain of each feature's χ² for a slope or for a peak."""
+    surprise = showings.picked - showings.set_means(showings.picked * 1.0)[showings.owner]
+    liking = np.bincount(showings.rows, surprise) / np.bincount(showings.rows)
+    liking = (liking - liking.mean()) / max(liking.std(), 1e-9)
+    distance = np.abs(standard)
+    slope, peak = liking @ standard, liking @ distance / np.maximum(distance.std(axis=0), 0.1)
+    chi_square = np.maximum(slope**2, peak**2) / len(liking)
+    return 1 + RELEVANCE * np.maximum(chi_square - BAR * np.log(2 * len(slope)), 0)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The functions of an item that its utility is a weighted sum of."""
+
+    scaling: Scaling
+    landmarks: FloatArray  # scaled training items
+    keys: np.ndarray  # of the landmarks
+    sharpness: float
+    bends: Bends
+
+    def functions(self, items: FloatArray) -> list[FloatArray]:
+        """A block of columns for each of ``TERMS``."""
+        points = self.scaling.apply(items)
+        products = points @ self.landmarks.T
+        ours, theirs = (points**2).sum(axis=1)[:, None], (self.landmarks**2).sum(axis=1)
+        return [
+            np.exp(-np.clip(self.sharpness * (ours + theirs - 2 * products), 0, 50))
+            + LIN * products,
+            item_keys(items)[:, None] == self.keys,
+            points,
+            np.maximum(products, 0) / np.sqrt(np.maximum(ours * theirs, 1e-12)),
+            self.bends.expand(points),
+            np.ones((len(items), 1)),
+        ]
+
+
+@dataclass(frozen=True)
+class Utility:
+    basis: Basis
+    weights: tuple[FloatArray, ...]  # for each term: a row for anyone, then one for each person
+
+    def of(self, items: FloatArray, row: int) -> FloatArray:
+        blocks = zip(self.basis.functions(items), self.weights, strict=True)
+        return np.sum([block @ weights[row] for block, weights in blocks], axis=0)
+
+
+class FittedUtility(NamedTuple):
+    utility: Utility
+    held_out: FloatArray  # of each showing, learned without its set
+    variance: float  # of those
+    novelty: float  # the further variance of an item that was never shown
+    personal: FloatArray  # the variance of each term in one person's departure from the rest
+
+
+def named_features(points: FloatArray) -> IndexArray:
+    """All of a few features; of many, those that carry a good share of the relevance."""
+    shares = points.var(axis=0)
+    least = 0 if np.count_nonzero(shares > 1e-100) <= MOST_NAMED else 1 / MOST_NAMED
+    return np.flatnonzero(shares > max(least, 1e-100))
+
+
+def fit_utility(
+    showings: Showings, known: FloatArray | None = None, usual: FloatArray | None = None
+) -> FittedUtility:
+    """With ``known``, each item's utility to others, it learns a departure of ``usual`` size."""
+    scaling = fit_scaling(showings)
+    points, shown = scaling.apply(showings.items), np.bincount(showings.rows)
+    chosen = np.argsort(-shown, kind="stable")[:MOST_LANDMARKS]
+    sharpness = max(SHARPNESS, 3 / max(_effective_count(points.var(axis=0)), 1))
+    bends = fit_bends(points, named_features(points))
+    basis = Basis(scaling, points[chosen], showings.keys[chosen], sharpness, bends)
+    blocks = np.split(showings.items, range(2048, len(points), 2048))
+
+    # Each term's functions are mixed into a few columns, whose weights are independent.
+    smooth, _, linear, neighbours, *_ = basis.functions(showings.items[chosen])
+    values, vectors = eigh(smooth, driver="evd")
+    values, every = np.maximum(values, 0), len(chosen) == len(points)
+    nugget = 0.01 if every else 0.05
+    if not every and shown.max() == 1:
+        values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
+    mixings = [
+        vectors / (values + nugget),
+        nugget * vectors / (values + nugget),
+        _axes(linear, vectors, MOST_AXES),
+        _axes(neighbours, vectors, MOST_NEIGHBOURHOODS),
+        np.eye(len(bends.columns)),
+    ]
+    parts = [[f @ m for f, m in zip(basis.functions(x), mixings, strict=False)] for x in blocks]
+    smooth, item, *rest = (np.vstack(part) for part in zip(*parts, strict=True))
+    means = [part.mean(axis=0) for part in rest]
+    spreads = [max(np.sqrt(part.var(axis=0).sum()), 1e-3) for part in rest]
+    rest = [(part - mean) / spread for part, mean, spread in zip(rest, means, spreads, strict=True)]
+    design = np.hstack([smooth + item, *rest, np.ones((len(points), 1))])
+    term = np.repeat([1, 2, 3, 4, 5], [len(values), *map(len, means), 1])
+    loadings = 1.0 * (term == np.arange(len(TERMS))[:, None])
+    loadings[0, : len(values)] = values
+    if not every:
+        loadings[0], loadings[1] = loadings[0] + nugget * loadings[1], 0
+
+    usual = np.array([*TERMS.values()]) if usual is None else usual
+    priors = [Prior(loadings, share * usual, share * usual) for share in (1, PERSONAL_SHARE)]
+    known = np.zeros(len(points)) if known is None else known
+    fit = fit_posterior(design[showings.rows], showings, *priors, known[showings.rows])
+
+    shared, personal, _ = fit.priors
+    variances = np.array([shared.variances, *[personal.variances] * (len(fit.weights) - 1)])
+    nuggets = variances[:, 1:2] / variances[:, :1] if every else nugget
+    duals = (fit.weights[:, term == 1] / (values + nuggets)) @ vectors.T
+    weights, level = [duals, nuggets * duals], fit.weights[:, -1:]
+    for number, (mixing, mean, spread) in enumerate(zip(mixings[2:], means, spreads, strict=True)):
+        mixed = fit.weights[:, term == number + 2] / spread
+        weights.append(mixed @ mixing.T)
+        level = level - mixed @ mean[:, None]
+    totals = tuple(np.vstack([part[0], part[0] + part[1:]]) for part in (*weights, level))
+    unseen = np.mean(1 / (vectors**2 @ (1 / shared.of_weights[term == 1])))
+    novelty = float(unseen * (shown[showings.rows] > 1).mean())
+    return FittedUtility(
+        Utility(basis, totals), fit.held_out, fit.variance, novelty, personal.variances
+    )
+
+
+def _axes(block: FloatArray, vectors: FloatArray, most: int) -> FloatArray:
+    """Orthonormal directions that hold most of the variance of a block's rows."""
+    if block.shape[1] <= most:
+        return np.eye(block.shape[1])
+    return np.linalg.qr((block - block.mean(axis=0)).T @ vectors[:, -most:])[0]
