@@ -1,4 +1,4 @@
-"""What the lesson shows, over ten seeds: the guessing, the shortcut and the last step."""
+"""Every score that the lesson shows, over ten seeds."""
 
 import tempfile
 from pathlib import Path
@@ -10,6 +10,7 @@ from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.workflows.teaching.demo import Race
 from subsetlab.core.workflows.teaching.faces import Faces
 from subsetlab.core.workflows.teaching.lesson import CLUES, LAST_GRIDS, LAST_RULE, learn_shortcut
+from subsetlab.core.workflows.teaching.picnic import train_packers
 from subsetlab.core.workflows.teaching.projector import GRID_SIZE
 from subsetlab.core.workflows.teaching.resources import Resources
 
@@ -29,7 +30,11 @@ def after_the_clues(faces: Faces, seed: int) -> float:
 def measure(faces: Faces, seed: int) -> dict[str, float]:
     shortcut, race = learn_shortcut(faces, seed), Race(faces, LAST_RULE, seed)
     pair = race.finish(LAST_GRIDS)
+    (svmos, set_aware), chance = train_packers(seed)
     return {
+        "Picnic, one of each kind: SVM_OS": svmos.one_of_each,
+        "Picnic, one of each kind: set-aware SVM": set_aware.one_of_each,
+        "Picnic, one of each kind: a coin for each item": chance,
         f"Neutral questions, SVM_OS after {CLUES} grids": after_the_clues(faces, seed),
         "Shortcut: biased grids, same lighting": shortcut.same_light.f1,
         "Shortcut: biased grids, lighting reversed": shortcut.light_reversed.f1,
@@ -48,7 +53,7 @@ def main() -> None:
     for name in runs[0]:
         scores = 100 * np.array([run[name] for run in runs])
         rows.append([name, *(f"{x:.0f}" for x in (scores.mean(), scores.min(), scores.max()))])
-    print_table(["F1 on people never trained on", "mean", "lowest seed", "highest seed"], rows)
+    print_table(["F1, or per cent of baskets", "mean", "lowest seed", "highest seed"], rows)
 
 
 if __name__ == "__main__":

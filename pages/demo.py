@@ -1,15 +1,18 @@
-"""Demo: a simulated user labels, and SVM_OS races the set-aware learner."""
+"""Demo: a simulated user labels, and SVM_OS races another learner."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
+from subsetlab.core.errors import InputError
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.teaching import demo
 from subsetlab.core.workflows.teaching.demo import (
     MAX_GRIDS,
     MAX_SEED,
     RULES,
-    SET_AWARE,
     Playback,
     Race,
     SwapGrid,
@@ -26,49 +29,79 @@ from subsetlab.pages.widgets.text import notice, plain
 
 _VIEWS = {"race": "The race", "swap": "Swap faces", "findings": "Explanations"}
 _DRAWN, _CMU = "Drawn faces", "CMU photographs"
+_OWN = "Your own rule"
+_PARTS = {
+    "pick": "Pick those",
+    "these": "But only if those",
+    "those": "outnumber those",
+    "otherwise": "Otherwise, pick those",
+}
 _LEAP = 100
 _PLAY_MS, _WAIT_MS = 900, 250
 
 
 def show() -> None:
+    """Every choice is kept in the address, so that a link or a refresh gives the same run."""
     project = current_project()
     with slide_page():
-        rule, source, seed = _choices(project)
-        if faces := _faces(project, source):
-            _watch(shared_race(faces, RULES[rule], seed, SET_AWARE))
+        with st.container(key="demo-controls", horizontal=True, vertical_alignment="center"):
+            st.title("Demo", anchor=False)
+            title = _choose("Rule", [*RULES, _OWN], 250)
+            composer = st.container(width="content") if title == _OWN else None
+            rivals = {f"Against {title}": name for name, title in demo.rivals().items()}
+            rival = rivals[_choose("Rival", rivals, 240)]
+            source = _choose("Faces", [_DRAWN, _CMU], 175) if has_photographs(project) else _DRAWN
+            seed = _seed()
+        if not (faces := _faces(project, source)):
+            return
+        try:
+            rule = demo.own_rule(faces, _compose(composer, faces)) if composer else RULES[title]
+        except InputError as error:
+            notice(str(error))
+        else:
+            _watch(shared_race(faces, rule, seed, rival), f"demo-{title}-{rival}")
 
 
-def _choices(project: Project) -> tuple[str, str, int]:
-    """Kept in the address, so that a link or a refresh gives the same run."""
-    with st.container(key="demo-controls", horizontal=True, vertical_alignment="center"):
-        st.title("Demo", anchor=False)
-        rule = st.selectbox(
-            "Rule", RULES, key="rule", bind="query-params", width=260, label_visibility="collapsed"
+def _choose(label: str, options: Iterable[str], width: int) -> str:
+    return st.selectbox(
+        label,
+        list(options),
+        key=label.lower(),
+        bind="query-params",
+        width=width,
+        label_visibility="collapsed",
+    )
+
+
+def _seed() -> int:
+    with st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall"):
+        st.text("Seed")
+        return st.number_input(
+            "Seed",
+            0,
+            MAX_SEED,
+            key="seed",
+            bind="query-params",
+            width=100,
+            label_visibility="collapsed",
         )
-        source = _DRAWN
-        if has_photographs(project):
-            source = st.selectbox(
-                "Faces",
-                [_DRAWN, _CMU],
-                key="faces",
+
+
+def _compose(place: DeltaGenerator, faces: Faces) -> dict[str, list[str]]:
+    with place.popover("Compose", type="primary", icon=":material/edit:"):
+        plain("A face must fit every attribute that you name, in any of its values.", muted=True)
+        return {
+            part: st.multiselect(
+                label,
+                demo.traits(faces),
+                default=["in sunglasses"] if part == "pick" else None,
+                key=part,
                 bind="query-params",
-                width=190,
-                label_visibility="collapsed",
+                placeholder="Choose" if part == "pick" else "Optional",
+                select_all=False,
             )
-        with st.container(
-            horizontal=True, vertical_alignment="center", width="content", gap="xsmall"
-        ):
-            st.text("Seed")
-            seed = st.number_input(
-                "Seed",
-                0,
-                MAX_SEED,
-                key="seed",
-                bind="query-params",
-                width=140,
-                label_visibility="collapsed",
-            )
-    return rule, source, seed
+            for part, label in _PARTS.items()
+        }
 
 
 def _faces(project: Project, source: str) -> Faces | None:
@@ -86,9 +119,9 @@ def _faces(project: Project, source: str) -> Faces | None:
     return job.result
 
 
-def _watch(race: Race) -> None:
+def _watch(race: Race, key: str) -> None:
     playback = _playback(race)
-    slide = Slide(f"demo-{race.rule.key}")  # mounted anew, it takes the keyboard from the list
+    slide = Slide(key)  # mounted anew, it takes the keyboard from the list
     view, views = chosen_view(slide, _VIEWS)
     if view == "swap":
         swaps = kept("swap-grid", race, partial(SwapGrid, race))

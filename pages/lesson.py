@@ -1,4 +1,4 @@
-"""Lesson: five guided steps, each on one screen."""
+"""Lesson: six guided steps, each on one screen."""
 
 from functools import partial
 
@@ -12,10 +12,12 @@ from subsetlab.pages.widgets.teaching import demo_slides
 from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.lesson_slides import guess_the_rule, shortcut_screen
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
+from subsetlab.pages.widgets.teaching.picnic_slides import picnic_screen
 from subsetlab.pages.widgets.teaching.slide import Slide, kept, slide_page
 from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
 
 _TITLES = {
+    "picnic": "Pack a picnic",
     "inside": "What did that click do?",
     "guess": "Guess the rule",
     "shortcut": "Did it learn what we meant?",
@@ -30,7 +32,9 @@ def show() -> None:
             lesson = shared_resources().lesson()
         step, slide = lesson.step, Slide("lesson")
         _bar(lesson, step)
-        if step == "pick":
+        if step == "picnic":
+            slide.show(picnic_screen(slide, lesson))
+        elif step == "pick":
             class_picks(lesson.projector)
         elif step == "inside":
             slide.show(_inside(slide, lesson))
@@ -40,7 +44,7 @@ def show() -> None:
             slide.show(shortcut_screen(slide, lesson))
         else:
             slide.show(_depends(slide, lesson))
-    lesson.rivals()  # so that the last step is trained long before it is reached
+    lesson.train_ahead()
 
 
 def _bar(lesson: Lesson, step: str) -> None:
@@ -54,22 +58,22 @@ def _bar(lesson: Lesson, step: str) -> None:
         )
         for number, (key, title) in enumerate(STEPS.items(), start=1)
     ]
-    first, *_, last = STEPS
+    *_, last = STEPS
     bar.key("Previous step", partial(lesson.turn, -1), "PageUp [")
     bar.fallback_key("Back a step", partial(lesson.turn, -1), "ArrowLeft")
     bar.fallback_key("On a step", partial(lesson.turn, 1), "ArrowRight")
     onward = bar.button("Next step", partial(lesson.turn, 1), "PageDown ]", enabled=step != last)
-    title = lesson.projector.journal.settings().looking_for if step == first else _TITLES[step]
+    title = lesson.projector.journal.settings().looking_for if step == "pick" else _TITLES[step]
     bar.key("Full screen", None, "F")
-    bar.show(title_bar(title, *steps, onward, *reset_buttons(bar, lesson.projector, lesson.reset)))
+    bar.show(title_bar(title, *steps, onward, *reset_buttons(bar, lesson)))
 
 
 def _inside(slide: Slide, lesson: Lesson) -> str:
     """The class's last grid, or the toy where there is none or the lecturer prefers it."""
-    submitted, occasion = last_submitted({"step 1": lesson.projector.labeller}), lesson.game.token
+    submitted, occasion = last_submitted({"step 2": lesson.projector.labeller}), lesson.game.token
     if submitted is None:
         return toy_screen(
-            slide, occasion, [text("A toy, until step 1 has an answered grid", "small")]
+            slide, occasion, [text("A toy, until step 2 has an answered grid", "small")]
         )
     views = kept("inside", occasion, lambda: ["Our last grid", "A toy in the plane"])
     switch = [slide.button(views[1], views.reverse, "T", name="Other view")]
@@ -79,7 +83,7 @@ def _inside(slide: Slide, lesson: Lesson) -> str:
 
 
 def _depends(slide: Slide, lesson: Lesson) -> str:
-    job, race = lesson.rivals(), lesson.race
+    job, race = lesson.rivals, lesson.race
     if job.result is None:
         if not job.error:
             slide.after(500)

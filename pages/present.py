@@ -25,7 +25,7 @@ def show() -> None:
         setting_up, bar = st.session_state.get("setting-up", False), Slide("title-bar")
         label, keys = ("Done", "Escape Q") if setting_up else ("Set up", "Q")
         toggle = bar.button(label, _toggle_set_up, keys, name="Set up", primary=setting_up)
-        buttons = [*reset_buttons(bar, projector, projector.reset), toggle, bar.full_screen()]
+        buttons = [*reset_buttons(bar, projector), toggle, bar.full_screen()]
         title = title_bar(projector.journal.settings().looking_for, *buttons)
         # One slide holds both, so that a typed question is heard before the press of Done.
         bar.show(title + _set_up(bar, project, projector) if setting_up else title)

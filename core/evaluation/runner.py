@@ -14,7 +14,7 @@ import joblib
 from subsetlab import __version__
 from subsetlab.core.errors import StorageError
 from subsetlab.core.evaluation.report import Report, write_json
-from subsetlab.core.types import Progress, no_progress
+from subsetlab.core.types import Progress, no_progress, stage
 
 CHECKPOINTS = "checkpoints"
 
@@ -106,11 +106,6 @@ def run_units(
                 finished.close()
     progress(1.0, "All parts are done")
     return {name: json.loads(path.read_bytes()) for name, path in paths.items()}
-
-
-def stage(progress: Progress, start: float, end: float) -> Progress:
-    """A callback whose 0 to 1 fills ``start`` to ``end`` of the whole."""
-    return lambda share, message: progress(start + share * (end - start), message)
 
 
 def _run(unit: Unit, checkpoint: Path, progress: Progress) -> str:

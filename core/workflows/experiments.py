@@ -16,12 +16,12 @@ from subsetlab.core.datasets import cmu
 from subsetlab.core.errors import InputError
 from subsetlab.core.evaluation import comparison, runner
 from subsetlab.core.evaluation.report import INDEX, Figure, Picture, Report, Table, number_formats
-from subsetlab.core.evaluation.runner import CHECKPOINTS, stage
+from subsetlab.core.evaluation.runner import CHECKPOINTS
 from subsetlab.core.features.dinov2 import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.paths import data_home
-from subsetlab.core.types import Example, Progress
+from subsetlab.core.types import Example, Progress, stage
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import STUDIES, find_data, run_study

@@ -16,6 +16,7 @@ from subsetlab.core.types import Progress
 from subsetlab.core.workflows.collection import PRETRAINED, STAND_IN
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, Lesson
+from subsetlab.core.workflows.teaching.picnic import train_packers
 from subsetlab.core.workflows.teaching.resources import Resources, holds_cmu
 from subsetlab.core.workflows.teaching.walkthrough import last_submitted, submitted_walk, toy_walk
 from subsetlab.core.workflows.warming import warm_up_learners
@@ -73,6 +74,7 @@ def _lesson(resources: Resources, progress: Progress) -> str:
             submitted_walk(submitted)
     progress(0.5, "Running through the lesson")
     shortcut = lesson.shortcut
+    train_packers()
     lesson.race.finish(LAST_GRIDS)
     return (
         f"ran through; the shortcut takes F1 from {shortcut.same_light.f1:.0%} "

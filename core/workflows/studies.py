@@ -52,6 +52,15 @@ STUDIES = {
         ("CMU faces: archive or folder", "Optional"),
         needs_data=False,
     ),
+    "labelling": StudyEntry(
+        "Labelling in the app",
+        "A simulated person at the Label page: plain rules, stray clicks, and the sampler.",
+        "labelling",
+        "faces",
+        f"{_FACES} (optional: without them, only the drawn faces are labelled)",
+        ("CMU faces: archive or folder", "Optional"),
+        needs_data=False,
+    ),
 }
 
 

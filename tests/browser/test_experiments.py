@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import GridView, Server, open_page, settle
+from support.data import ROOT
 from support.lampert import write_data
 
 pytestmark = pytest.mark.browser
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.browser
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path_factory.mktemp("no-weights"))}
-    with Server(tmp_path_factory.mktemp("home"), env=offline) as running:
+    own = "--learner-file", ROOT / "examples" / "my_learner.py"
+    with Server(tmp_path_factory.mktemp("home"), *own, env=offline) as running:
         yield running
 
 
@@ -66,12 +68,13 @@ def test_learners_are_compared_on_ones_own_grids(browser, server):
 
     page.reload()
     choose(page, "Your grids")
-    for name in ("MLSP", "Set-aware SVM", "Raw pixels"):
+    for name in ("Automatic", "SVM_OS", "MLSP", "Set-aware SVM", "Raw pixels"):
         leave_out(page, name)
         settle(page)
     page.get_by_role("button", name="Compare").click()
     expect(page.locator(".legend").get_by_text("Pick everything")).to_be_visible()
     expect(page.locator(".legend").get_by_text("Raw pixels")).to_have_count(0)
+    expect(page.locator(".xtick").get_by_text("Nearest mean")).to_be_visible()
     expect(page.get_by_text("Your grids have changed")).to_have_count(0)
 
     for _ in range(2):  # one of them may be a check grid

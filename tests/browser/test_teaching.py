@@ -3,14 +3,16 @@ from playwright.sync_api import expect
 
 from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from support.browser import PHONE, GridView, Server, is_passport, open_page
+from support.data import ROOT
 from support.slides import at_rest, overflow, press
 
 pytestmark = pytest.mark.browser
+EXAMPLE = ROOT / "examples" / "my_learner.py"
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("teaching")) as running:
+    with Server(tmp_path_factory.mktemp("teaching"), "--learner-file", EXAMPLE) as running:
         yield running
     assert "Traceback" not in running.log
 
@@ -84,6 +86,18 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
         sees(page, words)
         assert overflow(page) == []
 
+    page.get_by_role("checkbox", name="big apple").first.click()
+    step(["6"], "Is the second apple worth as much")
+    step(["Enter"], "packs one of each kind")
+    step(["Enter"], "SVM_OS scores each item alone")
+    page.get_by_role("button", name="big apple").first.click()
+    expect(page.get_by_text("taken away")).to_have_count(2)
+
+    step(["ArrowRight"], "SVM_OS knows nothing yet")
+    show_of_hands(page)
+    step(["l"], "Simulated rehearsal: 5 grids")
+    step(["r"], "Lunch for one")
+    step(["y"], "SVM_OS predicts, from 1 grid")
     step(["l"], "Simulated rehearsal: 5 grids")
     step(["PageDown"], "This is the constraint your click added")
     step(["End"], "No rival is left")
@@ -105,11 +119,10 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     expect(page.locator(".pair > :first-child b.swapped")).to_have_count(6)
     expect(page.locator(".pair > :first-child b.flipped")).to_have_count(0)
     assert page.locator(".pair > :last-child b.flipped").count() >= 3
-    step(["r"], "SVM_OS knows nothing yet")
 
 
 def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
-    page = visit(browser, server, "demo?seed=3")
+    page = visit(browser, server, "demo?seed=3&rival=Against+Automatic")
     figures = page.locator(".figure strong")
     page.get_by_role("button", name="Play").click()
     expect(page.locator(".status")).to_have_text("Grid 2")
@@ -128,6 +141,27 @@ def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
     expect(page.locator("b.swapped")).to_have_count(2)
     press(page, "3")
     sees(page, "It never sees the rule")
+    assert overflow(page) == []
+
+
+def test_a_students_learner_races_on_a_rule_that_they_compose(browser, server):
+    page = visit(browser, server, "demo?rule=Your+own+rule")
+    page.get_by_role("button", name="Compose").click()
+
+    def choose(field, trait):
+        page.get_by_role("combobox", name=field).fill(trait)
+        page.get_by_role("option", name=trait, exact=True).click()
+
+    choose("But only if those", "facing up")
+    sees(page, "Finish the condition")
+    choose("outnumber those", "looking sad")
+    words = "Those in sunglasses if those facing up outnumber those looking sad; otherwise none."
+    sees(page, words)
+    page.reload()
+    at_rest(page)
+    sees(page, words)
+    press(page, "Enter")
+    expect(page.locator(".figure").last).to_contain_text("Nearest meanfrom 1 grid")
     assert overflow(page) == []
 
 

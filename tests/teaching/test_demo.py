@@ -5,7 +5,14 @@ import pytest
 
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows.teaching.demo import MAX_GRIDS, Playback, Race, SwapGrid
+from subsetlab.core.workflows.teaching.demo import (
+    MAX_GRIDS,
+    Playback,
+    Race,
+    SwapGrid,
+    own_rule,
+    traits,
+)
 
 PASSPORT, TASK_2 = FACE_RULES["passport"], FACE_RULES["task2"]
 
@@ -90,6 +97,34 @@ def test_leaning_reaches_both_branches_of_every_rule(faces, key):
             branches.add(FACE_RULES[key].first_branch([faces.attributes[r] for r in swaps.shown]))
         assert swaps.counts[side] == 24
     assert branches == ({True, False} if FACE_RULES[key].depends_on_set else {None})
+
+
+def composed(faces, pick=(), these=(), those=(), otherwise=()):
+    return own_rule(faces, {"pick": pick, "these": these, "those": those, "otherwise": otherwise})
+
+
+def test_a_student_can_compose_one_of_the_papers_rules(faces):
+    assert {"in dim light", "looking sad", "facing up", "with open eyes"} < set(traits(faces))
+    rule = composed(faces, ["facing left"], ["in sunglasses"], ["with open eyes"], ["facing right"])
+    assert Race(faces, rule, 0).tests == Race(faces, TASK_2, 0).tests
+    either = composed(faces, ["facing left", "in sunglasses", "facing up"])
+    assert len(either.pick(faces.attributes)) == len(faces.attributes) / 4
+
+
+def test_an_unfinished_rule_is_refused(faces):
+    with pytest.raises(InputError, match="Choose which"):
+        composed(faces)
+    for half in ({"these": ["facing up"]}, {"otherwise": ["facing up"]}):
+        with pytest.raises(InputError, match="Finish the condition"):
+            composed(faces, ["facing left"], **half)
+
+
+@pytest.mark.parametrize("those", [["looking sad", "in dim light"], ["facing up"]])
+def test_faces_can_be_swapped_under_any_composed_rule(faces, those):
+    swaps = SwapGrid(Race(faces, composed(faces, ["facing left"], ["facing up"], those), 0))
+    for _ in range(12):
+        swaps.lean(1)
+    assert len(set(swaps.shown)) == 24 and swaps.counts[1] >= swaps.counts[0]
 
 
 def test_a_swap_changes_one_thing_about_one_face_and_can_be_taken_back(faces):

@@ -15,6 +15,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBSETLAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SUBSETLAB_DINOV2", str(tmp_path / "no-weights"))
     monkeypatch.setattr(preparing, "LAST_GRIDS", 3)
+    monkeypatch.setattr(preparing, "train_packers", lambda: None)
     site = {"archive": None, "requests": 0}
 
     def respond(handler):

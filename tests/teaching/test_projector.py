@@ -115,7 +115,7 @@ def test_every_question_has_something_to_pick(projector, faces, question):
 def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_path):
     first = Lesson(tmp_path / "lesson.sqlite", faces)
     first.projector.load_rehearsal()
-    first.turn(2)
+    first.turn(3)
     first.game.move(1)
     second = Lesson(tmp_path / "lesson.sqlite", faces)
     assert (second.step, second.game.clues()) == ("guess", first.game.clues())
@@ -124,7 +124,7 @@ def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_pat
     second.turn(99)
     assert second.step == list(STEPS)[-1]
     second.reset()
-    assert (second.step, len(second.game.clues()), scores(second.projector)) == ("pick", 1, [])
+    assert (second.step, len(second.game.clues()), scores(second.projector)) == ("picnic", 1, [])
 
 
 def test_present_never_joins_the_projects_examples(tmp_path):

@@ -42,13 +42,13 @@ from subsetlab.core.evaluation.guo_gomes.trials import (
 )
 from subsetlab.core.evaluation.protocol import TRAIN_PEOPLE, simulate
 from subsetlab.core.evaluation.report import Figure, Picture, Report, Table
-from subsetlab.core.evaluation.runner import Study, Unit, stage
+from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import LEVEL
 from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.images.decode import load_image
 from subsetlab.core.images.digest import file_digest
 from subsetlab.core.metrics import METRICS
-from subsetlab.core.types import Progress
+from subsetlab.core.types import Progress, stage
 
 _CITATION = (
     "Published scores: Guo and Gomes, Learning Optimal Subsets with Implicit User Preferences, "

@@ -18,13 +18,20 @@ from subsetlab.core.evaluation.protocol import (
     TRAIN_SETS,
     paper_split,
 )
-from subsetlab.core.evaluation.runner import stage
 from subsetlab.core.learners.baselines import ItemLogistic, PickEverything, RandomPicks
 from subsetlab.core.learners.ddpref import DDPref
 from subsetlab.core.learners.model_selection import assign_folds
 from subsetlab.core.learners.svmos import SVMOS
 from subsetlab.core.metrics import METRICS, set_accuracy
-from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, as_arrays, no_progress
+from subsetlab.core.types import (
+    Example,
+    FloatArray,
+    IndexArray,
+    Progress,
+    as_arrays,
+    no_progress,
+    stage,
+)
 
 FACE_TASKS = (1, 2, 3, 4, 5)
 BLOCK_TASKS = (6, 7, 8)

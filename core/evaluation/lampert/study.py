@@ -23,8 +23,8 @@ from subsetlab.core.evaluation.charts import (
 from subsetlab.core.evaluation.lampert import detection, hierarchy
 from subsetlab.core.evaluation.lampert.boxes import Box, match
 from subsetlab.core.evaluation.report import Figure, Picture, Report, Table
-from subsetlab.core.evaluation.runner import Study, Unit, stage
-from subsetlab.core.types import Progress
+from subsetlab.core.evaluation.runner import Study, Unit
+from subsetlab.core.types import Progress, stage
 
 Trial: TypeAlias = dict[str, Any]
 # A micrograph, and the corners and score of each box detected in it.

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -16,14 +16,18 @@ from subsetlab.core.datasets.rules import (
     FACE_RULES,
     Kind,
     Rule,
+    compose_rule,
     count_of,
     describe,
     is_of,
+    phrase,
     values_of,
 )
+from subsetlab.core.errors import InputError
 from subsetlab.core.evaluation.protocol import simulate
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.predictor import Explanation, Predictor
-from subsetlab.core.learners.registry import BASELINE, find_learner, train
+from subsetlab.core.learners.registry import BASELINE, LEARNERS, find_learner, train
 from subsetlab.core.types import Example, Progress
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.teaching.faces import Faces, Guess, everything_f1
@@ -146,6 +150,33 @@ def _unranked(finding: Explanation) -> Explanation:
     """Without the most and least liked, and with other examples in no order of merit."""
     groups = [] if finding.kind == "items" else finding.groups
     return finding._replace(groups=[(caption, sorted(rows)) for caption, rows in groups])
+
+
+def rivals() -> dict[str, str]:
+    """Titles by name. Somebody's own learners lead, and then the set-aware one."""
+    names = [*load_learner_files(), SET_AWARE, *LEARNERS]
+    return {name: LEARNERS[name].title for name in names if name != BASELINE}
+
+
+def traits(faces: Faces) -> dict[str, tuple[str, str]]:
+    """What a rule can ask of a face: each attribute and value, by its wording."""
+    pairs = {pair for face in faces.attributes for pair in face.items()}
+    return {phrase(*pair): pair for pair in sorted(pairs)}
+
+
+def own_rule(faces: Faces, parts: Mapping[str, Sequence[str]]) -> Rule:
+    """From the traits chosen for "pick", "these", "those" and "otherwise"."""
+    known = traits(faces)
+    kinds: dict[str, dict[str, list[str]]] = {part: {} for part in parts}
+    for part, chosen in parts.items():
+        for name, value in map(known.__getitem__, chosen):
+            kinds[part].setdefault(name, []).append(value)
+    when = kinds["these"], kinds["those"]
+    if not kinds["pick"]:
+        raise InputError("Choose which faces the simulated user picks.")
+    if not all(when) and (any(when) or kinds["otherwise"]):
+        raise InputError("Finish the condition, with a kind of face on each side of “outnumber”.")
+    return compose_rule(kinds["pick"], when if all(when) else None, kinds["otherwise"] or None)
 
 
 @lru_cache(maxsize=8)

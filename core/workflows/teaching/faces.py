@@ -42,7 +42,9 @@ class Faces:
         if not all(source.complete for source in collection.sources):
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
-        self.features_kind, self.features_title = kind, KINDS[kind].title
+        self.features_title = KINDS[kind].title
+        if kind != (wanted := collection.kind_for("auto")):
+            self.features_title += f", standing in until {KINDS[wanted].title} is downloaded"
         self.matrix = collection.features.complete(kind, progress).matrix
         items = collection.items[: len(self.matrix)]
         self.attributes = [item.attributes for item in items]

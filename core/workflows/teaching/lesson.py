@@ -17,9 +17,11 @@ from subsetlab.core.types import Example, IndexArray
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.teaching.demo import Pair, Race, SwapGrid
 from subsetlab.core.workflows.teaching.faces import Faces, Guess
+from subsetlab.core.workflows.teaching.picnic import Contest, train_packers
 from subsetlab.core.workflows.teaching.projector import GRID_SIZE, Projector
 
 STEPS = {
+    "picnic": "Picnic",
     "pick": "Pick",
     "inside": "Inside",
     "guess": "Guess the rule",
@@ -28,6 +30,7 @@ STEPS = {
 }
 LAST_RULE, LAST_GRIDS = FACE_RULES["task2"], 200
 LAST_RULE_AS_SEEN = "Looking to our right if sunglasses outnumber open eyes; otherwise to our left."
+LAST_BEATS = {"picnic": 2, "shortcut": 3}
 CLUES = 3
 SHORTCUT_GRIDS, SHORTCUT_TESTS = 8, 20
 # The class has been told the passport rule by the time it guesses.
@@ -163,7 +166,7 @@ def _trial(faces: Faces, model: Predictor, examples: list[Example]) -> Trial:
 
 
 class Lesson:
-    """SVM_OS speaks until the last step. A refresh or a restart comes back to the same place."""
+    """A refresh or a restart comes back to the same place."""
 
     def __init__(self, path: Path | None, faces: Faces) -> None:
         self.faces = faces
@@ -172,11 +175,10 @@ class Lesson:
         self.game = GuessTheRule(faces, self._journal)
         self.race = Race(faces, LAST_RULE, seed=0)
         self.swaps = SwapGrid(self.race)
-        self._rivals: Job[Pair] | None = None
 
     @property
     def step(self) -> str:
-        return str(self._journal.value("step", "pick"))
+        return str(self._journal.value("step", "picnic"))
 
     @property
     def beat(self) -> int:
@@ -187,11 +189,29 @@ class Lesson:
     def shortcut(self) -> Shortcut:
         return learn_shortcut(self.faces)
 
+    @cached_property
+    def packers(self) -> Job[Contest]:
+        """The picnic's two models, which the first look sets training."""
+        return Job(lambda progress: train_packers())
+
+    @cached_property
     def rivals(self) -> Job[Pair]:
-        """The last step's two models, which the first call sets training."""
-        if self._rivals is None:
-            self._rivals = Job(lambda progress: self.race.finish(LAST_GRIDS), "Training")
-        return self._rivals
+        """The last step's two models, likewise."""
+        return Job(lambda progress: self.race.finish(LAST_GRIDS))
+
+    def train_ahead(self) -> None:
+        """Have the last step's models ready long before it is reached, but the picnic's first."""
+        if not self.packers.running:
+            self.rivals.wait(0)
+
+    @property
+    def basket(self) -> list[int]:
+        """The positions on the picnic's first table that the class has packed."""
+        return list(self._journal.value("basket", []))
+
+    def pack(self, position: int) -> None:
+        """Put an item in the basket, or take it out again."""
+        self._journal.store(basket=sorted({*self.basket} ^ {position}))
 
     def go_to(self, step: str) -> None:
         if step in STEPS and step != self.step:
@@ -202,14 +222,29 @@ class Lesson:
         steps = list(STEPS)
         self.go_to(steps[min(max(steps.index(self.step) + by, 0), len(steps) - 1)])
 
-    def play_to(self, beat: int) -> None:
-        self._journal.store(beat=beat)
+    def play(self, by: int) -> None:
+        """To another beat of the picnic or the shortcut."""
+        self._journal.store(beat=min(max(self.beat + by, 0), LAST_BEATS.get(self.step, 0)))
 
     def reset(self) -> None:
-        """Back to the first grid, with a new hidden rule. The saved rehearsal stays."""
+        """Back to the picnic, with a new hidden rule. The saved rehearsal stays."""
         self.projector.reset()
         self.game.new_round()
         self.swaps = SwapGrid(self.race)
-        self._journal.store(step="pick", beat=0)
-        if self._rivals and self._rivals.error:
-            self._rivals = None
+        aside = self.basket or self._journal.value("basket_set_aside", [])
+        self._journal.store(step="picnic", beat=0, basket=[], basket_set_aside=aside)
+        for name in ("packers", "rivals"):
+            if name in vars(self) and getattr(self, name).error:
+                delattr(self, name)  # so that it is trained again
+
+    @property
+    def can_bring_back(self) -> bool:
+        return self.projector.can_bring_back or bool(self._journal.value("basket_set_aside"))
+
+    def bring_back(self) -> None:
+        """Undo a reset or a rehearsal, and show the picks that have come back."""
+        basket = self.basket or self._journal.value("basket_set_aside", [])
+        self._journal.store(basket=basket, basket_set_aside=[])
+        if self.projector.can_bring_back:
+            self.projector.bring_back()
+            self.go_to("pick")

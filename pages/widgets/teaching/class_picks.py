@@ -7,13 +7,14 @@ from streamlit.delta_generator import DeltaGenerator
 
 from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.faces import everything_f1
+from subsetlab.core.workflows.teaching.lesson import Lesson
 from subsetlab.core.workflows.teaching.projector import Projector
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
-from subsetlab.pages.widgets.teaching.slide import Slide, Work, announce
+from subsetlab.pages.widgets.teaching.slide import Slide, announce
 from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
@@ -81,9 +82,9 @@ def _keep(projector: Projector) -> None:
     announce("Kept as your rehearsal. L loads it, even after a reset or a restart.")
 
 
-def reset_buttons(slide: Slide, projector: Projector, reset: Work) -> list[str]:
+def reset_buttons(slide: Slide, owner: Projector | Lesson) -> list[str]:
     """Reset asks nothing first, so it can be undone."""
     return [
-        slide.button("Reset", reset, "R"),
-        slide.button("Bring back", projector.bring_back, "Y", enabled=projector.can_bring_back),
+        slide.button("Reset", owner.reset, "R"),
+        slide.button("Bring back", owner.bring_back, "Y", enabled=owner.can_bring_back),
     ]

@@ -6,6 +6,7 @@ from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.teaching.faces import Guess
 from subsetlab.core.workflows.teaching.lesson import (
     CLUES,
+    LAST_BEATS,
     SHORTCUT_GRIDS,
     SHORTCUT_TESTS,
     GuessTheRule,
@@ -20,7 +21,6 @@ from subsetlab.pages.widgets.teaching.markup import box, figure, legend, meter, 
 from subsetlab.pages.widgets.teaching.slide import Slide, announce
 
 _REMEMBERED = 16
-_LAST_BEAT = 3
 
 
 def guess_the_rule(slide: Slide, game: GuessTheRule, collection: Collection) -> None:
@@ -132,23 +132,18 @@ def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
     panel = box(
         "card column story", text(title, "h2"), text(words), box("column low", *scores, caption)
     )
-    move = partial(_move, lesson)
-    buttons = [
-        slide.button(
-            "Next",
-            partial(move, 1),
-            "Enter ArrowRight Space",
-            primary=True,
-            enabled=beat < _LAST_BEAT,
-        ),
-        slide.button("Back", partial(move, -1), "ArrowLeft", enabled=beat > 0),
-    ]
+    buttons = beat_buttons(slide, lesson)
     key = legend("✓ the simulated user", "★ SVM_OS")
     return box("screen", box("split", box("column", tiles), panel), markup.controls(buttons, [key]))
 
 
-def _move(lesson: Lesson, by: int) -> None:
-    lesson.play_to(min(max(lesson.beat + by, 0), _LAST_BEAT))
+def beat_buttons(slide: Slide, lesson: Lesson, label: str = "Next") -> list[str]:
+    on, back, keys = partial(lesson.play, 1), partial(lesson.play, -1), "Enter ArrowRight Space"
+    more = lesson.beat < LAST_BEATS[lesson.step]
+    return [
+        slide.button(label, on, keys, name="Next", primary=True, enabled=more),
+        slide.button("Back", back, "ArrowLeft", enabled=lesson.beat > 0),
+    ]
 
 
 def _story(shortcut: Shortcut) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ from subsetlab.core.workflows.teaching.faces import Guess
 from subsetlab.pages.widgets.tiles import data_uri
 
 _NONE: frozenset[int] = frozenset()
-_LONG_TITLE = 56
+_BAR_ROOM = 68  # in letters of the title; a control takes about three
 
 
 def box(classes: str, *children: str) -> str:
@@ -22,7 +22,7 @@ def text(words: str, tag: str = "p", classes: str = "") -> str:
 
 
 def title_bar(title: str, *controls: str) -> str:
-    heading = text(title, "h1", "long" * (len(title) > _LONG_TITLE))
+    heading = text(title, "h1", "long" * (len(title) + 3 * len(controls) > _BAR_ROOM))
     return box("bar", heading, box("row", *controls))
 
 
@@ -65,20 +65,26 @@ def board(
     """
     tiles = []
     for position, item in enumerate(items):
-        tag = (tags or {}).get(item, "")
-        states = {"ticked": item in ticked, "starred": item in starred, "faded": item in faded}
-        classes = " ".join(state for state, holds in states.items() if holds)
-        control = f' role="button" tabindex="0" {clicking(position)}' if clicking else ""
+        marks = {"ticked": item in ticked, "starred": item in starred, "faded": item in faded}
+        control = f'role="button" tabindex="0" {clicking(position)}' if clicking else ""
         name, source = escape(collection.items[item].name), data_uri(collection.thumbnail(item))
-        parts = [
-            f'<img src="{source}" alt="{name}">',
-            text("✓", "i", "tick") * states["ticked"],
-            text("★", "i", "star") * states["starred"],
-            text(tag, "b", tag) if tag else "",
-        ]
-        tiles.append(f'<div class="tile {classes}"{control}>{"".join(parts)}</div>')
-    columns = columns or _tidy_columns(len(items))
-    shape = f"--columns:{columns};--rows:{max(1, math.ceil(len(items) / columns))}"
+        tag = (tags or {}).get(item, "")
+        picture = f'<img src="{source}" alt="{name}">' + text(tag, "b", tag) * bool(tag)
+        tiles.append(tile(picture, control, **marks))
+    return tile_grid(tiles, columns)
+
+
+def tile(picture: str, control: str = "", **marks: bool) -> str:
+    """Takes markup. Each mark that holds becomes a class."""
+    held = [mark for mark, holds in marks.items() if holds]
+    tick, star = text("✓", "i", "tick"), text("★", "i", "star")
+    badges = tick * ("ticked" in held) + star * ("starred" in held)
+    return f'<div class="tile {" ".join(held)}" {control}>{picture}{badges}</div>'
+
+
+def tile_grid(tiles: Sequence[str], columns: int = 0) -> str:
+    columns = columns or _tidy_columns(len(tiles))
+    shape = f"--columns:{columns};--rows:{max(1, math.ceil(len(tiles) / columns))}"
     return box("board", f'<div class="tiles" style="{shape}">{"".join(tiles)}</div>')
 
 

@@ -1,0 +1,133 @@
+"""The picnic: the class packs a basket, then two learners do, and show why they differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from subsetlab.core.workflows.teaching import picnic
+from subsetlab.core.workflows.teaching.lesson import Lesson
+from subsetlab.core.workflows.teaching.picnic import Food, Packer
+from subsetlab.pages.widgets.teaching import markup
+from subsetlab.pages.widgets.teaching.lesson_slides import beat_buttons
+from subsetlab.pages.widgets.teaching.markup import box, figure, text
+from subsetlab.pages.widgets.teaching.slide import Slide, kept
+from subsetlab.pages.widgets.text import asset
+from subsetlab.pages.widgets.tiles import data_uri
+
+_WHY = (
+    "SVM_OS scores each item alone. Take one away, and no other score moves: it cannot say "
+    "“one apple is enough”.",
+    "This learner scores an item beside the rest. Take a packed one away, and see what the next "
+    "of its kind is worth.",
+)
+
+
+@dataclass
+class _Table:
+    """The table that this tab shows the learners."""
+
+    number: int = 0
+    removed: set[int] = field(default_factory=set)
+
+    def lay_another(self) -> None:
+        self.number, self.removed = self.number + 1, set()
+
+    def toggle(self, position: int) -> None:
+        self.removed ^= {position}
+
+
+def picnic_screen(slide: Slide, lesson: Lesson) -> str:
+    job = lesson.packers
+    if lesson.beat == 0:
+        return _class_packs(slide, lesson)
+    explaining, table = lesson.beat > 1, kept("picnic-table", lesson.game.token, _Table)
+    buttons = beat_buttons(slide, lesson, "Why?")
+    if job.result is None:
+        if not job.error:
+            slide.after(500)
+        words = text(job.error or "Two learners are studying simulated baskets.", "h2", "card")
+        return box("screen", box("column fill", words), markup.controls(buttons))
+    sides = [
+        _learner_packs(slide, table, packer, colour, why * explaining)
+        for packer, colour, why in zip(job.result.packers, ("svmos", "setaware"), _WHY, strict=True)
+    ]
+    hint = text("★ packed. Click an item to take it off the table.", "small")
+    another = slide.button("Another table", table.lay_another, "G")
+    taught = (
+        f"Both saw {picnic.TRAINING_TABLES} simulated baskets, each with the biggest item of "
+        f"every kind. Tossing a coin for each item would score {job.result.chance:.0%}."
+    )
+    return box(
+        "screen picnic",
+        text("Each packs whatever it scores above 0." if explaining else taught, "p", "muted"),
+        box("pair", *sides),
+        markup.controls(buttons, [hint, another]),
+    )
+
+
+def _class_packs(slide: Slide, lesson: Lesson) -> str:
+    table, basket, tiles = picnic.FIRST_TABLE, lesson.basket, []
+    for at, food in enumerate(table):
+        packing = slide.does(f"pack {at}", partial(lesson.pack, at), str(at + 1))
+        control = f'role="checkbox" tabindex="0" aria-checked="{str(at in basket).lower()}"'
+        number = text(str(at + 1), "kbd")
+        tiles.append(
+            markup.tile(_picture(food) + number, f"{control} {packing}", ticked=at in basket)
+        )
+    panel = box(
+        "card column story",
+        text("Lunch for one", "h2"),
+        text(_remark(table, basket)),
+        box("basket low", *(_picture(table[at]) for at in basket)),
+    )
+    buttons = beat_buttons(slide, lesson, "Let two learners pack")
+    return box(
+        "screen picnic",
+        box("split", box("column cloth", markup.tile_grid(tiles, columns=4)), panel),
+        markup.controls(buttons, [text("Click an item, or press its number.", "small")]),
+    )
+
+
+def _remark(table: Sequence[Food], basket: Sequence[int]) -> str:
+    repeated, _ = picnic.faults(table, basket)
+    if len(basket) < 2:
+        return "What would you take? Pack the basket together, one item at a time."
+    if repeated:
+        return (
+            f"Is the second {repeated[0]} worth as much as the first? To most of us, water and "
+            "an apple beat two apples: an item's worth depends on what else is in the basket."
+        )
+    return (
+        "No two alike. Why not a second apple, if it is as good as the first? Because water and "
+        "an apple beat two apples: an item's worth depends on what else is in the basket."
+    )
+
+
+def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, why: str) -> str:
+    laid = picnic.lay_table(table.number)
+    present = {at: food for at, food in enumerate(laid) if at not in table.removed}
+    foods, tiles = list(present.values()), []
+    scores = dict(zip(present, packer.scores(foods), strict=True))
+    for at, food in enumerate(laid):
+        score = scores.get(at)
+        tag = text("taken away" if score is None else f"{score:+.2f}".replace("-", "−"), "b")
+        picture = _picture(food) + tag * (bool(why) or score is None)
+        taking = slide.does(f"take {at}", partial(table.toggle, at))
+        marks = {"starred": scores.get(at, 0) > 0, "gone": score is None}
+        tiles.append(markup.tile(picture, f'role="button" tabindex="0" {taking}', **marks))
+    repeated, missing = picnic.faults(foods, (n for n, s in enumerate(scores.values()) if s > 0))
+    faults = [*(f"more than one {kind}" for kind in repeated), *(f"no {kind}" for kind in missing)]
+    detail = f"packs one of each kind, on {picnic.TEST_TABLES} new tables"
+    return box(
+        "column",
+        figure(packer.one_of_each, packer.model.title, detail, colour),
+        box("column fill cloth", markup.tile_grid(tiles, columns=4)),
+        text(f"Here: {', '.join(faults) or 'one of each kind'}.", "h3"),
+        text(why) * bool(why),
+    )
+
+
+def _picture(food: Food) -> str:
+    source = data_uri(asset(f"picnic/{food.kind}.svg").encode(), "svg+xml")
+    name = f"{('small', 'medium', 'big')[int(3 * food.size)]} {food.kind}"
+    return f'<img src="{source}" alt="{name}" style="--size:{0.5 + 0.42 * food.size:.2f}">'
