@@ -50,6 +50,7 @@ def install(extras: str) -> None:
         [
             *(PROGRAMS / "uv", "pip", "install", "--python", PYTHON, "--system-certs"),
             *("--constraints", LOCK, "--build-constraints", LOCK, "--only-binary", ":all:"),
+            *("--no-binary", "subsetlab"),
             *("pip", "--editable", f".[{extras}]" if extras else "."),
         ],
         check=True,
