@@ -1,0 +1,244 @@
+"""What a study found: effects, the bias of position, shared taste, the people, and the files."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from subsetlab.core.workflows import analysis
+from subsetlab.core.workflows.analysis import Analysis, Effects
+from subsetlab.core.workflows.wording import counted
+from subsetlab.pages.widgets.charts import show_drawing
+from subsetlab.pages.widgets.exports import download
+from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
+from subsetlab.pages.widgets.text import (
+    action,
+    empty_state,
+    errors_kept,
+    errors_shown,
+    notice,
+    plain,
+    section,
+    stylesheet,
+)
+
+
+def study_analysis(
+    answers: pd.DataFrame,
+    built_in: Mapping[str, Mapping[str, object]],
+    attributes_path: Path,
+    on_download: Callable[[], pd.DataFrame],
+) -> None:
+    """``on_download`` gives the answers afresh, so that no file holds someone since erased."""
+    if not (answers["kind"] == "main").any():
+        empty_state("No answers yet", "Results appear here once people have answered some grids.")
+        return
+    stylesheet("analysis.css")
+    attributes = _choose_attributes(answers, built_in, attributes_path)
+    only_passed = (answers["kind"] == "check").any() and st.toggle(
+        "Leave out people who failed an attention check", value=True
+    )
+    results, effects = Analysis(answers, attributes, only_passed), None
+    with st.container(border=True):
+        section(
+            "What was picked", "How each attribute multiplies the odds, for the average person."
+        )
+        with errors_shown():
+            _attribute_effects(effects := _effects(results))
+    left, right = st.columns(2, border=True)
+    with left:
+        _position(results, effects)
+    with right:
+        _shared_taste(results, effects)
+    with st.container(border=True):
+        _people(results)
+    with st.container(border=True):
+        section("Files", "R's mlogit and Python's xlogit read the long table as it is.")
+
+        def content(file: str) -> bytes:
+            return Analysis(on_download(), attributes, only_passed).csv(file)
+
+        with st.container(horizontal=True):
+            for file, title in analysis.FILES.items():
+                unavailable = file == "effects" and effects is None
+                download(
+                    title, partial(content, file), f"{file}.csv", "text/csv", disabled=unavailable
+                )
+
+
+def _choose_attributes(
+    answers: pd.DataFrame, built_in: Mapping[str, Mapping[str, object]], path: Path
+) -> pd.DataFrame:
+    def attach() -> None:
+        if file := st.session_state["analysis.upload"]:
+            with errors_kept():
+                analysis.attach_attributes((file.name, file.getvalue()), answers, path)
+
+    attributes, notes = analysis.item_attributes(answers, built_in, path)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        usual = analysis.usual_attributes(attributes)
+        chosen = st.multiselect("Attributes", list(attributes), usual, placeholder="None")
+        with st.popover("Attach a table", icon=":material/attach_file:"):
+            plain(
+                "A CSV file or workbook: the column item, then numbers or categories.", muted=True
+            )
+            st.code(f"item,price,colour\n{answers['item'].iloc[0]},4.5,red", None)
+            st.file_uploader("Item attributes", key="analysis.upload", on_change=attach)
+            if path.exists():
+                st.button(
+                    "Remove the attached table", on_click=action(analysis.detach_attributes, path)
+                )
+    for note in notes:
+        plain(note, muted=True)
+    return attributes[chosen]
+
+
+def _effects(results: Analysis) -> Effects:
+    """Kept between reruns, since a large study takes seconds. It names nobody."""
+    digest, effects = st.session_state.get("analysis.effects", (None, None))
+    if digest != results.digest:
+        with st.spinner("Estimating the effects"):
+            effects = results.effects()
+        st.session_state["analysis.effects"] = results.digest, effects
+    return effects
+
+
+def _attribute_effects(effects: Effects) -> None:
+    if effects.attributes.empty:
+        notice("Choose attributes, or attach a table of them, to see their effects.")
+    else:
+        _intervals(effects.attributes)
+        plain(
+            f"From {counted(effects.grids, 'grid')} by {effects.people:,} people. Lines are 95% "
+            "intervals for people like these, shown these items. "
+            + (
+                "People differ: a pale band holds about two in three of them."
+                if effects.people_differ
+                else "No difference between people was found."
+            )
+            + " The effects allow for position." * effects.position_matters,
+            muted=True,
+        )
+    for note in effects.notes:
+        plain(note, muted=True)
+
+
+def _intervals(table: pd.DataFrame) -> None:
+    """A number's effect is shown for a round step, near its spread within a grid."""
+    rounded = table["within_grid_sd"].map(lambda spread: 10.0 ** round(math.log10(2 * spread)))
+    table = table.assign(step=rounded.where(table["level"] == "", 1))
+    columns = ["effect", "low", "high", "between_people_sd"]
+    table[columns] = table[columns].mul(table["step"], axis=0)
+    ends = [abs(end) for end in (*table["low"], *table["high"])]
+    reach = math.log(next((n for n in (1.5, 2, 3, 5, 10, 20, 50) if math.log(n) >= max(ends)), 100))
+    rows = "".join(_interval(row, reach) for row in table.itertuples())
+    ticks = "".join(f"<small>{_odds(at)}</small>" for at in (-reach, 0, reach))
+    axis = f'<span></span><span class="sl-axis">{ticks}</span><span></span>'
+    st.html(f'<div class="sl-effects">{rows}<div aria-hidden="true">{axis}</div></div>')
+
+
+def _interval(row: Any, reach: float) -> str:
+    def bar(kind: str, low: float, high: float) -> str:
+        left, right = (min(max(50 + 50 * end / reach, 0), 100) for end in (low, high))
+        width = f";width:{right - left:.1f}%" * (kind != "estimate")
+        return f'<i class="sl-{kind}" style="left:{left:.1f}%{width}"></i>'
+
+    name = f"{row.attribute}: {row.level}" if row.level else row.attribute
+    against = f"against {row.reference}" if row.level else f"for each +{row.step:g}"
+    if math.isfinite(row.low):
+        spread = row.between_people_sd
+        marks = bar("spread", row.effect - spread, row.effect + spread) + bar(
+            "interval", row.low, row.high
+        )
+        marks += bar("estimate", row.effect, row.effect)
+        figures = f"<b>{_odds(row.effect)}</b><small>{_odds(row.low)} to {_odds(row.high)}</small>"
+    else:
+        marks, figures = "", "<b>No estimate</b><small>picks leave no exception</small>"
+    tone = "sl-more" if row.low > 0 else "sl-less" if row.high < 0 else ""
+    return (
+        f"<div><span>{escape(name)}<small>{escape(against)}</small></span>"
+        f'<span class="sl-track {tone}" aria-hidden="true">{marks}</span>'
+        f"<span>{figures}</span></div>"
+    )
+
+
+def _odds(log_odds: float) -> str:
+    if abs(log_odds) > math.log(1000):
+        return "over ×1,000" if log_odds > 0 else "under ×0.001"
+    return f"×{math.exp(log_odds):.{3 if log_odds > 0 else 2}g}"
+
+
+def _position(results: Analysis, effects: Effects | None) -> None:
+    section("Bias of position", "The share of tiles picked at each place, in reading order.")
+    rates = results.pick_rates()
+    band = rates["low"].tolist(), rates["high"].tolist()
+    series = [
+        Series("Picked", rates["selected"].tolist(), band=band),
+        Series("With no bias", rates["chance"].tolist(), GREY, "dashed"),
+    ]
+    chart = line_chart(series, "Share picked", x_title="Position", x_range=(1, 2), height=130)
+    show_drawing(chart, "analysis.position")
+    if effects:
+        _intervals(effects.position)
+
+
+def _shared_taste(results: Analysis, effects: Effects | None) -> None:
+    section("Shared or individual", "Of the taste that holds when an item is seen again.")
+    if taste := results.shared_taste():
+        _split(taste.share)
+        plain(
+            "Two people's verdicts on an item are compared with one person's two verdicts. "
+            f"The 95% interval for the shared part is {taste.low:.0%} to {taste.high:.0%}.",
+            muted=True,
+        )
+    else:
+        notice(
+            "This needs people who see items twice, and agree with themselves. Repeat some grids."
+        )
+    if effects and effects.shared is not None:
+        plain("Of the taste that the attributes explain:", muted=True)
+        _split(effects.shared)
+
+
+def _split(shared: float) -> None:
+    percent = round(100 * shared)
+    st.html(
+        f'<p class="sl-split-labels"><span><b>{percent}%</b> shared</span>'
+        f"<span><b>{100 - percent}%</b> individual</span></p>"
+        f'<div class="sl-split"><i style="width:{percent}%"></i></div>'
+    )
+
+
+def _people(results: Analysis) -> None:
+    section("People", "Consistency is the share of picks that were made again in a repeated grid.")
+    people = results.people.sort_values("checks_failed", ascending=False, kind="stable")
+    shown = {"participant": "Participant", "trials": "Trials"}
+    columns: dict[str, Any] = {
+        **shown,
+        "median_seconds": st.column_config.NumberColumn("Median time", format="%.1f s"),
+    }
+    if people["checks"].any():
+        columns |= {"checks_failed": "Checks failed", "checks": "Checks"}
+        if results.failed:
+            notice(
+                f"{len(results.failed):,} of {len(people):,} failed a check, and are listed first.",
+                "warning",
+            )
+        else:
+            notice("Nobody failed a check.", "success")
+    if people["repeats"].any():
+        people[["consistency", "chance"]] *= 100
+        columns["consistency"] = st.column_config.ProgressColumn(
+            "Consistency", format="%.0f%%", min_value=0, max_value=100, color="primary"
+        )
+        columns["chance"] = st.column_config.NumberColumn("By chance", format="%.0f%%")
+        consistency, chance = people["consistency"].mean(), people["chance"].mean()
+        plain(f"Mean consistency is {consistency:.0f}%, against {chance:.0f}% by chance.")
+    st.container(key="people").dataframe(
+        people[list(columns)], hide_index=True, column_config=columns
+    )
