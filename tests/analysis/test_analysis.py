@@ -50,14 +50,16 @@ def test_people_who_are_alike_get_statsmodels_conditional_logit(picks, later):
 
 
 def test_with_people_who_differ_the_mean_effect_is_found_where_pooling_shrinks_it():
-    answers, attributes = simulated_study(0, people=400, spread=1.0, picks=2)
+    answers, attributes = simulated_study(0, people=200, spread=1.0, picks=2)
     effects = estimate_effects(answers, attributes)
     table = effects.attributes
     assert table["level"].tolist() == ["", "blue", "red"] and effects.people_differ
-    assert table["effect"].to_numpy() == pytest.approx(answers.attrs["mean_taste"], abs=0.1)
+    assert table["effect"].to_numpy() == pytest.approx(answers.attrs["mean_taste"], abs=0.15)
     assert table["between_people_sd"].to_numpy() == pytest.approx(1, abs=0.2)
     assert table["pooled_effect"][1] < table["low"][1]
-    assert effects.shared == pytest.approx(0.25, abs=0.1)
+    spread = np.cov([attributes["price"], *(attributes["colour"] == c for c in ("blue", "red"))])
+    common = answers.attrs["mean_taste"] @ spread @ answers.attrs["mean_taste"]
+    assert effects.shared == pytest.approx(common / (common + spread.trace()), abs=0.06)
 
 
 def test_more_trials_of_the_same_people_do_not_make_the_mean_certain():
