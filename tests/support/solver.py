@@ -67,3 +67,20 @@ def noisy_examples(seed, n_sets=6, largest=6, width=3, pool=40, noise=0.5):
     shown = [rng.integers(pool, size=rng.integers(1, largest + 1)) for _ in range(n_sets)]
     masks = [scores[rows] + noise * rng.normal(size=len(rows)) > 0.2 for rows in shown]
     return [items[rows] for rows in shown], masks
+
+
+class Multiclass:
+    def __init__(self, n_classes):
+        self.k = n_classes
+
+    def joint_features(self, x, y):  # x, in the block of class y
+        return np.outer(np.eye(self.k)[y], x).ravel()
+
+    def loss(self, y, predicted):
+        return float(y != predicted)
+
+    def most_violated(self, x, y, w):
+        return np.argmax(w.reshape(self.k, -1) @ x + (np.arange(self.k) != y))
+
+    def predict(self, x, w):
+        return np.argmax(w.reshape(self.k, -1) @ x)
