@@ -1,6 +1,8 @@
 """What every learner of subsets shares."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
+from subsetlab.core.errors import InputError
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -17,15 +20,53 @@ from subsetlab.core.learners.validation import (
     check_ground_sets,
 )
 from subsetlab.core.metrics import set_accuracy
+from subsetlab.core.solver.algorithm1 import NO_CVXOPT, has_cvxopt
 from subsetlab.core.solver.problem import TrainingResult
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
+SOLVERS = ["auto", "cvxopt"]
 
-class SubsetEstimator(BaseEstimator):
+
+class Estimator(BaseEstimator):
+    """Keeps and checks `n_features_in_` and `feature_names_in_`, as scikit-learn does."""
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A call that is refused or interrupted leaves the attributes as they were."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _set_columns(self, width: int | None, columns: list[Any] | None = None) -> None:
+        self._columns = columns
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        if width is not None:
+            self.n_features_in_ = width
+        if columns and all(isinstance(name, str) for name in columns):
+            self.feature_names_in_ = np.array(columns, dtype=object)
+
+    def _check_like_training(self, ground_sets: list[Any]) -> None:
+        name = type(self).__name__
+        if not any(attribute.endswith("_") for attribute in vars(self)):
+            raise NotFittedError(f"This {name} is not fitted yet: call fit first.")
+        check_columns(ground_sets, getattr(self, "_columns", None))
+        unnamed = (each for each in ground_sets if not hasattr(each, "columns"))
+        if hasattr(self, "feature_names_in_") and any(np.ndim(each) == 2 for each in unnamed):
+            warnings.warn(
+                f"The input does not have valid feature names, but {name} was fitted with "
+                "feature names. Its columns are taken to be those of feature_names_in_.",
+                stacklevel=4,
+            )
+
+
+class SubsetEstimator(Estimator):
     """Picks the items that `decision_function` scores above 0.
 
-    A subclass reads its input through `_read_examples` and `_read_sets`, which keep and check
-    `n_features_in_` and `feature_names_in_` as scikit-learn does.
+    A subclass reads its input through `_read_examples` and `_read_sets`.
     """
 
     def decision_function(self, ground_sets: GroundSets) -> list[FloatArray]:
@@ -67,25 +108,6 @@ class SubsetEstimator(BaseEstimator):
         self._check_like_training(ground_sets)
         return check_ground_sets(ground_sets, self.n_features_in_)
 
-    def _set_columns(self, width: int, columns: list[Any] | None = None) -> None:
-        self.n_features_in_, self._columns = width, columns
-        vars(self).pop("feature_names_in_", None)
-        if columns and all(isinstance(name, str) for name in columns):
-            self.feature_names_in_ = np.array(columns, dtype=object)
-
-    def _check_like_training(self, ground_sets: list[Any]) -> None:
-        name = type(self).__name__
-        if not hasattr(self, "n_features_in_"):
-            raise NotFittedError(f"This {name} is not fitted yet: call fit first.")
-        check_columns(ground_sets, getattr(self, "_columns", None))
-        unnamed = (each for each in ground_sets if not hasattr(each, "columns"))
-        if hasattr(self, "feature_names_in_") and any(np.ndim(each) == 2 for each in unnamed):
-            warnings.warn(
-                f"A ground set does not have valid feature names, but {name} was fitted with "
-                "feature names. Its columns are taken to be those of feature_names_in_.",
-                stacklevel=4,
-            )
-
 
 def linear_scores(model: BaseEstimator, ground_sets: GroundSets) -> list[FloatArray]:
     """Each item's score under a model's `coef_` and `intercept_`."""
@@ -96,6 +118,11 @@ def linear_scores(model: BaseEstimator, ground_sets: GroundSets) -> list[FloatAr
     return [items @ coef + intercept for items in check_ground_sets(ground_sets, len(coef))]
 
 
+def check_solver(solver: object) -> None:
+    if not isinstance(solver, str) or solver not in SOLVERS:
+        raise InputError(f"solver must be one of {SOLVERS}, not {solver!r}.")
+
+
 def record_result(model: Any, result: TrainingResult) -> None:
     """Set the attributes by which an estimator reports on its solver."""
     model.objective_, model.gap_ = result.objective, result.gap
@@ -103,12 +130,15 @@ def record_result(model: Any, result: TrainingResult) -> None:
     model.n_iter_ = len(result.history)
 
 
-def warn_if_short(model: Any, stacklevel: int = 3) -> None:
+def warn_about_solver(model: Any, stacklevel: int = 3) -> None:
     """Solvers never warn; an estimator calls this from its `fit`."""
+    if getattr(model, "solver", "") == "cvxopt" and not has_cvxopt():
+        warnings.warn(NO_CVXOPT, stacklevel=stacklevel)
     if not model.converged_:
         warnings.warn(
             f"Training stopped at a relative duality gap of {model.gap_:.3g}, short of "
-            f"tol={model.tol:g}. Scale the features, lower C or raise tol.",
+            f"tol={model.tol:g}. Scale the features, above all any huge column such as a "
+            "timestamp; or lower C, or raise tol.",
             ConvergenceWarning,
             stacklevel=stacklevel,
         )

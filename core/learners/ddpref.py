@@ -16,8 +16,6 @@ from subsetlab.core.learners.depth_diversity import Preference, evenness, grow_s
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
-    check_examples,
-    check_ground_sets,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
@@ -40,7 +38,7 @@ class DDPref(SubsetEstimator):
         self.alpha, self.size, self.seed = alpha, size, seed
 
     def fit(self, ground_sets: GroundSets, subsets: Subsets) -> Self:
-        arrays, masks = check_examples(ground_sets, subsets)
+        arrays, masks = self._read_examples(ground_sets, subsets)
         if self.size is not None and self.size < 1:
             raise InputError(f"size must be at least 1, not {self.size!r}.")
         if not any(mask.any() for mask in masks):
@@ -75,13 +73,13 @@ class DDPref(SubsetEstimator):
             grow_subsets(self.preference_, self._code(items), alphas, min(size, len(items)))[0][0]
             if len(items)
             else np.empty(0, dtype=np.intp)
-            for items in check_ground_sets(ground_sets, len(self.levels_))
+            for items in self._read_sets(ground_sets)
         ]
 
     def decision_function(self, ground_sets: GroundSets) -> list[FloatArray]:
         """Positive for the items chosen, and higher the earlier they were."""
         check_is_fitted(self)
-        arrays = check_ground_sets(ground_sets, len(self.levels_))
+        arrays = self._read_sets(ground_sets)
         scores: list[FloatArray] = [np.zeros(len(items)) for items in arrays]
         for item_scores, order in zip(scores, self.orders(arrays, self.size_), strict=True):
             item_scores[order] = np.arange(len(order), 0, -1)

@@ -7,7 +7,7 @@ import numpy as np
 from subsetlab.core.solver.compiled import compiled
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-SAMPLED_FEATURES = 4
+SAMPLED_FEATURES = 8
 
 
 class DistinctRows:

@@ -1,6 +1,6 @@
-"""SVM_OS for the fast solver: ground sets are rows of one matrix, and the oracle is O(n log n).
+"""SVM_OS for the fast solver: ground sets are rows of one matrix, and the oracle is compiled.
 
-It finds the same subset as the paper's table in `oracle`, without filling the table.
+It finds as violated a subset as the paper's table in `oracle` does, without filling the table.
 """
 
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ class SubsetProblem(Problem):
         self._n_picked = np.bincount(owners[picked], minlength=self.n_examples)
         self._scores = np.zeros(len(rows))
         self._scored = np.zeros(len(rows), dtype=bool)
+        self._gains = np.empty((2, max(sizes) + 2))
+        self._items = np.empty((3, max(sizes) + 2), dtype=np.intp)
 
     def cuts(self, examples: IndexArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._cuts(examples, weights, one_flip=False)
@@ -40,203 +42,236 @@ class SubsetProblem(Problem):
         return self._cuts(examples, weights, one_flip=True)
 
     def slacks(self, weights: FloatArray) -> FloatArray:
-        layout = self._members, self._starts, self._n_picked
-        return search_examples(self._rows @ weights, *layout, np.arange(self.n_examples))[2]
+        slacks, layout = np.empty(self.n_examples), (self._members, self._starts, self._n_picked)
+        _find_slacks(self._rows @ weights, *layout, self._gains, self._items, slacks)
+        return slacks
 
     def _cuts(
         self, examples: IndexArray, weights: FloatArray, one_flip: bool
     ) -> tuple[FloatArray, FloatArray]:
-        layout = self._members, self._starts, self._n_picked
-        _score_shown(self._rows, weights, *layout[:2], examples, self._scores, self._scored)
-        flips, losses, _ = search_examples(self._scores, *layout, examples, one_flip)
-        normals = np.zeros((len(examples), self.dimension))
-        _sum_flipped(self._rows, *layout, examples, flips, normals)
+        normals, losses = np.zeros((len(examples), self.dimension)), np.empty(len(examples))
+        _find_cuts(
+            self._rows, weights, self._members, self._starts, self._n_picked, examples, one_flip,
+            self._scores, self._scored, self._gains, self._items, normals, losses,
+        )  # fmt: skip
         return normals, losses
 
 
 def most_violated(scores: FloatArray, picked_mask: BoolArray) -> tuple[BoolArray, float]:
-    """The mask of ŷ and H(ŷ), exactly, in O(n log n). H is never negative: ŷ = y gives 0."""
-    picked = np.asarray(picked_mask, dtype=bool)
-    order = np.argsort(~picked, kind="stable")
-    flips, _, violations = search_examples(
-        np.array(scores, dtype=np.float64),
-        order,
-        np.array([0, len(order)]),
-        np.array([picked.sum()]),
-        np.array([0]),
-    )
-    subset = picked.copy()
-    subset[order[: flips[0, 0]]] = False
-    subset[order[picked.sum() :][: flips[0, 1]]] = True
-    return subset, float(violations[0])
+    """The mask of ŷ and H(ŷ), as training finds them."""
+    gains, items = np.empty((2, len(scores) + 2)), np.empty((3, len(scores) + 2), dtype=np.intp)
+    shown, size = np.argsort(~picked_mask, kind="stable"), int(picked_mask.sum())
+    violation, dropped, added = _search(np.array(scores, dtype=float), shown, size, gains, items)
+    subset = picked_mask.copy()
+    subset[items[0, :dropped]], subset[items[0, size : size + added]] = False, True
+    return subset, violation
 
 
-def search_examples(
+# Below, example i is `members[starts[i]:starts[i + 1]]`, with its `n_picked[i]` picked items first.
+# `gains` and `items` are work space.
+
+
+@compiled
+def _find_slacks(
     scores: FloatArray,
     members: IndexArray,
     starts: IndexArray,
     n_picked: IndexArray,
-    examples: IndexArray,
-    one_flip: bool = False,
-) -> tuple[IndexArray, FloatArray, FloatArray]:
-    """For each of `examples`: how many items ŷ drops and adds, its loss, and H.
-
-    Example i is `members[starts[i]:starts[i + 1]]`, indices into `scores`, with its `n_picked[i]`
-    picked items first. Both parts are left sorted by gain, so ŷ flips the head of each.
-    With `one_flip`, ŷ may differ from y in one item at most.
-    """
-    flips = np.empty((len(examples), 2), dtype=np.intp)
-    losses, violations = np.empty(len(examples)), np.empty(len(examples))
-    gains = np.empty(len(members))
-    _search(scores, members, starts, n_picked, examples, one_flip, gains, flips, losses, violations)
-    return flips, losses, violations
+    gains: FloatArray,
+    items: IndexArray,
+    slacks: FloatArray,
+) -> None:
+    for example in range(len(slacks)):
+        shown = members[starts[example] : starts[example + 1]]
+        slacks[example] = _search(scores, shown, n_picked[example], gains, items)[0]
 
 
 @compiled
-def _score_shown(
+def _find_cuts(
     rows: FloatArray,
     weights: FloatArray,
-    members: IndexArray,
-    starts: IndexArray,
-    examples: IndexArray,
-    scores: FloatArray,
-    scored: BoolArray,
-) -> None:
-    """Score the rows that the examples show, each once. `scored` is all False before and after."""
-    for example in examples:
-        for row in members[starts[example] : starts[example + 1]]:
-            if not scored[row]:
-                total = 0.0
-                for feature in range(len(weights)):
-                    total += rows[row, feature] * weights[feature]
-                scores[row], scored[row] = total, True
-    for example in examples:
-        for position in range(starts[example], starts[example + 1]):
-            scored[members[position]] = False
-
-
-@compiled
-def _sum_flipped(
-    rows: FloatArray,
-    members: IndexArray,
-    starts: IndexArray,
-    n_picked: IndexArray,
-    examples: IndexArray,
-    flips: IndexArray,
-    normals: FloatArray,
-) -> None:
-    """φ(x, y) − φ(x, ŷ): twice the dropped items, less twice the added ones."""
-    for position in range(len(examples)):
-        start, sign = starts[examples[position]], 2.0
-        for side in range(2):
-            for row in members[start : start + flips[position, side]]:
-                for feature in range(rows.shape[1]):
-                    normals[position, feature] += sign * rows[row, feature]
-            start, sign = start + n_picked[examples[position]], -2.0
-
-
-@compiled
-def _search(
-    scores: FloatArray,
     members: IndexArray,
     starts: IndexArray,
     n_picked: IndexArray,
     examples: IndexArray,
     one_flip: bool,
+    scores: FloatArray,
+    scored: BoolArray,
     gains: FloatArray,
-    flips: IndexArray,
+    items: IndexArray,
+    normals: FloatArray,
     losses: FloatArray,
-    violations: FloatArray,
 ) -> None:
+    """Each row is scored once, however many examples show it. `scored` starts and ends False."""
     for position in range(len(examples)):
         example = examples[position]
-        start, size = starts[example], n_picked[example]
-        middle, end = start + size, starts[example + 1]
-        drop_gains, add_gains = gains[:size], gains[size : end - start]
-        _sort_by_gain(scores, -2.0, members[start:middle], drop_gains)
-        _sort_by_gain(scores, 2.0, members[middle:end], add_gains)
-
+        shown, size = members[starts[example] : starts[example + 1]], n_picked[example]
+        for row in shown:
+            if not scored[row]:
+                total = 0.0
+                for feature in range(len(weights)):
+                    total += rows[row, feature] * weights[feature]
+                scores[row], scored[row] = total, True
         if one_flip:
-            best, dropped, added = _best_flip(drop_gains, add_gains)
+            dropped, added = _best_flip(scores, shown, size, items[0])
         else:
-            best, dropped, added = _best_subset(drop_gains, add_gains)
-        kept = size - dropped
-        larger = size if added <= dropped else kept + added
-        flips[position, 0], flips[position, 1] = dropped, added
-        losses[position] = (larger - kept) / larger if larger else 0.0
-        violations[position] = best
+            _, dropped, added = _search(scores, shown, size, gains, items)
+        # φ(x, y) − φ(x, ŷ) is twice the dropped items, less twice the added ones.
+        _add_rows(normals[position], 2.0, rows, items[0, :dropped])
+        _add_rows(normals[position], -2.0, rows, items[0, size : size + added])
+        larger = size + max(added - dropped, 0)
+        losses[position] = (larger - size + dropped) / larger if larger else 0.0
+    for example in examples:
+        for row in members[starts[example] : starts[example + 1]]:
+            scored[row] = False
 
 
 @helper
-def _best_subset(drop_gains: FloatArray, add_gains: FloatArray) -> tuple[float, int, int]:
-    """The largest H, and how many items it drops and adds."""
-    size = len(drop_gains)
+def _add_rows(total: FloatArray, scale: float, rows: FloatArray, which: IndexArray) -> None:
+    """Four at a time, so that the total is loaded and stored a quarter as often."""
+    whole = len(which) // 4 * 4
+    for at in range(0, whole, 4):
+        a, b, c, d = which[at], which[at + 1], which[at + 2], which[at + 3]
+        for k in range(len(total)):
+            total[k] += scale * (rows[a, k] + rows[b, k] + rows[c, k] + rows[d, k])
+    for row in which[whole:]:
+        for k in range(len(total)):
+            total[k] += scale * rows[row, k]
+
+
+@helper
+def _best_flip(
+    scores: FloatArray, shown: IndexArray, size: int, flipped: IndexArray
+) -> tuple[int, int]:
+    """As `_search`, for a ŷ that differs from y in one item at most."""
+    best, dropped, added = 0.0, 0, 0
+    for position in range(len(shown)):
+        item = shown[position]
+        value = (
+            1 / size - 2 * scores[item] if position < size else 1 / (size + 1) + 2 * scores[item]
+        )
+        if value > best:
+            best, dropped, added = value, int(position < size), int(position >= size)
+            flipped[0] = flipped[size] = item
+    return dropped, added
+
+
+@compiled
+def _search(
+    scores: FloatArray, shown: IndexArray, size: int, gains: FloatArray, items: IndexArray
+) -> tuple[float, int, int]:
+    """The largest H, and how many items it drops and adds.
+
+    The dropped items are left at the start of `items[0]`, and the added ones from `size` on.
+    """
+    # A flip raises Δ by 1 / |y| at most, so one that loses more than that never pays.
+    floor = -1.0 / max(size, 1)
+    drop_gains = _rank_flips(scores, -2.0, shown[:size], floor, gains, items, 0)
+    add_gains = _rank_flips(scores, 2.0, shown[size:], floor, gains, items, size)
+
     # Δ = max(1 − recall, 1 − precision), so each can be maximised alone.
     # Under 1 − recall, items do not interact.
-    best, best_dropped, best_added = 0.0, 0, 0
-    while best_dropped < size and drop_gains[best_dropped] + 1.0 / size > 0:
-        best += drop_gains[best_dropped] + 1.0 / size
-        best_dropped += 1
-    while best_added < len(add_gains) and add_gains[best_added] > 0:
-        best += add_gains[best_added]
-        best_added += 1
+    best, best_dropped, added, add_total = 0.0, len(drop_gains), 0, 0.0
+    for gain in drop_gains:
+        best += gain - floor
+    while added < len(add_gains) and add_gains[added] > 0:
+        add_total += add_gains[added]
+        added += 1
+    best, best_added = best + add_total, added
 
     # Under 1 − precision = added / (kept + added), H is concave in `added`, and its peak
     # moves up and then down as `kept` falls, so following it takes O(n) steps in all.
-    added, drop_total, add_total = 0, 0.0, 0.0
-    for dropped in range(size + 1):
+    drop_total = 0.0
+    for dropped in range(len(drop_gains) + 1):
         kept = size - dropped
-        while added < len(add_gains) and add_gains[added] + _step(kept, added) > 0:
+        while added < len(add_gains) and _pays(add_gains[added], kept, added):
             add_total += add_gains[added]
             added += 1
-        while added > 0 and add_gains[added - 1] + _step(kept, added - 1) <= 0:
+        while added > 0 and not _pays(add_gains[added - 1], kept, added - 1):
             added -= 1
             add_total -= add_gains[added]
         if added > dropped:
             value = added / (kept + added) + drop_total + add_total
             if value > best:
                 best, best_dropped, best_added = value, dropped, added
-        if dropped < size:
+        if dropped < len(drop_gains):
             drop_total += drop_gains[dropped]
     return best, best_dropped, best_added
 
 
 @helper
-def _best_flip(drop_gains: FloatArray, add_gains: FloatArray) -> tuple[float, int, int]:
-    drop = drop_gains[0] + 1.0 / len(drop_gains) if len(drop_gains) else 0.0
-    add = add_gains[0] + 1.0 / (len(drop_gains) + 1) if len(add_gains) else 0.0
-    if drop <= 0 and add <= 0:
-        return 0.0, 0, 0
-    return (drop, 1, 0) if drop > add else (add, 0, 1)
-
-
-@helper
-def _step(kept: int, added: int) -> float:
-    """How much 1 − precision rises when one more unpicked item is added."""
+def _pays(gain: float, kept: int, added: int) -> bool:
+    """Whether an unpicked item's gain, and the rise in 1 − precision that it brings, exceed 0."""
     size = kept + added
-    return kept / (size * (size + 1.0)) if size else 1.0
+    return gain * size * (size + 1) + kept > 0 if size else gain + 1 > 0
 
 
 @helper
-def _sort_by_gain(scores: FloatArray, sign: float, items: IndexArray, gains: FloatArray) -> None:
-    """Sort `items` by falling gain, in place, and write the gains.
+def _rank_flips(
+    scores: FloatArray,
+    sign: float,
+    shown: IndexArray,
+    floor: float,
+    gains: FloatArray,
+    items: IndexArray,
+    start: int,
+) -> FloatArray:
+    """The gains above `floor`, with their items in `items[0]` from `start` on.
 
-    The order from the last search is usually almost right, which suits insertion. When it is
-    not, heapsort takes over.
+    Those above 0 always pay, and come first in any order. The rest follow, falling.
     """
-    count = len(items)
+    ranked_gains, ranked = gains[0, start:], items[0, start:]
+    open_gains, open_items = gains[1], items[1]
+    n_sure = n_open = 0
+    for item in shown:  # without branches, since they could not be predicted
+        gain = sign * scores[item]
+        ranked_gains[n_sure], ranked[n_sure] = gain, item
+        open_gains[n_open], open_items[n_open] = gain, item
+        n_sure += gain > 0
+        n_open += (gain > floor) & (gain <= 0)
+    end = n_sure + n_open
+    _sort_falling(
+        open_gains[:n_open], open_items, items[2], ranked_gains[n_sure:end], ranked[n_sure:end]
+    )
+    return ranked_gains[:end]
+
+
+@helper
+def _sort_falling(
+    gains: FloatArray,
+    items: IndexArray,
+    places: IndexArray,
+    sorted_gains: FloatArray,
+    sorted_items: IndexArray,
+) -> None:
+    """A bucket sort, finished by insertion; or by heapsort, if the gains are too bunched."""
+    count, lowest = len(gains), -1e-300
     for position in range(count):
-        gains[position] = sign * scores[items[position]]
+        lowest = min(lowest, gains[position])
+    per_gain = (count - 1) / lowest
+    places[: count + 1] = 0
+    for position in range(count):
+        places[int(gains[position] * per_gain) + 1] += 1
+    for bucket in range(count):
+        places[bucket + 1] += places[bucket]
+    for position in range(count):
+        bucket = int(gains[position] * per_gain)
+        sorted_gains[places[bucket]], sorted_items[places[bucket]] = (
+            gains[position],
+            items[position],
+        )
+        places[bucket] += 1
+
     moves_left = 12 * count
     for position in range(1, count):
-        gain, item, hole = gains[position], items[position], position
-        while hole and gains[hole - 1] < gain:
-            gains[hole], items[hole] = gains[hole - 1], items[hole - 1]
+        gain, item, hole = sorted_gains[position], sorted_items[position], position
+        while hole and sorted_gains[hole - 1] < gain:
+            sorted_gains[hole], sorted_items[hole] = sorted_gains[hole - 1], sorted_items[hole - 1]
             hole -= 1
-        gains[hole], items[hole] = gain, item
+        sorted_gains[hole], sorted_items[hole] = gain, item
         moves_left -= position - hole
         if moves_left < 0:
-            _heapsort(items, gains)
+            _heapsort(sorted_items, sorted_gains)
             return
 
 

@@ -8,7 +8,12 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 import numpy as np
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.base import SubsetEstimator, record_result, warn_if_short
+from subsetlab.core.learners.base import (
+    SubsetEstimator,
+    check_solver,
+    record_result,
+    warn_about_solver,
+)
 from subsetlab.core.learners.kernels import NAMED, Kernel, KernelExpansion, KernelMap
 from subsetlab.core.learners.oracle import SubsetSelection
 from subsetlab.core.learners.rows import DistinctRows
@@ -23,10 +28,8 @@ from subsetlab.core.learners.validation import (
     check_positive,
     usable,
 )
-from subsetlab.core.solver.algorithm1 import NO_CVXOPT, has_cvxopt, train_by_algorithm_1
+from subsetlab.core.solver.algorithm1 import train_by_algorithm_1
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, Progress, no_progress
-
-SOLVERS = ["auto", "cvxopt"]
 
 
 class Features(Protocol):
@@ -232,7 +235,9 @@ class SVMOS(SubsetEstimator):
                 model.coef_ = coefficients
             if not all(map(usable, [*arrays.values(), np.array(model.intercept_)])):
                 raise ValueError("a weight is not finite")
-            model._set_columns(width, list(settings["feature_names"]) or None)
+            if len(names := list(settings["feature_names"])) not in (0, width):
+                raise ValueError("its feature names do not fit its arrays")
+            model._set_columns(width, names or None)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"This is not a saved SVM_OS model: {error}") from None
         return model
@@ -253,14 +258,12 @@ class SVMOS(SubsetEstimator):
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        """A call that is refused or interrupted leaves the model as it was."""
-        before = dict(vars(self))
-        count = len(before.get("_rows", ()))
+        count = len(getattr(self, "_rows", ()))
         try:
-            yield
+            with super()._all_or_nothing():
+                yield
         except BaseException:
-            self.__dict__ = before
-            if "_rows" in before:
+            if hasattr(self, "_rows"):
                 self._rows.truncate(count)
                 self._row_numbers[self._row_numbers >= count] = -1
                 self._solver = None  # it may hold examples that the model does not
@@ -297,8 +300,7 @@ class SVMOS(SubsetEstimator):
             check_positive("gamma", self.gamma)
         if self.size is not None and self.size != "median":
             check_count("size", self.size)
-        if not isinstance(self.solver, str) or self.solver not in SOLVERS:
-            raise InputError(f"solver must be one of {SOLVERS}, not {self.solver!r}.")
+        check_solver(self.solver)
 
     def _train(self, held: list[_Held], progress: Progress = no_progress) -> None:
         self._check_parameters()
@@ -316,7 +318,7 @@ class SVMOS(SubsetEstimator):
             result = train_by_algorithm_1(SubsetSelection(), ground_sets, masks, C, tol)
         else:
             warm = self._solver if self._solver and plain and constant == self._constant else None
-            solver = warm or SpanSolver(rows.shape[1])
+            solver = warm or SpanSolver()
             result = solver.solve(rows, shown, masks, C, tol, progress)
 
         self._held, self._solver = held, solver if plain else None
@@ -351,9 +353,7 @@ class SVMOS(SubsetEstimator):
         return rows, np.split(places, ends), kernel_map
 
     def _warn(self) -> None:
-        if self.solver == "cvxopt" and not has_cvxopt():
-            warnings.warn(NO_CVXOPT, stacklevel=3)
-        warn_if_short(self, stacklevel=4)
+        warn_about_solver(self, stacklevel=4)
         # At w = 0 each ground set that has items has a slack of 1.
         at_zero = self.C * np.mean([len(each.mask) > 0 for each in self._held])
         if self.converged_ and self.objective_ > (1 - 1e-12) * at_zero > 0:

@@ -25,6 +25,10 @@ def compiled(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """For a function that only compiled code in the same file calls."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    """For a function that only compiled code in the same file calls.
+
+    Left as a call, it would run as one copy when freshly compiled and as another from the cache,
+    and the two may round differently.
+    """
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return njit(**options)(function)

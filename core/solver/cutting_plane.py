@@ -6,6 +6,7 @@ while that pays, as in a trust region.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -40,10 +41,9 @@ class CuttingPlane:
     Between calls C may change, and the problem may gain cuts, and examples at its end.
     """
 
-    def __init__(self, dimension: int, max_passes: int = MAX_PASSES) -> None:
+    def __init__(self, dimension: int) -> None:
         self._dual = Dual(dimension)
         self._best: FloatArray = np.zeros(dimension)
-        self._max_passes = max_passes
 
     def keep(self, examples: IndexArray) -> None:
         """Forget all other examples, and number these from 0 in the order given."""
@@ -90,11 +90,13 @@ class CuttingPlane:
             if value < upper:
                 self._best, upper, best_slacks = point, value, slacks
             history.append(Bounds(upper, lower, dual.n_constraints))
-            if history[-1].gap <= tol or len(history) >= self._max_passes:
+            if history[-1].gap <= tol or len(history) >= MAX_PASSES:
                 return False
-            if len(history) - first > PATIENCE and _no_better(history[-PATIENCE], history[-1]):
+            if dual.degenerate or (
+                len(history) - first > PATIENCE and _no_better(history[-PATIENCE], history[-1])
+            ):
                 return True
-            progress(share_done(history, tol), "Training")
+            progress(share_done(history[-1].gap, tol), "Training")
 
             # Each example's part of the duality gap says how much it needs a cut. After a poor
             # step, what the point inherits from the best weights would hide the step's cause.
@@ -110,14 +112,19 @@ class CuttingPlane:
     ) -> None:
         dual = self._dual
         idle = dual.zero_cut_shares(examples) > (IDLE_SHARE if dual.n_constraints else 1.0)
-        for batch in _batches(examples[idle]):
+        for batch in self._batches(examples[idle]):
             dual.offer(batch, *problem.small_cuts(batch, dual.weights), threshold)
-        for batch in _batches(examples[~idle]):
+        for batch in self._batches(examples[~idle]):
             point = self._between(reach)
             normals, offsets = problem.cuts(batch, point)
             satisfied = offsets <= normals @ point
             normals[satisfied], offsets[satisfied] = 0.0, 0.0
             dual.offer(batch, normals, offsets, threshold)
+
+    def _batches(self, examples: IndexArray) -> Iterator[IndexArray]:
+        for start in range(0, len(examples), BATCH):
+            if not self._dual.degenerate:
+                yield examples[start : start + BATCH]
 
     def _between(self, reach: float) -> FloatArray:
         return self._best + reach * (self._dual.weights - self._best)
@@ -130,11 +137,8 @@ def train(
     return CuttingPlane(problem.dimension).solve(problem, C, tol, progress)
 
 
-def _batches(examples: IndexArray) -> list[IndexArray]:
-    return [examples[start : start + BATCH] for start in range(0, len(examples), BATCH)]
-
-
 def _no_better(earlier: Bounds, later: Bounds) -> bool:
     gap = earlier.primal - earlier.dual
     fall, rise = earlier.primal - later.primal, later.dual - earlier.dual
-    return not (fall > 1e-4 * gap or rise > 1e-4 * min(gap, earlier.dual))
+    # A dual that is still far below the primal must double, or it would never arrive.
+    return not (fall > 1e-4 * gap or rise > min(1e-4 * gap, earlier.dual))

@@ -7,6 +7,7 @@ from subsetlab.core.solver.problem import Isometry
 from subsetlab.core.types import FloatArray, IndexArray
 
 MAX_ROUNDS = 200
+MAX_DEPENDENT = 300
 
 
 class Dual:
@@ -35,6 +36,11 @@ class Dual:
     def n_constraints(self) -> int:
         """How many cuts carry mass, leaving out ξ ≥ 0."""
         return int(np.count_nonzero(self.key_offsets) + np.count_nonzero(self.offsets[self.free]))
+
+    @property
+    def degenerate(self) -> bool:
+        """Whether rounding has let in far more free columns than can be independent."""
+        return self.n_free > len(self.weights) + MAX_DEPENDENT
 
     def objective(self) -> float:
         """A lower bound on the optimum, from the dual variables alone."""

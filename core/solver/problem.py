@@ -105,9 +105,8 @@ class TrainingResult:
         )
 
 
-def share_done(history: list[Bounds], tol: float) -> float:
+def share_done(gap: float, tol: float) -> float:
     """How far the gap has come from 1 towards `tol`, on a log scale."""
-    gap = history[-1].gap
     return 1.0 if gap <= tol else max(0.0, math.log(gap) / math.log(tol))
 
 

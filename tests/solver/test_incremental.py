@@ -134,7 +134,7 @@ def test_each_loop_is_compiled_only_once():
     from subsetlab.core.solver import pivoting
 
     warm_up()
-    loops = [subset_problem._search, subset_problem._score_shown, subset_problem._sum_flipped]
+    loops = [subset_problem._search, subset_problem._find_cuts, subset_problem._find_slacks]
     loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._compare]
     features, examples = collection(5)
     features = features.astype(np.float32)

@@ -8,7 +8,6 @@ from sklearn.svm import SVC, OneClassSVM
 
 from subsetlab.core.learners.mlsp.problem import MarginProblem, train_by_search
 from subsetlab.core.learners.mlsp.spaces import Cost, Labels, Space, in_order
-from subsetlab.core.learners.mlsp.training import label_tables
 from subsetlab.core.solver.problem import Problem, TrainingResult
 from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
 
@@ -69,7 +68,7 @@ class PowerSetProblem(Problem):
     ) -> None:
         self._examples = [
             (rows, *cost.signed(right, labels))
-            for (labels, rows), right in zip(label_tables(inputs, space), truths, strict=True)
+            for (labels, rows), right in zip(map(space.table, inputs), truths, strict=True)
         ]
         self.n_examples, self.dimension = len(self._examples), self._examples[0][0].shape[1]
 

@@ -1,7 +1,7 @@
 """Maximum-margin set prediction (Lampert, NIPS 2011)."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import Any, Self
 
@@ -9,27 +9,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.base import SubsetEstimator, record_result, warn_if_short
+from subsetlab.core.learners.base import SubsetEstimator, record_result, warn_about_solver
 from subsetlab.core.learners.kernels import Kernel, KernelMap
 from subsetlab.core.learners.mlsp import measures
-from subsetlab.core.learners.mlsp.spaces import (
-    Cost,
-    CostOption,
-    Labels,
-    Space,
-)
-from subsetlab.core.learners.mlsp.training import (
-    label_tables,
-    listed_problem,
-    read_examples,
-    train_searched,
-)
+from subsetlab.core.learners.mlsp.problem import listed_problem, train_searched
+from subsetlab.core.learners.mlsp.spaces import Cost, CostOption, Labels, Space, check_label_sets
 from subsetlab.core.learners.validation import (
+    as_list,
+    check_count,
+    check_examples,
     check_flag,
     check_positive,
 )
 from subsetlab.core.solver.cutting_plane import train
-from subsetlab.core.types import FloatArray, Progress, no_progress
+from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
 
 _AUC_DEPTH = 1000
 _FLAT_SCORES = 0.05
@@ -70,16 +63,15 @@ class MLSP(SubsetEstimator):
 
     def fit(self, ground_sets: Iterable[Any], subsets: Iterable[Any]) -> Self:
         """Learn from inputs and the right labels of each, which may be none."""
-        return self._fit(ground_sets, subsets, no_progress)
+        with self._all_or_nothing():
+            return self._fit(ground_sets, subsets, no_progress)
 
     def decision_function(self, ground_sets: Iterable[Any]) -> list[FloatArray]:
         """For each input, the score of every item, or of every label in ``labels(x)``."""
         check_is_fitted(self)
         if self._space and not self._space.listed:
             raise InputError("This label space cannot be listed: use top_labels.")
-        return [
-            self._scores(rows) for _, rows in label_tables(ground_sets, self._space, self._width)
-        ]
+        return [self._scores(rows) for _, rows in self._tables(ground_sets)]
 
     def predict(self, ground_sets: Iterable[Any]) -> list[Any]:
         """For each input, ascending indices of items; in a label space, labels, best first."""
@@ -94,8 +86,7 @@ class MLSP(SubsetEstimator):
     def top_labels(self, ground_sets: Iterable[Any], k: int) -> list[list[tuple[Any, float]]]:
         """For each input, its k best labels with their scores, whether above 0 or not."""
         check_is_fitted(self)
-        if not isinstance(k, int | np.integer) or k < 0:
-            raise InputError(f"k must be a whole number from 0 up, not {k!r}.")
+        k = check_count("k", k)
         return [list(islice(ranking, k)) for ranking in self._rankings(ground_sets)]
 
     def score(self, ground_sets: Iterable[Any], subsets: Iterable[Any]) -> float:
@@ -148,7 +139,12 @@ class MLSP(SubsetEstimator):
         gamma = None if self.gamma is None else check_positive("gamma", self.gamma)
         cost, kernel_map = Cost.parse(self.cost), None
         space = None if self.label_space is None else Space(self.label_space)
-        inputs, truths = read_examples(ground_sets, subsets, space)
+        if space:
+            inputs, truths = check_label_sets(ground_sets, subsets)
+            self._set_columns(None)
+        else:
+            inputs, masks = self._read_examples(ground_sets, subsets)
+            truths = _as_labels(masks)
 
         if space and not space.listed:
             if self.kernel != "linear":
@@ -156,10 +152,8 @@ class MLSP(SubsetEstimator):
             problem, result = train_searched(
                 space, inputs, truths, cost, intercept, C, tol, progress
             )
-            width = problem.width
         else:
-            labels, rows = zip(*label_tables(inputs, space), strict=True)
-            width = max(block.shape[1] for block in rows)
+            labels, rows = zip(*map(space.table if space else _item_table, inputs), strict=True)
             if not any(map(len, rows)):
                 raise InputError("No example has any label to choose from.")
             if self.kernel != "linear":
@@ -168,13 +162,13 @@ class MLSP(SubsetEstimator):
             problem = listed_problem(labels, rows, truths, cost, intercept)
             result = train(problem, C, tol, progress)
 
-        self._space, self._width, self._cost = space, width, cost
+        self._space, self._cost = space, cost
         self._weights, self.intercept_ = problem.split(result.weights)
         self._expansion = kernel_map.expansion(self._weights) if kernel_map else None
         record_result(self, result)
         unseen_costs = bool(space and not space.listed and cost.function)
         self._seen = measures.summarise(problem, result.weights, unseen_costs)
-        warn_if_short(self, stacklevel=4)
+        warn_about_solver(self, stacklevel=4)
         if self._seen.score_range < _FLAT_SCORES and self._seen.relative_loss > 0.25:
             warnings.warn(
                 "MLSP's weights are close to 0, so its predictions mean little. One noisy label "
@@ -194,7 +188,15 @@ class MLSP(SubsetEstimator):
 
     def _examples(self, ground_sets: Any, subsets: Any) -> tuple[list[Any], list[Labels]]:
         check_is_fitted(self)
-        return read_examples(ground_sets, subsets, self._space)
+        if self._space:
+            return check_label_sets(ground_sets, subsets)
+        ground_sets = as_list(ground_sets, "ground_sets")
+        return ground_sets, _as_labels(check_examples(ground_sets, subsets)[1])
+
+    def _tables(self, inputs: Iterable[Any]) -> Iterator[tuple[Sequence[Hashable], FloatArray]]:
+        if self._space:
+            return map(self._space.table, inputs)
+        return map(_item_table, self._read_sets(inputs))
 
     def _set_scores(self, inputs: list[Any], truths: list[Labels]) -> dict[str, float]:
         return measures.set_scores(truths, list(map(frozenset, self.predict(inputs))), self._cost)
@@ -210,6 +212,15 @@ class MLSP(SubsetEstimator):
                 ranking = self._space.ranked(x, self._weights)
                 yield ((label, score + self.intercept_) for label, score in ranking)
         else:
-            for labels, rows in label_tables(inputs, self._space, self._width):
+            for labels, rows in self._tables(inputs):
                 scores = self._scores(rows)
                 yield [(labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")]
+
+
+def _item_table(items: FloatArray) -> tuple[Sequence[Hashable], FloatArray]:
+    """A ground set's labels are the indices of its items."""
+    return range(len(items)), items
+
+
+def _as_labels(masks: list[BoolArray]) -> list[Labels]:
+    return [frozenset(np.flatnonzero(mask).tolist()) for mask in masks]

@@ -1,11 +1,20 @@
 """Margin constraints, one for each label, as a problem for the shared solver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
+from subsetlab.core.errors import InputError
+from subsetlab.core.learners.mlsp.spaces import Cost, Labels, Space, in_order
 from subsetlab.core.solver.cutting_plane import CuttingPlane
-from subsetlab.core.solver.problem import Bounds, Problem, TrainingResult, primal_objective
+from subsetlab.core.solver.problem import (
+    Bounds,
+    Problem,
+    TrainingResult,
+    primal_objective,
+    share_done,
+)
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 MAX_SEARCHES = 200
@@ -71,7 +80,7 @@ def train_by_search(
         gap = history[-1].gap if history else 1.0
         result = solver.solve(problem, C, max(tol / 2, gap / 20))
         for example in range(problem.n_examples):
-            progress(_share_done(gap, tol), f"search {len(history) + 1}")
+            progress(share_done(gap, tol), f"search {len(history) + 1}")
             search(example, result.weights)
         value = primal_objective(result.weights, problem.slacks(result.weights), C)
         if value < best_value:
@@ -82,5 +91,49 @@ def train_by_search(
     return TrainingResult.from_history(best, history, tol)
 
 
-def _share_done(gap: float, tol: float) -> float:
-    return float(np.clip(np.log(gap) / np.log(min(tol, 0.5)), 0, 1))
+def listed_problem(
+    labels: Sequence[Sequence[Hashable]],
+    rows: Sequence[FloatArray],
+    truths: list[Labels],
+    cost: Cost,
+    intercept: bool,
+) -> MarginProblem:
+    problem = MarginProblem(len(truths), max(block.shape[1] for block in rows), intercept)
+    for example, right in enumerate(truths):
+        if unknown := in_order(right.difference(labels[example])):
+            raise InputError(f"In example {example}, {unknown[0]!r} is not one of the labels.")
+        if len(rows[example]):
+            problem.add(example, rows[example], *cost.signed(right, labels[example]))
+    return problem
+
+
+def train_searched(
+    space: Space,
+    inputs: list[Any],
+    truths: list[Labels],
+    cost: Cost,
+    intercept: bool,
+    C: float,
+    tol: float,
+    progress: Progress,
+) -> tuple[MarginProblem, TrainingResult]:
+    if not any(truths):
+        raise InputError("Every answer is empty, so there is nothing to search for.")
+    first = next(example for example, right in enumerate(truths) if right)
+    width = space.features(inputs[first], in_order(truths[first])).shape[1]
+    problem = MarginProblem(len(inputs), width, intercept)
+    held: list[set[Hashable]] = [set() for _ in inputs]
+
+    def hold(example: int, labels: list[Hashable]) -> None:
+        new = [label for label in labels if label not in held[example]]
+        held[example].update(new)
+        rows = space.features(inputs[example], new)
+        problem.add(example, rows, *cost.signed(truths[example], new))
+
+    def search(example: int, weights: FloatArray) -> None:
+        coef, offset = problem.split(weights)
+        hold(example, space.rivals(inputs[example], truths[example], coef, 1 + offset, cost))
+
+    for example, right in enumerate(truths):
+        hold(example, in_order(right))
+    return problem, train_by_search(problem, search, C, tol, progress)

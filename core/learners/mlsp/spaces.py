@@ -90,6 +90,11 @@ class Space:
             raise InputError("label_space.labels(x) lists a label twice.")
         return labels
 
+    def table(self, x: Any) -> tuple[list[Hashable], FloatArray]:
+        """Every label of an input, and their ψ."""
+        labels = self.labels(x)
+        return labels, self.features(x, labels)
+
     def ranked(self, x: Any, weights: FloatArray) -> Iterator[tuple[Hashable, float]]:
         """Labels with w·ψ, best first."""
         previous = np.inf

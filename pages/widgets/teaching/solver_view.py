@@ -1,5 +1,6 @@
 """A walk through Algorithm 1: the picture, what has just happened, the code and the gap."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -74,6 +75,7 @@ def submitted_screen(slide: Slide, submitted: Submitted, extras: Sequence[str] =
         starred={items[at] for at in np.flatnonzero(walk.ground_sets[0] @ beat.weights > 0)},
         faded=set(items) - grid.picked - set(tags) if tags else set(),
         tags=tags,
+        columns=math.ceil(math.sqrt(2.6 * len(items))),  # the box is wide and low
     )
     key = legend(f"Last grid on {submitted.page}", "✓ you picked", "★ SVM_OS picks now")
     credit = [] if labeller.collection.drawn else labeller.collection.credits

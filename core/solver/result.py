@@ -1,3 +1,0 @@
-from subsetlab.core.solver.problem import TrainingResult
-
-__all__ = ["TrainingResult"]
