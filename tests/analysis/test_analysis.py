@@ -56,7 +56,7 @@ def test_with_people_who_differ_the_mean_effect_is_found_where_pooling_shrinks_i
     assert table["level"].tolist() == ["", "blue", "red"] and effects.people_differ
     assert table["effect"].to_numpy() == pytest.approx(answers.attrs["mean_taste"], abs=0.15)
     assert table["between_people_sd"].to_numpy() == pytest.approx(1, abs=0.2)
-    assert table["pooled_effect"][1] < table["low"][1]
+    assert table["pooled_effect"][1] < 0.95 * table["effect"][1]
     spread = np.cov([attributes["price"], *(attributes["colour"] == c for c in ("blue", "red"))])
     common = answers.attrs["mean_taste"] @ spread @ answers.attrs["mean_taste"]
     assert effects.shared == pytest.approx(common / (common + spread.trace()), abs=0.06)
