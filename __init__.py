@@ -14,8 +14,10 @@ if _TYPE_CHECKING:
     from subsetlab.core.learners.automatic import Automatic
     from subsetlab.core.learners.mlsp import MLSP
     from subsetlab.core.learners.setaware import SetAwareSVM
+    from subsetlab.core.learners.structured import StructuredSVM, check_oracle
     from subsetlab.core.learners.svmos import SVMOS
     from subsetlab.core.metrics import f1, jaccard, precision, recall, set_accuracy
+    from subsetlab.core.solver.problem import StructuredProblem
     from subsetlab.core.storage.model_file import load_model
 
 __version__ = "0.1.0"
@@ -24,6 +26,9 @@ __all__ = [
     "SVMOS",
     "Automatic",
     "SetAwareSVM",
+    "StructuredProblem",
+    "StructuredSVM",
+    "check_oracle",
     "datasets",
     "embed",
     "f1",
@@ -46,6 +51,8 @@ _HOMES = {
     "simulate": "evaluation.simulation",
     "load_image": "images.decode",
     "load_model": "storage.model_file",
+    "StructuredProblem": "solver.problem",
+    **dict.fromkeys(["StructuredSVM", "check_oracle"], "learners.structured"),
     **dict.fromkeys(["f1", "jaccard", "precision", "recall", "set_accuracy"], "metrics"),
 }
 

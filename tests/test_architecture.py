@@ -45,6 +45,31 @@ def test_forbidden_imports():
         assert not banned & {name.split(".")[0] for name in imports(path)}, path
 
 
+def test_pages_call_only_workflows():
+    plain_data = ("errors", "types", "lazy", "paths", "cycle.record")
+    allowed = tuple(f"subsetlab.core.{name}" for name in ("workflows", *plain_data))
+    past_them = [
+        (path.name, name)
+        for path in (ROOT / "pages").rglob("*.py")
+        for name in imports(path)
+        if name.startswith("subsetlab.core") and not name.startswith(allowed)
+    ]
+    assert past_them == []
+
+
+def test_no_assertion_is_inside_suppress():
+    """It would be passed over, unchecked, after any error that is suppressed."""
+    unchecked = [
+        (path.name, node.lineno)
+        for path in (ROOT / "tests").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.With)
+        and any("suppress(" in ast.unparse(item) for item in node.items)
+        and any(isinstance(inner, ast.Assert) for inner in ast.walk(node))
+    ]
+    assert unchecked == []
+
+
 def test_page_files_only_define_things():
     """Importing a page, or running its file, must show nothing."""
     defining = (

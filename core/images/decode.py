@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,9 +63,14 @@ def load_image(path: str | Path) -> Image.Image:
 
     The format is told from the content, not the name. EXIF orientation and colour profiles are
     applied, transparency is put on white, and an animation gives its first frame. A file that
-    cannot be read raises a ``ValueError`` that names it and the cause.
+    cannot be read raises a ``ValueError`` that names it and the cause. If a range had to be
+    guessed or channels combined, a warning says how, as does the image's ``info["note"]``.
     """
-    return decode(path).image
+    decoded = decode(path)
+    if decoded.note:
+        decoded.image.info["note"] = decoded.note
+        warnings.warn(f"{Path(path).name}: {decoded.note}.", stacklevel=2)
+    return decoded.image
 
 
 def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:

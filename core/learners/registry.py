@@ -71,6 +71,11 @@ LEARNERS = {
             usual_C=svmos_C, tunes_C=True, scaled=True, solver_trace=True,
         ),
         Learner(
+            "svmos_kernel", "SVM_OS with a kernel", f"{_HERE}.svmos:SVMOS",
+            {"kernel": "rbf", "centre": True, "size": "median", "tol": TOLERANCE},
+            usual_C=lambda count: 0.1, scaled=True, solver_trace=True,
+        ),
+        Learner(
             "mlsp", "MLSP", f"{_HERE}.mlsp:MLSP", {"tol": TOLERANCE},
             usual_C=lambda count: 30.0 * count, scaled=True, solver_trace=True,
         ),

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from subsetlab.core.types import FloatArray, IndexArray, rows_shown  # noqa: F401
+from subsetlab.core.types import FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +37,3 @@ class Scaler:
         """The weights and intercept that give the same scores on raw features."""
         raw = weights * self.factor
         return raw, float(intercept - raw @ self.centre)
-
-    def scale(self, weights: FloatArray, intercept: float) -> tuple[FloatArray, float]:
-        """The reverse of ``unscale``."""
-        scaled = np.divide(weights, self.factor, out=np.zeros_like(weights), where=self.factor > 0)
-        return scaled, float(intercept + weights @ self.centre)
-
-
-class ScaledRows:
-    """A feature matrix that scales rows as they are read, so that models can share the raw one."""
-
-    def __init__(self, features: FloatArray, scaler: Scaler) -> None:
-        self.shape = features.shape
-        self._features = features
-        self._scaler = scaler
-
-    def __getitem__(self, rows: IndexArray) -> FloatArray:
-        return self._scaler.apply(self._features[rows])

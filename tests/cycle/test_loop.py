@@ -100,3 +100,18 @@ def test_accepted_suggestions_are_marked_only_where_they_were_kept():
     cycle.submit(grid.token, [0, 1], predictions_shown=True, accepted=[1, 2])
     answer = cycle.record.find(grid.token).answer
     assert (answer.accepted, answer.predictions_accepted) == ({grid.deal.items[1]}, True)
+
+
+def test_suggestions_follow_the_clicks_and_leave_the_scored_prediction_alone():
+    cycle = in_memory(FEATURES, Settings())
+    for _ in range(8):
+        cycle.answer_as(lambda items: np.argsort(FEATURES[list(items), 0])[-3:])
+    grid = cycle.current()
+    worst_first = np.argsort(FEATURES[list(grid.deal.items), 0]).tolist()
+    untouched = cycle.suggest(grid.token, [])
+    assert {grid.deal.items[at] for at in untouched.positions} == grid.deal.predicted
+    after_two = cycle.suggest(grid.token, worst_first[:2])
+    assert len(untouched.positions) == 3
+    assert len(after_two.positions) == 1  # this person takes three
+    assert [after_two.probabilities[at] for at in worst_first[:2]] == pytest.approx([1, 1])
+    assert cycle.record.find(grid.token).deal == grid.deal

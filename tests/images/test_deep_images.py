@@ -51,7 +51,9 @@ def test_twelve_bits_are_noted_and_survive_a_hot_pixel(tmp_path):
     assert "12-bit" in decoded.note
     assert difference(decoded.image, as_image(GREY * 2000 / 4095)) < 1
     Image.fromarray(counts).save(tmp_path / "a.png")
-    assert difference(load_image(tmp_path / "a.png"), decoded.image) == 0
+    with pytest.warns(UserWarning, match="a.png: .*12-bit"):
+        loaded = load_image(tmp_path / "a.png")
+    assert (difference(loaded, decoded.image), loaded.info["note"]) == (0, decoded.note)
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
