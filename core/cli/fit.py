@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from subsetlab.core.cli.progress import terminal_progress
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.registry import DEFAULT, LEARNERS
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.workflows.fitting import fit_tables, require_separate_output
@@ -12,6 +13,17 @@ from subsetlab.core.workflows.fitting import fit_tables, require_separate_output
 
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def add_learner_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--learner-file",
+        type=user_path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a Python file of your own learners; may be given again",
+    )
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=user_path, required=True, metavar=metavar, help=text)
     parser.add_argument(
         "--learner",
-        choices=LEARNERS,
-        default=DEFAULT,
-        help=f"default: {DEFAULT}, which needs no setting",
+        metavar="NAME",
+        help=f"{', '.join(LEARNERS)} (default: the first in --learner-file, or else {DEFAULT})",
     )
+    add_learner_files(parser)
     parser.add_argument(
         "--C", type=float, metavar="C", help="how closely to fit the choices (default: automatic)"
     )
@@ -37,12 +49,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    require_separate_output(options.out, [options.features, options.choices])
+    require_separate_output(options.out, [options.features, options.choices, *options.learner_file])
+    own = load_learner_files(options.learner_file)
     with terminal_progress() as progress:
         fitted = fit_tables(
             options.features,
             options.choices,
-            learner=options.learner,
+            learner=options.learner or (own[0] if options.learner_file else DEFAULT),
             C=options.C,
             participant=options.participant,
             progress=progress,

@@ -4,9 +4,11 @@ import argparse
 import sys
 from functools import partial
 
-from subsetlab.core.cli.fit import user_path
+from subsetlab.core.cli.fit import add_learner_files, user_path
 from subsetlab.core.cli.progress import terminal_progress
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.storage.atomic import replacing
+from subsetlab.core.workflows.fitting import require_separate_output
 from subsetlab.core.workflows.predicting import predict_path
 
 
@@ -17,9 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_path("items", metavar="FOLDER|FEATURES.csv", help=items)
     add_path("--sets", metavar="CSV", help="the columns trial, item: predict each trial")
     add_path("--out", required=True, metavar="CSV", help="gets item, score, selected")
+    add_learner_files(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    require_separate_output(options.out, options.learner_file)
+    load_learner_files(options.learner_file)
     with terminal_progress() as progress:
         result = predict_path(options.model, options.items, options.sets, options.out, progress)
     with replacing(options.out) as file:

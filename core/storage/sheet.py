@@ -42,6 +42,8 @@ BLOCK = re.compile(f"(block|session|run|round|wave|day|phase|list){_NUMBERED}")
 # What pandas, R and people call a column of row names or row numbers.
 UNNAMED = re.compile(r"|(unnamed:|x|)( [0-9]+)+|x|index|level 0|row ?(names?|id|no)?|#|nr? ?|no ?")
 
+# A table has too few words to tell one code page from another, so only the commonest is offered.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PADDING = " \t\r\n\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\x1a"
 _QUOTED_AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)  # ="007", which keeps a spreadsheet's zeros
@@ -154,27 +156,23 @@ class Sheet:
             raise LimitError(f"{self.name} has over {limit:,} {what}, which is the limit.")
 
     def _as_utf8(self, content: bytes) -> bytes:
-        from charset_normalizer import from_bytes
+        import chardet
 
         if not content.strip():
             raise InputError(f"{self.name} is empty.")
         lines = 1 + max(content.count(end, 0, -2) for end in (b"\n", b"\r"))
         self._require_within(MAX_ROWS, lines, "rows")
         self._require_within(MAX_ROW_BYTES, max(map(len, content.splitlines())), "bytes in a row")
-        # Excel saves text in each of these. The first that fits is taken: the library's scoring
-        # of prose misjudges a table, so it is given nothing to score.
-        saved_as = ["utf_8", "utf_16", "utf_32", "cp1252", "mac_roman"]
-        text = from_bytes(
-            content, 1, 1, threshold=100, cp_isolation=saved_as, preemptive_behaviour=False
-        ).best()
-        if text is None or "\0" in str(text):
+        found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
+        if not encoding or "\0" in (text := content.decode(encoding, "backslashreplace")):
             raise InputError(f"{self.name} is damaged or is not a table. Save it as “CSV UTF-8”.")
-        if not text.encoding.startswith("utf"):
+        if not (encoding.lower().startswith("utf") or content.isascii()):
             self.notes.append(
                 f"{self.name} is not UTF-8, and was read as Western European text. "
                 "If names look wrong, save it as “CSV UTF-8”."
             )
-        return str(text).encode()
+        return text.encode()
 
     def _read_text(
         self, content: bytes, layouts: Sequence[Sequence[str]], progress: Progress

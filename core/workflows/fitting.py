@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import DEFAULT, LEARNERS, find_learner, train
 from subsetlab.core.metrics import f1
@@ -78,7 +79,8 @@ def fit_uploads(
     features: tuple[str, bytes], choices: tuple[str, bytes], learner: str, progress: Progress
 ) -> ModelReport:
     """``fit_tables`` in a process of its own, since only that can be stopped in mid-training."""
-    if not str(find_learner(learner).estimator).startswith("subsetlab."):
+    built_in = str(find_learner(learner).estimator).startswith("subsetlab.")
+    if not built_in and learner not in load_learner_files():
         # Registered while the app runs, so another process would not know it.
         fitted = fit_tables(features, choices, learner=learner, progress=progress)
         return ModelReport(fitted.model, fitted.summary, fitted.notes)
@@ -92,6 +94,7 @@ def fit_uploads(
 
 
 def _fit_in_folder(folder: str, names: list[str], learner: str, progress: Progress) -> None:
+    load_learner_files()
     features = names[0], Path(folder, "features").read_bytes()
     choices = names[1], Path(folder, "choices").read_bytes()
     fitted = fit_tables(features, choices, learner=learner, progress=progress)

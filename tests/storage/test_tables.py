@@ -46,6 +46,7 @@ SAVED_AS = {
     "mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "UTF-16 big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
     "UTF-32": lambda text: text.encode("utf-32"),
     "workbook": lambda text: workbook(about="A study\nof prices", data=text),
     "one workbook for both": lambda text: workbook(choices=CHOICES, features=FEATURES),
