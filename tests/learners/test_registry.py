@@ -41,7 +41,7 @@ def test_an_entry_tells_the_truth_and_unshown_rows_are_never_read(learner):
     assert np.array_equal(padded.scores(features), predictor.scores(features))
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if "kernel" not in name])
+@pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("everything", [False, True])
 @pytest.mark.parametrize("count", [1, 8])
 def test_picking_nothing_or_everything_is_learnt(learner, everything, count):
