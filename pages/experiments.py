@@ -1,6 +1,7 @@
 """Experiments: reproduce a study, or compare learners and features on one's own grids."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -11,7 +12,13 @@ from subsetlab.core.workflows.experiments import (
     FEATURE_TITLES,
     MIN_COMPARED_GRIDS,
     RUNS,
+    Figure,
+    Picture,
+    Report,
     StudyRequest,
+    Table,
+    number_formats,
+    report_archive,
 )
 from subsetlab.core.workflows.labelling import learner_titles
 from subsetlab.core.workflows.project import Project
@@ -19,12 +26,17 @@ from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.report_view import show_report
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import empty_state, errors_shown, heading, notice, plain
+from subsetlab.pages.widgets.text import empty_state, errors_shown, heading, literal, notice, plain
 
 OWN = "own"
 CHOICES = {key: study.title for key, study in STUDIES.items()} | {OWN: "Your grids"}
+_MOST_ROWS_UNSCROLLED = 16
+# On a phone a sheet of images scrolls sideways, rather than shrink until nothing can be seen.
+_STYLE = """<style>
+[class*="st-key-report-picture-"] { overflow-x: auto }
+[class*="st-key-report-picture-"] img { min-width: 760px }
+</style>"""
 
 
 def show() -> None:
@@ -116,7 +128,7 @@ def _outcome(folder: Path, advice: str, project: Project | None = None) -> None:
         return
     if project and experiments.is_out_of_date(report, project):
         notice("Your grids have changed since this comparison was made.")
-    show_report(report, folder)
+    _report(report, folder)
 
 
 def _status(folder: Path | None) -> bool:
@@ -132,3 +144,63 @@ def _status(folder: Path | None) -> bool:
     elif run and run.folder == folder and run.job.cancelled:
         notice("Cancelled. Running it again takes up where it stopped.")
     return False
+
+
+def _report(report: Report, folder: Path) -> None:
+    st.html(_STYLE)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.header(literal(report.title), anchor=False)
+        st.download_button(
+            "Download all",
+            partial(report_archive, folder),
+            f"{folder.name}.zip",
+            "application/zip",
+            on_click="ignore",
+            icon=":material/download:",
+            help="Tables as CSV, figures, and one page that opens offline.",
+        )
+    first, *others = report.notes or [""]
+    plain(first)
+    if others:
+        with st.expander("How it was done"):
+            for note in others:
+                plain(note)
+    for item in report.items:
+        with st.container(border=True):
+            _item(item, folder)
+    for credit in report.credits:
+        plain(credit, muted=True)
+
+
+def _item(item: Table | Figure | Picture, folder: Path) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(literal(item.title), anchor=False)
+        if not isinstance(item, Figure):
+            path = folder / f"{item.name}.{'csv' if isinstance(item, Table) else 'png'}"
+            st.download_button(
+                path.suffix[1:].upper(),
+                path.read_bytes,
+                path.name,
+                key=f"download-{item.name}",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+    if item.caption:
+        plain(item.caption, muted=True)
+    if isinstance(item, Table):
+        st.dataframe(
+            item.frame.style.format(number_formats(item.frame), na_rep=""),
+            key=f"table-{folder.name}-{item.name}",  # or it keeps another report's column widths
+            hide_index=True,
+            placeholder="",
+            height="content" if len(item.frame) <= _MOST_ROWS_UNSCROLLED else "auto",
+            alt=item.title,
+        )
+    elif isinstance(item, Figure):
+        st.plotly_chart(
+            item.figure, key=f"figure-{item.name}", alt=item.title, config={"displayModeBar": False}
+        )
+    else:
+        with st.container(key=f"report-picture-{item.name}"):
+            st.image(str(folder / f"{item.name}.png"), alt=item.title)

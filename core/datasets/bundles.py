@@ -1,7 +1,10 @@
-"""A small public data set, read into memory from its folder or its archive alike."""
+"""The small public data sets of the studies, read into memory from a folder or an archive."""
 
+import csv
 import io
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from PIL import Image
@@ -13,6 +16,15 @@ from subsetlab.core.errors import InputError, LimitError
 MAX_BYTES = 2**29
 MAX_FILES = 50_000
 MAX_PIXELS = 1024 * 1024
+GROCERY_CREDIT = (
+    "Grocery photographs and their labels: Klasson, Zhang and Kjellström, "
+    "Grocery Store Dataset (MIT licence)."
+)
+BLOOD_CELLS_CREDIT = (
+    "Blood cells: BCCD; images and boxes by cosmicad and akshaylamba (MIT licence)."
+)
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_COLUMNS = ("image", "split", "kind", *_CORNERS)
 
 
 def read_bundle(data: Path, name: str) -> dict[PurePosixPath, bytes]:
@@ -37,7 +49,7 @@ def read_bundle(data: Path, name: str) -> dict[PurePosixPath, bytes]:
     return dict(sorted(files.items()))
 
 
-def open_picture(path: PurePosixPath, content: bytes) -> Image.Image:
+def _open_picture(path: PurePosixPath, content: bytes) -> Image.Image:
     """As stored, without EXIF rotation, since boxes refer to the stored pixels."""
     try:
         image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG"])
@@ -66,3 +78,73 @@ def _archive_entries(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
                         yield PurePosixPath(member.name), content.read(size)
         except DAMAGE as error:
             raise InputError(f"{archive} cannot be read as an archive: {error}.") from error
+
+
+@dataclass(frozen=True)
+class Photograph:
+    """From a shop, with its class and the group that the class belongs to."""
+
+    split: str  # "train" or "test"
+    group: str
+    kind: str
+    image: Image.Image
+
+
+def load_grocery(data: Path) -> list[Photograph]:
+    """The files at ``<train|test>/<group>/<class>/``, in order of their paths."""
+    photographs = []
+    for path, content in read_bundle(data, "grocery").items():
+        in_a_class = len(path.parts) >= 4 and path.parts[-4] in ("train", "test")
+        if in_a_class and path.suffix.lower() in (".jpg", ".jpeg", ".png"):
+            split, group, kind = path.parts[-4:-1]
+            photographs.append(Photograph(split, group, kind, _open_picture(path, content)))
+    for split in ("train", "test"):
+        if not any(photograph.split == split for photograph in photographs):
+            raise InputError(f"grocery has no photographs in {split}/<group>/<class>/.")
+    return photographs
+
+
+@dataclass(frozen=True)
+class Micrograph:
+    """Of blood, with a box drawn around each platelet."""
+
+    name: str
+    split: str  # "train" or "test"
+    image: Image.Image
+    platelets: list[tuple[float, float, float, float]] = field(default_factory=list)
+
+
+def load_blood_cells(data: Path) -> list[Micrograph]:
+    """Every image named in ``boxes.csv``, in order of name. Boxes with no area are dropped."""
+    files = {path.name: (path, body) for path, body in read_bundle(data, "blood-cells").items()}
+    if "boxes.csv" not in files:
+        raise InputError("blood-cells has no boxes.csv.")
+    text = files["boxes.csv"][1].decode("utf-8-sig", errors="replace")
+    rows = csv.DictReader(io.StringIO(text, newline=""), restval="", skipinitialspace=True)
+    if missing := [column for column in _COLUMNS if column not in (rows.fieldnames or ())]:
+        raise InputError(f"boxes.csv lacks the columns {', '.join(missing)}.")
+
+    micrographs: dict[str, Micrograph] = {}
+    for row in rows:
+        name, where = row["image"], f"Line {rows.line_num} of boxes.csv"
+        if name not in files:
+            raise InputError(f"{where} names the image {name!r}, which is missing.")
+        if row["split"] not in ("train", "test"):
+            raise InputError(f"{where} has the split {row['split']!r}, not train or test.")
+        if name not in micrographs:
+            micrographs[name] = Micrograph(name, row["split"], _open_picture(*files[name]))
+        left, top, right, bottom = (_number(row[corner], where) for corner in _CORNERS)
+        width, height = micrographs[name].image.size
+        box = max(left, 0.0), max(top, 0.0), float(min(right, width)), float(min(bottom, height))
+        if row["kind"].lower().startswith("platelet") and box[0] < box[2] and box[1] < box[3]:
+            micrographs[name].platelets.append(box)
+    return [micrographs[name] for name in sorted(micrographs)]
+
+
+def _number(text: str, where: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{where} has {text!r} for a corner, which is not a number.")

@@ -11,7 +11,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 
-from subsetlab.core.datasets.grocery import Photograph
+from subsetlab.core.datasets.bundles import Photograph
 from subsetlab.core.errors import InputError
 from subsetlab.core.evaluation.lampert.fitting import fit_joint
 from subsetlab.core.features.embedding import embed_images

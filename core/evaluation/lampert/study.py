@@ -10,8 +10,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw
 
-from subsetlab.core.datasets import blood_cells, grocery
-from subsetlab.core.datasets.blood_cells import Micrograph
+from subsetlab.core.datasets import bundles
+from subsetlab.core.datasets.bundles import Micrograph
 from subsetlab.core.evaluation.charts import (
     BASELINE_COLOUR,
     COLOURS,
@@ -69,8 +69,8 @@ _RIGHT, _WRONG = "#00A651", "#FF6A00"
 def declare(data: Path, seed: int, quick: bool, progress: Progress) -> Study:
     """``data`` is the folder that holds grocery and blood-cells."""
     progress(0.0, "Reading the images")
-    photographs = grocery.load_grocery(data)
-    micrographs = detection.split(blood_cells.load_blood_cells(data), seed, quick)
+    photographs = bundles.load_grocery(data)
+    micrographs = detection.split(bundles.load_blood_cells(data), seed, quick)
     labels = hierarchy.prepare(photographs, seed, quick, stage(progress, 0.1, 0.4))
     boxes = detection.prepare(micrographs, seed, quick, stage(progress, 0.4, 1))
     tasks = {"hierarchy": (hierarchy, labels, 1), "detection": (detection, boxes, 4)}
@@ -93,7 +93,7 @@ def declare(data: Path, seed: int, quick: bool, progress: Progress) -> Study:
         return Report(
             "Lampert: maximum-margin set prediction" + (" (quick run)" if quick else ""),
             _notes(labels, boxes, n_boxes, quick),
-            [_CITATION, grocery.CREDIT, blood_cells.CREDIT],
+            [_CITATION, bundles.GROCERY_CREDIT, bundles.BLOOD_CELLS_CREDIT],
             [
                 _headline(chosen),
                 *_hierarchy_items(chosen["hierarchy"]),
