@@ -18,11 +18,11 @@ SEEDS = range(10)
 
 
 def after_the_clues(faces: Faces, seed: int) -> float:
-    rng, (known, strangers) = np.random.default_rng(seed), faces.split(seed)
+    rng, (training_rows, test_rows) = np.random.default_rng(seed), faces.split(seed)
     scores = []
     for rule in CLASS_QUESTIONS.values():
-        clues = [faces.worth_showing(rule, known, GRID_SIZE, rng) for _ in range(CLUES)]
-        tests = [faces.worth_showing(rule, strangers, GRID_SIZE, rng) for _ in range(20)]
+        clues = [faces.mixed_example(rule, training_rows, GRID_SIZE, rng) for _ in range(CLUES)]
+        tests = [faces.mixed_example(rule, test_rows, GRID_SIZE, rng) for _ in range(20)]
         scores.append(faces.mean_f1(faces.svmos(clues), tests))
     return float(np.mean(scores))
 

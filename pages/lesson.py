@@ -92,7 +92,7 @@ def _depends(slide: Slide, lesson: Lesson) -> str:
     each = ", ".join(f"{scored.title} {scored.f1:.0%}" for scored in job.result)
     scores = (
         f"After {LAST_GRIDS} grids, mean F1 on new people: {each}, "
-        f"pick everything {race.everything:.0%}."
+        f"pick everything {race.everything:.0%}, chance {race.chance:.0%}."
     )
     return box(
         "screen",

@@ -9,7 +9,7 @@ import numpy as np
 
 from subsetlab.core.datasets.blocks import RANGES, block_features, pick_blocks
 from subsetlab.core.errors import InputError
-from subsetlab.core.types import IndexArray
+from subsetlab.core.types import Example, IndexArray
 
 Item: TypeAlias = Mapping[str, str]
 Attributes: TypeAlias = Sequence[Item]
@@ -44,6 +44,11 @@ class Rule:
                 f"{', '.join(self.needs)}."
             )
         return self.choose(attributes)
+
+    def example(self, attributes: Attributes, rows: Sequence[int]) -> Example:
+        """A ground set of these rows of a collection, with the rows picked."""
+        picked = self.pick([attributes[row] for row in rows])
+        return Example(tuple(rows), frozenset(rows[at] for at in picked))
 
     def first_branch(self, attributes: Attributes) -> bool | None:
         """Whether the "if" of an if-otherwise rule holds in this set; None for other rules."""

@@ -1,6 +1,6 @@
 """Simulated examples, with the people used for testing kept out of training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from subsetlab.core.cycle.dealing import draw
 from subsetlab.core.datasets.rules import Attributes, Rule
 from subsetlab.core.errors import InputError
-from subsetlab.core.types import Example, IndexArray, as_arrays  # noqa: F401
+from subsetlab.core.types import Example, FloatArray, IndexArray, as_arrays  # noqa: F401
 
 # The face protocol of Guo and Gomes.
 TRAIN_PEOPLE = 12
@@ -40,7 +40,18 @@ def split_people(
     return np.flatnonzero(in_training), np.flatnonzero(~in_training)
 
 
-def simulate(
+def stack_examples(
+    ground_sets: Sequence[FloatArray], subsets: Iterable[Iterable[int]]
+) -> tuple[FloatArray, list[Example]]:
+    """Ground sets that share no items, as one matrix and examples of its rows."""
+    examples, start = [], 0
+    for items, subset in zip(ground_sets, subsets, strict=True):
+        rows = range(start, start := start + len(items))
+        examples.append(Example(tuple(rows), frozenset(rows[at] for at in subset)))
+    return np.vstack(ground_sets), examples
+
+
+def draw_examples(
     attributes: Attributes,
     rows: Sequence[int] | IndexArray,
     rule: Rule,
@@ -51,12 +62,7 @@ def simulate(
     """Ground sets drawn uniformly from ``rows``, none repeating an item, with the rule's picks."""
     if set_size > len(rows):
         raise InputError(f"Sets of {set_size} cannot be drawn from {len(rows)} images.")
-    examples = []
-    for _ in range(n_sets):
-        shown = draw(rows, set_size, rng)
-        picked = rule.pick([attributes[row] for row in shown])
-        examples.append(Example(shown, frozenset(shown[at] for at in picked)))
-    return examples
+    return [rule.example(attributes, draw(rows, set_size, rng)) for _ in range(n_sets)]
 
 
 def paper_split(
@@ -75,6 +81,6 @@ def paper_split(
     train_rows, test_rows = split_people(groups, seed)
     train_rng, test_rng = np.random.default_rng(seed).spawn(2)
     return Split(
-        simulate(attributes, train_rows, rule, train_rng, n_train_sets, set_size),
-        simulate(attributes, test_rows, rule, test_rng, n_test_sets, set_size),
+        draw_examples(attributes, train_rows, rule, train_rng, n_train_sets, set_size),
+        draw_examples(attributes, test_rows, rule, test_rng, n_test_sets, set_size),
     )

@@ -1,6 +1,7 @@
 """Learners that join the registry from somebody's own Python file."""
 
 import inspect
+import json
 import os
 import sys
 import traceback
@@ -27,11 +28,11 @@ def load_learner_files(paths: Iterable[Path] = ()) -> list[str]:
 
     Each file is run once. Returns the name of every learner that has come from a file.
     """
-    inherited = map(Path, filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)))
+    inherited = map(Path, json.loads(os.environ.get(VARIABLE) or "[]"))
     for path in (path.expanduser().resolve() for path in (*inherited, *paths)):
         if path not in _loaded:
             _loaded[path] = _register_classes(path)
-            os.environ[VARIABLE] = os.pathsep.join(map(str, _loaded))
+            os.environ[VARIABLE] = json.dumps(list(map(str, _loaded)))
     return [name for names in _loaded.values() for name in names]
 
 

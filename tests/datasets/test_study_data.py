@@ -3,8 +3,7 @@ import shutil
 import pytest
 
 from subsetlab.core.datasets import bundles
-from subsetlab.core.datasets.blood_cells import load_blood_cells
-from subsetlab.core.datasets.grocery import load_grocery
+from subsetlab.core.datasets.bundles import load_blood_cells, load_grocery
 from subsetlab.core.errors import InputError, LimitError
 from support.data import real_data
 from support.lampert import write_data

@@ -96,6 +96,9 @@ def test_cross_validation_never_sees_the_test_sets():
 def test_the_sweep_scores_as_the_public_estimator_does(monkeypatch):
     monkeypatch.setattr(trials, "SVMOS", partial(SVMOS, tol=1e-9))
     data = block_data(7, 1, QUICK)
+    # Whole numbers would put test items exactly on the boundary, where rounding decides.
+    jitter = np.random.default_rng(0).normal(0, 0.1, data.features.shape)
+    data = replace(data, features=data.features + jitter)
     fit = trials.tune_svm(data, 2, no_progress)[1][C_VALUES.index(1)]
     model = SVMOS(C=1, tol=1e-9).fit(*as_arrays(data.features, data.train))
     assert fit["test"] == pytest.approx(model.score(*as_arrays(data.features, data.test)))

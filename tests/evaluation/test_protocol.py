@@ -3,7 +3,8 @@ import pytest
 
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation.protocol import as_arrays, paper_split, simulate, split_people
+from subsetlab.core.evaluation.protocol import draw_examples, paper_split, split_people
+from subsetlab.core.types import as_arrays
 from support.datasets import every_face
 
 ATTRIBUTES, PEOPLE = every_face()
@@ -38,7 +39,7 @@ def test_the_split_does_not_depend_on_the_order_of_the_files():
 
 def test_arrays_hold_the_rules_picks():
     rng = np.random.default_rng(0)
-    examples = simulate(ATTRIBUTES, range(100, 300), FACE_RULES["passport"], rng, 5, 30)
+    examples = draw_examples(ATTRIBUTES, range(100, 300), FACE_RULES["passport"], rng, 5, 30)
     liked = [[one["pose"] == "straight" and one["eyes"] == "open"] for one in ATTRIBUTES]
     for items, subset in zip(*as_arrays(np.array(liked), examples), strict=True):
         assert np.array_equal(np.flatnonzero(items), subset)
@@ -50,4 +51,4 @@ def test_impossible_requests_are_refused():
     with pytest.raises(InputError, match="images of 2"):
         split_people(["a", "b"], 0, 2)
     with pytest.raises(InputError, match="Sets of 11"):
-        simulate(ATTRIBUTES, range(10), FACE_RULES["mood"], np.random.default_rng(0), 1, 11)
+        draw_examples(ATTRIBUTES, range(10), FACE_RULES["mood"], np.random.default_rng(0), 1, 11)

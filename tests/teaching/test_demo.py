@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from subsetlab import simulate
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
 from subsetlab.core.workflows.teaching.demo import (
@@ -29,24 +30,33 @@ def curves(race, grids):
 
 def test_a_seed_gives_one_run_whether_stepped_or_run_ahead(faces):
     stepped, leapt = (Playback(Race(faces, TASK_2, 7, "logistic")) for _ in range(2))
-    for _ in range(6):
+    for _ in range(11):
         stepped.step(1)
         arrive(stepped)
-    leapt.step(6)
+    leapt.step(11)
     arrive(leapt)
-    assert stepped.at == leapt.at == 6
-    assert curves(stepped.race, 6) == curves(leapt.race, 6)
+    assert stepped.at == leapt.at == 11
+    assert curves(stepped.race, 11) == curves(leapt.race, 11)
     assert Race(faces, TASK_2, 8).grids[0].shown != leapt.race.grids[0].shown
-    assert [scored.model.trained_on for scored in leapt.pair] == [6, 5]
+    assert [scored.model.trained_on for scored in leapt.pair] == [11, 10]
+
+
+def test_its_curve_is_the_one_that_the_library_simulates(faces):
+    race = Race(faces, PASSPORT, 5, "logistic")
+    race.train_to(3)
+    race.job.wait()
+    for side, learner in enumerate(["svmos", "logistic"]):
+        curve = simulate(race.simulation.data, PASSPORT, learner, n_grids=3, test_grids=60, seed=5)
+        assert [pair[side].f1 for pair in race.after[1:]] == pytest.approx(curve["f1"])
 
 
 def test_it_is_scored_on_people_it_never_trains_on(faces):
     race = Race(faces, PASSPORT, 0, "logistic")
-    race.head_for(4)
+    race.train_to(4)
     race.job.wait()
     trained, tested = (
         {faces.people[row] for example in examples for row in example.shown}
-        for examples in (race.grids, race.tests)
+        for examples in (race.grids, race.simulation.tests)
     )
     assert (len(trained), len(tested), trained & tested) == (12, 8, set())
 
@@ -79,7 +89,7 @@ def test_a_failure_in_training_stops_the_play_and_is_told(faces, monkeypatch):
 
 def test_real_people_are_not_ranked(faces):
     race = Race(copy(faces), PASSPORT, 0)
-    race.head_for(2)
+    race.train_to(2)
     race.job.wait()
     assert any(finding.groups for finding in race.findings(2) if finding.kind == "items")
     race.faces.collection = SimpleNamespace(drawn=False)
@@ -87,13 +97,13 @@ def test_real_people_are_not_ranked(faces):
 
 
 @pytest.mark.parametrize("key", FACE_RULES)
-def test_leaning_reaches_both_branches_of_every_rule(faces, key):
+def test_shifting_the_majority_reaches_both_branches_of_every_rule(faces, key):
     swaps = SwapGrid(Race(faces, FACE_RULES[key], 0))
     branches = set()
     for side in (0, 1):
         for _ in range(len(swaps.shown) + 2):
-            swaps.lean(side)
-            assert len(set(swaps.shown)) == 24 and set(swaps.shown) <= set(swaps.race.strangers)
+            swaps.shift_majority(side)
+            assert len(set(swaps.shown)) == 24 and set(swaps.shown) <= set(swaps.race.test_rows)
             branches.add(FACE_RULES[key].first_branch([faces.attributes[r] for r in swaps.shown]))
         assert swaps.counts[side] == 24
     assert branches == ({True, False} if FACE_RULES[key].depends_on_set else {None})
@@ -106,7 +116,7 @@ def composed(faces, pick=(), these=(), those=(), otherwise=()):
 def test_a_student_can_compose_one_of_the_papers_rules(faces):
     assert {"in dim light", "looking sad", "facing up", "with open eyes"} < set(traits(faces))
     rule = composed(faces, ["facing left"], ["in sunglasses"], ["with open eyes"], ["facing right"])
-    assert Race(faces, rule, 0).tests == Race(faces, TASK_2, 0).tests
+    assert Race(faces, rule, 0).simulation.tests == Race(faces, TASK_2, 0).simulation.tests
     either = composed(faces, ["facing left", "in sunglasses", "facing up"])
     assert len(either.pick(faces.attributes)) == len(faces.attributes) / 4
 
@@ -123,7 +133,7 @@ def test_an_unfinished_rule_is_refused(faces):
 def test_faces_can_be_swapped_under_any_composed_rule(faces, those):
     swaps = SwapGrid(Race(faces, composed(faces, ["facing left"], ["facing up"], those), 0))
     for _ in range(12):
-        swaps.lean(1)
+        swaps.shift_majority(1)
     assert len(set(swaps.shown)) == 24 and swaps.counts[1] >= swaps.counts[0]
 
 
@@ -143,7 +153,7 @@ def test_only_the_set_aware_learner_changes_its_mind_about_other_faces(faces):
     race = Race(faces, TASK_2, 0)
     pair, swaps = race.finish(200), SwapGrid(race)
     for _ in range(6):
-        swaps.lean(1)
+        swaps.shift_majority(1)
     assert pair.rival.f1 > pair.svmos.f1 + 0.1
     assert not swaps.flipped(pair.svmos.model)
     assert len(swaps.flipped(pair.rival.model)) >= 3

@@ -15,22 +15,23 @@ def contest():
 
 def test_baskets_are_judged_by_their_kinds():
     assert simulated_basket(FIRST_TABLE) == [0, 1, 2, 4]
-    assert faults(FIRST_TABLE, [3, 4, 6, 7]) == ([], [])
+    assert faults(FIRST_TABLE, [3, 5, 6, 7]) == ([], [])
     assert faults(FIRST_TABLE, [0, 1, 5]) == (["apple"], ["sandwich", "cupcake"])
     assert all((ROOT / f"assets/picnic/{kind}.svg").is_file() for kind in picnic.KINDS)
 
 
 def test_only_the_set_aware_learner_packs_one_of_each(contest):
     svmos, set_aware = contest.packers
-    assert svmos.one_of_each < 0.25
+    assert 0.05 < svmos.one_of_each < 0.25
     assert set_aware.one_of_each > 0.9
 
 
-def test_chance_is_the_share_of_all_baskets_that_are_right(contest):
-    baskets = [basket for size in range(9) for basket in combinations(range(8), size)]
-    tables = map(picnic.lay_table, range(1, 41))
-    right = [not any(faults(table, basket)) for table in tables for basket in baskets]
-    assert contest.chance == pytest.approx(sum(right) / len(right), rel=0.15)
+@pytest.mark.parametrize("number", range(6))
+def test_chance_is_the_share_of_all_baskets_that_are_right(number):
+    table = picnic.lay_table(number)
+    baskets = [basket for size in range(9) for basket in combinations(range(len(table)), size)]
+    right = [not any(faults(table, basket)) for basket in baskets]
+    assert picnic.chance(table) == sum(right) / len(right)
 
 
 def test_the_second_apple_gains_only_with_the_set_aware_learner(contest):

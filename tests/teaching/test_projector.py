@@ -1,7 +1,6 @@
 import pytest
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.teaching.lesson import STEPS, Lesson
 from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
 from subsetlab.core.workflows.teaching.resources import Resources
@@ -20,7 +19,7 @@ def answer(projector, *answers):
 
 
 def scores(projector):
-    return [point.score("f1") for point in curves.points(projector.journal) if point.scored]
+    return projector.curve().scores
 
 
 def test_after_a_reset_the_same_grids_come_again(projector):
@@ -32,6 +31,7 @@ def test_after_a_reset_the_same_grids_come_again(projector):
     assert projector.journal.last_closed() is None, "undo must not reach behind a reset"
     answer(projector, [0], [1])
     assert projector.run().examples == before
+    assert projector.curve().steps == [2], "the curve counts from the reset"
 
 
 def test_a_reset_can_be_undone_even_when_pressed_twice(projector):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import plotly.graph_objects as go
 from PIL import Image, ImageDraw, ImageOps
 
 from subsetlab.core.datasets.cmu import load_cmu
+from subsetlab.core.datasets.dataset import from_listing
 from subsetlab.core.datasets.listing import Listing, SourceFile
 from subsetlab.core.datasets.rules import FACE_RULES, Rule
 from subsetlab.core.errors import InputError
@@ -34,19 +35,16 @@ from subsetlab.core.evaluation.guo_gomes.trials import (
     TIMED_ALPHA,
     TIMED_C,
     TIMED_TASK,
-    Faces,
     Plan,
     Record,
     run_trial,
     time_training,
 )
-from subsetlab.core.evaluation.protocol import TRAIN_PEOPLE, simulate
+from subsetlab.core.evaluation.protocol import TRAIN_PEOPLE, draw_examples
 from subsetlab.core.evaluation.report import Figure, Picture, Report, Table
 from subsetlab.core.evaluation.runner import Study, Unit
 from subsetlab.core.evaluation.significance import LEVEL
-from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.images.decode import load_image
-from subsetlab.core.images.digest import file_digest
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.types import Progress, stage
 
@@ -70,12 +68,8 @@ def declare(source: Path, seed: int, quick: bool, progress: Progress) -> Study:
     plan = QUICK if quick else FULL
     small = load_cmu(source, "quarter", stage(progress, 0, 0.3))
     _check_enough_people(small, plan)
-    images = [(file_digest(file.path), file.path) for file in small.files]
-    faces = Faces(
-        embed_known(images, "pixels", stage(progress, 0.3, 1)),
-        [file.attributes for file in small.files],
-        [file.group for file in small.files],
-    )
+    # Without its paths, which are no part of a result and would outdate the checkpoints.
+    faces = replace(from_listing(small, "pixels", stage(progress, 0.3, 1)), paths=())
     splits = plan.split_seeds(seed)
     units: dict[Any, Unit] = {
         (task, split): Unit(
@@ -265,7 +259,7 @@ def _items(
 def _example_grid(files: Sequence[SourceFile], rule: Rule, seed: int) -> Image.Image:
     """A random ground set, with the rule's picks framed and ticked."""
     attributes, rng = [file.attributes for file in files], np.random.default_rng(seed)
-    drawn = simulate(attributes, range(len(files)), rule, rng, n_sets=20, set_size=24)
+    drawn = draw_examples(attributes, range(len(files)), rule, rng, n_sets=20, set_size=24)
     example = next((one for one in drawn if len(one.picked) > 1), drawn[0])
     tiles = [ImageOps.fit(load_image(files[row].path), (128, 120)) for row in example.shown]
     for tile in compress(tiles, example.mask):

@@ -11,12 +11,14 @@ import numpy as np
 from sklearn.base import clone
 
 from subsetlab.core.datasets.blocks import block_task
+from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.evaluation.protocol import (
     SET_SIZE,
     TEST_SETS,
     TRAIN_SETS,
     paper_split,
+    stack_examples,
 )
 from subsetlab.core.learners.baselines import ItemLogistic, PickEverything, RandomPicks
 from subsetlab.core.learners.ddpref import DDPref
@@ -83,13 +85,6 @@ QUICK = Plan(
 
 
 @dataclass(frozen=True)
-class Faces:
-    pixels: FloatArray
-    attributes: list[dict[str, str]]
-    people: list[str | None]
-
-
-@dataclass(frozen=True)
 class TaskData:
     features: FloatArray
     train: list[Example]
@@ -103,27 +98,23 @@ class _Fit(NamedTuple):
     converged: bool
 
 
-def face_data(task: int, faces: Faces, seed: int, plan: Plan) -> TaskData:
+def face_data(task: int, faces: Dataset, seed: int, plan: Plan) -> TaskData:
     rule = FACE_RULES[f"task{task}"]
     sizes = plan.face_sets, plan.test_sets, plan.set_size
-    split = paper_split(faces.attributes, faces.people, rule, seed, *sizes)
-    return TaskData(faces.pixels.astype(float), *split)
+    split = paper_split(faces.attributes, faces.groups, rule, seed, *sizes)
+    return TaskData(faces.features.astype(float), *split)
 
 
 def block_data(task: int, seed: int, plan: Plan) -> TaskData:
     n_sets, size = plan.block_sets + plan.test_sets, plan.set_size
-    ground_sets, subsets = block_task(task, np.random.default_rng(seed), n_sets, size)
-    examples = [
-        Example(tuple(range(start, start + size)), frozenset((start + subset).tolist()))
-        for start, subset in zip(range(0, n_sets * size, size), subsets, strict=True)
-    ]
-    return TaskData(
-        np.vstack(ground_sets), examples[: plan.block_sets], examples[plan.block_sets :]
+    features, examples = stack_examples(
+        *block_task(task, np.random.default_rng(seed), n_sets, size)
     )
+    return TaskData(features, examples[: plan.block_sets], examples[plan.block_sets :])
 
 
 def run_trial(
-    task: int, faces: Faces | None, seed: int, plan: Plan, progress: Progress = no_progress
+    task: int, faces: Dataset | None, seed: int, plan: Plan, progress: Progress = no_progress
 ) -> Record:
     """Every method's scores on each test set. The block tasks take no faces."""
     data = block_data(task, seed, plan) if faces is None else face_data(task, faces, seed, plan)
@@ -225,7 +216,7 @@ def tune_logistic(data: TaskData, folds: int, progress: Progress) -> Record:
 
 
 def time_training(
-    faces: Faces, seed: int, plan: Plan, progress: Progress = no_progress
+    faces: Dataset, seed: int, plan: Plan, progress: Progress = no_progress
 ) -> list[Record]:
     """The median processor time of a fresh ``fit``, for each method and number of examples."""
     data = face_data(TIMED_TASK, faces, seed, plan)
@@ -293,9 +284,9 @@ def _outcome(
     return {"scores": scores, "chosen": chosen, "seconds": seconds}
 
 
-def _describe_faces(task: int, faces: Faces, data: TaskData) -> Record:
+def _describe_faces(task: int, faces: Dataset, data: TaskData) -> Record:
     rule = FACE_RULES[f"task{task}"]
-    tested = {faces.people[row] for example in data.test for row in example.shown}
+    tested = {faces.groups[row] for example in data.test for row in example.shown}
     branches = {
         part: [rule.first_branch([faces.attributes[row] for row in one.shown]) for one in examples]
         for part, examples in (("training", data.train), ("test", data.test))

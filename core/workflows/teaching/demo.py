@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,20 +24,19 @@ from subsetlab.core.datasets.rules import (
     values_of,
 )
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation.protocol import simulate
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.predictor import Explanation, Predictor
 from subsetlab.core.learners.registry import BASELINE, LEARNERS, find_learner, train
 from subsetlab.core.types import Example, Progress
 from subsetlab.core.workflows.jobs import Job
-from subsetlab.core.workflows.teaching.faces import Faces, Guess, everything_f1
+from subsetlab.core.workflows.teaching.faces import Faces, Guess
 
 RULES = {rule.title: rule for rule in FACE_RULES.values()}
 SET_AWARE = "setaware"
 GRID_SIZE = 24
 TEST_GRIDS = 60
 # A rival may be slow, so it is refitted only after these many grids.
-REFITS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 75, 100, 150, 200, 300)
+REFITS = (*range(1, 11), 15, 20, 30, 50, 75, 100, 150, 200, 300)
 MAX_GRIDS = REFITS[-1]
 MAX_SEED = 999_999
 _TRAINED_AHEAD = 4  # grids, so that a refit does not stall the play
@@ -64,10 +63,10 @@ class Race:
 
     def __init__(self, faces: Faces, rule: Rule, seed: int, rival: str = SET_AWARE) -> None:
         self.faces, self.rule, self.seed, self.rival = faces, rule, seed, rival
-        self.known, self.strangers = faces.split(seed)
-        rng = np.random.default_rng(seed).spawn(2)[1]
-        self.tests = simulate(faces.attributes, self.strangers, rule, rng, TEST_GRIDS, GRID_SIZE)
-        self.everything = everything_f1(self.tests)
+        self.simulation = faces.simulation(rule, seed, GRID_SIZE, TEST_GRIDS)
+        self.training_rows, self.test_rows = self.simulation.split
+        baselines = self.simulation.baselines()
+        self.everything, self.chance = baselines["pick_everything"], baselines["chance"]
         self.after = [Pair(*(Scored(find_learner(name).title) for name in (BASELINE, rival)))]
         self.job: Job[None] | None = None
         self._cycle = self._new_cycle(BASELINE)
@@ -85,7 +84,7 @@ class Race:
         """Those dealt so far. The last may not have been answered."""
         return [grid.example for grid in self._cycle.record.grids()]
 
-    def head_for(self, grids: int) -> None:
+    def train_to(self, grids: int) -> None:
         """Train on up to this many grids in the background, and no further."""
         with self._lock:
             self._wanted = min(grids, MAX_GRIDS)
@@ -115,11 +114,11 @@ class Race:
 
     def _new_cycle(self, learner: str) -> Cycle:
         settings = Settings(learner=learner, grid_size=GRID_SIZE, seed=self.seed)
-        return in_memory(self.faces.matrix, settings, self.known)
+        return in_memory(self.faces.matrix, settings, self.training_rows)
 
     def _answer(self, cycle: Cycle, grids: int) -> list[Example]:
         for _ in range(grids - len(cycle.examples())):
-            cycle.answer_as(partial(self.faces.picks, self.rule))
+            cycle.answer_as(lambda items: np.flatnonzero(self.simulation.pick(items)))
         return list(cycle.examples().values())
 
     def _work(self, progress: Progress) -> None:
@@ -143,7 +142,7 @@ class Race:
         return self._scored(predictor)
 
     def _scored(self, model: Predictor) -> Scored:
-        return Scored(model.title, model, self.faces.mean_f1(model, self.tests))
+        return Scored(model.title, model, self.faces.mean_f1(model, self.simulation.tests))
 
 
 def _unranked(finding: Explanation) -> Explanation:
@@ -236,7 +235,7 @@ class Playback:
 
     def go_to(self, grids: int) -> None:
         self.target = min(max(grids, 0), MAX_GRIDS)
-        self.race.head_for(self.target + _TRAINED_AHEAD * self.playing)
+        self.race.train_to(self.target + _TRAINED_AHEAD * self.playing)
         deadline = time.monotonic() + _STEP_SECONDS
         while self.race.reached == self.target - 1 and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -245,7 +244,7 @@ class Playback:
 
 
 class SwapGrid:
-    """Swap faces in a grid of strangers, and see whose prediction for the other faces changes.
+    """Swap faces in a grid of test people, and see whose prediction for the other faces changes.
 
     No model has a say in how it starts or in what a swap brings.
     """
@@ -270,7 +269,7 @@ class SwapGrid:
         rng = np.random.default_rng([self.race.seed, self._deals])
         self._deals += 1
         for _ in range(1000):
-            self.shown = list(draw(self.race.strangers, GRID_SIZE, rng))
+            self.shown = list(draw(self.race.test_rows, GRID_SIZE, rng))
             if np.subtract(*self.counts) in _STARTING_LEAD:
                 break
         self._dealt = list(self.shown)
@@ -285,17 +284,17 @@ class SwapGrid:
         if 0 <= position < len(self.shown):
             self._bring(position, int(self._counts_for(0, self.shown[position])))
 
-    def lean(self, side: int) -> None:
-        """Swap one more face over to side 0 or 1: an earlier swap, or else a bystander."""
-        at_stake = self._at_stake()
+    def shift_majority(self, side: int) -> None:
+        """Swap one more face over to side 0 or 1: an earlier swap, or else one never picked."""
+        pickable = self._pickable()
 
-        def reluctance(position: int) -> tuple[bool, ...]:
+        def cost(position: int) -> tuple[bool, ...]:
             row = self.shown[position]
-            return not self._counts_for(1 - side, row), row in self._dealt, position in at_stake
+            return not self._counts_for(1 - side, row), row in self._dealt, position in pickable
 
         movable = [at for at, row in enumerate(self.shown) if not self._counts_for(side, row)]
         if movable:
-            self._bring(min(movable, key=reluctance), side)
+            self._bring(min(movable, key=cost), side)
 
     def guess(self, model: Predictor | None) -> Guess:
         return self.race.faces.guess(model, self.example)
@@ -306,7 +305,7 @@ class SwapGrid:
         stayed = set(self._dealt) & set(self.shown)
         return (dealt.predicted ^ self.guess(model).predicted) & stayed
 
-    def _at_stake(self) -> set[int]:
+    def _pickable(self) -> set[int]:
         """The positions that the rule would pick if every face were on one side or the other."""
         changes = ({name: values_of(side, name)[0] for name in side} for side in self.sides)
         one_sided = ([self._attributes[row] | change for row in self.shown] for change in changes)
@@ -320,7 +319,7 @@ class SwapGrid:
     def _bring(self, position: int, side: int) -> None:
         """The nearest thing to the same shot of the same person, but on this side."""
         people, old = self.race.faces.people, self.shown[position]
-        unused = np.setdiff1d(self.race.strangers, self.shown).tolist()
+        unused = np.setdiff1d(self.race.test_rows, self.shown).tolist()
 
         def likeness(row: int) -> tuple[bool, int, bool]:
             new, replaced = self._attributes[row], self._attributes[old]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core.cycle.dealing import draw
+from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import FACE_RULES, Kind, Rule, is_of
 from subsetlab.core.errors import InputError, StorageError
-from subsetlab.core.evaluation.protocol import split_people
+from subsetlab.core.evaluation.simulation import Simulation
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import BASELINE, train
@@ -16,7 +17,6 @@ from subsetlab.core.metrics import f1
 from subsetlab.core.types import Example, IndexArray, Progress, no_progress
 from subsetlab.core.workflows.collection import Collection
 
-_TRAINING_SHARE = 0.6  # 12 of 20 people, as in Guo and Gomes
 _POLL_SECONDS = 0.1
 _A_FEW = 3
 
@@ -52,9 +52,13 @@ class Faces:
         if not FACE_RULES["passport"].applies_to(self.attributes):
             raise InputError("A simulated user needs the pose, expression and eyes of every face.")
 
+    def simulation(self, rule: Rule, seed: int, grid_size: int, test_grids: int = 0) -> Simulation:
+        data = Dataset(self.matrix, self.attributes, self.people)
+        return Simulation(data, rule, seed, grid_size, test_grids)
+
     def split(self, seed: int) -> tuple[IndexArray, IndexArray]:
-        """The rows of the people to train on, and of the strangers to be scored on."""
-        return split_people(self.people, seed, round(_TRAINING_SHARE * len(set(self.people))))
+        """The rows of the people to train on, and of the people to test on."""
+        return self.simulation(FACE_RULES["passport"], seed, 1).split
 
     def count_people(self, rows: IndexArray) -> int:
         return len({self.people[row] for row in rows})
@@ -62,14 +66,10 @@ class Faces:
     def having(self, rows: Sequence[int] | IndexArray, kind: Kind) -> IndexArray:
         return np.array([row for row in rows if is_of(kind, self.attributes[row])], dtype=np.intp)
 
-    def picks(self, rule: Rule, rows: Sequence[int]) -> IndexArray:
-        """The positions that a simulated user picks from a grid of these rows."""
-        return rule.pick([self.attributes[row] for row in rows])
-
     def labelled(self, rule: Rule, rows: Sequence[int]) -> Example:
-        return Example(tuple(rows), frozenset(rows[at] for at in self.picks(rule, rows)))
+        return rule.example(self.attributes, rows)
 
-    def worth_showing(
+    def mixed_example(
         self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
     ) -> Example:
         """A random grid, drawn again until the rule picks and leaves a few."""
@@ -91,8 +91,3 @@ class Faces:
 
     def mean_f1(self, model: Predictor, examples: Sequence[Example]) -> float:
         return float(np.mean([self.guess(model, example).f1 for example in examples]))
-
-
-def everything_f1(examples: Sequence[Example]) -> float:
-    """The mean F1 of picking everything."""
-    return float(np.mean([f1(example.picked, example.shown) for example in examples]))

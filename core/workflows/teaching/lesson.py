@@ -112,9 +112,9 @@ class GuessTheRule:
     def _deal(self) -> tuple[list[Example], Example]:
         now, faces = self._round, self._faces
         rule, rng = CLASS_QUESTIONS[now.rule], np.random.default_rng(now.seed)
-        known, strangers = faces.split(now.seed)
-        clues = [faces.worth_showing(rule, known, GRID_SIZE, rng) for _ in range(CLUES)]
-        return clues, faces.worth_showing(rule, strangers, GRID_SIZE, rng)
+        training_rows, test_rows = faces.split(now.seed)
+        clues = [faces.mixed_example(rule, training_rows, GRID_SIZE, rng) for _ in range(CLUES)]
+        return clues, faces.mixed_example(rule, test_rows, GRID_SIZE, rng)
 
 
 @dataclass(frozen=True)
@@ -137,19 +137,19 @@ class Shortcut:
 def learn_shortcut(faces: Faces, seed: int = 0) -> Shortcut:
     """Where sunglasses come only with bright light, a model learns the light."""
     rule, rng = CLASS_QUESTIONS["sunglasses"], np.random.default_rng(seed)
-    known, strangers = faces.split(seed)
+    training_rows, test_rows = faces.split(seed)
 
     def grids(rows: IndexArray, count: int) -> list[Example]:
-        return [faces.worth_showing(rule, rows, GRID_SIZE, rng) for _ in range(count)]
+        return [faces.mixed_example(rule, rows, GRID_SIZE, rng) for _ in range(count)]
 
     def lit(rows: IndexArray, with_sunglasses: str, without: str) -> IndexArray:
         shaded = faces.having(rows, {"eyes": "sunglasses", "lighting": with_sunglasses})
         return np.union1d(shaded, faces.having(rows, {"eyes": "open", "lighting": without}))
 
-    biased = grids(lit(known, "bright", "dim"), SHORTCUT_GRIDS)
-    misled, fair = faces.svmos(biased), faces.svmos(grids(known, SHORTCUT_GRIDS))
-    same = grids(lit(strangers, "bright", "dim"), SHORTCUT_TESTS)
-    opposite = grids(lit(strangers, "dim", "bright"), SHORTCUT_TESTS)
+    biased = grids(lit(training_rows, "bright", "dim"), SHORTCUT_GRIDS)
+    misled, fair = faces.svmos(biased), faces.svmos(grids(training_rows, SHORTCUT_GRIDS))
+    same = grids(lit(test_rows, "bright", "dim"), SHORTCUT_TESTS)
+    opposite = grids(lit(test_rows, "dim", "bright"), SHORTCUT_TESTS)
     return Shortcut(
         biased[0],
         same_light=_trial(faces, misled, same),

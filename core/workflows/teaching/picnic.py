@@ -1,21 +1,20 @@
 """A picnic: water and an apple beat two apples, so an item's worth depends on the basket."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.evaluation.protocol import stack_examples
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import BASELINE, train
-from subsetlab.core.types import Example, FloatArray
+from subsetlab.core.types import FloatArray
 from subsetlab.core.workflows.teaching.demo import SET_AWARE
 
 KINDS = ("water", "apple", "sandwich", "cheese", "cupcake", "pear")
-TABLE_SIZE = 8
 TRAINING_TABLES, TEST_TABLES = 100, 200
-_FEWEST_KINDS, _MOST_KINDS = 3, 5
+_FEWEST_KINDS, _MOST_KINDS = 2, 4  # a table has two of each
 
 
 class Food(NamedTuple):
@@ -34,22 +33,22 @@ class Packer(NamedTuple):
         return self.model.scores(features(table)).tolist()
 
 
-# It has apples and water, to go with the lesson's words.
+# Two big apples and two small bottles, to go with the lesson's words.
 FIRST_TABLE = [
     Food("apple", 0.95),
-    Food("water", 0.5),
+    Food("water", 0.25),
     Food("sandwich", 0.85),
-    Food("apple", 0.3),
-    Food("cupcake", 0.6),
+    Food("cupcake", 0.2),
+    Food("cupcake", 0.8),
     Food("apple", 0.7),
-    Food("water", 0.1),
-    Food("sandwich", 0.35),
+    Food("water", 0.0),
+    Food("sandwich", 0.15),
 ]
 
 
 class Contest(NamedTuple):
     packers: list[Packer]  # SVM_OS, then the set-aware learner
-    chance: float  # of packing one of each kind, by tossing a coin for each item
+    chance: float
 
 
 def lay_table(number: int) -> list[Food]:
@@ -75,28 +74,26 @@ def faults(table: Sequence[Food], basket: Iterable[int]) -> tuple[list[str], lis
     return [k for k in offered if packed[k] > 1], [k for k in offered if not packed[k]]
 
 
+def chance(table: Sequence[Food]) -> float:
+    """Of packing one of each pair, by tossing a coin for each item."""
+    return 0.5 ** (len(table) // 2)
+
+
 def train_packers(seed: int = 0) -> Contest:
     """SVM_OS and the set-aware learner, taught the same simulated baskets."""
     for_training, for_tests = np.random.default_rng(seed).spawn(2)
     tables = [_random_table(for_training) for _ in range(TRAINING_TABLES)]
     tests = [_random_table(for_tests) for _ in range(TEST_TABLES)]
-    matrix = np.vstack([features(table) for table in tables])
-    rows_of = np.arange(len(matrix)).reshape(-1, TABLE_SIZE).tolist()
-    examples = [
-        Example(tuple(rows), frozenset(rows[at] for at in simulated_basket(table)))
-        for table, rows in zip(tables, rows_of, strict=True)
-    ]
+    matrix, examples = stack_examples(list(map(features, tables)), map(simulated_basket, tables))
     packers = []
     for learner in (BASELINE, SET_AWARE):
         model = train(learner, matrix, examples)
         right = [not any(faults(table, model.predict(features(table)))) for table in tests]
         packers.append(Packer(model, float(np.mean(right))))
-    ways = [math.prod(Counter(food.kind for food in table).values()) for table in tests]
-    return Contest(packers, float(np.mean(ways)) / 2**TABLE_SIZE)
+    return Contest(packers, float(np.mean(list(map(chance, tests)))))
 
 
 def _random_table(rng: np.random.Generator) -> list[Food]:
     count = rng.integers(_FEWEST_KINDS, _MOST_KINDS + 1)
     offered = rng.choice(KINDS, count, replace=False)
-    laid = rng.permutation([*offered, *rng.choice(offered, TABLE_SIZE - len(offered))])
-    return [Food(str(kind), rng.random()) for kind in laid]
+    return [Food(str(kind), rng.random()) for kind in rng.permutation([*offered, *offered])]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.storage.database import Database
 from subsetlab.core.storage.journal import Journal
 from subsetlab.core.types import Example
+from subsetlab.core.workflows import curves
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.core.workflows.teaching.faces import Faces
@@ -78,6 +79,14 @@ class Projector:
         )
         examples = tuple(grid.example for grid in answered)
         return Run(settings.looking_for, settings.grid_size, examples, simulated)
+
+    def curve(self) -> curves.Curve:
+        """F1 by grid, counted from the last reset."""
+        curve, start = curves.curve(curves.points(self.journal), "f1"), self._grids_before
+        return replace(curve, steps=[step - start for step in curve.steps])
+
+    def last_scored(self) -> curves.Point | None:
+        return next((one for one in reversed(curves.points(self.journal)) if one.scored), None)
 
     def reset(self) -> None:
         """Start again from no examples. ``bring_back`` undoes it."""
@@ -184,8 +193,12 @@ class Projector:
         finally:
             self._replaying = ()
 
+    @property
+    def _grids_before(self) -> int:
+        return int(self.journal.value("turns_before", 0))
+
     def _plan(self, turn: int) -> Sequence[int]:
-        number = max(0, turn - 1 - self.journal.value("turns_before", 0))
+        number = max(0, turn - 1 - self._grids_before)
         if number < len(self._replaying):
             return self._replaying[number].shown
         return self._seeded_grid(number, self.journal.settings())
@@ -194,5 +207,5 @@ class Projector:
         rng = np.random.default_rng([settings.seed, number])
         rows = np.arange(len(self.labeller.collection.items))
         if self.faces and (rule := QUESTIONS.get(settings.looking_for)):
-            return self.faces.worth_showing(rule, rows, settings.grid_size, rng).shown
+            return self.faces.mixed_example(rule, rows, settings.grid_size, rng).shown
         return draw(rows, settings.grid_size, rng)

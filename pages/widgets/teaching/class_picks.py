@@ -5,8 +5,6 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from subsetlab.core.workflows import curves
-from subsetlab.core.workflows.teaching.faces import everything_f1
 from subsetlab.core.workflows.teaching.lesson import Lesson
 from subsetlab.core.workflows.teaching.projector import Projector
 from subsetlab.core.workflows.wording import counted
@@ -41,21 +39,19 @@ def class_picks(projector: Projector) -> None:
 
 
 def _progress(projector: Projector) -> str:
-    run = projector.run()
-    points = [point for point in curves.points(projector.journal) if point.scored]
-    scores, numbers = [point.score("f1") for point in points], [point.step for point in points]
-    if points:
-        last = points[-1].grid
-        detail = tally(last.picked, last.deal.predicted)
-        latest = figure(scores[-1], "F1 on the last grid", detail, "svmos")
+    run, curve = projector.run(), projector.curve()
+    if last := projector.last_scored():
+        detail = tally(last.grid.picked, last.grid.deal.predicted)
+        title = "F1 on the last grid" if last.on_main_curve else "F1, with its stars accepted"
+        latest = figure(last.score("f1"), title, detail, "svmos")
     else:
         latest = figure(None, "No score yet", "Scores start with the second grid", "svmos")
     learnt = f"predicts, from {counted(len(run.examples), 'grid')}"
     rehearsal = f"Simulated rehearsal: {counted(run.simulated, 'grid')}"
-    everything = [everything_f1([point.grid.example]) for point in points]
     series = [
-        Series("SVM_OS", scores, "var(--svmos)", x=numbers),
-        Series("Pick everything", everything, GREY, "dashed", x=numbers),
+        Series("SVM_OS", curve.scores, "var(--svmos)", x=curve.steps),
+        Series("Pick everything", curve.everything, GREY, "dashed", x=curve.steps),
+        Series("Chance", curve.random, GREY, "dotted", x=curve.steps),
     ]
     return box(
         "card column fill",

@@ -46,10 +46,11 @@ def _curves(playback: Playback) -> str:
         for side, (now, ink) in enumerate(zip(playback.pair, _COLOURS, strict=True))
     ]
     series.append(Series("Pick everything", [race.everything] * max(at, 10), GREY, "dashed"))
-    strangers = race.faces.count_people(race.strangers)
+    series.append(Series("Chance", [race.chance] * max(at, 10), GREY, "dotted"))
+    people = race.faces.count_people(race.test_rows)
     return box(
         "card column",
-        text(f"F1 on {TEST_GRIDS} grids of {strangers} people never trained on", "h3"),
+        text(f"F1 on {TEST_GRIDS} grids of {people} people never trained on", "h3"),
         box("row spread", *map(_score, playback.pair, _COLOURS)),
         line_chart(series, "F1 by grids learnt", x_title="Grids learnt", x_range=(1, 10)),
     )
@@ -91,9 +92,13 @@ def swap_picture(slide: Slide, swaps: SwapGrid, pair: Pair) -> str:
 def _swap_controls(slide: Slide, swaps: SwapGrid) -> str:
     (first, second), counts = swaps.titles, swaps.counts
     buttons = [
-        slide.button(f"More {first}", partial(swaps.lean, 0), "ArrowLeft", name="First kind"),
+        slide.button(
+            f"More {first}", partial(swaps.shift_majority, 0), "ArrowLeft", name="First kind"
+        ),
         text(f"{counts[0]} : {counts[1]}", "b", "balance"),
-        slide.button(f"More {second}", partial(swaps.lean, 1), "ArrowRight", name="Second kind"),
+        slide.button(
+            f"More {second}", partial(swaps.shift_majority, 1), "ArrowRight", name="Second kind"
+        ),
     ]
     hint = text("✓ the rule's picks. Click a face to swap it.", "small")
     return markup.controls(buttons, [hint, slide.button("Another grid", swaps.deal, "G")])

@@ -1,7 +1,7 @@
 """The picnic: the class packs a basket, then two learners do, and show why they differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from subsetlab.core.workflows.teaching import picnic
@@ -15,9 +15,9 @@ from subsetlab.pages.widgets.text import asset
 from subsetlab.pages.widgets.tiles import data_uri
 
 _WHY = (
-    "SVM_OS scores each item alone. Take one away, and no other score moves: it cannot say "
-    "“one apple is enough”.",
-    "This learner scores an item beside the rest. Take a packed one away, and see what the next "
+    "SVM_OS scores each item alone, so it can only draw a line on size. Two big apples both go "
+    "in, and two small bottles both stay out.",
+    "This learner scores an item beside the rest. Click a packed one away, and see what the other "
     "of its kind is worth.",
 )
 
@@ -27,13 +27,13 @@ class _Table:
     """The table that this tab shows the learners."""
 
     number: int = 0
-    removed: set[int] = field(default_factory=set)
+    removed: int | None = None
 
     def lay_another(self) -> None:
-        self.number, self.removed = self.number + 1, set()
+        self.number, self.removed = self.number + 1, None
 
     def toggle(self, position: int) -> None:
-        self.removed ^= {position}
+        self.removed = None if position == self.removed else position
 
 
 def picnic_screen(slide: Slide, lesson: Lesson) -> str:
@@ -54,8 +54,8 @@ def picnic_screen(slide: Slide, lesson: Lesson) -> str:
     hint = text("★ packed. Click an item to take it off the table.", "small")
     another = slide.button("Another table", table.lay_another, "G")
     taught = (
-        f"Both saw {picnic.TRAINING_TABLES} simulated baskets, each with the biggest item of "
-        f"every kind. Tossing a coin for each item would score {job.result.chance:.0%}."
+        f"Both saw {picnic.TRAINING_TABLES} simulated baskets, each with the bigger item of "
+        f"every pair. Tossing a coin for each item would score {job.result.chance:.0%}."
     )
     return box(
         "screen picnic",
@@ -105,26 +105,41 @@ def _remark(table: Sequence[Food], basket: Sequence[int]) -> str:
 
 def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, why: str) -> str:
     laid = picnic.lay_table(table.number)
-    present = {at: food for at, food in enumerate(laid) if at not in table.removed}
+    present = {at: food for at, food in enumerate(laid) if at != table.removed}
     foods, tiles = list(present.values()), []
     scores = dict(zip(present, packer.scores(foods), strict=True))
     for at, food in enumerate(laid):
         score = scores.get(at)
-        tag = text("taken away" if score is None else f"{score:+.2f}".replace("-", "−"), "b")
+        tag = text("gone" if score is None else _signed(score), "b")
         picture = _picture(food) + tag * (bool(why) or score is None)
         taking = slide.does(f"take {at}", partial(table.toggle, at))
         marks = {"starred": scores.get(at, 0) > 0, "gone": score is None}
         tiles.append(markup.tile(picture, f'role="button" tabindex="0" {taking}', **marks))
     repeated, missing = picnic.faults(foods, (n for n, s in enumerate(scores.values()) if s > 0))
-    faults = [*(f"more than one {kind}" for kind in repeated), *(f"no {kind}" for kind in missing)]
+    faults = [*(f"{kind} twice" for kind in repeated), *(f"no {kind}" for kind in missing)]
+    if why and table.removed is not None:
+        why = _change(laid, table.removed, packer.scores(laid), scores)
     detail = f"packs one of each kind, on {picnic.TEST_TABLES} new tables"
     return box(
         "column",
         figure(packer.one_of_each, packer.model.title, detail, colour),
-        box("column fill cloth", markup.tile_grid(tiles, columns=4)),
+        box("column fill cloth", markup.tile_grid(tiles, columns=len(tiles) // 2)),
         text(f"Here: {', '.join(faults) or 'one of each kind'}.", "h3"),
-        text(why) * bool(why),
+        text(why, "p", "why") * bool(why),
     )
+
+
+def _change(table: list[Food], removed: int, before: list[float], after: dict[int, float]) -> str:
+    kind = table[removed].kind
+    other = next(at for at in after if table[at].kind == kind)
+    was, now = _signed(before[other]), _signed(after[other])
+    if was == now:
+        return f"With one {kind} gone, the other still scores {now}."
+    return f"With one {kind} gone, the other's score goes from {was} to {now}."
+
+
+def _signed(score: float) -> str:
+    return f"{score:+.2f}".replace("-", "−")
 
 
 def _picture(food: Food) -> str:
