@@ -38,6 +38,7 @@ _MEANINGS = {
         "score": "the score behind that verdict",
         "finished": "1 if the participant reached the end of the study; empty in a class round",
         "seed": "the seed of the grids",
+        "accepted": "1 if this tile was picked by accepting the model's suggestions",
         "rule": "the rule dealt to this student, if any",
     },
     "people": {

@@ -26,6 +26,7 @@ SUMMARY = re.compile(
     r"(grand |sub)?(totals?|sum|summe|somme|gesamt|totale|totaal|suma|mean|average|mittelwert"
     r"|moyenne|median|sd|std|min|max|count):?"
 )
+_TOTAL = re.compile(rf"{SUMMARY.pattern}|\S+ total|total \S+")  # a spreadsheet's "7 Total" too
 _CHOICES = ["trial", "item", "selected"], ["shown", "selected"]
 
 
@@ -81,27 +82,28 @@ def trial_keys(sheet: Sheet, items: pd.Series) -> pd.DataFrame:
     groups |= {
         name: at for at, name in enumerate(sheet.header) if BLOCK.fullmatch(column_key(name))
     }
-    keys = {}
-    for name, at in groups.items():
-        values = sheet.names(at)
-        optional = column_key(sheet.header[at]) != "participant"
-        if (values != "").any() and not (optional and _describes_items(values, items, trial)):
-            keys[name] = sheet.required_names(at, name)
-    return pd.DataFrame({**keys, "trial": trial})
+    keys = pd.DataFrame({name: sheet.names(at) for name, at in groups.items()}, items.index)
+    keys = keys.loc[:, (keys != "").any()].assign(trial=trial)
+    # A "subject" may be what a picture shows: then it follows the item, and cuts trials to pieces.
+    number = keys.groupby(list(keys)).ngroup()
+    sizes = number.value_counts()
+    in_pieces = sizes.min() == 1 or (number != number.shift()).sum() > len(sizes)
+    for name in keys.columns[:-1]:
+        if column_key(sheet.header[groups[name]]) == "participant":
+            sheet.required_names(groups[name], name)
+        elif (keys[name] == "").any() or (in_pieces and _follows(keys[name], items)):
+            del keys[name]
+    return keys
+
+
+def _follows(values: pd.Series, keys: pd.Series) -> bool:
+    return bool(values.groupby(keys).nunique().max() == 1)
 
 
 def _trial_name(cell: str) -> str:
     """1.0 is trial 1."""
     whole = re.fullmatch(r"([0-9]+)([.,]0+)?", unicodedata.normalize("NFKC", cell))
     return whole[1] if whole else cell
-
-
-def _describes_items(values: pd.Series, items: pd.Series, trial: pd.Series) -> bool:
-    """A "subject" may be what a picture shows: then it follows the item, and cuts across trials."""
-    groups = values + "\0" + trial
-    follows_item = (values + "\0" + items).nunique() == items.nunique()
-    sizes = groups.value_counts()
-    return follows_item and (sizes.min() == 1 or (groups != groups.shift()).sum() > len(sizes))
 
 
 def _read(sheet: Sheet, items: Items, answered: bool) -> Trials:
@@ -114,16 +116,14 @@ def _read(sheet: Sheet, items: Items, answered: bool) -> Trials:
     _skip_rows_without_items(sheet, item_at, known, answered)
     names = sheet.required_names(item_at, "item")
     keys = trial_keys(sheet, names)
-    if in_lists:
+    if in_lists or sum(item in known for item in _listed(names.iloc[0], known)) > 1:
         shown = names.map(lambda cell: _listed(cell, known))
         picked = _picked_from_lists(sheet, shown, known) if answered else False
         names = shown.explode()
-        number = pd.Series(
-            pd.factorize(names.index)[0]
-        )  # each row is a trial, whatever it is called
+        number = names.index.to_series()  # each row is a trial, whatever it is called
     else:
-        picked = _picked_rows(sheet) if answered else False
         number = keys.groupby(list(keys), sort=False).ngroup()
+        picked = _picked_rows(sheet, names, number) if answered else False
     showings = keys.loc[names.index].assign(item=names.to_numpy())
     rows = _feature_rows(sheet, showings, items)
     table = pd.DataFrame({"number": number.to_numpy(), "item": names.to_numpy()}, names.index)
@@ -147,20 +147,14 @@ def _skip_rows_without_items(sheet: Sheet, item_at: int, known: set[str], answer
     if (marked := first[item_at].str.startswith('{"ImportId"')).any():
         sheet.skip(first.index[: marked.argmax() + 1], "Qualtrics' further headers")
     names = sheet.names(item_at)
-    skipped = []
-    for row, cells in sheet.cells[
-        names.str.lower().map(_is_no_item) & ~names.isin(known)
-    ].iterrows():
-        trial = cells[sheet.roles["trial"]].casefold() if "trial" in sheet.roles else ""
-        in_a_trial = trial not in MISSING and not any(map(SUMMARY.fullmatch, trial.split()))
-        has_answer = answered and cells[sheet.roles["selected"]].casefold() not in MISSING
-        if not (in_a_trial and has_answer and names[row].casefold() in MISSING):
-            skipped.append(row)
-    sheet.skip(skipped, "no item, as in instructions and totals")
-
-
-def _is_no_item(word: str) -> bool:
-    return word in MISSING or bool(SUMMARY.fullmatch(word))
+    cells = sheet.cells[~names.isin(known)].apply(lambda column: column.str.lower())
+    is_blank = cells[item_at].isin(MISSING)
+    labels = cells[list({0, item_at, sheet.roles.get("trial", 0)})].map(_TOTAL.fullmatch).notna()
+    # Beside an item, "Max" is somebody's name.
+    is_total = labels[item_at] | (labels.any(axis=1) & (is_blank | cells[item_at].str.isdigit()))
+    if answered and "trial" in sheet.roles:  # an answer in a trial has lost its item: an error
+        is_blank &= cells[[sheet.roles["trial"], sheet.roles["selected"]]].isin(MISSING).any(axis=1)
+    sheet.skip(cells.index[is_total | is_blank], "no item, as in instructions and totals")
 
 
 def _listed(cell: str, known: Container[str]) -> list[str]:
@@ -192,11 +186,13 @@ def _picked_from_lists(sheet: Sheet, shown: pd.Series, known: set[str]) -> list[
     return picked
 
 
-def _picked_rows(sheet: Sheet) -> pd.Series:
+def _picked_rows(sheet: Sheet, items: pd.Series, trial: pd.Series) -> pd.Series:
     """Empty means "not picked" only in a file that never says so in any other way."""
     cells = sheet.names(sheet.roles["selected"])
     answers, empty = cells.map({cell: truth(cell) for cell in cells.unique()}), cells == ""
     if (unclear := answers.isna() & ~empty).any():
+        if _follows(cells, trial) and (cells == items).groupby(trial).any().all():
+            return cells == items  # each row of a trial names its one pick, as xlogit allows
         row = unclear.idxmax()
         cause = f"“selected” is {quote(cells[row])}; write 1 or 0, yes or no, TRUE or FALSE"
         raise sheet.error(row, cause)

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.errors import InputError
 from subsetlab.core.storage import numerals
 from subsetlab.core.storage.choice_table import SUMMARY, Items, trial_keys
 from subsetlab.core.storage.sheet import (
@@ -22,6 +22,7 @@ from subsetlab.core.storage.sheet import (
     column_key,
     first_few,
     quote,
+    require_within,
 )
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 
@@ -57,8 +58,7 @@ def read_features(
             raise sheet.error(sheet.header_row, "a column has the name of another's category")
     else:
         _note_new_categories(sheet, frame, columns)
-    if len(frame) * len(columns) > MAX_CELLS:
-        raise LimitError(f"{sheet.name} makes over {MAX_CELLS:,} numbers, which is the limit.")
+    require_within(sheet.name, MAX_CELLS, len(frame) * len(columns), "numbers")
     values = feature_values(frame.fillna(frame.mean(numeric_only=True)), columns, sheet.name)
     return FeatureTable(items, tuple(columns), values, tuple(sheet.notes))
 
@@ -124,8 +124,7 @@ def _read(
         item = names[again.idxmax()]
         cause = f"item {quote(item)} is already in row {(names == item).idxmax()}"
         raise sheet.error(again.idxmax(), cause)
-    if names.nunique() > MAX_ITEMS:
-        raise LimitError(f"{sheet.name} has over {MAX_ITEMS:,} items, which is the limit.")
+    require_within(sheet.name, MAX_ITEMS, names.nunique(), "items")
     keys = trial_keys(sheet, names) if is_long else pd.DataFrame(index=names.index)
     numeric, text = _all_columns(sheet, keys) if columns is None else _named_columns(sheet, columns)
     marks, parsed = _decimal_marks(sheet, numeric), {}
@@ -155,18 +154,16 @@ def _read(
 def _skip_margins(sheet: Sheet) -> None:
     """Units under the header; totals and footnotes under the table; screens without an item."""
     item_at = sheet.roles["item"]
-    others = sheet.cells.drop(columns=item_at)
-    if len(others) > 1 and not any(
-        map(numerals.is_numeric, others.iloc[0].drop(0, errors="ignore"))
-    ):
-        over_numbers = sum(
-            above.casefold() not in {*numerals.MISSING, *numerals.AS_NUMBERS}
-            and numerals.is_numeric(below)
-            for above, below in zip(others.iloc[0], others.iloc[1], strict=True)
-        )
-        label = sheet.cells[item_at].iloc[0].strip("[]()").casefold()
-        if over_numbers > (label not in {*numerals.MISSING, "unit", "units", "id"}):
-            sheet.skip(others.index[:1], "units or descriptions")
+    top = sheet.cells.head(4).drop(columns=item_at)
+    numeric = top.map(numerals.is_numeric)
+    # A saved index may number the units too.
+    has_numbers = numeric.drop(columns=0, errors="ignore").any(axis=1).to_numpy()
+    if first := has_numbers.argmax():
+        words = ~top[:first].map(str.casefold).isin({*numerals.MISSING, *numerals.AS_NUMBERS})
+        labels = sheet.cells[item_at][:first].str.strip("[]()").str.lower()
+        is_item = ~labels.isin({*numerals.MISSING, "unit", "units", "id"})
+        if ((words & numeric.iloc[first]).sum(axis=1) > is_item).all():
+            sheet.skip(top.index[:first], "units or descriptions")
     if "trial" in sheet.roles and "selected" in sheet.roles:
         sheet.skip(sheet.cells.index[sheet.cells[item_at] == ""], "no item")
     margin = []
@@ -215,7 +212,7 @@ def _all_columns(sheet: Sheet, trials: pd.DataFrame) -> tuple[list[int], list[in
         ):
             numeric.append(at)
         elif (
-            2 <= _categories(sheet, at).nunique() <= min(MAX_CATEGORIES, len(present) / 2)
+            2 <= _categories(sheet, at).nunique() <= min(MAX_CATEGORIES, len(present) * 2 / 3)
             and 2 * len(present) > len(sheet.cells)
             and not _REMARKS.fullmatch(column_key(name))
         ):
@@ -318,11 +315,15 @@ def _without_counters(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
     """A saved index counts the rows; once they are sorted or filtered, only its name tells."""
     counters = []
     for name, column in frame.items():
-        if column.dtype == float and (column % 1 == 0).all() and column.is_unique:
+        if column.dtype == float and (column.to_numpy() % 1 == 0).all() and column.is_unique:
             key, leads = column_key(name), name in sheet.header[: sheet.roles["item"]]
             counts = column.iloc[0] in (0, 1) and (column.diff()[1:] == 1).all()
-            named = UNNAMED.fullmatch(key) and (leads or len(key) > 4)
-            if named or (counts and (leads or len(column) >= _LONG_ENOUGH_TO_COUNT)):
+            named = bool(UNNAMED.fullmatch(key)) and not (key == "x" and {"y", "Y"} & set(frame))
+            if (
+                key == "id"
+                or (named and (leads or len(key) > 4))
+                or (counts and (leads or len(column) >= _LONG_ENOUGH_TO_COUNT))
+            ):
                 counters.append(name)
     if len(counters) in (0, frame.shape[1]):
         return frame

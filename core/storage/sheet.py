@@ -35,7 +35,8 @@ SYNONYMS = {
     "trial": [f"(trial|choice ?set|situation){_NUMBERED}|chid"],
     "participant": [
         f"(participant|subject|subj|respondent|person){_NUMBERED}",
-        "prolific pid|response ?id",
+        f"(user|rater|observer|annotator|worker|student|customer|individual){_NUMBERED}",
+        "(prolific )?pid|response ?id|ppt|sub|sbj",
     ],
 }
 BLOCK = re.compile(f"(block|session|run|round|wave|day|phase|list){_NUMBERED}")
@@ -72,6 +73,23 @@ def read_source(source: Source, limit: int) -> bytes:
     return content
 
 
+def load_table(source: Source) -> tuple[str, bytes]:
+    """Its name and content, within those limits that can be checked without parsing it."""
+    name, content = source_name(source), read_source(source, MAX_BYTES)
+    if not content.strip():
+        raise InputError(f"{name} is empty.")
+    if not content.startswith(_WORKBOOKS):
+        lines = 1 + max(content.count(end, 0, -2) for end in (b"\n", b"\r"))
+        require_within(name, MAX_ROWS, lines, "rows")
+        require_within(name, MAX_ROW_BYTES, max(map(len, content.splitlines())), "bytes in a row")
+    return name, content
+
+
+def require_within(file_name: str, limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise LimitError(f"{file_name} has over {limit:,} {what}, which is the limit.")
+
+
 def clean_text(cell: str) -> str:
     """A name as it was meant: no padding, no protection, one Unicode form."""
     text = cell.strip().strip(_PADDING)
@@ -105,10 +123,9 @@ class Sheet:
     def __init__(
         self, source: Source, *layouts: Sequence[str], progress: Progress = no_progress
     ) -> None:
-        self.name = source_name(source)
+        self.name, content = load_table(source)
         self.notes: list[str] = []
         self.separator = ""  # a workbook has none
-        content = read_source(source, MAX_BYTES)
         if content.startswith(_WORKBOOKS):
             cells = self._read_workbook(content, layouts)
         else:
@@ -151,18 +168,9 @@ class Sheet:
         if self.cells.empty:
             raise InputError(f"{self.name} has a header but no rows of data.")
 
-    def _require_within(self, limit: int, count: int, what: str) -> None:
-        if count > limit:
-            raise LimitError(f"{self.name} has over {limit:,} {what}, which is the limit.")
-
     def _as_utf8(self, content: bytes) -> bytes:
         import chardet
 
-        if not content.strip():
-            raise InputError(f"{self.name} is empty.")
-        lines = 1 + max(content.count(end, 0, -2) for end in (b"\n", b"\r"))
-        self._require_within(MAX_ROWS, lines, "rows")
-        self._require_within(MAX_ROW_BYTES, max(map(len, content.splitlines())), "bytes in a row")
         found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
         encoding = found["encoding"]
         if not encoding or "\0" in (text := content.decode(encoding, "backslashreplace")):
@@ -183,8 +191,8 @@ class Sheet:
         heads = {separator: list(_first_rows(start, separator)) for separator in ",;\t|"}
         self.separator = self._find_header(heads, layouts)
         width = max(len(self.header), *map(len, heads[self.separator]))
-        self._require_within(MAX_COLUMNS, width, "columns")
-        self._require_within(MAX_CELLS, width * max(map(content.count, b"\n\r")), "cells")
+        require_within(self.name, MAX_COLUMNS, width, "columns")
+        require_within(self.name, MAX_CELLS, width * max(map(content.count, b"\n\r")), "cells")
         file, chunks = io.BytesIO(content), []
         try:
             for chunk in pd.read_csv(
@@ -230,7 +238,7 @@ class Sheet:
             raise InputError(f"{self.name} could not be read as a workbook: {error}.") from error
         heads = {title: cells[:HEADER_WITHIN].values.tolist() for title, cells in sheets.items()}
         title = self._find_header(heads, layouts)
-        self._require_within(MAX_COLUMNS, sheets[title].shape[1], "columns")
+        require_within(self.name, MAX_COLUMNS, sheets[title].shape[1], "columns")
         if sum(map(bool, heads.values())) > 1:
             self.notes.append(f"Read the sheet {quote(title)} of {self.name}.")
         return sheets[title]

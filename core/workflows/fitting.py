@@ -17,7 +17,14 @@ from subsetlab.core.metrics import f1
 from subsetlab.core.storage.choice_table import Trial, Trials, holds_choices, read_choices
 from subsetlab.core.storage.feature_table import FeatureTable, read_features
 from subsetlab.core.storage.model_file import TABLE, save_model
-from subsetlab.core.storage.sheet import Source, clean_text, first_few, quote, source_name
+from subsetlab.core.storage.sheet import (
+    Source,
+    clean_text,
+    first_few,
+    load_table,
+    quote,
+    source_name,
+)
 from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
 from subsetlab.core.workflows.subprocesses import run_in_subprocess
 from subsetlab.core.workflows.wording import counted
@@ -113,6 +120,7 @@ def require_separate_output(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def _read(features: Source, choices: Source, progress: Progress) -> tuple[FeatureTable, Trials]:
+    features, choices = load_table(features), load_table(choices)  # so that a refusal is quick
     try:
         table = read_features(features, progress=progress)
         progress(1.0, f"Reading {source_name(choices)}")

@@ -12,7 +12,7 @@ from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.choice_table import Trials, read_sets
 from subsetlab.core.storage.feature_table import FeatureTable, read_features
 from subsetlab.core.storage.model_file import TABLE, SavedModel, read_model
-from subsetlab.core.storage.sheet import Source, source_name
+from subsetlab.core.storage.sheet import Source, load_table, source_name
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 from subsetlab.core.workflows.fitting import for_participant, require_separate_output
 from subsetlab.core.workflows.wording import counted
@@ -65,6 +65,7 @@ def _predict_table(
             f"This model was trained on images, so it cannot score {source_name(features)}. "
             "Give it a folder of images."
         )
+    sets = sets and load_table(sets)  # first, so that a refusal is quick
     table = read_features(features, saved.columns, stage(progress, 0, _READING_SHARE))
     progress(_READING_SHARE, "Scoring")
     if sets is None:

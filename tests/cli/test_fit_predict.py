@@ -2,6 +2,7 @@ import csv
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -12,7 +13,8 @@ from subsetlab.core.cli.main import main
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.registry import train
+from subsetlab.core.learners import learner_files
+from subsetlab.core.learners.registry import LEARNERS, train
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.model_file import save_model
 from subsetlab.core.types import Example
@@ -104,6 +106,18 @@ def test_uploads_and_one_participant():
     assert [row[0] for row in predictions.rows] == IDS
 
 
+def test_a_learner_from_a_file_fits_and_predicts(monkeypatch):
+    monkeypatch.setenv(learner_files.VARIABLE, "")
+    monkeypatch.setattr(learner_files, "_loaded", {})
+    flag = f"--learner-file {Path(shutil.copy(ROOT / 'examples' / 'my_learner.py', '.')).name}"
+    with patch.dict(LEARNERS):
+        assert run(f"{FIT} model {flag}") == 0
+        assert run(f"predict model features.csv --out out.csv {flag}") == 0
+    assert load_model("model").learner == "nearestmean"
+    selected = [row["selected"] == "1" for row in rows_of("out.csv")]
+    assert np.mean(selected == plain(FEATURES)) > 0.8
+
+
 def test_cancelling_ends_the_process_that_trains():
     def cancel(share, message):
         if message.startswith("Training"):
@@ -154,6 +168,7 @@ def test_files_as_other_tools_save_them_give_the_clean_model():
         (f"{FIT} link.csv", "would overwrite features.csv"),
         (f"{FIT} .", "is a folder"),
         (f"{FIT} new --participant z", "It has “p”, “q”"),
+        (f"{FIT} new --learner best", "choose from automatic"),
         (f"{FIT} new --learner svmos --C 0", "C must"),
         (f"{FIT} new --features gone.csv", "gone.csv could not be read"),
         (f"{FIT} new --choices picks.csv", "Everything in picks.csv is selected"),

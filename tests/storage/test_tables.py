@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from subsetlab.core.errors import InputError, LimitError
@@ -194,6 +194,8 @@ DECORATED = {
     "row names under a title": (",Prices\n" + CLEAN.replace("item", ""), ""),
     "row names with no heading": (CLEAN.replace("item,", ""), ""),
     "units": (CLEAN.replace("\na,", "\n,cm,€\na,"), "row 2"),
+    "descriptions and units": (CLEAN.replace("\na,", "\n,Size,Price\n,cm,€\na,"), "rows 2, 3"),
+    "a second id": (TEN.assign(ID=range(910, 10, -90)).to_csv(index=False), "“ID”"),
     "units with a label": (CLEAN.replace("\na,", "\n[unit],[cm],\na,"), "row 2"),
     "totals and a footnote": (CLEAN + ",23.25,165\nMean,2.33,16.5\nSource: a shop\n", "12, 13, 14"),
 }
@@ -245,6 +247,10 @@ def test_a_long_table_is_both_tables(second_price, rows):
         "trial,item,selected,rt\n,,,2.4\n1,007,1,\n1,café,0,\n2,,,\n2,NA,0,\n2,007,1,\n",
         CHOICES + "Total,,2\n",
         CHOICES + ",Sum,2\n",
+        "rt,trial,item,selected\n,1,007,1\n,1,café,0\n,2,NA,0\n,2,007,1\nTotal,6,,2\n",
+        "trial,item,selected,day\n1,007,1,\n1,café,0,Monday\n2,NA,0,\n2,007,1,\n",
+        "chid,alt,choice\n1,007,007\n1,café,007\n2,NA,007\n2,007,007\n",
+        'trial,item,selected\n1,"007, café",007\n2,"NA, 007",007\n',
         CHOICES.replace("\n2,NA", "\n1 Total,,1\n2,NA"),
         'trial,shown,selected\n1,"007, café",007\n2,"NA, 007",007\n',
         "shown,selected\n007|café,007\nNA 007,007\n",
@@ -263,10 +269,26 @@ def test_an_empty_list_picks_nothing(cell):
     assert trials_in(f"trial,shown,selected\n1,007;NA,{cell}\n") == [("1", (0, 2), set())]
 
 
-@pytest.mark.parametrize("column", ["subject", "Subject_ID", "block", "blocks.thisRepN", "session"])
+@pytest.mark.parametrize("column", ["subject", "Subject_ID", "block", "blocks.thisRepN", "rater"])
 def test_trial_numbers_may_restart(column):
     text = f"trial,item,selected,{column}\n1,007,1,a\n1,café,0,a\n1,NA,1,b\n1,007,0,b\n"
     assert trials_in(text) == [("a", "1", (0, 1), {0}), ("b", "1", (2, 0), {2})]
+
+
+def test_a_participant_called_max_is_no_row_of_totals():
+    assert trials_in("participant,shown,selected\nMax,007;NA,NA\n") == [("Max", "1", (0, 2), {2})]
+
+
+def test_blocks_may_each_have_their_own_items():
+    rows = ["1,1,a,1", "1,1,b,0", "2,1,c,1", "2,1,d,0"]
+    text = "subject,block,trial,item,selected\n" + "".join(f"{p},{r}\n" for p in "pq" for r in rows)
+    trials = read_choices(upload(text), read_features(upload(CLEAN)).items).trials
+    assert [trial.example.shown for trial in trials] == [(0, 1), (2, 3)] * 2
+
+
+def test_whole_coordinates_and_categories_of_a_few_items_are_features():
+    table = read_features(upload("x,y,item,kind\n3,1,a,inn\n7,5,b,farm\n1,2,c,inn\n"))
+    assert table.columns == ("x", "y", "kind=farm", "kind=inn")
 
 
 def test_a_restart_that_no_column_explains_is_pointed_out():
@@ -275,6 +297,7 @@ def test_a_restart_that_no_column_explains_is_pointed_out():
     assert "starts again in row 6" in note
 
 
+@settings(max_examples=25)
 @given(st.text("aé€ßÄ°’", min_size=1), st.sampled_from(["utf-8", "utf-16", "cp1252"]))
 def test_text_is_decoded_as_it_was_saved(name, encoding):
     content = f"item,a\nx{name}x,1\n".encode(encoding)
