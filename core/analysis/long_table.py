@@ -13,9 +13,10 @@ _MEANINGS = {
         "trial": "the grid's number for this participant, from 1, in the order seen",
         "id": "the participant's number, from 1: the panel, and the cluster for standard errors",
         "chid": "the choice, from 1. Each pick of a main trial is one choice",
-        "alt": "the tile's position, from 1, in reading order",
+        "alt": "the alternative, from 1: the pick and the items left unpicked, in reading order",
         "choice": "1 on the one row that is this choice's pick",
-        "available": "0 on the trial's other picks, on items lacking an attribute, and on padding",
+        "available": "0 on rows that only pad a choice to the common length: leave those out",
+        "position": "the tile's position, from 1, in reading order",
         "item": "the image's name",
     },
     "answers": {
@@ -78,18 +79,20 @@ def long_table(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
     values = pd.DataFrame(
         {name: main["item"].map(each) for name, (_, each) in terms.items()}, main.index
     )
-    described, selected = values.notna().all(axis=1), main["selected"].astype(bool)
-    tiles = main[[*GRID, "item"]].assign(alt=main["position"], unpicked=described & ~selected)
-    has_rival = tiles.groupby(GRID)["unpicked"].transform("any")
-    choices = main.loc[selected & described & has_rival, [*GRID, "position"]]
-    choices = choices.assign(
-        id=pd.factorize(choices["participant"])[0] + 1, chid=range(1, len(choices) + 1)
-    )
-    alternatives = pd.DataFrame({"alt": range(1, max(main["position"], default=0) + 1)})
-    table = choices.merge(alternatives, "cross").merge(tiles.join(values), "left", [*GRID, "alt"])
-    table["choice"] = table["alt"] == table["position"]
-    table["available"] = table["choice"] | table["unpicked"].eq(True)
-    return table[list(_MEANINGS["long"])].join(table[list(terms)].fillna(0))
+    tiles = main[[*GRID, "position", "item"]].join(values).dropna().sort_values([*GRID, "position"])
+    selected = main["selected"].astype(bool)[tiles.index]
+    rivals = tiles[~selected]
+    picks = tiles[selected].merge(rivals[GRID].drop_duplicates())
+    picks = picks.assign(id=pd.factorize(picks["participant"])[0] + 1, chid=picks.index + 1)
+    choices = picks[[*GRID, "id", "chid"]]
+    offered = pd.concat([picks.assign(choice=1), choices.merge(rivals).assign(choice=0)])
+    offered = offered.sort_values(["chid", "position"], ignore_index=True)
+    offered = offered.assign(alt=offered.groupby("chid").cumcount() + 1, available=1)
+    alternatives = pd.DataFrame({"alt": range(1, max(offered["alt"], default=0) + 1)})
+    table = choices.merge(alternatives, "cross").merge(offered, "left")
+    table = table.fillna(dict.fromkeys(["choice", "available", "position", *terms], 0))
+    whole = dict.fromkeys(["choice", "available", "position"], int)
+    return table[[*_MEANINGS["long"], *terms]].astype(whole)
 
 
 def codebook(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
@@ -115,12 +118,7 @@ def _term_columns(
     columns: dict[str, tuple[Term, pd.Series]] = {}
     for term, values in item_terms(shown).items():
         name = re.sub(r"[\W_]+", "_", f"{term.attribute} {term.level}").strip("_")
-        while not name[:1].isalpha() or name in {
-            *columns,
-            *_MEANINGS["long"],
-            "position",
-            "unpicked",
-        }:
+        while not name[:1].isalpha() or name in {*columns, *_MEANINGS["long"]}:
             name = f"item_{name}"
         columns[name] = term, values
     return columns

@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from subsetlab.core.analysis.effects import estimate_effects
 from subsetlab.core.analysis.logit import subset_moments
+from subsetlab.core.analysis.long_table import long_table
 from subsetlab.core.analysis.people import people_table, pick_rates, shared_taste
 from subsetlab.core.errors import InputError
 from subsetlab.core.workflows import analysis
@@ -144,6 +145,16 @@ def test_xlogit_reads_the_long_table_as_it_is(picks, tolerance):
     assert model.coeff_ == pytest.approx(
         results.effects().attributes["effect"].to_numpy(), abs=tolerance
     )
+
+
+def test_with_a_fixed_number_of_picks_the_long_table_needs_no_padding():
+    answers, attributes = simulated_study(0, people=3, trials=2, picks=2)
+    long = long_table(answers, attributes)
+    assert long["available"].all() and len(long) == 3 * 2 * 2 * 5
+    assert (long.groupby("chid")["choice"].sum() == 1).all()
+    tiles = long.merge(answers, on=["participant", "trial", "position", "item"])
+    assert tiles["selected"].tolist() == long["choice"].astype(bool).tolist()
+    assert long_table(answers.assign(selected=False), attributes).empty
 
 
 def test_files_keep_ids_as_text_and_the_codebook_covers_them():
