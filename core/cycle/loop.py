@@ -144,8 +144,8 @@ class Cycle:
     def models(self, patience: float | None, also: Sequence[int] = ()) -> Models | None:
         """On features that cover the examples and the items in ``also``."""
         with self.lock:
-            settings = self.settings
-            if settings.learner == OFF or not (examples := self.examples()):
+            settings, examples = self.settings, self.examples()
+            if settings.learner == OFF or not (examples or self._shared):
                 self.forget()
                 return None
             rows = set(also).union(*(example.shown for example in examples.values()))
@@ -154,8 +154,8 @@ class Cycle:
         main, other = None, LEARNERS.get(settings.learner) if settings.learner != BASELINE else None
         if other:
             main = self._learner_model(settings, features, examples, patience)
-            if main and not self.with_svmos:
-                return Models(main, None)
+        if not examples or (main and not self.with_svmos):
+            return Models(main, None) if main else None
         task = (BASELINE, None if other and other.takes_C else settings.C)
         svmos = self._svmos_trainer.model(*task, features, examples, patience)
         svmos = svmos or self._svmos_trainer.model(*task, features, examples)
@@ -202,7 +202,7 @@ class Cycle:
         with self.lock:
             settings, examples = self.settings, self.examples()
             learner = LEARNERS.get(settings.learner)
-            if not (examples and learner and learner.probabilities):
+            if not ((examples or self._shared) and learner and learner.probabilities):
                 return None
             rows = set(grid.deal.items).union(*(example.shown for example in examples.values()))
             features = self.source.features(settings.features, list(rows))

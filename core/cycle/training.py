@@ -11,6 +11,7 @@ from functools import cache
 from statistics import median_low
 from typing import Any, NamedTuple, TypeAlias
 
+from subsetlab.core.cycle.record import Settings
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.types import BoolArray, Example, FloatArray
@@ -44,7 +45,8 @@ class Trained:
     @property
     def grid_size(self) -> int:
         """The size of ground set that it was mostly trained on."""
-        return median_low(len(example.shown) for example in self.examples.values())
+        sizes = [len(example.shown) for example in self.examples.values()]
+        return median_low(sizes or [Settings().grid_size])
 
 
 class _Fit(NamedTuple):

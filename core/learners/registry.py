@@ -1,5 +1,6 @@
 """The one list of learners, from which every page and command takes them."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,15 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.learners.model_selection import choose_C_multiple
 from subsetlab.core.learners.predictor import Linear, Predictor, SolverState
 from subsetlab.core.learners.scaling import Scaler
-from subsetlab.core.types import Example, FloatArray, Progress, as_arrays, no_progress, rows_shown
+from subsetlab.core.types import (
+    Example,
+    FloatArray,
+    Progress,
+    as_arrays,
+    no_progress,
+    rows_shown,
+    stage,
+)
 
 TOLERANCE = 1e-2  # the relative duality gap at which the app's solvers stop
 _FLAT_SCORES = 0.05
@@ -120,6 +129,7 @@ def train(
     listed = [each for each in examples if each.shown]
     if not listed:
         raise InputError("There are no examples to learn from.")
+    done = 0.0
     if learner.usual_C is None:
         C = None
     elif C is None:
@@ -127,14 +137,18 @@ def train(
         if learner.tunes_C:
             search = learner.build, learner.usual_C, features, listed
             C *= choose_C_multiple(*search, mixed_units, progress)
-    progress(0.6, f"Training {learner.title}")
+            done = 0.6
+    progress(done, f"Training {learner.title}")
     items = features[rows_shown(listed)]
     scaler = Scaler.fit(items, mixed_units) if learner.scaled else None
     sets, picks = as_arrays(features, listed)
     sets = [scaler.apply(each) for each in sets] if scaler else sets
     people = [each.person for each in listed]
     model = learner.build(C)
-    model.fit(sets, picks, **({"people": people} if learner.people and any(people) else {}))
+    extras: dict[str, Any] = {"people": people} if learner.people and any(people) else {}
+    if "progress" in inspect.signature(model.fit).parameters:
+        extras["progress"] = stage(progress, done, 1.0)
+    model.fit(sets, picks, **extras)
 
     predictor = Predictor(
         learner.name, learner.title, model, items.shape[1], len(listed), C, scaler=scaler

@@ -3,11 +3,11 @@ import threading
 import numpy as np
 import pytest
 
-from subsetlab.core.cycle.loop import in_memory
-from subsetlab.core.cycle.record import Deal, Settings
+from subsetlab.core.cycle.loop import Cycle, in_memory
+from subsetlab.core.cycle.record import Deal, MemoryRecord, Settings
 from subsetlab.core.cycle.training import Features, Trainer
 from subsetlab.core.learners.baselines import ItemLogistic
-from subsetlab.core.learners.registry import LEARNERS, Learner
+from subsetlab.core.learners.registry import LEARNERS, Learner, train
 from subsetlab.core.types import Example
 from support.live import first, grids, plain
 
@@ -83,6 +83,19 @@ def test_a_learner_that_fails_leaves_the_grids_coming(monkeypatch):
     assert cycle.current().deal.setup.stand_in
     with pytest.raises(ZeroDivisionError):
         cycle.model(wait=True)
+
+
+def test_a_latecomer_starts_from_the_picks_of_the_class():
+    others = in_memory(FEATURES, Settings(learner="logistic"))
+    for _ in range(5):
+        others.answer_as(user)
+    record = MemoryRecord(Settings(learner="automatic", seed=1))
+    class_model = train("automatic", FEATURES, others.examples().values())
+    latecomer = Cycle(others.source, record, shared=lambda features, own: class_model)
+    grid = latecomer.current()
+    assert (grid.deal.setup.model, grid.deal.svmos_predicted) == ("automatic", None)
+    assert grid.deal.predicted & {grid.deal.items[at] for at in user(grid.deal.items)}
+    assert latecomer.suggest(grid.token, [0]).probabilities != list(grid.deal.probabilities)
 
 
 def test_practice_grids_are_not_trained_on():
