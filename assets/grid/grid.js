@@ -1,11 +1,18 @@
-// The picking grid. Every click is handled here; the server hears only of whole answers.
+// The picking grid. Every click is handled here, and only a whole answer is stored.
+// It needs no Streamlit, and nothing newer than Safari 15.0.
 
 const RESEND_MS = 2500;
 const REPEAT_MS = 600; // a press this soon after the last is part of the same gesture
 const GLANCE_MS = 400; // nobody judges a grid faster than this
 const DIGIT_MS = 700; // how long a typed number waits for another digit
+const ESCAPE_MS = 1000; // how long a panel may take to close and hand back the focus
+const MOST_CLICKS = 1000;
+const LIKELY = 0.1; // a smaller probability is written out only under the pointer
 const PHONE = "(max-width: 560px)";
 const DRAFT = "subsetlab-draft-";
+const OWN_KEYS = // these use letters and arrows themselves
+  "input, textarea, select, [contenteditable], [role=dialog], [role=menu], [role=listbox], " +
+  "[role=tab], [role=radio], [role=slider], [role=grid]";
 const SHORTCUTS = {
   a: "all", n: "none", i: "invert", z: "zoom", h: "marks", p: "accept", s: "skip", u: "undo",
 };
@@ -23,107 +30,214 @@ function element(tag, className, parent) {
   return parent.appendChild(Object.assign(document.createElement(tag), { className }));
 }
 
+// Never 0% or 100%: no model is that sure.
+function percent(probability) {
+  return `${Math.min(Math.max(Math.round(100 * probability), 1), 99)}%`;
+}
+
 class Picker {
   constructor(root) {
     this.root = root;
     this.tileBox = root.querySelector(".tiles");
+    this.backdrop = root.querySelector(".backdrop");
     this.dialog = root.querySelector(".zoom");
-    this.lastPress = -Infinity;
+    this.lastPress = this.lastEscape = -Infinity;
     root.addEventListener("click", (event) => this.onClick(event));
     root.addEventListener("pointerdown", () => root.classList.remove("keyboard"));
-    this.dialog.addEventListener("close", () => this.moveTo(this.cursor));
+    this.listen(window, "keydown", ({ key }) => {
+      this.lastEscape = key === "Escape" ? performance.now() : -Infinity;
+    }, true);
     this.listen(document, "keydown", (event) => this.onKey(event));
+    this.listen(document, "keyup", () => this.takeFocusAfterEscape());
+    this.listen(document, "focusin", () => this.takeFocusAfterEscape());
     this.listen(window, "resize", () => this.arrange());
     new ResizeObserver(() => requestAnimationFrame(() => this.arrange())).observe(root);
   }
 
   // Listen outside the component, for as long as it is on the page.
-  listen(target, type, handler) {
+  listen(target, type, handler, capture = false) {
     const guarded = (event) =>
-      this.root.isConnected ? handler(event) : target.removeEventListener(type, guarded);
-    target.addEventListener(type, guarded);
+      this.root.isConnected ? handler(event) : target.removeEventListener(type, guarded, capture);
+    target.addEventListener(type, guarded, capture);
   }
 
   update(data, send) {
     const previous = this.data;
     Object.assign(this, { data, send });
+    if (previous?.showMarks !== data.showMarks) this.showMarks = data.showMarks;
     if (previous?.token !== data.token) {
-      if (this.pending) stored((storage) => storage.removeItem(DRAFT + previous.token));
+      // After an undo the same grid comes again, and its ticks with it.
+      const closed = this.pending && this.pending.kind !== "undo";
+      if (closed) stored((storage) => storage.removeItem(DRAFT + previous.token));
       this.load();
     } else if (this.pending && data.settled === this.pending.nonce) {
       this.settle();
     }
-    if (previous?.showMarks !== data.showMarks) this.showMarks = data.showMarks;
+    if (data.notice) this.alert = data.notice;
     this.paint();
     this.arrange();
   }
 
   load() {
-    const { token, tiles, picked, numbered } = this.data;
-    const draft = stored((storage) => JSON.parse(storage.getItem(DRAFT + token))) ?? {};
+    const { tiles, numbered } = this.data;
     const active = document.activeElement;
     const takeFocus = this.tiles
       ? this.root.getRootNode().activeElement || active === document.body
       : !active?.matches("input, textarea, select");
     const wasAnswered = Boolean(this.pending);
     this.settle();
-    this.dialog.close();
-    this.picked = new Set(draft.picked ?? picked);
-    this.marksSeen = draft.marksSeen ?? false;
-    this.accepted = draft.accepted ?? false;
-    this.shownAt = performance.now();
-    this.earlierMs = draft.spentMs ?? 0;
+    this.backdrop.hidden = true;
     this.touched = false;
     this.cursor = 0;
     this.anchor = null;
     this.typed = "";
+    this.typingNumbers = false;
+    this.completion = null;
     this.tileBox.replaceChildren();
     this.tiles = tiles.map(({ name, source, caption }, position) => {
       const tile = element("div", "tile", this.tileBox);
       tile.dataset.position = position;
       tile.setAttribute("role", "checkbox");
-      tile.setAttribute("aria-label", name);
+      tile.setAttribute("aria-label", name ?? `Image ${position + 1}`);
       Object.assign(element("img", "", tile), { src: source, alt: "", draggable: false });
       element("span", "tick", tile);
-      element("span", "mark", tile);
+      element("b", "", element("span", "mark", tile));
       if (numbered) element("span", "place", tile).textContent = position + 1;
       else if (caption) element("span", "caption", tile).textContent = caption;
       return tile;
     });
+    this.loadDraft();
+    this.askForSuggestions();
     this.tiles[0].tabIndex = 0;
     if (takeFocus) this.tiles[0].focus({ preventScroll: true });
     if (wasAnswered && this.tileBox.getBoundingClientRect().top < 0) this.tiles[0].scrollIntoView();
+  }
+
+  // A draft names images, not positions, so that it can pass to a grid that replaces this one.
+  loadDraft() {
+    const { token, tiles, picked, replaces = [], spentMs = 0 } = this.data;
+    const read = (key) => stored((storage) => JSON.parse(storage.getItem(DRAFT + key)));
+    const own = read(token);
+    const draft = own ?? replaces.map(read).find(Boolean) ?? {};
+    const ids = tiles.map(({ id }) => id);
+    const positions = (wanted) => wanted.map((id) => ids.indexOf(id)).filter((at) => at >= 0);
+    this.picked = new Set(draft.ticked ? positions(draft.ticked) : picked);
+    this.accepted = new Set(positions(draft.accepted ?? []));
+    this.rejected = new Set();
+    this.absent = (draft.ticked ?? []).filter((id) => !ids.includes(id));
+    this.marksSeen = draft.marksSeen ?? false;
+    this.clicks = own?.clicks ?? [];
+    // The wall clock, because performance.now() stops on a locked phone.
+    this.loadedAt = Date.now();
+    this.earlierMs = Math.max(own?.spentMs ?? 0, spentMs ?? 0);
+    this.shownAt = own?.shownAt ?? this.loadedAt - this.earlierMs;
+    if (!own && this.absent.length) {
+      const lost = this.absent.length === 1 ? "1 image" : `${this.absent.length} images`;
+      this.alert = `This is a new grid. It does not hold ${lost} that you had ticked.`;
+    }
+  }
+
+  saveDraft() {
+    const ids = (positions) => [...positions].map((at) => this.data.tiles[at].id);
+    const draft = {
+      ...this.answer(),
+      ticked: [...ids(this.picked), ...this.absent],
+      accepted: ids(this.accepted),
+      spentMs: this.spentMs(),
+    };
+    stored((storage) => storage.setItem(DRAFT + this.data.token, JSON.stringify(draft)));
   }
 
   get marksVisible() {
     return Boolean(this.data.predicted) && this.showMarks;
   }
 
+  get zoomed() {
+    return !this.backdrop.hidden;
+  }
+
+  // The model's set: as it was dealt, or its completion of what is picked so far.
+  get starred() {
+    if (!this.marksVisible) return [];
+    const isChoice = (at) => !this.picked.has(at) || this.data.predicted.includes(at);
+    const stars = [...this.accepted, ...(this.completion?.suggested ?? this.data.predicted)];
+    return [...new Set(stars)].filter(
+      (at) => !this.rejected.has(at) && (this.accepted.has(at) || isChoice(at)),
+    );
+  }
+
+  get suggestions() {
+    const rest = this.starred.filter((at) => !this.picked.has(at));
+    return this.data.exactly && rest.length + this.picked.size > this.data.exactly ? [] : rest;
+  }
+
+  // Replies can overtake each other, so only the one to the latest question is used.
+  async askForSuggestions() {
+    const { suggestAt, token } = this.data;
+    const question = (this.question = { token, picked: [...this.picked] });
+    let completion = null;
+    if (suggestAt && this.marksVisible && this.picked.size) {
+      this.tileBox.setAttribute("aria-busy", true);
+      const headers = { "Content-Type": "application/json" };
+      completion = await fetch(suggestAt, { method: "POST", headers, body: JSON.stringify(question) })
+        .then((response) => (response.status === 200 ? response.json() : null))
+        .catch(() => null); // the stars that were dealt will do
+    }
+    if (question !== this.question) return;
+    this.completion = completion;
+    this.tileBox.setAttribute("aria-busy", false);
+    this.paint();
+  }
+
   paint() {
-    const { predicted, controls, note, verb, large } = this.data;
-    const marked = new Set(this.marksVisible ? predicted : []);
+    const { controls, note, verb, large, exactly, numbered, token } = this.data;
+    const [starred, rest, count] = [new Set(this.starred), this.suggestions.length, this.picked.size];
+    const probabilities = this.marksVisible && (this.completion ?? this.data).probabilities;
     this.marksSeen ||= this.marksVisible;
-    this.tiles.forEach((tile, position) => {
-      tile.tabIndex = position === this.cursor ? 0 : -1;
-      tile.setAttribute("aria-checked", this.picked.has(position));
-      tile.classList.toggle("predicted", marked.has(position));
-      if (marked.has(position)) tile.setAttribute("aria-description", "The model would pick this");
-      else tile.removeAttribute("aria-description");
+    this.tiles.forEach((tile, at) => {
+      const known = probabilities && !this.picked.has(at) && !this.rejected.has(at);
+      this.paintTile(tile, at, starred.has(at), known ? probabilities[at] : null);
     });
     this.root.classList.toggle("large", large);
     this.root.classList.toggle("waiting", Boolean(this.pending));
-    this.root.dataset.token = this.data.token;
+    this.root.dataset.token = token;
     this.button("marks").setAttribute("aria-checked", this.showMarks);
     this.button("marks").parentNode.hidden = !controls.includes("marks");
     this.button("skip").parentNode.hidden = !controls.includes("skip");
-    this.button("accept").disabled = !this.marksVisible;
+    this.button("all").hidden = this.button("invert").hidden = Boolean(exactly);
+    this.button("accept").disabled = !rest;
     this.button("undo").disabled = !controls.includes("undo");
-    const count = this.picked.size;
-    this.button("submit").textContent = count ? `${verb} ${count} picked` : `${verb} none`;
-    const would = this.marksVisible ? `★ The model would pick ${marked.size}` : "";
-    this.root.querySelector(".note").textContent = note || would;
-    this.say(this.alert);
-    if (this.dialog.open) this.paintZoom();
+    const ready = !exactly || count === exactly;
+    this.button("submit").disabled = !ready;
+    const asked = `Pick ${exactly} (${count} picked)`;
+    const submit = count ? `${verb} ${count} picked` : `${verb} none`;
+    this.write("[data-do=submit]", ready ? submit : asked);
+    this.write(".words", rest ? `Accept ${rest}` : "Accept");
+    this.write(".note", note || this.aboutStars(rest, Boolean(probabilities)));
+    const picking = numbered ? "Type a number to pick it" : "Arrows move · Space picks";
+    this.write(".keys", `${picking}${rest ? " · P accepts the stars" : ""} · Enter submits`);
+    this.write(".status", this.alert ?? "");
+    if (this.zoomed) this.paintZoom();
+  }
+
+  paintTile(tile, at, starred, probability) {
+    const estimate = probability === null ? "" : percent(probability);
+    tile.tabIndex = at === this.cursor ? 0 : -1;
+    tile.setAttribute("aria-checked", this.picked.has(at));
+    tile.classList.toggle("predicted", starred);
+    tile.classList.toggle("estimated", Boolean(estimate));
+    tile.classList.toggle("likely", probability >= LIKELY);
+    tile.querySelector("b").textContent = estimate;
+    tile.style.setProperty("--probability", `${100 * (probability ?? Number(starred))}%`);
+    const words = [starred && "The model would pick this", estimate && `${estimate} likely`];
+    tile.setAttribute("aria-description", words.filter(Boolean).join(", "));
+  }
+
+  aboutStars(rest, withProbabilities) {
+    if (!this.marksVisible) return "";
+    const key = withProbabilities ? " · % is how likely you are to pick it" : "";
+    if (this.picked.size) return (rest ? `★ It would add ${rest}` : "It would add no more") + key;
+    return `★ The model would pick ${rest || "none"}${key}`;
   }
 
   paintZoom() {
@@ -131,19 +245,19 @@ class Picker {
     const { name, source } = tiles[this.cursor];
     const sharp = zoomed?.position === this.cursor;
     this.dialog.querySelector("img").src = sharp ? zoomed.source : source;
-    const predicted = this.tiles[this.cursor].classList.contains("predicted");
-    this.dialog.querySelector("p").textContent = predicted ? `★ ${name}` : name;
-    this.button("toggle").textContent = this.picked.has(this.cursor) ? "✓ Picked" : "Pick";
+    this.write(".zoom p", `${this.starred.includes(this.cursor) ? "★ " : ""}${name ?? ""}`);
+    this.write("[data-do=toggle]", this.picked.has(this.cursor) ? "✓ Picked" : "Pick");
+  }
+
+  // Only a change is written, or a screen reader would repeat it.
+  write(selector, text) {
+    const node = this.root.querySelector(selector);
+    if (node.textContent !== text) node.textContent = text;
   }
 
   say(alert) {
     this.alert = alert;
-    const status = this.root.querySelector(".status");
-    const keys = this.data.numbered
-      ? "Type a number to pick it · Enter submits"
-      : "Arrows move · Space picks · Enter submits";
-    if (status.textContent !== (alert || keys)) status.textContent = alert || keys;
-    status.classList.toggle("alert", Boolean(alert));
+    this.paint();
   }
 
   // The largest tiles that show the whole grid at once, or three across on a phone.
@@ -172,25 +286,33 @@ class Picker {
 
   onClick(event) {
     const [tile, button] = [event.target.closest(".tile"), event.target.closest("button")];
+    this.typingNumbers = false;
     if (tile) {
       this.moveTo(Number(tile.dataset.position));
       this.toggle(event.shiftKey);
     } else if (button) {
       // After a mouse click Enter should submit, not press that button again.
-      if (event.detail && !this.dialog.open) this.tiles[this.cursor].focus({ preventScroll: true });
+      if (event.detail && !this.zoomed) this.tiles[this.cursor].focus({ preventScroll: true });
       this.perform(button.dataset.do, event.detail > 1);
-    } else if (event.target === this.dialog) {
-      this.dialog.close();
+    } else if (event.target === this.backdrop) {
+      this.perform("close");
+    }
+  }
+
+  // A panel closed with Escape gives the focus to its own button, where Enter would reopen it.
+  takeFocusAfterEscape() {
+    const opener = document.activeElement?.matches("button[aria-expanded]");
+    if (opener && performance.now() - this.lastEscape < ESCAPE_MS) {
+      this.tiles[this.cursor].focus({ preventScroll: true });
     }
   }
 
   onKey(event) {
     const path = event.composedPath();
-    const inside = path.includes(this.root);
-    const elsewhere = "input, textarea, select, button, a, summary, [role], [contenteditable]";
-    if (!inside && (path[0].matches?.(elsewhere) || path[0].closest?.("[role=dialog]"))) return;
+    if (!path.includes(this.root) && path[0].closest?.(OWN_KEYS)) return;
     const undoKey = (event.ctrlKey || event.metaKey) && event.key === "z";
     if (event.altKey || ((event.ctrlKey || event.metaKey) && !undoKey)) return;
+    if (this.zoomed && event.key === "Tab") return this.keepFocusInZoom(event, path[0]);
     if (this.data.numbered && this.onDigit(event)) return event.preventDefault();
     const presses = event.key === "Enter" || event.key === " ";
     const last = this.tiles.length - 1;
@@ -202,11 +324,10 @@ class Picker {
       Home: 0,
       End: last,
     }[event.key];
-    const action = undoKey
-      ? "undo"
-      : { Enter: "submit", " ": "toggle" }[event.key] ?? SHORTCUTS[event.key.toLowerCase()];
+    const named = { Enter: "submit", " ": "toggle", Escape: this.zoomed && "close" }[event.key];
+    const action = undoKey ? "undo" : named ?? SHORTCUTS[event.key.toLowerCase()];
     if (target === undefined && !action) return;
-    if (presses && path[0].matches?.("button") && !event.repeat) return;
+    if (presses && path[0].matches?.("button, a, summary, [role=button]") && !event.repeat) return;
     event.preventDefault();
     event.stopImmediatePropagation();
     this.root.classList.add("keyboard");
@@ -216,31 +337,37 @@ class Picker {
       this.lastPress = performance.now();
     } else if (action === "toggle") {
       this.toggle(event.shiftKey);
-    } else if (action === "submit" && this.dialog.open) {
-      this.dialog.close();
+    } else if (action === "submit" && this.zoomed) {
+      this.perform("close");
+    } else if (action === "submit" && event.shiftKey) {
+      this.finishOnPurpose("submit", false, true);
     } else {
       this.perform(action);
     }
   }
 
-  // For a show of hands, "3 7 12" picks those tiles. Says whether the key was used up.
+  keepFocusInZoom(event, focused) {
+    const buttons = [...this.dialog.querySelectorAll("button")];
+    if (event.shiftKey) buttons.reverse();
+    buttons[(buttons.indexOf(focused) + 1) % buttons.length].focus();
+    event.preventDefault();
+  }
+
+  // For a show of hands, "3, 7, 12" picks those tiles. Says whether the key was used up.
   onDigit({ key, repeat }) {
     if (key === "Shift") return false;
     clearTimeout(this.typing);
-    if (!/^[0-9]$/.test(key)) return this.endNumber() && (key === " " || key === ",");
-    if (Number(this.typed + key) > this.tiles.length && !repeat) this.endNumber();
+    if (!/^[0-9]$/.test(key)) {
+      this.pickTyped();
+      this.typingNumbers &&= /^[ ,;.]$/.test(key);
+      return this.typingNumbers;
+    }
+    if (Number(this.typed + key) > this.tiles.length && !repeat) this.pickTyped();
     if (!repeat) this.typed += key;
-    this.spaceEndsNumber = true;
+    this.typingNumbers = true;
     if (Number(this.typed) * 10 > this.tiles.length) this.pickTyped();
     else this.typing = setTimeout(() => this.pickTyped(), DIGIT_MS);
     return true;
-  }
-
-  endNumber() {
-    const wasTyping = Boolean(this.spaceEndsNumber);
-    this.spaceEndsNumber = false;
-    this.pickTyped();
-    return wasTyping;
   }
 
   pickTyped() {
@@ -253,7 +380,7 @@ class Picker {
 
   moveTo(position) {
     this.cursor = (position + this.tiles.length) % this.tiles.length;
-    if (this.dialog.open) {
+    if (this.zoomed) {
       if (!this.pending) this.tell({ kind: "zoom", position: this.cursor });
     } else {
       this.tiles[this.cursor].focus({ preventScroll: !this.root.matches(".keyboard") });
@@ -271,25 +398,43 @@ class Picker {
 
   select(isPicked) {
     if (this.pending) return;
+    const [before, starred] = [this.picked, this.starred];
     this.picked = new Set([...this.tiles.keys()].filter(isPicked));
+    for (const at of this.tiles.keys()) {
+      const now = this.picked.has(at);
+      if (now === before.has(at)) continue;
+      if (this.clicks.length < MOST_CLICKS) this.clicks.push([this.spentMs(), at, now]);
+      // A star that was taken and put back is not offered again, until the grid is cleared.
+      if (!now && starred.includes(at)) this.rejected.add(at);
+      else this.rejected.delete(at);
+    }
+    if (!this.picked.size && before.size > 1) this.rejected.clear();
     this.touched = true;
-    this.alert = "";
-    this.paint();
-    const draft = { ...this.answer(), spentMs: this.spentMs() };
-    stored((storage) => storage.setItem(DRAFT + this.data.token, JSON.stringify(draft)));
+    this.say("");
+    this.saveDraft();
+    this.askForSuggestions();
+  }
+
+  accept() {
+    const suggestions = this.suggestions;
+    if (this.pending || !suggestions.length) return;
+    suggestions.forEach((at) => this.accepted.add(at));
+    this.select((at) => this.picked.has(at) || suggestions.includes(at));
   }
 
   spentMs() {
-    return Math.round(this.earlierMs + performance.now() - this.shownAt);
+    return Math.max(this.earlierMs + Date.now() - this.loadedAt, 0);
   }
 
   answer() {
-    return { picked: [...this.picked], marksSeen: this.marksSeen, accepted: this.accepted };
+    const { marksSeen, clicks, shownAt, columns } = this;
+    const accepted = [...this.accepted];
+    return { picked: [...this.picked], accepted, marksSeen, clicks, shownAt, columns };
   }
 
   perform(action, repeated = false) {
     const button = this.button(action);
-    if (button.disabled || button.parentNode.hidden) return;
+    if (button.disabled || button.hidden || button.parentNode.hidden) return;
     switch (action) {
       case "all": return this.select(() => true);
       case "none": return this.select(() => false);
@@ -297,33 +442,33 @@ class Picker {
       case "toggle": return this.toggle(false);
       case "previous": return this.moveTo(this.cursor - 1);
       case "next": return this.moveTo(this.cursor + 1);
-      case "close": return this.dialog.close();
+      case "close":
       case "zoom":
-        if (this.dialog.open) return this.dialog.close();
-        this.dialog.showModal();
-        this.dialog.focus();
+        this.backdrop.hidden = action === "close" || this.zoomed;
+        if (this.zoomed) this.dialog.focus();
         return this.moveTo(this.cursor);
-      case "accept":
-        this.accepted = true;
-        return this.select((at) => this.data.predicted.includes(at));
+      case "accept": return this.accept();
       case "marks":
         this.showMarks = !this.showMarks;
         if (!this.pending) this.tell({ kind: "marks", show: this.showMarks });
-        return this.paint();
+        this.paint();
+        return this.askForSuggestions();
       case "undo": return this.finish({ kind: "undo" });
       default: return this.finishOnPurpose(action, repeated);
     }
   }
 
   // The tail of a double click or a held key must never answer the grid that came next.
-  finishOnPurpose(kind, repeated) {
+  finishOnPurpose(kind, repeated, accepting = false) {
     const now = performance.now();
-    const hasty = repeated || now - this.lastPress < REPEAT_MS || now - this.shownAt < GLANCE_MS;
+    const glanced = Date.now() - this.loadedAt < GLANCE_MS;
+    const hasty = repeated || glanced || now - this.lastPress < REPEAT_MS;
     const followsAnother = this.lastPress > -Infinity && !this.touched;
     this.lastPress = now;
     if (this.pending) return;
-    if (hasty && followsAnother) this.say("This is a new grid. Look first, then press again.");
-    else this.finish({ kind, ...this.answer(), responseMs: this.spentMs() });
+    if (hasty && followsAnother) return this.say("This is a new grid. Look first, then press again.");
+    if (accepting) this.accept();
+    if (!this.button(kind).disabled) this.finish({ kind, ...this.answer(), responseMs: this.spentMs() });
   }
 
   // Sent again until the server answers, which is safe because a token is accepted once.

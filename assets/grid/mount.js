@@ -2,5 +2,5 @@
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".picker");
-  (root.picker ??= new Picker(root)).update(data, setTriggerValue);
+  (root.picker ??= new Picker(root)).update(data[0], setTriggerValue);
 }

@@ -7,10 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from subsetlab.core.cycle.dealing import Pools
-from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel, items_at  # noqa: F401
-from subsetlab.core.cycle.record import MAX_GRID, MAX_PROMPT, MIN_GRID, OFF, Grid, Settings
-from subsetlab.core.cycle.training import Features
+from subsetlab.core.cycle.dealing import CHECK_EVERY, Pools
+from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel, items_at
+from subsetlab.core.cycle.record import (
+    MAX_GRID,
+    MAX_PROMPT,
+    MIN_GRID,
+    OFF,
+    Click,
+    Deal,
+    Grid,
+    Settings,
+)
+from subsetlab.core.cycle.training import Features, Trained
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.registry import LEARNERS
@@ -18,6 +27,12 @@ from subsetlab.core.storage.catalog import Item
 from subsetlab.core.storage.journal import Journal
 from subsetlab.core.types import BoolArray
 from subsetlab.core.workflows.collection import Collection
+
+# The cycle's types and limits, handed on to the pages.
+__all__ = [
+    "CHECK_EVERY", "MAX_GRID", "MAX_PROMPT", "MIN_GRID", "OFF",
+    "Click", "Deal", "Grid", "Trained", "items_at",
+]  # fmt: skip
 
 FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
 SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}

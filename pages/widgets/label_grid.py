@@ -3,14 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
-from subsetlab.core.storage.grids import Grid
-from subsetlab.core.workflows.labelling import Labeller
+from subsetlab.core.workflows import history
+from subsetlab.core.workflows.labelling import OFF, Grid, Labeller
+from subsetlab.pages.server import suggestions
 from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
-from subsetlab.pages.widgets.text import flash
 
 
-def label_grid(labeller: Labeller, grid: Grid, look: Look, key: str = "grid") -> None:
-    picker(replace(sheet_of(labeller, grid), look=look), key, partial(act, labeller))
+def label_grid(
+    labeller: Labeller, grid: Grid, look: Look, key: str = "grid", note: str = ""
+) -> None:
+    sheet = sheet_of(labeller, grid)
+    # A model without probabilities judges each image alone, so its stars would never move.
+    address = suggestions.address(labeller) if sheet.probabilities else None
+    sheet = replace(sheet, look=look, note=sheet.note or note, suggest_at=address)
+    picker(sheet, key, partial(act, labeller))
 
 
 def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
@@ -18,7 +24,7 @@ def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
     controls = ["skip"]
     if labeller.journal.last_closed():
         controls.append("undo")
-    if not blind and labeller.settings.learner != "off":
+    if not blind and labeller.settings.learner != OFF:
         controls.append("marks")
     hidden = blind or grid.is_check or grid.deal.scores is None
     return Sheet(
@@ -27,35 +33,40 @@ def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
         token=grid.token,
         picked=grid.picked,
         predicted=None if hidden else grid.deal.predicted,
+        probabilities=None if hidden else grid.deal.probabilities,
+        replaces=[earlier.token for earlier in history.replaced_by(labeller.journal, grid)],
         show_marks=labeller.settings.show_predictions,
         controls=controls,
-        note=_note(grid, predicting="marks" in controls),
+        note=_note(grid) if "marks" in controls else "",
     )
 
 
-def _note(grid: Grid, predicting: bool) -> str:
-    if grid.is_check and predicting:
-        return "Check grid: held-back images, so predictions are hidden"
-    if grid.deal.scores is None and predicting:
-        return "Predictions start after the first grid"
+def _note(grid: Grid) -> str:
+    if grid.is_check:
+        return "A check grid: the stars are hidden, to test the model fairly"
+    if grid.deal.scores is None:
+        return "From the second grid on, stars mark the model's guesses"
     return ""
 
 
-def act(labeller: Labeller, action: Action) -> None:
+def act(labeller: Labeller, action: Action) -> str:
+    """Carry out what was done on the grid. Returns anything that the person must be told."""
     if action.kind == "submit":
         outcome = labeller.submit(
             action.token,
             action.positions,
             action.response_ms,
             action.predictions_shown,
-            action.predictions_accepted,
+            accepted=action.accepted,
+            clicks=action.clicks,
+            shown_at=action.shown_at,
+            columns=action.columns,
         )
         if outcome == "late":
             number = labeller.journal.find(action.token).number
-            flash(
+            return (
                 f"Grid {number} had already been answered in another tab, and that answer stands. "
-                "These picks are kept beside it in the history.",
-                "warning",
+                "These picks are kept beside it in the history."
             )
     elif action.kind == "skip":
         labeller.skip(action.token)
@@ -63,3 +74,4 @@ def act(labeller: Labeller, action: Action) -> None:
         labeller.undo(action.token)
     elif action.kind == "marks":
         labeller.change_settings(show_predictions=action.show_marks)
+    return ""

@@ -7,11 +7,14 @@ from typing import Any
 
 import streamlit as st
 
+from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.pages.widgets.text import asset, errors_kept
+from subsetlab.core.workflows.labelling import MAX_GRID, Click
+from subsetlab.pages.widgets.text import asset
 from subsetlab.pages.widgets.tiles import data_uri
 
-_MAX_RESPONSE_MS = 2**31
+_MAX_RESPONSE_MS, _MAX_CLOCK_MS = 2**31, 2**42
+_MOST_CLICKS = 1000
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,15 @@ class Action:
     positions: list[int]
     response_ms: int | None
     predictions_shown: bool
-    predictions_accepted: bool
     show_marks: bool
+    accepted: list[int]  # the positions that were taken from suggestions
+    clicks: list[Click]
+    shown_at: float | None  # by the browser's clock, in seconds since 1970
+    columns: int | None
+
+
+# What a page does with an action. It may return words to show on the grid.
+OnAction = Callable[[Action], str | None]
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,11 @@ class Sheet:
     token: str
     picked: AbstractSet[int] = frozenset()
     predicted: AbstractSet[int] | None = None
+    probabilities: Sequence[float] | None = None
+    suggest_at: str | None = None  # where the grid asks for suggestions after each click
+    replaces: Sequence[str] = ()  # tokens of withdrawn grids, whose ticks it takes over
+    exactly: int | None = None  # the number that must be picked
+    named: bool = True  # a file's name can give away what is in the picture
     show_marks: bool = True
     controls: Sequence[str] = ()  # of "marks", "skip" and "undo"
     note: str = ""
@@ -55,7 +70,8 @@ class Sheet:
             "token": self.token,
             "tiles": [
                 {
-                    "name": self.collection.items[item].name,
+                    "id": item,
+                    "name": self.collection.items[item].name if self.named else None,
                     "source": data_uri(self.collection.thumbnail(item)),
                     "caption": self.captions.get(item),
                 }
@@ -63,6 +79,10 @@ class Sheet:
             ],
             "picked": self._positions(self.picked),
             "predicted": None if self.predicted is None else self._positions(self.predicted),
+            "probabilities": self.probabilities and [round(p, 3) for p in self.probabilities],
+            "suggestAt": self.suggest_at,
+            "replaces": list(self.replaces),
+            "exactly": self.exactly,
             "showMarks": self.show_marks,
             "controls": list(self.controls),
             "note": self.note,
@@ -73,7 +93,7 @@ class Sheet:
         return [position for position, item in enumerate(self.items) if item in chosen]
 
 
-def picker(sheet: Sheet, key: str, on_action: Callable[[Action], None]) -> None:
+def picker(sheet: Sheet, key: str, on_action: OnAction) -> None:
     """``on_action`` runs before the next rerun, and may be given the same action twice."""
     component = st.components.v2.component(
         "subsetlab_grid",
@@ -81,12 +101,12 @@ def picker(sheet: Sheet, key: str, on_action: Callable[[Action], None]) -> None:
         css=asset("grid/grid.css"),
         js=asset("grid/grid.js") + asset("grid/mount.js"),
     )
-    component(**wiring(sheet, key, on_action))
+    arguments = wiring(sheet, key, on_action)
+    # In a tuple, or Streamlit would import pandas to look for tables in it.
+    component(**arguments | {"data": (arguments["data"],)})
 
 
-def wiring(
-    sheet: Sheet, key: str, on_action: Callable[[Action], None], **more_data: object
-) -> dict[str, Any]:
+def wiring(sheet: Sheet, key: str, on_action: OnAction, **more_data: object) -> dict[str, Any]:
     """The arguments that mount any component built on the grid."""
 
     def receive() -> None:
@@ -95,25 +115,51 @@ def wiring(
             return
         st.session_state[f"{key}.last"] = message
         if message.get("kind") != "zoom":
-            with errors_kept():
-                on_action(read_action(message))
+            try:
+                st.session_state[f"{key}.notice"] = on_action(read_action(message))
+            except SubsetLabError as error:
+                st.session_state[f"{key}.notice"] = str(error)
 
     last = st.session_state.get(f"{key}.last", {})
-    replies = {"settled": str(last.get("nonce")), "zoomed": _zoomed(sheet, last)}
+    replies = {
+        "settled": str(last.get("nonce")),
+        "zoomed": _zoomed(sheet, last),
+        "notice": st.session_state.pop(f"{key}.notice", None),
+    }
     return {"key": key, "data": sheet.data() | replies | more_data, "on_action_change": receive}
 
 
 def read_action(message: dict[str, Any]) -> Action:
-    picked, spent = message.get("picked", []), message.get("responseMs")
+    """Positions are checked where they are used. Timings that make no sense are left out."""
+    picked, accepted, clicks = (message.get(name, []) for name in ("picked", "accepted", "clicks"))
+    positions = picked if isinstance(picked, list) else [picked]
+    shown_ms = _whole(message.get("shownAt"), _MAX_CLOCK_MS)
     return Action(
         kind=str(message.get("kind")),
         token=str(message.get("token")),
-        positions=picked if isinstance(picked, list) else [picked],
-        response_ms=spent if type(spent) is int and 0 <= spent < _MAX_RESPONSE_MS else None,
+        positions=positions,
+        response_ms=_whole(message.get("responseMs"), _MAX_RESPONSE_MS),
         predictions_shown=bool(message.get("marksSeen")),
-        predictions_accepted=bool(message.get("accepted")),
         show_marks=bool(message.get("show")),
+        # A page from before an upgrade says only whether it accepted.
+        accepted=accepted if isinstance(accepted, list) else positions if accepted else [],
+        clicks=_clicks(clicks[:_MOST_CLICKS]) if isinstance(clicks, list) else [],
+        shown_at=None if shown_ms is None else shown_ms / 1000,
+        columns=_whole(message.get("columns"), MAX_GRID + 1),
     )
+
+
+def _clicks(sent: list[object]) -> list[Click]:
+    clicks = []
+    for click in sent:
+        match click:
+            case [int(ms), int(at), bool(now)] if 0 <= ms < _MAX_RESPONSE_MS and 0 <= at < MAX_GRID:
+                clicks.append(Click(ms, at, now))
+    return clicks
+
+
+def _whole(value: object, limit: int) -> int | None:
+    return value if type(value) is int and 0 <= value < limit else None
 
 
 def _zoomed(sheet: Sheet, message: dict[str, Any]) -> dict[str, object] | None:
