@@ -15,7 +15,7 @@ from pathlib import Path
 from common import ROOT, print_table
 
 from subsetlab.core.errors import StorageError
-from subsetlab.core.learners.incremental import warm_up
+from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.workflows.project import Project
 
 sys.path.append(str(ROOT / "tests"))

@@ -5,10 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.storage.grids import Grid
 from subsetlab.core.workflows import history
 from subsetlab.core.workflows.exporting import choices_csv
-from subsetlab.core.workflows.labelling import items_at
+from subsetlab.core.workflows.labelling import Grid, items_at
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.project_export import file_stem
 from subsetlab.core.workflows.wording import counted
@@ -30,7 +29,11 @@ def show() -> None:
         _editor(project, editing)
         return
     heading("History", "Every grid and the subset you picked. The model follows each change.")
-    if not any(grid.state in history.FILTERS for grid in grids):
+    if damaged := project.journal.damaged():
+        numbers = ", ".join(map(str, damaged))
+        notice(f"Damaged on disk, and left out of everything: grid {numbers}.", "error")
+    counts = {kind: len(history.matching(grids, (), kind)) for kind in history.FILTERS}
+    if not any(counts.values()):
         label_first("No examples yet", "Each grid that you submit is kept here.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -40,6 +43,7 @@ def show() -> None:
             default="answered",
             required=True,
             format_func=history.FILTERS.__getitem__,
+            key="history.filter",
             label_visibility="collapsed",
             wrap=True,
         )
@@ -47,11 +51,22 @@ def show() -> None:
         choices = partial(choices_csv, project.journal, project.collection.items)
         download("Choices CSV", choices, f"{file_stem(project)}-choices.csv", "text/csv")
         _start_afresh(project)
+    plain(_tally(counts), muted=True)
     _contradictions(project, expanded=kind == "contradictory")
     _listing(project, history.matching(grids, project.collection.items, kind, name), kind)
     log = st.expander("Every change", key="log", on_change="rerun")
     if log.open:
         log.dataframe(history.change_log(project.journal), hide_index=True)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    away = [
+        f"{counts[kind]} {history.FILTERS[kind].lower()}"
+        for kind in ("undone", "deleted", "archived")
+        if counts[kind]
+    ]
+    in_use = f"{counted(counts['answered'], 'grid')} in use."
+    return f"{in_use} Not in use, and restorable: {', '.join(away)}." if away else in_use
 
 
 def _start_afresh(project: Project) -> None:
@@ -83,28 +98,51 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
     if not grids:
         empty_state("No grid matches", "Try another filter, or clear the image name.")
         return
-    if kind in ("deleted", "archived") and len(grids) > 1:
+    if kind in ("undone", "deleted", "archived") and len(grids) > 1:
         restore = action(project.journal.restore, *(grid.id for grid in grids))
         st.button(f"Restore all {len(grids)}", on_click=restore)
     pages = -(-len(grids) // _PER_PAGE)
     page = st.pagination(pages, key=f"page.{kind}.{pages}") if pages > 1 else 1
     torn = {found.item for found in history.contradictions(project.journal.grids())}
-    late = history.late_picks(project.journal)
+    earlier = history.earlier_picks(project.journal)
     for grid in grids[(page - 1) * _PER_PAGE : page * _PER_PAGE]:
         with st.container(border=True, key=f"example-{grid.number}-{grid.id}"):
             with st.container(horizontal=True, vertical_alignment="center"):
                 _summary(grid)
-                _buttons(project, grid, late.get(grid.id))
+                _buttons(project, grid)
             shown = [
-                Tile(item, "picked" if item in grid.picked else "faded", "differs" * (item in torn))
+                Tile(item, "picked" if item in grid.picked else "faded", _remark(grid, item, torn))
                 for item in grid.deal.items
             ]
             tiles(project.collection, shown, size=62 if len(shown) > 40 else 88, compact=True)
+            for at, picks in enumerate(earlier.get(grid.id, ())):
+                _earlier(project, grid, picks, key=f"earlier.{grid.id}.{at}")
+
+
+def _remark(grid: Grid, item: int, torn: set[int]) -> str:
+    if item in torn and grid.state == "answered":
+        return "differs"
+    return "★ accepted" if grid.answer and item in grid.answer.accepted & grid.picked else ""
+
+
+def _earlier(project: Project, grid: Grid, picks: history.EarlierPicks, key: str) -> None:
+    whose = "Another tab's picks" if picks.late else "Earlier picks"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        plain(f"{whose}: {counted(len(picks.picked), 'image')}", muted=True)
+        st.button(
+            "Use the other tab's picks" if picks.late else "Use the earlier picks",
+            key=key,
+            on_click=action(project.journal.edit, grid.id, picks.picked),
+        )
+    shown = [item for item in grid.deal.items if item in picks.picked]
+    tiles(project.collection, shown, size=48, compact=True)
 
 
 def _summary(grid: Grid) -> None:
     when = datetime.fromtimestamp(grid.answered_at or grid.dealt_at)
     facts = [f"{len(grid.picked)} of {len(grid.deal.items)} picked" if grid.answer else "skipped"]
+    if grid.answer and grid.answer.predictions_accepted:
+        facts.append("suggestions accepted")
     if grid.deal.sampler != "random":
         facts.append(f"{grid.deal.sampler} grid")
     if grid.answer and grid.answer.response_ms is not None:
@@ -115,15 +153,12 @@ def _summary(grid: Grid) -> None:
     )
 
 
-def _buttons(project: Project, grid: Grid, late: frozenset[int] | None) -> None:
+def _buttons(project: Project, grid: Grid) -> None:
     journal = project.journal
     if grid.state == "answered":
-        if late is not None and late != grid.picked:
-            use = action(journal.edit, grid.id, late)
-            st.button("Use the other tab's picks", key=f"late.{grid.id}", on_click=use)
         st.button("Change", key=f"change.{grid.id}", on_click=_edit, args=[grid.uid])
         st.button("Delete", key=f"delete.{grid.id}", on_click=action(journal.delete, grid.id))
-    elif grid.state != "skipped":
+    elif history.can_restore(grid):
         st.button("Restore", key=f"restore.{grid.id}", on_click=action(journal.restore, grid.id))
 
 
@@ -137,7 +172,7 @@ def _editor(project: Project, grid: Grid) -> None:
         _edit(None)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        heading(f"Change grid {grid.number}", "The earlier picks stay in the log of changes.")
+        heading(f"Change grid {grid.number}", "The earlier picks stay in History, to go back to.")
         st.button("Cancel", on_click=_edit, args=[None])
     sheet = Sheet(
         project.collection,

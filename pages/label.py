@@ -4,90 +4,147 @@ from html import escape
 
 import streamlit as st
 
-from subsetlab.core.storage.grids import Grid
-from subsetlab.core.workflows import curves
-from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller
+from subsetlab.core.workflows import curves, insight
+from subsetlab.core.workflows.curves import Point
+from subsetlab.core.workflows.labelling import FEATURE_CHOICES, OFF, Grid, Labeller
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.background import collection_status, collection_trouble, job_progress
+from subsetlab.pages.widgets.background import collection_status
+from subsetlab.pages.widgets.charts import learning_curve, show_drawing
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
 from subsetlab.pages.widgets.label_grid import label_grid
+from subsetlab.pages.widgets.line_chart import sparkline
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_panel
-from subsetlab.pages.widgets.sparkline import sparkline
 from subsetlab.pages.widgets.text import empty_state, notice, plain
+from subsetlab.pages.widgets.tiles import data_uri
+
+_LIKES, _SPARK_GRIDS = 4, 30
 
 
 def show() -> None:
     follow_cmu_download()
     project = current_project()
     labeller, collection = project.labeller, project.collection
-    with st.spinner("Reading the first images"):
+    # Every part of the page keeps its size, so that nothing moves under the pointer.
+    with st.container(key="wait"), st.spinner("Getting the grid ready"):
         collection.wait(images=labeller.settings.grid_size)
         grid = labeller.current()
     if grid is None:
         _nothing_to_label(project)
         return
     points = curves.points(labeller.journal)
-    _header(labeller, grid, points)
     with st.container(gap="xsmall"):
-        # News comes with a grid, so the tiles never move while someone is picking.
-        if grid.deal.setup.news:
-            notice(grid.deal.setup.news)
-        else:
-            st.empty()
-        label_grid(labeller, grid, look=Look(reserve=345 if grid.deal.setup.news else 285))
-        _footer(project)
-
-
-def _footer(project: Project) -> None:
-    collection = project.collection
-    with st.container(horizontal=True, vertical_alignment="center"):
-        facts = f"{project.title}: {counted(len(collection.items), 'image')}."
-        plain(" ".join([facts, *collection.credits]), muted=True)
-        if collection.drawn:
-            with st.container(width=260, horizontal_alignment="right"):
-                cmu_button()
-    collection_trouble(collection, project.labeller.settings.features)
-
-
-def _header(labeller: Labeller, grid: Grid, points: list[curves.Point]) -> None:
-    wish = labeller.settings.looking_for
-    prompt = f"Looking for: {wish}" if wish else "Pick the ones you like"
-    facts = f"{counted(len(points), 'grid')} done · {_speaker(grid)}"
-    if labeller.collection.offline:
-        facts += " (DINOv2 is out of reach)"
-    if curves.has_stopped_helping(points):
-        facts += " · <strong>more labelling has stopped helping</strong>"
-    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        with st.container(key="prompt"):
-            st.html(
-                f'<h1 class="sl-prompt">{escape(prompt)}</h1><span class="sl-muted">{facts}</span>'
-            )
-        if (job := labeller.collection.job) and job.running:
-            with st.container(width=270):
-                job_progress(job, "preparing")
-        else:
-            st.empty()
-        if recent := curves.recent_f1(points):
-            sparkline(recent, "last F1")
-        else:
-            st.empty()
-        panel = st.popover("Settings", icon=":material/tune:", key="settings", on_change="rerun")
-    if panel.open:
-        with panel, st.container(width=420):
+        with st.container(key="header", horizontal=True, vertical_alignment="center"):
+            _prompt(labeller, grid, points)
+            taste = st.container(key="taste", width="content")
+            with st.container(key="panels", horizontal=True, width="content", gap="xsmall"):
+                details, settings = (
+                    st.popover(name, icon=f":material/{icon}:", key=name, on_change="rerun")
+                    for name, icon in (("Details", "query_stats"), ("Settings", "tune"))
+                )
+        label_grid(
+            labeller, grid, Look(reserve=275), note=insight.stand_in_note(labeller, grid.deal)
+        )
+        _footer(project, grid)
+    # After the grid, which does not wait for these.
+    taste.html(f'<div class="sl-taste">{_likes(labeller, grid)}{_score(points)}</div>')
+    if details.open:
+        with details, st.container(width=440):
+            _details(grid, points)
+    if settings.open:
+        with settings, st.container(width=420):
             settings_panel(labeller)
 
 
-def _speaker(grid: Grid) -> str:
+def _prompt(labeller: Labeller, grid: Grid, points: list[Point]) -> None:
+    wish = labeller.settings.looking_for
+    prompt = escape(f"Looking for: {wish}" if wish else "Pick the ones you like")
+    progress = _progress(grid, points)
+    with st.container(key="prompt"):
+        st.html(
+            f'<h1 class="sl-prompt">{prompt}</h1><p class="sl-progress sl-muted">{progress}</p>'
+        )
+
+
+def _progress(grid: Grid, points: list[Point]) -> str:
+    done = f"{counted(len(points), 'grid')} done"
+    if grid.deal.setup.learner == OFF:
+        return f"{done} · Learning is off"
+    if not points:
+        return "Click any number of pictures, then Submit. The app learns your taste."
+    if not any(point.scored for point in points):
+        return f"{done} · The stars are its first guess. Pick as you would have anyway."
+    verdict = curves.verdict(points)
+    if curves.has_stopped_helping(points):
+        return f"{done} · {verdict.summary} · <strong>More grids have stopped helping</strong>"
+    if not any(point.on_main_curve for point in points):
+        return f"{done} · {verdict.evidence}"
+    return f"{done} · {verdict.summary}"
+
+
+def _likes(labeller: Labeller, grid: Grid) -> str:
+    # Examples of the model's taste would be a hint, where predictions are meant to be hidden.
+    hidden = grid.is_check or not labeller.settings.show_predictions
+    items = [] if hidden else insight.likes(labeller, grid, _LIKES)
+    collection = labeller.collection
+    pictures = "".join(
+        f'<img src="{data_uri(collection.thumbnail(item))}" '
+        f'alt="{escape(collection.items[item].name)}">'
+        for item in items
+    )
+    blanks = '<i aria-hidden="true">?</i>' * (_LIKES - len(items))
+    return f'<div class="sl-likes"><span>I think<br>you like…</span>{pictures}{blanks}</div>'
+
+
+def _score(points: list[Point]) -> str:
+    curve = curves.curve(points, "set_accuracy", last=_SPARK_GRIDS)
+    drawing = data_uri(sparkline(curve.mean, curve.random).encode(), "svg+xml")
+    figure, words = "–", "no score yet"
+    if curve.mean:
+        figure, words = f"{curve.mean[-1]:.0%} match", f"guessing: {curve.random[-1]:.0%}"
+    return (
+        f'<div class="sl-spark"><img alt="" src="{drawing}">'
+        f'<div><strong>{figure}</strong><span class="sl-muted">{words}</span></div></div>'
+    )
+
+
+def _details(grid: Grid, points: list[Point]) -> None:
     setup = grid.deal.setup
-    if setup.learner == "off":
-        return "learning is off"
-    if not setup.speaker:
-        return "the model learns from each grid you submit"
-    features = FEATURE_CHOICES.get(setup.features, setup.features)
-    return escape(f"{setup.speaker_title} is predicting · features: {features}")
+    if not setup.model:
+        plain("There is no model yet. One is trained on each grid that you submit.")
+        return
+    facts = {
+        "Model": f"{setup.model_title}, trained on {counted(setup.trained_on, 'grid')}",
+        "Features": FEATURE_CHOICES.get(setup.features, setup.features),
+    }
+    if setup.gap is not None:
+        facts[f"{setup.solver_title or setup.model_title}'s solver"] = (
+            f"C = {setup.C:.3g}, objective {setup.objective:.4g}, duality gap {setup.gap:.2%}, "
+            f"{counted(setup.constraints or 0, 'constraint')}"
+        )
+    if recent := curves.recent_f1(points, 1):
+        facts["Last F1"] = f"{recent[-1]:.0%}"
+    rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(value)}</dd>" for k, value in facts.items())
+    st.html(f'<dl class="sl-facts">{rows}</dl>')
+    if any(point.scored for point in points):
+        plain(f"The match is set accuracy. {curves.verdict(points).evidence}", muted=True)
+        show_drawing(learning_curve(points, "set_accuracy", height=140), "details.curve")
+
+
+def _footer(project: Project, grid: Grid) -> None:
+    collection = project.collection
+    facts = f"{project.title}: {counted(len(collection.items), 'image')}."
+    # At the left, where a click meant for Submit cannot start a download.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if collection.drawn:
+            with st.container(width=215):
+                cmu_button()
+        plain(" ".join([facts, *collection.credits]), muted=True)
+    if grid.deal.setup.news:
+        notice(grid.deal.setup.news, "warning")
+    collection_status(collection, project.labeller.settings.features)
 
 
 def _nothing_to_label(project: Project) -> None:

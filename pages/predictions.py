@@ -2,18 +2,16 @@
 
 import streamlit as st
 
-from subsetlab.core.storage.grids import Deal
 from subsetlab.core.workflows import insight
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.curves import METRIC_TITLES
-from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller, items_at
-from subsetlab.core.workflows.trainer import Trained
+from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Deal, Labeller, Trained, items_at
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.learnt import what_was_learnt
 from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import heading, plain
+from subsetlab.pages.widgets.text import heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
 
 _EXTREMES = 20
@@ -28,8 +26,11 @@ def show() -> None:
         label_first("There is no model yet", "Submit a grid with a learner on, then come back.")
         return
     features = FEATURE_CHOICES[trained.features.kind]
-    grids = counted(len(trained.examples), "grid")
+    grids = counted(trained.predictor.trained_on, "grid")
     heading("Predictions", f"{trained.predictor.title}, trained on {grids} · features: {features}")
+    first = next(iter(trained.examples.values()))
+    if note := insight.stand_in_note(labeller, labeller.predict(first.shown)):
+        notice(f"{note}.", "warning")
     views = {
         "Past grid": _past_grid,
         "Fresh grid": _fresh_grid,
@@ -57,7 +58,12 @@ def _past_grid(labeller: Labeller, trained: Trained) -> None:
     grid = grids[chosen]
     deal = labeller.predict(grid.deal.items) if today else grid.deal
     if deal.scores is None:
-        plain("The model had nothing to go on when this grid was shown.", muted=True)
+        plain("There was no model when this grid was shown, so it has no score.", muted=True)
+        shown = [Tile(item, "picked" if item in grid.picked else "faded") for item in deal.items]
+        tiles(labeller.collection, shown, size=132)
+        return
+    if grid.answer and grid.answer.predictions_accepted:
+        notice("You accepted suggestions on this grid, so these scores may flatter the model.")
     _comparison(labeller.collection, deal, grid.picked)
 
 
@@ -91,15 +97,18 @@ def _comparison(collection: Collection, deal: Deal, picked: frozenset[int]) -> N
     cards = st.grid(8, min_column_width=76, gap="xsmall")
     for name, value in figures.items():
         cards.metric(name, value)
-    captions = [f"{score:+.2f}" for score in deal.scores or ()] or [""] * len(deal.items)
+    if deal.probabilities:
+        caption, captions = "probability", [f"{p:.0%}" for p in deal.probabilities]
+    else:
+        caption, captions = "score", [f"{score:+.2f}" for score in deal.scores or ()]
     shown = [
-        Tile(item, outcome(item in picked, item in deal.predicted), caption)
-        for item, caption in zip(deal.items, captions, strict=True)
+        Tile(item, outcome(item in picked, item in deal.predicted), words)
+        for item, words in zip(deal.items, captions, strict=True)
     ]
     tiles(collection, shown, size=132)
     plain(
         "Hit: you both picked it. Miss: only you did. False: only the model did. "
-        "Under each image is its score.",
+        f"Under each image is its {caption}.",
         muted=True,
     )
 

@@ -2,24 +2,43 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows import curves
+from subsetlab.core.workflows import curves, insight
 from subsetlab.core.workflows.curves import METRIC_TITLES, Images, Point
+from subsetlab.core.workflows.labelling import Labeller
 from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.charts import learning_curve, show_chart, solver_chart
+from subsetlab.pages.widgets.charts import learning_curve, show_drawing
 from subsetlab.pages.widgets.first_steps import label_first
+from subsetlab.pages.widgets.line_chart import ORANGE, Series, line_chart
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import heading, notice, plain
+from subsetlab.pages.widgets.text import heading, notice, plain, section
 
 IMAGES: dict[Images, str] = {"all": "All images", "new": "New", "seen": "Seen before"}
+_MEANINGS = {
+    "set_accuracy": "Images that you both picked, out of the larger of your two sets.",
+    "jaccard": "Images that you both picked, out of those that either of you did.",
+    "f1": "The harmonic mean of precision and recall.",
+    "precision": "The share of the model's picks that you picked too.",
+    "recall": "The share of your picks that the model picked too.",
+}
 
 
 def show() -> None:
     project = current_project()
     points = curves.points(project.journal)
-    heading("Progress", "Each grid is scored before the model trains on it.")
-    if not any(point.on_main_curve for point in points):
-        label_first("No curves yet", "Submit a few grids with a learner on, and watch them rise.")
-        return
+    heading("Progress", "Each grid is scored on the guess that the model made before any click.")
+    if any(point.scored for point in points):
+        _curves(points)
+    else:
+        label_first("No curves yet", "The first grid trains the model, and the second tests it.")
+    _solver(project.labeller)
+
+
+def _curves(points: list[Point]) -> None:
+    verdict = curves.verdict(points)
+    words = f"{verdict.summary}. {verdict.evidence}"
+    if curves.has_stopped_helping(points):
+        words += " The curve has levelled off: more grids like these are unlikely to help much."
+    notice(words, "success" if verdict.better else "info")
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         images = st.segmented_control(
             "Images",
@@ -30,55 +49,66 @@ def show() -> None:
             label_visibility="collapsed",
         )
         more = st.toggle("Precision and recall")
-    if curves.has_stopped_helping(points):
-        notice("The curve has levelled off: more grids like these are unlikely to help much.")
     cards = st.grid(3, min_column_width=300, border=True)
     for metric in list(METRIC_TITLES)[: 5 if more else 3]:
         with cards.container(gap=None):
             _curve_card(points, metric, images)
     plain(_method(points), muted=True)
-    _solver(points)
 
 
 def _curve_card(points: list[Point], metric: str, images: Images) -> None:
     curve, title = curves.curve(points, metric, images), METRIC_TITLES[metric]
-    if not curve.mean:
-        st.metric(title, None)
-        plain("No such image has been picked or predicted yet.", muted=True)
-        return
-    lead = 100 * (curve.mean[-1] - curve.everything[-1])
-    st.metric(
-        title, f"{curve.mean[-1]:.0%}", f"{lead:+.0f}", delta_description="on picking everything"
-    )
-    show_chart(learning_curve(points, metric, images, 330), metric, f"{title} by grid")
+    if curve.mean:
+        st.metric(
+            title,
+            f"{curve.mean[-1]:.0%}",
+            f"{round(100 * (curve.mean[-1] - curve.random[-1])):+d}",
+            delta_description="points against chance",
+            help=_MEANINGS[metric],
+        )
+    else:
+        st.metric(title, None, help=_MEANINGS[metric])
+        plain("No grid counts towards this curve yet.", muted=True)
+    show_drawing(learning_curve(points, metric, images), metric)
 
 
 def _method(points: list[Point]) -> str:
     text = (
-        f"The line is the mean of the last {curves.curve(points, 'f1').window} grids, and the band "
-        "one standard error. Before any training the model picks nothing. Random picks as many as "
-        "you did. Check grids show held-back people or images, and are never trained on."
+        f"Lines are means of the last {curves.curve(points, 'f1', last=1).window} grids, and the "
+        "band is one standard error. Chance picks as many images as you did, at random. Check "
+        "grids show held-back people or images, and are never trained on."
     )
+    if assisted := sum(point.assisted for point in points):
+        text += f" Kept off the lines, as you accepted suggestions: {counted(assisted, 'grid')}."
     if doubtful := sum(point.grid.deal.sampler == "doubtful" for point in points):
         text += f" Left out as harder than usual: {counted(doubtful, 'grid')} of doubtful images."
     return text
 
 
-def _solver(points: list[Point]) -> None:
-    solved = [point.grid.deal.setup for point in points if point.grid.deal.setup.gap is not None]
-    if not solved:
+def _solver(labeller: Labeller) -> None:
+    with st.spinner("Training"):
+        panel = insight.solver_panel(labeller)
+    if panel is None:
         return
-    last = solved[-1]
-    with st.container(gap=None):
-        st.header("The solver", anchor=False)
-        trained = f"{counted(last.trained_on, 'example')}, with C = {last.C or 0:.3g}"
-        plain(f"As it stood before each grid; most recently {trained}.", muted=True)
+    section(
+        f"The solver: {panel.title}",
+        f"Trained by the cutting plane on {counted(panel.trained_on, 'example')}, with "
+        f"C = {panel.C:.3g}. The charts show it before each grid, and last as it is now.",
+    )
     cards = st.grid(3, min_column_width=300, border=True)
-    for field, title, value in (
-        ("objective", "Objective", f"{last.objective:.4g}"),
-        ("gap", "Relative duality gap", f"{last.gap:.2%}"),
-        ("constraints", "Constraints", f"{last.constraints:,}"),
+    for title, values, form in (
+        ("Objective", panel.objectives, "{:.4g}"),
+        ("Relative duality gap, in %", [100 * gap for gap in panel.gaps], "{:.2f}"),
+        ("Constraints", panel.constraints, "{:,}"),
     ):
         with cards.container(gap=None):
-            st.metric(title, value)
-            show_chart(solver_chart(points, field), field, f"{title} by grid")
+            st.metric(title, form.format(values[-1]))
+            chart = line_chart(
+                [Series(title, values, ORANGE, x=panel.steps)],
+                f"{title} by grid",
+                x_range=(panel.steps[0], panel.steps[0] + 2),
+                shares=False,
+                height=110,
+                readout=True,
+            )
+            show_drawing(chart, f"solver.{title}")

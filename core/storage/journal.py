@@ -12,15 +12,11 @@ import time
 import zlib
 from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
+from subsetlab.core.cycle.record import Answer, Deal, Event, Grid, Outcome, Settings, State
 from subsetlab.core.errors import InputError
 from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.grids import Answer, Deal, Event, Grid, State
-from subsetlab.core.storage.settings import Settings
-
-# "late": another tab answered first, differently. The late picks are kept in the history.
-Outcome: TypeAlias = Literal["stored", "duplicate", "late"]
 
 # Read as bytes, so that text which is no longer text spoils one grid and not the query.
 _CHANGED_GRIDS = """

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
+from subsetlab.core.cycle.record import Event, Grid
 from subsetlab.core.storage.catalog import Item
-from subsetlab.core.storage.grids import Event, Grid
 from subsetlab.core.storage.journal import Journal
 
 FILTERS = {
@@ -15,6 +16,7 @@ FILTERS = {
     "contradictory": "Contradictory",
     "check": "Checks",
     "skipped": "Skipped",
+    "undone": "Undone",
     "deleted": "Deleted",
     "archived": "Set aside",
 }
@@ -27,6 +29,12 @@ class Contradiction:
     item: int
     picked_in: list[int]
     passed_in: list[int]
+
+
+@dataclass(frozen=True)
+class EarlierPicks:
+    picked: frozenset[int]
+    late: bool  # they came from another tab, after the grid had been answered
 
 
 def contradictions(grids: Sequence[Grid]) -> list[Contradiction]:
@@ -49,23 +57,38 @@ def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str 
         found = [g for g in grids if g.state == "answered" and torn.intersection(g.deal.items)]
     elif kind == "check":
         found = [grid for grid in grids if grid.state == "answered" and grid.is_check]
+    elif kind == "undone":
+        found = [grid for grid in grids if grid.answer and grid.state in ("open", "skipped")]
     else:
         found = [grid for grid in grids if grid.state == kind]
     if wanted := unicodedata.normalize("NFC", name).strip().casefold():
         named = {item.id for item in items if wanted in item.name.casefold()}
         found = [grid for grid in found if named.intersection(grid.deal.items)]
-    return found[::-1]
+    return sorted(found, key=lambda grid: -grid.number)
 
 
-def late_picks(journal: Journal) -> dict[int, frozenset[int]]:
-    """For each grid answered again in another tab, that tab's picks."""
-    late = journal.events("late answer")
-    return {event.grid: frozenset(event.detail["picked"]) for event in late if event.grid}
+def can_restore(grid: Grid) -> bool:
+    return grid.answer is not None and grid.state != "answered"
+
+
+def earlier_picks(journal: Journal) -> dict[int, list[EarlierPicks]]:
+    """By grid id, the picks that it no longer holds, newest first."""
+    late = {(e.grid, frozenset(e.detail["picked"])) for e in journal.events("late answer")}
+    return {
+        grid_id: [EarlierPicks(one.picked, (grid_id, one.picked) in late) for one in answers]
+        for grid_id, answers in journal.earlier_answers().items()
+    }
+
+
+def replaced_by(journal: Journal, grid: Grid) -> list[Grid]:
+    """The grids that were withdrawn just before this one was dealt, newest first."""
+    before = (other for other in reversed(journal.grids()) if other.id < grid.id)
+    return list(takewhile(lambda other: other.state == "withdrawn", before))
 
 
 def change_log(journal: Journal) -> list[dict[str, object]]:
     """Every change, newest first."""
-    numbers = {grid.id: grid.number for grid in journal.grids()}
+    numbers = {grid.id: grid.number for grid in journal.grids() if grid.state != "withdrawn"}
     return [
         {
             "When": datetime.fromtimestamp(event.at).strftime("%Y-%m-%d %H:%M:%S"),
@@ -74,7 +97,7 @@ def change_log(journal: Journal) -> list[dict[str, object]]:
             "Detail": _detail(event),
         }
         for event in reversed(journal.events())
-        if event.kind != "dealt"
+        if event.kind not in ("dealt", "withdrawn")
     ]
 
 

@@ -4,18 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from PIL import Image
 
+from subsetlab.core.cycle.record import Deal, Grid
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.features import pictures
 from subsetlab.core.images.overlays import signed_picture, tinted
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.storage.catalog import Item
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.labelling import Labeller
-from subsetlab.core.workflows.trainer import Trained
+from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Labeller, learner_titles
+
+_LIKES_SAMPLE = 144
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,67 @@ class Ranking:
         targets = np.linspace(self.scores[-1], self.scores[0], count)
         places = dict.fromkeys(int(np.abs(self.scores - target).argmin()) for target in targets)
         return [(int(self.items[place]), float(self.scores[place])) for place in places]
+
+
+@dataclass(frozen=True)
+class SolverPanel:
+    """The cutting plane before each grid in use, and last for the examples as they are now."""
+
+    title: str
+    trained_on: int
+    C: float
+    steps: Sequence[int]
+    objectives: Sequence[float]
+    gaps: Sequence[float]
+    constraints: Sequence[int]
+
+
+def solver_panel(labeller: Labeller) -> SolverPanel | None:
+    """Of the model's own solver if it has one, and otherwise of SVM_OS's."""
+    trained = (one.predictor for one in labeller.models(None) or () if one)
+    now = next((predictor for predictor in trained if predictor.solver), None)
+    if now is None or now.solver is None:
+        return None
+    answered = labeller.journal.answered()
+    rows = [
+        (grid.number, setup.objective, setup.gap, setup.constraints)
+        for grid in answered
+        if (setup := grid.deal.setup).gap is not None
+        and (setup.solver_title or setup.model_title) == now.title
+    ]
+    rows.append((answered[-1].number + 1, *now.solver))
+    return SolverPanel(now.title, now.trained_on, now.C or 0.0, *zip(*rows, strict=True))
+
+
+def stand_in_note(labeller: Labeller, deal: Deal) -> str:
+    """Says so if a grid was predicted by another model or on other features than were asked for."""
+    setup, collection = deal.setup, labeller.collection
+    wanted, notes = collection.kind_for(labeller.settings.features), []
+    if setup.stand_in:
+        asked = learner_titles().get(setup.learner)
+        cause = f"{asked} trains" if asked else f"{setup.learner} is not installed"
+        notes.append(f"{setup.model_title} stands in while {cause}")
+    if setup.model and setup.features != wanted:
+        used, title = (FEATURE_CHOICES.get(k, k).split(" (")[0] for k in (setup.features, wanted))
+        notes.append(f"{used} features stand in for {title}")
+    return " · ".join(notes)
+
+
+def likes(labeller: Labeller, grid: Grid, count: int) -> list[int]:
+    """Images from outside this grid that the model favours, and that were not picked already."""
+    models = labeller.models(patience=0) if grid.deal.scores is not None else None
+    if models is None or not any(example.picked for example in models.main.examples.values()):
+        return []
+    collection, trained = labeller.collection, models.main
+    taken = set(grid.deal.items).union(*(example.picked for example in trained.examples.values()))
+    order = np.random.default_rng(0).permutation(np.flatnonzero(trained.features.ready))
+    # A sample keeps this quick on any collection. Held-back images are saved for check grids.
+    fresh = (i for i in order if i not in taken and not collection.items[i].held_back)
+    rows = np.fromiter(islice(fresh, _LIKES_SAMPLE), dtype=np.intp)
+    scores = trained.predictor.collection_scores(
+        trained.features.matrix[rows], trained.grid_size, rounds=1
+    )
+    return rows[np.argsort(-scores, kind="stable")[:count]].tolist()
 
 
 def ranking(trained: Trained) -> Ranking:

@@ -1,14 +1,13 @@
 """Pictures of what a model has learnt."""
 
+from html import escape
+
 import streamlit as st
 
 from subsetlab.core.workflows import insight
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.labelling import Labeller
-from subsetlab.core.workflows.trainer import Trained
-from subsetlab.pages.widgets.charts import blank_chart, show_chart
-from subsetlab.pages.widgets.findings import findings
-from subsetlab.pages.widgets.text import section
+from subsetlab.core.workflows.labelling import Labeller, Trained
+from subsetlab.pages.widgets.text import literal, plain, section
 from subsetlab.pages.widgets.tiles import Tile, picture_uri, tiles
 
 _EACH_END = 4
@@ -17,7 +16,7 @@ _EACH_END = 4
 def what_was_learnt(labeller: Labeller, trained: Trained) -> None:
     collection = labeller.collection
     ranked = insight.ranking(trained)
-    findings(collection, trained)
+    _findings(collection, trained)
     section("From least to most liked", "Images at even steps of the model's score.")
     steps = [Tile(item, caption=f"{score:+.2f}") for item, score in ranked.spectrum(10)]
     tiles(collection, steps, size=110)
@@ -34,6 +33,15 @@ def what_was_learnt(labeller: Labeller, trained: Trained) -> None:
             _attributes(by_attribute)
 
 
+def _findings(collection: Collection, trained: Trained) -> None:
+    for finding in trained.predictor.explain(trained.features.matrix, trained.examples):
+        with st.container(border=True):
+            st.markdown(f"**{literal(finding.sentence)}**")
+            for caption, items in finding.groups:
+                plain(caption, muted=True)
+                tiles(collection, items, size=72)
+
+
 def _evidence(collection: Collection, trained: Trained, ranked: insight.Ranking) -> None:
     section("Where it looks", "Orange raises an image's score, and blue lowers it.")
     ends = {int(item): "least liked" for item in ranked.items[-_EACH_END:]}
@@ -47,7 +55,10 @@ def _evidence(collection: Collection, trained: Trained, ranked: insight.Ranking)
 
 def _attributes(means: dict[str, float]) -> None:
     section("What it favours", "The model never sees these attributes, only the images.")
-    figure = blank_chart(60 + 22 * len(means), "Score, against the average")
-    figure.add_bar(x=list(means.values()), y=list(means), orientation="h", marker_color="#6c6ce8")
-    figure.update_layout(hovermode="y", yaxis={"autorange": "reversed", "dtick": 1})
-    show_chart(figure, "attributes", "Mean score by attribute")
+    reach = 2 * max(map(abs, means.values())) or 1.0
+    rows = "".join(
+        f'<dt>{escape(name)}</dt><dd><i class="{"for" if mean > 0 else "against"}" '
+        f'style="width:{abs(mean) / reach:.1%}"></i></dd><dd>{mean:+.2f}</dd>'
+        for name, mean in means.items()
+    )
+    st.html(f'<dl class="sl-bars" aria-label="Mean score, against the average">{rows}</dl>')

@@ -4,10 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from subsetlab.core.cycle.dealing import CHECK_EVERY
-from subsetlab.core.storage.settings import MAX_GRID, MAX_PROMPT, MIN_GRID
 from subsetlab.core.workflows import labelling
-from subsetlab.core.workflows.labelling import Labeller
+from subsetlab.core.workflows.labelling import CHECK_EVERY, MAX_GRID, MAX_PROMPT, MIN_GRID, Labeller
 from subsetlab.pages.widgets.text import errors_kept
 
 
@@ -38,12 +36,18 @@ def settings_panel(labeller: Labeller) -> None:
     )
     left, right = st.columns(2)
     with left:
-        st.number_input("Images per grid", MIN_GRID, MAX_GRID, **bound(labeller, "grid_size"))
+        st.number_input(
+            "Images per grid",
+            MIN_GRID,
+            MAX_GRID,
+            help="A change deals a new grid at once.",
+            **bound(labeller, "grid_size"),
+        )
         choice(
             "Learner",
             "learner",
-            labelling.LEARNER_CHOICES,
-            "Automatic starts as SVM_OS, and changes only when your own grids favour another.",
+            _learners(labeller),
+            "Automatic needs no setting. SVM_OS is trained beside whichever you choose.",
         )
     with right:
         choice(
@@ -60,7 +64,8 @@ def settings_panel(labeller: Labeller) -> None:
             step=1.0,
             format="%g",
             placeholder="Automatic",
-            help="Larger values fit your picks more tightly. Leave it empty to have it chosen.",
+            help="Larger values fit your picks more tightly. Leave it empty to have it chosen. "
+            "If the learner has no C, this is that of SVM_OS beside it.",
             **bound(labeller, "C"),
         )
     choice(
@@ -74,3 +79,9 @@ def settings_panel(labeller: Labeller) -> None:
         help="Check grids show held-back people or images, and are never trained on.",
         **bound(labeller, "check_grids"),
     )
+
+
+def _learners(labeller: Labeller) -> dict[str, str]:
+    """A project may name a learner from a file that was not given this time."""
+    choices, chosen = labelling.learner_choices(), labeller.settings.learner
+    return choices if chosen in choices else {**choices, chosen: f"{chosen} (not installed)"}

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from subsetlab.core.cycle.record import Answer, Deal, Setup
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.storage import schema
 from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.grids import Answer, Deal, Setup
 from subsetlab.core.storage.journal import Journal
 
 DEAL = Deal(

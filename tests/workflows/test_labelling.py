@@ -1,16 +1,14 @@
 from dataclasses import replace
-from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from subsetlab import f1, jaccard
+from subsetlab import f1
 from subsetlab.core.cycle.dealing import CHECK_EVERY
 from subsetlab.core.errors import InputError, UnavailableError
-from subsetlab.core.evaluation.rolling import random_score, rolling
 from subsetlab.core.features import dinov2
-from subsetlab.core.workflows import curves, history
+from subsetlab.core.workflows import curves, history, insight
 from subsetlab.core.workflows.labelling import Labeller
 from support.browser import is_passport
 from support.projects import label, make_photos, ready_project
@@ -26,8 +24,8 @@ def faces(tmp_path):
 def test_five_grids_teach_the_passport_rule(faces):
     label(faces.labeller, 7, is_passport)
     scores = curves.recent_f1(curves.points(faces.journal))
-    assert scores[0] == 0
-    assert np.mean(scores[5:]) > 0.75
+    assert len(scores) == 6  # the first grid had no model to score
+    assert np.mean(scores[4:]) > 0.75
 
 
 def test_check_grids_show_people_never_trained_on(faces):
@@ -68,11 +66,10 @@ def test_seen_images_are_those_trained_on(project):
     assert second.deal.seen == set(first.deal.items) & set(second.deal.items) != set()
 
 
-def test_marks_stay_put_through_settings_edits_and_a_restart(project):
-    answered = label(project.labeller, 2)
+def test_marks_stay_put_through_settings_and_a_restart(project):
+    label(project.labeller, 2)
     shown = project.labeller.current()
     project.labeller.change_settings(features="pixels", C=0.01)
-    project.journal.edit(answered.id, frozenset())
     assert project.labeller.current() == shown
     reopened = ready_project(project.folder)
     assert reopened.labeller.current() == shown
@@ -133,7 +130,7 @@ def test_only_random_grids_feed_the_main_curve(project):
     points = curves.points(project.journal)
     doubtful = {point.step for point in points if point.grid.deal.sampler == "doubtful"}
     assert doubtful
-    assert set(curves.curve(points, "f1").steps) == set(range(1, 7)) - doubtful
+    assert set(curves.curve(points, "f1").steps) == set(range(2, 7)) - doubtful
 
 
 @pytest.mark.parametrize("learner", ["mlsp", "setaware", "automatic"])
@@ -162,7 +159,23 @@ def test_offline_the_app_stays_on_classic_and_says_so(tmp_path, monkeypatch):
     photos = make_photos(tmp_path / "unseen", start=5000)
     project = ready_project(tmp_path / "offline", photos, features="auto")
     assert project.collection.offline == "no network"
-    assert label(project.labeller, 2).deal.setup.features == "classic"
+    deal = label(project.labeller, 2).deal
+    assert insight.stand_in_note(project.labeller, deal) == "Classic features stand in for DINOv2"
+
+
+def test_a_stand_in_model_says_so(project):
+    deal = label(project.labeller, 2).deal
+    assert insight.stand_in_note(project.labeller, deal) == ""
+    waiting = replace(deal, setup=replace(deal.setup, learner="automatic", stand_in=True))
+    assert "SVM_OS stands in while Automatic" in insight.stand_in_note(project.labeller, waiting)
+
+
+def test_what_it_thinks_you_like_is_neither_on_screen_nor_picked_already(project):
+    label(project.labeller, 2)
+    grid = project.labeller.current()
+    liked = insight.likes(project.labeller, grid, 3)
+    assert [project.collection.items[item].name[:3] for item in liked] == ["red"] * 3
+    assert not set(liked) & set(grid.deal.items).union(*(g.picked for g in project.journal.grids()))
 
 
 def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypatch):
@@ -200,16 +213,3 @@ def test_bad_settings_are_refused(project, change):
 def test_bad_positions_are_refused(project, positions):
     with pytest.raises(InputError):
         project.labeller.submit(project.labeller.current().token, positions)
-
-
-@pytest.mark.parametrize("metric", [f1, jaccard])
-@pytest.mark.parametrize("picked", range(8))
-def test_the_random_baseline_is_the_mean_over_all_subsets(metric, picked):
-    scores = [metric(range(picked), guess) for guess in combinations(range(7), picked)]
-    assert random_score(metric, 7, picked) == pytest.approx(np.mean(scores))
-
-
-def test_the_rolling_mean_looks_only_back():
-    mean, error = rolling([0, 1, 1, 1], 2)
-    assert mean.tolist() == [0, 0.5, 1, 1]
-    assert error.tolist() == pytest.approx([0, 0.5, 0, 0])
