@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import psutil
@@ -20,6 +21,17 @@ from support.browser import GridView, Server, chromium, expect, open_page
 from support.projects import COLOURS, is_red, label, picture, ready_project
 
 SMALL, LARGE, LONG_WAIT_MS = 2000, 20_000, 900_000
+REPEATS, THINKING_MS = 5, 1500
+# Press a button, and give the milliseconds until an attribute changes, or changes to a value.
+WAIT = """(button, [selector, attribute, wanted]) => new Promise((resolve) => {
+  const root = button.closest(selector), before = root.getAttribute(attribute);
+  const start = performance.now();
+  new MutationObserver(() => {
+    const now = root.getAttribute(attribute);
+    if (wanted ? now === wanted : now !== before) resolve(performance.now() - start);
+  }).observe(root, { attributeFilter: [attribute] });
+  button.click();
+})"""
 
 
 def make_images(scratch: Path) -> None:
@@ -48,7 +60,7 @@ def measure(scratch: Path, count: int, browser) -> dict[str, float]:
     home, folder, peaks = scratch / f"home-{count}", scratch / f"project-{count}", []
     cache = {"SUBSETLAB_CACHE": str(home / "cache")}
     watcher = Project(folder)
-    watcher.journal.store(features="classic", culling={"grouping": "bursts"})
+    watcher.journal.store(features="classic", culling={"budget": 20})
     start = time.perf_counter()
     with Server(home, "--project", folder, "--images", scratch / str(count), env=cache) as server:
         threading.Thread(target=watch_memory, args=[server, peaks], daemon=True).start()
@@ -60,10 +72,19 @@ def measure(scratch: Path, count: int, browser) -> dict[str, float]:
         figures["import"] = time.perf_counter() - start
         expect(page.get_by_role("progressbar")).to_have_count(0, timeout=LONG_WAIT_MS)
         figures["features"] = time.perf_counter() - start
-        for _ in range(5):
-            grid.answer(is_red)
+        waits = []
+        for _ in range(REPEATS):
+            grid.pick(is_red)
+            page.wait_for_timeout(THINKING_MS)
+            waits.append(grid.button("Submit").evaluate(WAIT, [".picker", "data-token", None]))
+        figures["grid"] = median(waits)
         page.goto(f"{server.url}/keepers")
         page.get_by_text(f"of {count:,}:").wait_for(timeout=LONG_WAIT_MS)
+        page.get_by_role("tab", name="Left out").click()
+        expect(page.get_by_role("button", name="Pin")).to_have_count(30)
+        # The last of the page is no keeper, so the album has to make room for it.
+        pin, done = page.get_by_role("button", name="Pin").last, [".album", "aria-busy", "false"]
+        figures["pin"] = median(pin.evaluate(WAIT, done) for _ in range(REPEATS))
         page.context.close()
     watcher.close()
     with (
@@ -82,20 +103,19 @@ def main() -> None:
         make_images(Path(scratch))
         small, large = (measure(Path(scratch), count, browser) for count in (SMALL, LARGE))
 
-    def timed(title: str, key: str, target: str) -> list[str]:
-        ratio = large[key] / small[key]
-        return [title, f"{small[key]:.1f} s", f"{large[key]:.1f} s", f"{ratio:.1f}×", target]
-
-    print_table(
-        ["from the command to", f"{SMALL:,} images", f"{LARGE:,} images", "ratio", "target"],
-        [
-            timed("the first grid", "first", "≤ 2×"),
-            timed("every image read", "import", "≤ 12×"),
-            timed("every feature computed", "features", ""),
-            ["peak memory", *(f"{run['memory']:.2f} GB" for run in (small, large)), "", "< 1.5 GB"],
-            ["features computed on reopening", small["again"], large["again"], "", 0],
-        ],
-    )
+    rows = [
+        [title, *(form.format(run[key]) for run in (small, large))]
+        for title, key, form in (
+            ("the command to the first grid", "first", "{:.1f} s"),
+            ("the command to every image read", "import", "{:.1f} s"),
+            ("the command to every feature computed", "features", "{:.1f} s"),
+            ("a submit to the next grid", "grid", "{:.0f} ms"),
+            ("a pin to the refilled album", "pin", "{:.0f} ms"),
+            ("peak memory", "memory", "{:.2f} GB"),
+            ("features computed on reopening", "again", "{}"),
+        )
+    ]
+    print_table(["", f"{SMALL:,} images", f"{LARGE:,} images"], rows)
 
 
 if __name__ == "__main__":

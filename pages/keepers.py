@@ -1,141 +1,139 @@
-"""Keepers: review the scored collection best first, within a budget, and export it."""
-
-from functools import partial
+"""Keepers: the best set of the collection under a budget, to pin, reject, compare and export."""
 
 import streamlit as st
 
 from subsetlab.core.workflows import keepers
-from subsetlab.core.workflows.keepers import Culling, Verdict
-from subsetlab.core.workflows.labelling import items_at
+from subsetlab.core.workflows.keepers import Album
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.wording import counted
+from subsetlab.pages.widgets.album import album_cards
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.exports import exports
-from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
+from subsetlab.pages.widgets.first_steps import go_to_label, label_first
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
-from subsetlab.pages.widgets.tiles import Tile, tiles
 
-_PER_PAGE, _GROUPS_PER_PAGE = 24, 8
+_PER_PAGE = 30
 
 
 def show() -> None:
     project = current_project()
-    with st.spinner("Training"):
+    with st.spinner("Choosing the keepers"):
         trained = project.labeller.model(wait=True)
-    if trained is None:
-        heading("Keepers", "Your whole collection, scored and sorted.")
+        album = Album(project, trained) if trained else None
+    if album is None:
+        heading("Keepers", "The best set of your whole collection.")
         label_first("There is no model yet", "Label a few grids, and the rest is sorted for you.")
         return
-    with st.spinner("Scoring the collection"):
-        verdicts = keepers.verdicts(project.labeller, trained)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         with st.container(key="prompt"):
-            heading("Keepers", _tally(verdicts, trained.predictor.title))
-        _culling(project)
-    if unscored := sum(verdict.score is None for verdict in verdicts):
-        notice(f"{counted(unscored, 'image')} will be scored once their features are ready.")
-        collection_status(project.collection, project.labeller.settings.features)
-    if trained.predictor.set_aware:
-        plain(
-            "This model judges an image against those beside it, so each score is the image's "
-            f"mean over seeded grids of {trained.grid_size}, the size trained on.",
-            muted=True,
-        )
-    review, groups, export = st.tabs(
-        ["Review", "Near-duplicates", "Export"], key="keepers", on_change="rerun"
-    )
-    if review.open:
-        with review:
-            _review(project, verdicts)
-    elif groups.open:
-        with groups:
-            _near_duplicates(project, verdicts)
-    else:
+            heading("Keepers", _tally(album))
+        _culling(project, album)
+    with st.container():
+        if album.unscored:
+            waiting = counted(album.unscored, "image")
+            notice(f"{waiting} will be scored once their features are ready.")
+            collection_status(project.collection, project.labeller.settings.features)
+        _round(project)
+    kept, left_out, export = st.tabs(["Album", "Left out", "Export"], key="tab", on_change="rerun")
+    if export.open:
         with export:
-            exports(project, trained, verdicts)
+            exports(project, album)
+        return
+    with kept if kept.open else left_out:
+        _cards(project, album, bool(kept.open))
 
 
-def _tally(verdicts: list[Verdict], model: str) -> str:
-    kept = [verdict for verdict in verdicts if verdict.keep]
+def _tally(album: Album) -> str:
+    kept = [album.verdict(item) for item in album.keepers(by_time=False)]
+    model = album.trained.predictor.title
     own = sum(verdict.decided_by == "person" for verdict in kept)
     return (
-        f"Keeping {len(kept):,} of {len(verdicts):,}: "
+        f"Keeping {len(kept):,} of {album.count:,}: "
         f"{own:,} picked by you, and {len(kept) - own:,} by the model ({model})."
     )
 
 
-def _culling(project: Project) -> None:
-    state, now = st.session_state, keepers.culling(project.journal)
-    state["budget"], state["grouping"] = now.budget, now.grouping
-    store = action(
-        lambda: keepers.change_culling(project.journal, Culling(state["budget"], state["grouping"]))
-    )
+def _culling(project: Project, album: Album) -> None:
+    state, now = st.session_state, album.culling
+    state.update(budget=now.budget, variety=now.variety)
+
+    def store(name: str) -> None:
+        keepers.change_culling(project, **{name: state[name]})
+
     st.number_input(
-        "Budget", 1, value=None, placeholder="No limit", key="budget", on_change=store, width=140
+        "Budget",
+        min_value=1,
+        value=None,
+        placeholder="All I like",
+        key="budget",
+        on_change=action(store, "budget"),
+        width=140,
     )
-    st.selectbox(
-        "Near-duplicates",
-        keepers.GROUPINGS,
-        format_func=keepers.GROUPINGS.__getitem__,
-        key="grouping",
-        on_change=store,
-        width=190,
+    st.select_slider(
+        "From my favourites to covering everything",
+        list(keepers.VARIETIES),
+        key="variety",
+        on_change=action(store, "variety"),
+        disabled=now.budget is None,
+        help=None if now.budget else "Set a budget first.",
+        width=330,
     )
 
 
-def _page(count: int, per_page: int, key: str) -> slice:
-    pages = -(-count // per_page)
-    page = st.pagination(pages, key=f"{key}.{pages}", max_visible_pages=5) if pages > 1 else 1
-    return slice((page - 1) * per_page, page * per_page)
-
-
-def _review(project: Project, verdicts: list[Verdict]) -> None:
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
-        view = st.segmented_control(
-            "Show", keepers.VIEWS, default="Best first", required=True, label_visibility="collapsed"
-        )
-        listed = keepers.in_view(verdicts, view)
-        shown = listed[_page(len(listed), _PER_PAGE, view)]
-    if not shown:
-        empty_state("Nothing here", "Change the budget, or look at another view.")
+def _round(project: Project) -> None:
+    if not (rounds := project.rounds()):
         return
-    items = [verdict.item for verdict in shown]
-    sheet = Sheet(
-        project.collection,
-        items,
-        token=f"review.{hash(tuple(shown))}",
-        picked={verdict.item for verdict in shown if verdict.keep},
-        captions={verdict.item: _caption(verdict) for verdict in shown},
-        note="Ticked images are kept. What you change here is final.",
-        look=Look(verb="Save", reserve=375),
-    )
-    picker(sheet, "review", partial(_save, project, shown))
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        plain(
+            f"Round {len(rounds) + 1} chooses among the last round's {len(rounds[-1]['items']):,} "
+            "keepers, and Label shows only those."
+        )
+        if st.button("Pick among them", icon=":material/grid_view:"):
+            go_to_label()
+        st.button(f"Back to round {len(rounds)}", on_click=action(keepers.end_round, project))
 
 
-def _caption(verdict: Verdict) -> str:
-    if verdict.reason in ("near-duplicate", "over budget", "not scored yet"):
-        return verdict.reason
-    return "you" if verdict.decided_by == "person" else "★ model"
-
-
-def _save(project: Project, shown: list[Verdict], answer: Action) -> None:
-    kept = items_at([verdict.item for verdict in shown], answer.positions)
-    keepers.review(project.journal, shown, kept)
-    st.toast("Saved")
-
-
-def _near_duplicates(project: Project, verdicts: list[Verdict]) -> None:
-    groups = keepers.bursts(verdicts)
-    if keepers.culling(project.journal).grouping == "off":
-        empty_state("Near-duplicates are all kept", "Choose “One of each burst” above.")
-    elif not groups:
-        empty_state("No keeper has a near-duplicate", "“One of each look” groups more loosely.")
-    for group in groups[_page(len(groups), _GROUPS_PER_PAGE, "groups")]:
-        with st.container(border=True):
-            shown = [
-                Tile(v.item, "picked" if v.keep else "", "kept" if v.keep else v.reason)
-                for v in group
-            ]
-            tiles(project.collection, shown, size=120)
+def _cards(project: Project, album: Album, kept: bool) -> None:
+    state = st.session_state
+    state["near_copies"] = album.culling.near_copies
+    with st.container(horizontal=True, vertical_alignment="center"):
+        order = kept and st.segmented_control(
+            "Order",
+            ["In time order", "Best first"],
+            default="In time order",
+            required=True,
+            label_visibility="collapsed",
+        )
+        st.toggle(
+            "Allow near-copies",
+            key="near_copies",
+            on_change=action(
+                lambda: keepers.change_culling(project, near_copies=state["near_copies"])
+            ),
+        )
+        st.space("stretch")
+        st.button(
+            "Undo",
+            icon=":material/undo:",
+            on_click=action(keepers.undo, project.journal),
+            disabled=not keepers.can_undo(project.journal),
+            help="Take back the last pin or rejection.",
+        )
+        if kept:
+            st.button(
+                "Another round",
+                icon=":material/filter_list:",
+                on_click=action(album.start_round),
+                help="Choose again, among these keepers alone.",
+            )
+    items = album.keepers(order == "In time order") if kept else album.left_out()
+    cards, pages = st.container(), -(-len(items) // _PER_PAGE)
+    key = f"album.{kept}.{hash(project.folder)}"
+    if state.get(f"{key}.page", 1) > pages:
+        state[f"{key}.page"] = max(pages, 1)
+    page = st.pagination(pages, key=f"{key}.page", max_visible_pages=5) if pages > 1 else 1
+    with cards:
+        album_cards(album, items[(page - 1) * _PER_PAGE : page * _PER_PAGE], key)
+        if not items:
+            empty_state("Nothing here", "Change the budget, or look at the other tab.")

@@ -5,42 +5,42 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.workflows.adding import typed_path
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.background import collection_status, finished_job, start_job
+from subsetlab.core.workflows.importing import typed_path
+from subsetlab.core.workflows.project import Project, Source
+from subsetlab.core.workflows.wording import counted, listed
+from subsetlab.pages.widgets.background import collection_status, finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import follow_cmu_download
 from subsetlab.pages.widgets.first_steps import go_to_label
-from subsetlab.pages.widgets.paths import path_form
 from subsetlab.pages.widgets.projects import projects_panel
 from subsetlab.pages.widgets.session import current_project, current_workspace, switch_project
-from subsetlab.pages.widgets.text import flash, heading, notice, plain, section
+from subsetlab.pages.widgets.text import errors_shown, flash, heading, notice, plain, section
 from subsetlab.pages.widgets.tiles import tiles
 
-_PREVIEWED = 12
+_PREVIEWED, _LISTED = 12, 5
 
 
 def show() -> None:
     follow_cmu_download()
     project = current_project()
     heading("Photos", "Your originals are only ever read. Nothing leaves this machine.")
+    reading = project.collection.importing
+    missing = [] if reading else project.collection.missing()
     left, right = st.columns([3, 2], gap="medium")
     with left:
         with st.container(border=True):
             _add(project)
         with st.container(border=True):
-            _contents(project)
+            _contents(project, reading, missing)
     with right:
-        projects_panel(project)
+        projects_panel(project, missing)
 
 
 def _add(project: Project) -> None:
-    section("Add images", "JPEG, PNG, HEIC, WebP, AVIF, TIFF, GIF, BMP or PGM; loose or zipped.")
-    own = any(source.kind == "photos" for source in project.collection.sources)
+    section("Add images", "JPEG, HEIC, RAW, PNG, TIFF, WebP, AVIF and more; loose or zipped.")
     new = st.radio(
         "Where they go",
         [True, False],
-        index=int(own),
+        index=int(project.collection.photographs),
         format_func={True: "Start a new project", False: "Add to this project"}.__getitem__,
         horizontal=True,
         label_visibility="collapsed",
@@ -66,33 +66,78 @@ def _arrive(folder: Path, news: str) -> None:
     st.rerun()
 
 
-def _contents(project: Project) -> None:
+def _contents(project: Project, reading: bool, missing: list[str]) -> None:
     collection, catalog = project.collection, project.collection.catalog
-    facts = f"{counted(len(collection.items), 'image')} from "
-    facts += ", ".join(source.title for source in collection.sources)
-    section("In this project", " ".join([f"{facts}.", *collection.credits]))
-    tiles(collection, range(min(_PREVIEWED, len(collection.items))), size=92)
-    collection_status(collection, project.labeller.settings.features)
+
+    @st.fragment(run_every=1 if reading else None)
+    def counts() -> None:
+        if reading and not collection.importing:
+            st.rerun()
+        sources = ", ".join(source.title for source in collection.sources)
+        count = counted(collection.count, "image")
+        facts = f"Reading {sources}" if reading else f"{count} from {sources}"
+        facts += f": {count} so far." if reading and collection.count else "."
+        section("In this project", " ".join([facts, *collection.credits]))
+        tiles(collection, collection.present.nonzero()[0][:_PREVIEWED], size=92)
+
+    counts()
+    with st.container():
+        collection_status(collection, project.labeller.settings.features)
     with st.container(horizontal=True):
         if st.button("Start labelling", type="primary", icon=":material/grid_view:"):
             go_to_label()
         if project.folders() and st.button("Look for new images"):
             start_job("rescan", project.rescan)
-    finished_job("rescan")
-    if not collection.importing and (missing := len(collection.items) - len(catalog.originals())):
+    if finished_job("rescan"):
+        st.rerun()
+    if missing:
         _relink(project, missing)
+    if len(collection.sources) > 1:
+        _sources(project)
+    if reading:  # the lists below would be short
+        return
     for title, columns, rows in (
         ("could not be read", ["File", "Cause"], catalog.refused()),
+        ("read with a note", ["File", "Note"], catalog.notes()),
         ("merged with an exact duplicate", ["File", "Same as"], catalog.duplicates()),
     ):
         if rows:
-            with st.expander(f"{counted(len(rows), 'file')} {title}"):
-                st.dataframe([dict(zip(columns, row, strict=True)) for row in rows])
+            with st.expander(f"{counted(len(rows), 'file')} {title}", len(rows) <= _LISTED):
+                if len(rows) > _LISTED:
+                    st.dataframe([dict(zip(columns, row, strict=True)) for row in rows])
+                    continue
+                for name, remark in rows:
+                    plain(f"{name}: {remark}")
 
 
-def _relink(project: Project, missing: int) -> None:
+def _sources(project: Project) -> None:
+    counts = project.collection.catalog.counts()
+    for source in project.collection.sources:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain(f"{source.title}: {counted(counts.get(source.id, 0), 'image')}")
+            if st.button("Remove", key=f"remove.{source.id}", type="tertiary"):
+                _remove(project, source)
+
+
+@st.dialog("Remove these images?")
+def _remove(project: Project, source: Source) -> None:
+    plain(f"The images from {source.title} will no longer be shown, kept or exported.")
+    copies = project.holds_copies(source)
+    plain(
+        "The project's copies of them are deleted." if copies else "The files stay where they are."
+    )
+    plain("Their thumbnails stay in the project, and so do the grids that you have answered.")
+    with st.container(horizontal=True), errors_shown():
+        if st.button("Cancel"):
+            st.rerun()
+        if st.button("Remove", type="primary"):
+            project.remove_source(source)
+            st.rerun()
+
+
+def _relink(project: Project, missing: list[str]) -> None:
     notice(
-        f"The originals of {counted(missing, 'image')} are not where they were. Every label is "
+        f"{counted(len(missing), 'original')} cannot be found: {listed(missing)}. Every label is "
         "safe, and labelling goes on from thumbnails.",
         "warning",
     )

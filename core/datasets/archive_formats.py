@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
-from subsetlab.core.datasets.listing import is_litter_file, is_litter_folder
 from subsetlab.core.errors import InputError
 
 _SUFFIXES = (
@@ -73,11 +72,6 @@ def split_name(name: str) -> tuple[str, ...]:
     """A member's folders and name, without any root or drive. Nothing, for a folder."""
     parts = re.sub(r"^[A-Za-z]:(?=[/\\])", "", name).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
-
-
-def is_litter(parts: tuple[str, ...]) -> bool:
-    *folders, name = parts
-    return is_litter_file(name) or any(part != ".." and is_litter_folder(part) for part in folders)
 
 
 def is_zip(head: bytes) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import IO
 
 from subsetlab.core.datasets import listing
-from subsetlab.core.datasets.archive_formats import DAMAGE, is_litter, is_zip, members, split_name
-from subsetlab.core.datasets.listing import suffix_of
+from subsetlab.core.datasets.archive_formats import DAMAGE, is_zip, members, split_name
+from subsetlab.core.datasets.listing import is_litter, suffix_of
 from subsetlab.core.images.files import HugeFileError, open_file
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES
 

@@ -21,12 +21,17 @@ from subsetlab.core.datasets.archive_formats import (
     Member,
     UnreadableArchiveError,
     has_archive_name,
-    is_litter,
     members,
     split_name,
 )
 from subsetlab.core.datasets.archive_limits import MAX_NESTING, Budget
-from subsetlab.core.datasets.listing import Rejected, UniqueNames, suffix_of
+from subsetlab.core.datasets.listing import (
+    EDIT_SUFFIXES,
+    Rejected,
+    UniqueNames,
+    is_litter,
+    suffix_of,
+)
 from subsetlab.core.datasets.scratch import scratch_folder
 from subsetlab.core.errors import StorageError
 from subsetlab.core.images.decode import MAX_FILE_BYTES
@@ -129,7 +134,7 @@ class _Unpacker:
                         self._copy(head, source, copy)
                         copy.seek(0)
                         return self._unpack(copy, parts, nesting + 1)
-                if expected or looks_like_image(head):
+                if expected or suffix in (*EDIT_SUFFIXES, ".icloud") or looks_like_image(head):
                     self._write(head, source, parts)
         except UnreadableArchiveError as error:
             return str(error)

@@ -1,15 +1,31 @@
 """What a source of images holds, and the rules that folders and archives share."""
 
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
+from typing import Self
+
+from subsetlab.core.images.formats import IMAGE_SUFFIXES, RAW_SUFFIXES
 
 MAX_IMAGES = 200_000
 MAX_ENTRIES = 2_000_000  # files and folders of any kind
 MAX_FOLDER_DEPTH = 64
 
-_LITTER_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
+EDIT_SUFFIXES = (".xmp", ".aae", ".pp3", ".dop", ".on1", ".arp", ".acr")
+# With them go a voice memo, a live photo's film, and what Google Takeout says of a photograph.
+_SIDECAR_SUFFIXES = (*EDIT_SUFFIXES, ".wav", ".mov", ".json", ".supplemental-metadata.json")
+_CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # saved beside a RAW file
+
+_LITTER_FOLDERS = {
+    "__macosx", "@eadir", "system volume information", "lost+found", "$recycle.bin", "recycler",
+    "#recycle", "@recycle", "network trash folder", "#snapshot", "@recently-snapshot",
+    "captureone",
+}  # fmt: skip
 _LITTER_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
+_LIBRARIES = (".photoslibrary", ".photolibrary", ".aplibrary", ".cocatalog")
+_ORIGINALS_IN_LIBRARY = ("originals", "masters")
 
 
 @dataclass(frozen=True)
@@ -35,9 +51,22 @@ class Listing:
     credit: str = ""
 
 
-def is_litter_folder(name: str) -> bool:
-    """Hidden folders, and those in which systems keep thumbnails and rubbish."""
-    return name.startswith(".") or name.lower() in _LITTER_FOLDERS
+def is_litter_folder(name: str, parent: str = "") -> bool:
+    """Hidden folders, and those in which systems and photo libraries keep previews and rubbish."""
+    if is_library(parent):
+        return name.lower() not in _ORIGINALS_IN_LIBRARY
+    return name.startswith(".") or name.lower() in _LITTER_FOLDERS or suffix_of(name) == ".lrdata"
+
+
+def is_library(name: str) -> bool:
+    """Whether a folder belongs to a program such as Apple Photos."""
+    return suffix_of(name) in _LIBRARIES
+
+
+def is_litter(parts: Sequence[str]) -> bool:
+    """Whether a file at this relative path is litter, or lies in a folder of it."""
+    folders = pairwise(("", *(part for part in parts[:-1] if part != "..")))
+    return is_litter_file(parts[-1]) or any(is_litter_folder(name, up) for up, name in folders)
 
 
 def is_litter_file(name: str) -> bool:
@@ -46,6 +75,32 @@ def is_litter_file(name: str) -> bool:
 
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
+
+
+class Siblings:
+    """The files of one folder, which can say which of them make up one photograph."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = {name.lower(): name for name in names}
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        return cls(path.name for path in folder.iterdir() if path.is_file())
+
+    def companions(self, photo: str) -> list[str]:
+        """The RAW file that a camera saved with a JPEG, then the sidecars of either."""
+        stem, suffix = PurePosixPath(photo).stem, suffix_of(photo)
+        raws = self._found([stem], sorted(RAW_SUFFIXES)) if suffix in _CAMERA_SUFFIXES else []
+        return raws + self._found([stem, photo, *raws], _SIDECAR_SUFFIXES)
+
+    def namesakes(self, photo: str) -> list[str]:
+        """The other photographs whose names differ from this one's in the suffix alone."""
+        same = self._found([PurePosixPath(photo).stem], sorted(IMAGE_SUFFIXES))
+        return [name for name in same if name not in (photo, *self.companions(photo))]
+
+    def _found(self, starts: Iterable[str], suffixes: Sequence[str]) -> list[str]:
+        wanted = dict.fromkeys(start.lower() + suffix for start in starts for suffix in suffixes)
+        return [self._names[name] for name in wanted if name in self._names]
 
 
 class UniqueNames:

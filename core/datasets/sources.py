@@ -1,20 +1,31 @@
 """A user's folder, archive or single image, as a list of files to import."""
 
+import os
+import re
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
+from subsetlab.core.datasets import listing
 from subsetlab.core.datasets.archive_formats import has_archive_name, looks_like_archive
 from subsetlab.core.datasets.archives import unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
-from subsetlab.core.datasets.folders import FolderScan
-from subsetlab.core.datasets.listing import Listing, Rejected, SourceFile, suffix_of
+from subsetlab.core.datasets.listing import Listing, Rejected, Siblings, SourceFile, suffix_of
+from subsetlab.core.images.capture import capture_time
 from subsetlab.core.images.digest import file_digest
-from subsetlab.core.images.files import BadFileError, display_name, open_file
+from subsetlab.core.images.files import (
+    BadFileError,
+    HugeFileError,
+    describe_os_error,
+    display_name,
+    open_file,
+)
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
-from subsetlab.core.images.thumbnails import thumbnail_and_size
+from subsetlab.core.images.thumbnails import make_thumbnail
 from subsetlab.core.types import Progress, no_progress
 
 __all__ = [
+    "FolderScan",
     "ImageRecord",
     "Listing",
     "Rejected",
@@ -22,7 +33,11 @@ __all__ = [
     "find_images",
     "inspect_file",
     "list_source",
+    "natural_order",
 ]
+
+_DIGITS = re.compile(r"([0-9]+)")
+_IN_ICLOUD = re.compile(r"\.(.+)\.icloud")  # what macOS leaves in place of an uploaded file
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,8 @@ class ImageRecord:
     width: int  # upright
     height: int
     thumbnail: bytes
+    taken_at: float | None = None
+    note: str = ""  # what decoding had to choose or leave out
 
 
 def list_source(source: Path, unpack_to: Path, progress: Progress = no_progress) -> Listing:
@@ -65,11 +82,13 @@ def find_images(source: Path, unpack_to: Path, progress: Progress = no_progress)
 def inspect_file(file: SourceFile) -> ImageRecord | Rejected:
     """Decode and hash one file. A file that cannot be used comes back with its cause."""
     try:
-        thumbnail, width, height = thumbnail_and_size(file.path)
+        thumbnail, width, height, note = make_thumbnail(file.path)
         digest = file_digest(file.path)
     except BadFileError as error:
         return Rejected(file.name, error.cause)
-    return ImageRecord(file, digest, width, height, thumbnail)
+    except Exception as error:  # whatever one file does to a decoder, the others must load
+        return Rejected(file.name, f"it could not be read ({type(error).__name__})")
+    return ImageRecord(file, digest, width, height, thumbnail, capture_time(file.path), note)
 
 
 def _list_folder(root: Path, unpack_to: Path, progress: Progress) -> Listing:
@@ -88,3 +107,108 @@ def _list_archives(
     root, left_out = unpack(archives, unpack_to, progress)
     scan = FolderScan(root, lambda _share, message: progress(1.0, message))
     return Listing(root, scan.files, rejected + left_out + scan.rejected)
+
+
+class FolderScan:
+    """The images under ``root`` in natural order, the archives, and what was turned away."""
+
+    def __init__(self, root: Path, progress: Progress) -> None:
+        self.files: list[SourceFile] = []
+        self.archives: list[SourceFile] = []
+        self.rejected: list[Rejected] = []
+        self._root, self._progress = root, progress
+        self._entries = 0
+        self._names_used: set[str] = set()
+        self._visited: set[str] = set()
+        self._folders = deque([(root, "")])
+        while self._folders:
+            self._read(*self._folders.popleft())
+        self.files.sort(key=lambda file: natural_order(file.name))
+
+    def _read(self, folder: Path, prefix: str) -> None:
+        real = os.path.realpath(folder)
+        if real in self._visited:  # a link back to a folder that has been read
+            return
+        self._visited.add(real)
+        if prefix.count("/") > listing.MAX_FOLDER_DEPTH:
+            cause = f"it is more than {listing.MAX_FOLDER_DEPTH} folders deep"
+            self.rejected.append(Rejected(prefix, cause))
+            return
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted(found, key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise BadFileError(folder, describe_os_error(error)) from error
+            self.rejected.append(Rejected(prefix, describe_os_error(error)))
+            return
+        siblings = Siblings(entry.name for entry in entries)
+        photos = (entry.name for entry in entries if suffix_of(entry.name) in IMAGE_SUFFIXES)
+        companions = {name for photo in photos for name in siblings.companions(photo)}
+        for entry in entries:
+            self._count()
+            if entry.name in companions:
+                continue
+            name = prefix + display_name(entry.name)
+            try:
+                if not entry.is_dir():
+                    self._sort_file(folder / entry.name, name)
+                elif not listing.is_litter_folder(entry.name, folder.name):
+                    self._queue(folder / entry.name, name, entry.is_symlink())
+            except OSError as error:
+                self.rejected.append(Rejected(name, describe_os_error(error)))
+
+    def _queue(self, folder: Path, name: str, linked: bool) -> None:
+        # Links wait until last, so that a folder reached both ways goes by its real name.
+        if not linked:
+            self._folders.appendleft((folder, f"{name}/"))
+        elif not self._root.is_relative_to(folder.resolve()):
+            self._folders.append((folder, f"{name}/"))
+
+    def _sort_file(self, path: Path, name: str) -> None:
+        suffix = suffix_of(name)
+        if listing.is_litter_file(path.name):
+            return
+        if (absent := _IN_ICLOUD.fullmatch(path.name)) and suffix_of(absent[1]) in IMAGE_SUFFIXES:
+            name = name.removesuffix(display_name(path.name)) + display_name(absent[1])
+            self.rejected.append(Rejected(name, "it is still in iCloud; download it first"))
+        elif suffix in UNSUPPORTED:
+            self.rejected.append(Rejected(name, UNSUPPORTED[suffix]))
+        elif suffix in IMAGE_SUFFIXES or _starts_like_image(path):
+            self.files.append(SourceFile(path, self._unique(name)))
+            if len(self.files) > listing.MAX_IMAGES:
+                cause = f"it holds more than the limit of {listing.MAX_IMAGES:,} images"
+                raise HugeFileError(self._root, cause)
+        elif has_archive_name(name):
+            self.archives.append(SourceFile(path, name))
+
+    def _unique(self, name: str) -> str:
+        """Two files differ only in Unicode form, or in bytes that cannot be shown."""
+        candidate, suffix, repeat = name, Path(name).suffix, 1
+        while candidate in self._names_used:
+            repeat += 1
+            candidate = f"{name.removesuffix(suffix)} ({repeat}){suffix}"
+        self._names_used.add(candidate)
+        return candidate
+
+    def _count(self) -> None:
+        self._entries += 1
+        if self._entries > listing.MAX_ENTRIES:
+            cause = f"it holds more than the limit of {listing.MAX_ENTRIES:,} files"
+            raise HugeFileError(self._root, cause)
+        if self._entries % 1000 == 0:
+            self._progress(0.0, f"Looking for images: {len(self.files):,} found")
+
+
+def _starts_like_image(path: Path) -> bool:
+    try:
+        with open_file(path) as file:
+            return looks_like_image(file.read(HEAD_BYTES))
+    except BadFileError:
+        return False
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """So that photo 2 comes before photo 10."""
+    parts = _DIGITS.split(name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.features import classic, dinov2, pixels
+from subsetlab.core.features import classic, dinov2, pixels, quality
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import FeatureKind, feature_kind
 from subsetlab.core.features.threads import map_batches
@@ -36,6 +36,7 @@ _RECIPES = {
     "pixels": _Recipe(8 * pixels.WIDTH, 32, pixels.describe),
     "classic": _Recipe(2 * classic.SIDE, 32, classic.describe),
     "dinov2": _Recipe(3 * dinov2.RESIZED_SIDE, 4, dinov2.crop, dinov2.describe),
+    "quality": _Recipe(quality.SIDE, 8, quality.describe),
 }
 
 
@@ -63,6 +64,8 @@ def embed_known(
     Each batch is cached as it is done, so an error or a cancellation loses almost nothing.
     """
     kind, cache = feature_kind(features), FeatureCache()
+    if kind.parts:
+        return np.hstack([embed_known(images, part, progress) for part in kind.parts])
     recipe, message = _RECIPES[kind.name], f"Computing features: {kind.title}"
     matrix = np.empty((len(images), kind.width), dtype=np.float32)
     missing = _fill_from_cache(matrix, [digest for digest, _ in images], kind, cache)
@@ -92,6 +95,8 @@ def embed_known(
 def embed_images(images: Sequence[Image.Image], features: str | FeatureKind) -> FloatArray:
     """Features of 8-bit images that are already in memory. Nothing is cached."""
     kind = feature_kind(features)
+    if kind.parts:
+        return np.hstack([embed_images(images, part) for part in kind.parts])
     recipe = _RECIPES[kind.name]
     if images and kind.name == "dinov2":
         dinov2.network()  # once, before the threads all ask for it

@@ -11,6 +11,9 @@ class FeatureKind:
     title: str
     version: str
     width: int
+    parts: tuple[
+        str, ...
+    ] = ()  # kinds that are computed and cached apart, and joined in this order
 
 
 KINDS = {
@@ -19,6 +22,8 @@ KINDS = {
         FeatureKind("pixels", "Raw pixels", "1", 960),
         FeatureKind("classic", "Classic (HOG and colour)", "1", 1468),
         FeatureKind("dinov2", "DINOv2 (pretrained)", "1", 384),
+        FeatureKind("quality", "Sharpness and exposure", "1", 3),
+        FeatureKind("photo", "DINOv2, sharpness and exposure", "1", 387, ("dinov2", "quality")),
     )
 }
 

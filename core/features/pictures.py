@@ -41,8 +41,10 @@ def evidence_map(
     the class token may not attend to that place, and is 0 outside the crop that the network sees.
     """
     name, image = _checked_name(weights, features), image.convert("RGB")
-    if name == "dinov2":
-        return _attention_evidence(image, weights)
+    if name in ("dinov2", "photo"):
+        return _attention_evidence(image, weights[: feature_kind("dinov2").width])
+    if name == "quality":  # measured over the whole image
+        return np.zeros((_MAP_SIDE, _MAP_SIDE))
     vector = pixels.describe(image) if name == "pixels" else classic.describe(image)
     terms = weights * (vector if average is None else vector - average)
     if name == "pixels":

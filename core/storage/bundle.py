@@ -1,4 +1,4 @@
-"""A project as one file: a zip of its database, its features and, if wanted, its originals."""
+"""A project as one file: a zip of its databases, its features and, if wanted, its originals."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,23 +16,34 @@ import numpy as np
 
 from subsetlab.core.datasets.archive_formats import BOUNDED_METHODS, DAMAGE
 from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_far
+from subsetlab.core.datasets.listing import Siblings
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
-from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.integrity import check_integrity
+from subsetlab.core.storage.journal import Journal
+from subsetlab.core.storage.project_folder import (
+    QUESTIONS_FOLDER,
+    check_integrity,
+    open_database,
+    question_folders,
+)
 from subsetlab.core.types import Progress, no_progress
 
 SUFFIX = ".subsetlab"
 # Only names of these shapes are ever written to disk.
 _EXTENSION = r"(\.[A-Za-z0-9]{1,8})?"
-_IMAGE_MEMBER = re.compile(rf"images/source-[0-9]{{1,9}}/[0-9]{{1,9}}{_EXTENSION}")
+_IMAGE_MEMBER = re.compile(r"images/source-[0-9]{1,9}/[0-9]{1,9}(\.[A-Za-z0-9-]{1,24}){0,3}")
+_DATABASE_MEMBER = re.compile(rf"({QUESTIONS_FOLDER}/[0-9]{{1,9}}/)?{re.escape(DATABASE_NAME)}")
 _VALUES = np.dtype("<f4")
 
 
 def write_bundle(
-    catalog: Catalog, file: BinaryIO, with_originals: bool, progress: Progress = no_progress
+    home: Path,
+    catalog: Catalog,
+    file: BinaryIO,
+    with_originals: bool,
+    progress: Progress = no_progress,
 ) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -41,9 +53,14 @@ def write_bundle(
         catalog.database.copy_to(copy)
         members, digests = _make_portable(copy, catalog.originals())
         archive.write(copy, DATABASE_NAME)
+        for question in question_folders(home)[1:]:
+            with closing(open_database(question)) as database:
+                database.copy_to(copy)
+            archive.write(copy, f"{QUESTIONS_FOLDER}/{question.name}/{DATABASE_NAME}")
         for kind in KINDS.values():
             _write_features(archive, kind, digests)
-        for done, (member, path) in enumerate(members.items() if with_originals else ()):
+        members = _with_companions(members) if with_originals else {}
+        for done, (member, path) in enumerate(members.items()):
             progress(done / len(members), f"Packing images: {done:,} of {len(members):,}")
             archive.write(path, member)
 
@@ -56,7 +73,7 @@ def read_bundle(path: Path, folder: Path, progress: Progress = no_progress) -> N
         try:
             with zipfile.ZipFile(path) as archive:
                 _unpack(archive, path, draft, progress)
-                digests = _checked_digests(draft / DATABASE_NAME, path)
+                digests = _checked_digests(draft, path)
                 for kind in KINDS.values():
                     _read_features(archive, kind, digests)
         except InputError:
@@ -100,6 +117,15 @@ def _make_portable(copy: Path, originals: Mapping[int, Path]) -> tuple[dict[str,
     return members, digests
 
 
+def _with_companions(members: Mapping[str, Path]) -> dict[str, Path]:
+    """RAW files and sidecars travel too, under their photograph's new name."""
+    siblings, found = cache(Siblings.of_folder), dict(members)
+    for member, path in members.items():
+        for name in siblings(path.parent).companions(path.name):
+            found[member.removesuffix(path.suffix) + name[len(path.stem) :]] = path.with_name(name)
+    return {member: path for member, path in found.items() if _IMAGE_MEMBER.fullmatch(member)}
+
+
 def _features_member(kind: FeatureKind) -> str:
     return f"features/{kind.name}-{kind.version}.f32"
 
@@ -119,10 +145,12 @@ def _read_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[st
     with archive.open(_features_member(kind)) as member:
         content = member.read(len(digests) * kind.width * _VALUES.itemsize + 1)
     rows = np.frombuffer(content, _VALUES).reshape(len(digests), kind.width)
-    cache = FeatureCache()
-    known = cache.get(kind, digests)  # what this machine computed itself is never replaced
+    stored = FeatureCache()
+    known = stored.get(kind, digests)  # what this machine computed itself is never replaced
     pairs = zip(digests, rows, strict=True)
-    cache.put(kind, {key: row for key, row in pairs if key not in known and np.isfinite(row).all()})
+    stored.put(
+        kind, {key: row for key, row in pairs if key not in known and np.isfinite(row).all()}
+    )
 
 
 def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progress) -> None:
@@ -133,7 +161,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progre
     entries = [
         entry
         for entry in archive.infolist()
-        if entry.filename == DATABASE_NAME or _IMAGE_MEMBER.fullmatch(entry.filename)
+        if _DATABASE_MEMBER.fullmatch(entry.filename) or _IMAGE_MEMBER.fullmatch(entry.filename)
     ]
     size = sum(entry.file_size for entry in entries)
     if expands_too_far(path.stat().st_size, size):
@@ -145,12 +173,12 @@ def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progre
         archive.extract(entry, folder)
 
 
-def _checked_digests(database_path: Path, bundle: Path) -> list[str]:
-    if database_path.stat().st_size == 0:
-        raise ValueError("its database is empty")
+def _checked_digests(home: Path, bundle: Path) -> list[str]:
     try:
-        with closing(Database(database_path)) as database:
-            check_integrity(database)
+        with closing(open_database(home)) as database:
+            for folder in question_folders(home):
+                with closing(open_database(folder)) as answers:
+                    check_integrity(Catalog(database), Journal(answers))
             outside = "SELECT 1 FROM sources WHERE anchor = 'disk'"
             stored = database.read("SELECT root FROM sources UNION ALL SELECT path FROM files")
             places = [Path(os.fsdecode(place)) for (place,) in stored]
@@ -158,4 +186,5 @@ def _checked_digests(database_path: Path, bundle: Path) -> list[str]:
                 raise ValueError("it points at files outside itself")
             return [item.digest for item in Catalog(database).items()]
     except StorageError as error:
-        raise InputError(str(error).replace(str(database_path), bundle.name)) from error
+        message = str(error).replace(str(home / DATABASE_NAME), bundle.name)
+        raise InputError(message.replace(str(home), bundle.name)) from error

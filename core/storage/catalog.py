@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -55,6 +56,13 @@ class FileEntry:
     cause: str | None = None
 
 
+class StoredFile(NamedTuple):
+    row: int
+    item: int
+    name: str
+    path: Path | None  # None if it is no longer there
+
+
 class Catalog:
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -84,6 +92,22 @@ class Catalog:
             self.add_files(source, refused)
         return int(source)
 
+    def remove_source(self, source: int) -> None:
+        """Its items stay, because grids name them; with no file left they count as removed."""
+        with self.database.transaction() as connection:
+            connection.execute("DELETE FROM files WHERE source = ?", [source])
+            connection.execute("DELETE FROM sources WHERE id = ?", [source])
+
+    def removed(self) -> set[int]:
+        """The items whose source was removed, or whose file now holds another picture."""
+        rows = self.database.read("SELECT id FROM items EXCEPT SELECT item FROM files")
+        return {item for (item,) in rows}
+
+    def counts(self) -> dict[int, int]:
+        """How many images each source has given."""
+        rows = self.database.read("SELECT source, count(DISTINCT item) FROM files GROUP BY source")
+        return dict(map(tuple, rows))
+
     def mark_complete(self, source: int) -> None:
         with self.database.transaction() as connection:
             connection.execute("UPDATE sources SET complete = 1 WHERE id = ?", [source])
@@ -104,11 +128,42 @@ class Catalog:
 
     def original(self, item: int) -> Path | None:
         """A file that still holds this image, as far as its size tells."""
-        return next((path for _, _, path in self._files("item = ?", item) if path), None)
+        return next((file.path for file in self._files("item = ?", item) if file.path), None)
 
     def originals(self) -> dict[int, Path]:
         """``original`` for every item that has one."""
-        return {item: path for _, item, path in reversed(self._files("item NOT NULL")) if path}
+        return {f.item: f.path for f in reversed(self._files("item NOT NULL")) if f.path}
+
+    def file_name(self, item: int) -> str | None:
+        """What an item's file is called now. The item keeps the name that it came with."""
+        files = sorted(self._files("item = ?", item), key=lambda file: file.path is None)
+        return files[0].name if files else None
+
+    def capture_times(self, count: int) -> dict[int, float]:
+        """Of the first ``count`` items, those whose files say when they were taken."""
+        query = "SELECT item, taken_at FROM item_details WHERE item < ? AND taken_at NOT NULL"
+        return dict(map(tuple, self.database.read(query, [count])))
+
+    def detailed(self) -> int:
+        """How many items have been asked for their capture time. Format 1 never asked."""
+        return int(self.database.read("SELECT count(*) FROM item_details")[0][0])
+
+    def undetailed(self) -> list[int]:
+        rows = self.database.read("SELECT id FROM items EXCEPT SELECT item FROM item_details")
+        return [item for (item,) in rows]
+
+    def add_capture_times(self, times: dict[int, float | None]) -> None:
+        with self.database.transaction() as connection:
+            query = "INSERT OR IGNORE INTO item_details VALUES (?, ?, '')"
+            connection.executemany(query, times.items())
+
+    def notes(self) -> list[tuple[str, str]]:
+        """The name of each image that could be read in more than one way, and how it was."""
+        rows = self.database.read(
+            "SELECT files.name, note FROM item_details JOIN files USING (item) WHERE note != '' "
+            "ORDER BY 1"
+        )
+        return [(name, note) for name, note in rows]
 
     def duplicates(self) -> list[tuple[str, str]]:
         """Each file that repeats an earlier one exactly, and the name that both go by."""
@@ -134,8 +189,8 @@ class Catalog:
     def forget_moved(self) -> None:
         """Drop the old places of images that have been found again, and sources left empty."""
         files = self._files("item IN (SELECT item FROM files GROUP BY item HAVING count(*) > 1)")
-        found = {item for _, item, path in files if path}
-        moved = [[row] for row, item, path in files if path is None and item in found]
+        found = {file.item for file in files if file.path}
+        moved = [[file.row] for file in files if file.path is None and file.item in found]
         gone = [[source.id] for source in self.sources() if not source.root.exists()]
         with self.database.transaction() as connection:
             connection.executemany("DELETE FROM files WHERE rowid = ?", moved)
@@ -172,8 +227,7 @@ class Catalog:
                     [source, _encoded(entry.path), entry.name, *stamp, item, entry.cause],
                 )
 
-    def _files(self, condition: str, *values: object) -> list[tuple[int, int, Path | None]]:
-        """Each file's row, its item, and its path if it is still there."""
+    def _files(self, condition: str, *values: object) -> list[StoredFile]:
         found = []
         for row in self.database.read(
             "SELECT files.rowid AS row, * FROM files JOIN sources ON sources.id = source "
@@ -182,7 +236,7 @@ class Catalog:
         ):
             path = self._root(row) / os.fsdecode(row["path"])
             there = file_stamp(path)[0] == row["size"] >= 0
-            found.append((row["row"], row["item"], path if there else None))
+            found.append(StoredFile(row["row"], row["item"], row["name"], path if there else None))
         return found
 
     def _anchored(self, root: Path) -> tuple[str, bytes]:
@@ -223,4 +277,6 @@ def _item_for(connection: sqlite3.Connection, image: ImageRecord, held_back: boo
         [item, image.digest, name, *described, image.width, image.height],
     )
     connection.execute("INSERT INTO thumbnails VALUES (?, ?)", [item, image.thumbnail])
+    details = [item, image.taken_at, image.note]
+    connection.execute("INSERT INTO item_details VALUES (?, ?, ?)", details)
     return int(item)

@@ -1,14 +1,19 @@
 """One SQLite file: checked before it is touched, and durable once a transaction returns."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from subsetlab.core.errors import StorageError
 from subsetlab.core.storage import schema
+from subsetlab.core.storage.atomic import replacing
+
+_creating = threading.Lock()
 
 
 class Database:
@@ -19,9 +24,9 @@ class Database:
         self.rollbacks = 0  # lets a cache know that what it read may never have been stored
         self._lock = threading.RLock()
         with self._explained():
-            version = 0 if path is None else _checked_version(path)
             if path is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                _create_if_absent(path)
+            version = 0 if path is None else _checked_version(path)
             self._connection = sqlite3.connect(
                 path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
             )
@@ -89,15 +94,30 @@ class Database:
             raise StorageError(f"Cannot use {self.path}: {error.strerror}.") from error
 
 
+def connect_existing(path: Path, mode: str) -> sqlite3.Connection:
+    return sqlite3.connect(file_uri(path.resolve(), mode), uri=True)
+
+
+def file_uri(path: PurePath, mode: str) -> str:
+    """Unlike ``as_uri``, this never makes a network share's server a host, which SQLite refuses."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode={mode}"
+
+
+def _create_if_absent(path: Path) -> None:
+    """A new file appears whole, so an empty one is always damage and never a fresh start."""
+    with _creating:
+        if not path.exists():
+            with closing(Database()) as empty, replacing(path) as file:
+                file.write(empty._connection.serialize())
+
+
 def _checked_version(path: Path) -> int:
-    """The format version of a sound project, or 0 where there is none yet."""
-    if not path.exists() or path.stat().st_size == 0:
-        return 0
+    """The format version of a sound project."""
     # After a crash SQLite must roll its journal back, which a read-only connection cannot.
     mode = "rw" if Path(f"{path}-journal").exists() else "ro"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)) as probe:
+    with closing(connect_existing(path, mode)) as probe:
         if probe.execute("PRAGMA page_count").fetchone()[0] == 0:
-            return 0
+            raise StorageError(damaged(path, "the file is empty"))
         version = int(probe.execute("PRAGMA user_version").fetchone()[0])
         if probe.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
             raise StorageError(f"{path} is not a Subset Lab project. It was left untouched.")

@@ -1,27 +1,33 @@
-"""What a person can take away: their choices, their model, and the keepers in several forms."""
+"""What a person can take away: their project, choices and model, and the album as tables."""
 
 import io
 import json
+import math
 import os
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from scipy.special import expit
-
+from subsetlab.core.cycle.training import Trained
+from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.storage.catalog import Item
+from subsetlab.core.spreadsheet import csv_bytes
+from subsetlab.core.storage.atomic import replacing
+from subsetlab.core.storage.bundle import SUFFIX, write_bundle
+from subsetlab.core.storage.catalog import DATABASE_NAME, Item
 from subsetlab.core.storage.journal import Journal
 from subsetlab.core.storage.model_file import save_model
-from subsetlab.core.storage.spreadsheet import csv_bytes
+from subsetlab.core.types import Progress, no_progress
 from subsetlab.core.workflows.collection import Collection
 from subsetlab.core.workflows.keepers import Verdict
 from subsetlab.core.workflows.labelling import Labeller
-from subsetlab.core.workflows.trainer import Trained
+from subsetlab.core.workflows.project import Project
 
 CHOICE_COLUMNS = (
     "participant", "trial", "position", "item", "selected", "predicted", "score", "response_ms",
-    "predictions_shown", "sampler", "seed",
+    "predictions_shown", "sampler", "seed", "suggestion_accepted",
 )  # fmt: skip
 VERDICT_COLUMNS = (
     "item", "keep", "decided_by", "reason", "person_pick", "model_pick", "score",
@@ -34,6 +40,39 @@ LABEL_STUDIO_CONFIG = """<View>
     <Choice value="Reject"/>
   </Choices>
 </View>"""
+_LARGEST_DOWNLOAD = 300 * 2**20  # a download is held in memory
+
+
+def file_stem(project: Project) -> str:
+    return re.sub(r"[\W_]+", "-", project.title).strip("-")[:60] or "project"
+
+
+def export_name(project: Project) -> str:
+    return file_stem(project) + SUFFIX
+
+
+def fits_a_download(project: Project, with_originals: bool) -> bool:
+    originals = project.collection.catalog.total_bytes() if with_originals else 0
+    return (project.home / DATABASE_NAME).stat().st_size + originals < _LARGEST_DOWNLOAD
+
+
+def project_bytes(project: Project, with_originals: bool) -> bytes:
+    file = io.BytesIO()
+    try:
+        write_bundle(project.home, project.collection.catalog, file, with_originals)
+    except OSError as error:
+        raise StorageError(f"The project could not be exported: {error}") from error
+    return file.getvalue()
+
+
+def save_project(
+    project: Project, path: Path, with_originals: bool, progress: Progress = no_progress
+) -> Path:
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name.")
+    with replacing(path) as file:
+        write_bundle(project.home, project.collection.catalog, file, with_originals, progress)
+    return path
 
 
 def choice_rows(
@@ -55,6 +94,7 @@ def choice_rows(
                 answer and answer.predictions_shown,
                 deal.sampler,
                 deal.seed,
+                answer and item in answer.accepted,
             )
 
 
@@ -112,6 +152,16 @@ def document_root(collection: Collection) -> Path:
         return roots[0]
 
 
+def label_studio_environment(collection: Collection) -> str:
+    """The commands that start Label Studio with leave to serve the images."""
+    root = str(document_root(collection))
+    settings = {"SERVING_ENABLED": "true", "DOCUMENT_ROOT": root}
+    form = 'set "{}={}"' if os.name == "nt" else "export {}={}"
+    quoted = (lambda text: text.replace("\\", "\\\\")) if os.name == "nt" else shlex.quote
+    lines = [form.format(f"LABEL_STUDIO_LOCAL_FILES_{k}", quoted(v)) for k, v in settings.items()]
+    return "\n".join([*lines, "label-studio"])
+
+
 def label_studio_json(collection: Collection, verdicts: Sequence[Verdict], model: str) -> bytes:
     """Tasks in which a person's picks are annotations, and the model's are predictions."""
     root, paths, tasks = document_root(collection), collection.catalog.originals(), []
@@ -124,7 +174,7 @@ def label_studio_json(collection: Collection, verdicts: Sequence[Verdict], model
         if verdict.person_pick is not None:
             annotations.append({"result": _choice(verdict.person_pick)})
         if verdict.score is not None:
-            sureness = float(expit(verdict.score if verdict.model_pick else -verdict.score))
+            sureness = (1 + math.tanh(verdict.score / (2 if verdict.model_pick else -2))) / 2
             result = _choice(bool(verdict.model_pick))
             predictions.append({"model_version": model, "score": sureness, "result": result})
         data = {"image": address, "item": name}

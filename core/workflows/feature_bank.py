@@ -1,7 +1,7 @@
 """A collection's features as matrices, which fill up while labelling goes on."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -52,23 +52,36 @@ class FeatureBank:
                 features.ready[missing] = True
         return features
 
+    def waiting(
+        self, kind: str, first: Sequence[int] = (), skip: Set[int] = frozenset()
+    ) -> list[int]:
+        """The rows to compute next: those of ``first``, or else all that are not in ``skip``."""
+        features = self.known(kind)
+        unready = np.flatnonzero(~features.ready).tolist()
+        return features.missing(list(first)) or [row for row in unready if row not in skip]
+
     def complete(
-        self, kind: str, progress: Progress = no_progress, first: Sequence[int] = ()
+        self,
+        kind: str,
+        progress: Progress = no_progress,
+        first: Sequence[int] = (),
+        skip: Set[int] = frozenset(),
     ) -> Features:
-        """Compute every row. ``first`` is read again before each batch, and goes ahead."""
-        while not (features := self.known(kind)).ready.all():
-            done, total = int(features.ready.sum()), len(features.ready)
+        """Compute every waiting row. ``first`` is read again before each batch."""
+        while rows := self.waiting(kind, first, skip):
+            done = int(self.known(kind).ready.sum())
+            total = done + len(self.waiting(kind, skip=skip) or rows)
             progress(done / total, f"{KINDS[kind].title} features: {done:,} of {total:,} images")
-            urgent = features.missing(list(first))
-            self.ensure(kind, (urgent or np.flatnonzero(~features.ready).tolist())[:_BATCH])
-        return features
+            self.ensure(kind, rows[:_BATCH])
+        return self.known(kind)
 
     def _load_cached(self, features: Features, rows: range) -> None:
-        cache = FeatureCache()
+        cache, parts = FeatureCache(), KINDS[features.kind].parts or [features.kind]
         for start in range(0, len(rows), _CACHE_BATCH):
             row_of = {self._items[row].digest: row for row in rows[start : start + _CACHE_BATCH]}
-            for digest, vector in cache.get(features.kind, list(row_of)).items():
-                features.matrix[row_of[digest]] = vector
+            cached = [cache.get(part, list(row_of)) for part in parts]
+            for digest in set(row_of).intersection(*cached):
+                features.matrix[row_of[digest]] = np.concatenate([part[digest] for part in cached])
                 features.ready[row_of[digest]] = True
 
     def _compute(self, kind: str, rows: list[int]) -> FloatArray:

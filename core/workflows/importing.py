@@ -1,4 +1,4 @@
-"""Read a source's files into the catalog, a batch at a time, so labelling can start early."""
+"""From a typed path or dropped files to the catalog, in batches so labelling can start early."""
 
 import hashlib
 import random
@@ -7,15 +7,28 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from subsetlab.core.datasets import builtin
+from subsetlab.core.datasets.archives import safe_name
 from subsetlab.core.datasets.cmu_names import as_cmu
-from subsetlab.core.datasets.folders import FolderScan
-from subsetlab.core.datasets.sources import Listing, Rejected, SourceFile, inspect_file, list_source
+from subsetlab.core.datasets.sources import (
+    FolderScan,
+    Listing,
+    Rejected,
+    SourceFile,
+    inspect_file,
+    list_source,
+)
 from subsetlab.core.errors import InputError
+from subsetlab.core.images.capture import capture_time
 from subsetlab.core.images.digest import file_digest
+from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.storage.catalog import Catalog, FileEntry, Source, file_stamp
 from subsetlab.core.types import Progress
+
+Upload = tuple[str, bytes]  # a name, and the content
 
 BUILT_IN: dict[str, tuple[str, Callable[[], Listing]]] = {
     "drawn": ("Drawn faces", builtin.drawn_faces),
@@ -25,6 +38,34 @@ HELD_BACK_SHARE = 0.15
 _MIN_PEOPLE = 5
 _BATCH = 128
 _READERS = 2
+
+
+def typed_path(text: str) -> Path:
+    """A path as people paste it: with spaces round it, in quotes, or as a file:// address."""
+    text = text.strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+        text = text[1:-1]
+    if text.startswith("file://"):
+        address = urlparse(text)
+        share = "" if address.netloc in ("", "localhost") else f"//{address.netloc}"
+        text = share + url2pathname(address.path)
+    if not text or "\0" in text:
+        raise InputError("Type the path of a folder or file on the machine that runs Subset Lab.")
+    try:
+        return Path(text).expanduser().resolve()
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{text} is not a usable path: {error}") from error
+
+
+def keep_upload(folder: Path, name: str, content: bytes) -> Path:
+    """Store an upload under its own name, unless a different file has that name already."""
+    last = name.replace("\\", "/").rpartition("/")[2]
+    path = folder / safe_name(last if last.strip(".") else "unnamed")
+    if path.exists() and path.read_bytes() != content:
+        path = path.with_stem(f"{path.stem} ({hashlib.sha256(content).hexdigest()[:8]})")
+    with replacing(path) as file:
+        file.write(content)
+    return path
 
 
 def list_images(path: Path, unpack_to: Path, progress: Progress) -> Listing:
@@ -67,6 +108,17 @@ def read_files(
             added()
     catalog.forget_moved()
     catalog.mark_complete(source)
+
+
+def read_capture_times(catalog: Catalog, progress: Progress) -> None:
+    """For images that were imported without theirs. One that is out of reach is asked later."""
+    items, times = catalog.undetailed(), {}
+    for done, item in enumerate(items):
+        progress(done / len(items), "Reading when the photographs were taken")
+        if path := catalog.original(item):
+            times[item] = capture_time(path)
+    if times:
+        catalog.add_capture_times(times)
 
 
 def _read(

@@ -49,6 +49,13 @@ def finished_job(key: str) -> Any:
     return None
 
 
+def path_form(key: str, label: str, verb: str, value: str = "", example: str = "") -> str | None:
+    """The path that a job is to work on, in the run in which it is submitted."""
+    with st.form(key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(label, value, placeholder=example)
+        return typed if st.form_submit_button(verb) else None
+
+
 def collection_status(collection: Collection, features: str) -> None:
     """What is still being prepared, or why it cannot be."""
     job = collection.job

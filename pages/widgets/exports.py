@@ -1,29 +1,60 @@
-"""The ways to take a sorted collection, the choices and the model away."""
+"""The ways to take an album, the choices and the model away."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from threading import Timer
 
 import streamlit as st
+from streamlit import runtime
+from streamlit.runtime.media_file_manager import _get_session_id
 
+from subsetlab.core.types import Progress
 from subsetlab.core.workflows import exporting
-from subsetlab.core.workflows.adding import typed_path
-from subsetlab.core.workflows.copying import copy_sorted
-from subsetlab.core.workflows.keepers import Verdict
+from subsetlab.core.workflows.copying import Report, copy_sorted, rate_originals
+from subsetlab.core.workflows.importing import typed_path
+from subsetlab.core.workflows.keepers import Album
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.project_export import file_stem
-from subsetlab.core.workflows.trainer import Trained
-from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.background import finished_job, start_job
-from subsetlab.pages.widgets.paths import path_form
+from subsetlab.core.workflows.wording import counted, listed
+from subsetlab.pages.widgets.background import finished_job, path_form, start_job
 from subsetlab.pages.widgets.text import notice, plain, section
 
-download = partial(st.download_button, icon=":material/download:", on_click="ignore")
+_HELD_SECONDS = 60
 
 
-def exports(project: Project, trained: Trained, verdicts: list[Verdict]) -> None:
-    collection, stem = project.collection, file_stem(project)
+def download(
+    label: str,
+    content: bytes | Callable[[], bytes],
+    name: str,
+    mime: str = "application/octet-stream",
+) -> None:
+    """A button for a file, which a function may make when the button is pressed."""
+    data = partial(_held, content, name, mime) if callable(content) else content
+    st.download_button(label, data, name, mime, icon=":material/download:", on_click="ignore")
+
+
+def _held(make: Callable[[], bytes], name: str, mime: str) -> bytes:
+    """Streamlit sweeps such a file away after any tab's next two runs, fetched or not."""
+    content, files = make(), runtime.get_instance().media_file_mgr
+    files.add(content, mime, name, name, is_for_static_download=True)
+    release = Timer(_HELD_SECONDS, files.clear_session_refs, [_get_session_id()])
+    release.daemon = True
+    release.start()
+    return content
+
+
+def missing_notice(names: Sequence[str], consequence: str) -> None:
+    notice(f"{counted(len(names), 'original')} {consequence}: {listed(names)}.", "warning")
+
+
+def exports(project: Project, album: Album) -> None:
+    collection, trained, stem = project.collection, album.trained, exporting.file_stem(project)
+    if damaged := project.journal.damaged():
+        notice(f"Damaged, and left out of everything here: grid {listed(damaged)}.", "warning")
     cards = st.grid(2, min_column_width=320, border=True)
     with cards.container():
-        _copies(project, verdicts)
+        _copies(project, album)
+    with cards.container():
+        _ratings(project, album)
     with cards.container():
         section("The model", "One file that scores new photographs.")
         download("Model", partial(exporting.model_file, trained), f"{stem}-model.npz")
@@ -32,32 +63,83 @@ def exports(project: Project, trained: Trained, verdicts: list[Verdict]) -> None
         )
     with cards.container():
         section("Tables", "Verdicts has a row for each image, and choices one for each tile shown.")
+        tables: dict[str, Callable[[], bytes]] = {
+            "verdicts": lambda: exporting.verdicts_csv(collection, album.verdicts()),
+            "choices": partial(exporting.choices_csv, project.journal, collection.items),
+            "features": partial(exporting.features_csv, project.labeller, trained),
+        }
         with st.container(horizontal=True):
-            for name, content in {
-                "verdicts": partial(exporting.verdicts_csv, collection, verdicts),
-                "choices": partial(exporting.choices_csv, project.journal, collection.items),
-                "features": partial(exporting.features_csv, project.labeller, trained),
-            }.items():
+            for name, content in tables.items():
                 download(f"{name.title()} CSV", content, f"{stem}-{name}.csv", "text/csv")
     with cards.container():
         section("Label Studio", "Your picks are annotations, and the model's are predictions.")
-        tasks = partial(exporting.label_studio_json, collection, verdicts, trained.predictor.title)
-        download("Label Studio JSON", tasks, f"{stem}-tasks.json", "application/json")
+        model = trained.predictor.title
+        download(
+            "Label Studio JSON",
+            lambda: exporting.label_studio_json(collection, album.verdicts(), model),
+            f"{stem}-tasks.json",
+            "application/json",
+        )
         with st.expander("Setting up Label Studio"):
-            plain(f"Serve local files from {exporting.document_root(collection)}, and label with:")
-            st.code(exporting.LABEL_STUDIO_CONFIG, "xml")
+            _label_studio_steps(project)
 
 
-def _copies(project: Project, verdicts: list[Verdict]) -> None:
-    section("Keep and reject folders", "Copies, with your picks apart from the model's.")
+def _label_studio_steps(project: Project) -> None:
+    plain("1. Start it on this machine, and let it serve local files:")
+    st.code(exporting.label_studio_environment(project.collection), None, wrap_lines=True)
+    plain("2. Create a project with this labelling configuration:")
+    st.code(exporting.LABEL_STUDIO_CONFIG, "xml")
+    plain(
+        "3. In its Settings, choose Cloud Storage, Add Source Storage, Local Files. Add each "
+        "folder below as an absolute local path, with Tasks as the import method. Press Save, "
+        "not Save & Sync."
+    )
+    st.code("\n".join(str(s.root) for s in project.collection.sources), None, wrap_lines=True)
+    plain("4. Import the JSON file. Most browsers cannot show RAW, TIFF, PGM or HEIC images.")
+
+
+def _copies(project: Project, album: Album) -> None:
+    section("Keep and reject folders", "Copies, each with its RAW file and its sidecars.")
     rejects = st.toggle("Copy the rejects too", value=True)
-    typed = path_form("copy", "A new folder", "Copy", f"~/{file_stem(project)}-sorted")
+    ratings = st.toggle("Write star ratings beside the copies", value=True)
+    overrule = st.session_state.get("overrule", False)
+    typed = path_form("copy", "A new folder", "Copy", f"~/{exporting.file_stem(project)}-sorted")
+
+    def copy(progress: Progress) -> Report:
+        folder, verdicts = typed_path(typed or ""), album.verdicts()
+        project.find_renamed(progress)
+        return copy_sorted(album.collection, verdicts, folder, rejects, ratings, overrule, progress)
+
     if typed is not None:
-        copy = partial(copy_sorted, project.collection, verdicts)
-        start_job("copy", lambda progress: copy(typed_path(typed), rejects, progress))
-    if copied := finished_job("copy"):
-        counts = f"{counted(copied.kept, 'keeper')} and {counted(copied.rejected, 'reject')}"
-        notice(f"Copied {counts} to {copied.folder}", "success")
-        if copied.missing:
-            missing = counted(copied.missing, "original")
-            notice(f"{missing} could not be found. Relink them on the Photos page.", "warning")
+        start_job("copy", copy)
+    if report := finished_job("copy"):
+        counts = f"{counted(report.kept, 'keeper')} and {counted(report.rejected, 'reject')}"
+        notice(f"Copied {counts} to {report.folder}", "success")
+        _problems(report)
+
+
+def _ratings(project: Project, album: Album) -> None:
+    section(
+        "Star ratings",
+        "In XMP sidecars: five stars for your picks, four for the model's, and a rejection for "
+        "each that you rejected here. Everything else in a sidecar is kept.",
+    )
+    overrule = st.toggle("Replace ratings given in other programs", key="overrule")
+
+    def rate(progress: Progress) -> Report:
+        project.find_renamed(progress)
+        return rate_originals(album.collection, album.verdicts(), overrule, progress)
+
+    if st.button("Write ratings beside the originals", icon=":material/star:"):
+        start_job("rate", rate)
+    if report := finished_job("rate"):
+        rated = f"{counted(report.kept, 'keeper')} and {counted(report.rejected, 'reject')}"
+        notice(f"Rated {rated}. The photographs themselves are unchanged.", "success")
+        _problems(report)
+
+
+def _problems(report: Report) -> None:
+    if report.missing:
+        missing_notice(report.missing, "could not be found, and can be relinked on Photos")
+    for cause, names in report.unrated.items():
+        notice(f"No rating was written to {listed(names)}: {cause}.", "warning")

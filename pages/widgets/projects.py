@@ -1,26 +1,26 @@
-"""Switch between projects, export one, and open another."""
+"""Switch between projects and their questions; rename, delete, export and open one."""
 
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.storage.bundle import SUFFIX
-from subsetlab.core.workflows import project_export
-from subsetlab.core.workflows.adding import typed_path
-from subsetlab.core.workflows.locating import projects_by_title
-from subsetlab.core.workflows.project import MAX_TITLE, Project
-from subsetlab.pages.widgets.background import finished_job, start_job
+from subsetlab.core.workflows import exporting
+from subsetlab.core.workflows.importing import typed_path
+from subsetlab.core.workflows.project import MAX_PROMPT, MAX_TITLE, Project
+from subsetlab.core.workflows.wording import counted
+from subsetlab.core.workflows.workspace import project_titles
+from subsetlab.pages.widgets.background import finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import cmu_button
-from subsetlab.pages.widgets.paths import path_form
+from subsetlab.pages.widgets.exports import download, missing_notice
 from subsetlab.pages.widgets.session import current_workspace, switch_project
-from subsetlab.pages.widgets.text import action, notice, section
+from subsetlab.pages.widgets.text import action, errors_shown, flash, notice, plain, section
 
 
-def projects_panel(project: Project) -> None:
-    with st.container(border=True):
-        _switch(project)
-    with st.container(border=True):
-        _export(project)
+def projects_panel(project: Project, missing: list[str]) -> None:
+    for card in (_switch, _questions, partial(_export, missing=missing)):
+        with st.container(border=True):
+            card(project)
     with st.container(border=True):
         _open()
 
@@ -28,32 +28,81 @@ def projects_panel(project: Project) -> None:
 def _switch(project: Project) -> None:
     section("Projects", "Each has its own images, examples and model.")
     state, workspace = st.session_state, current_workspace()
-    folders = projects_by_title({project.folder: project.title})
-    shown = next(title for title, folder in folders.items() if folder == project.folder)
-    # Keyed by what they show, so that a value left over from another project is never applied.
-    view = hash((shown, *folders))
-    chosen, title = f"chosen.{view}", f"title.{view}"
-    switch = action(lambda: switch_project(folders[state[chosen]]))
-    st.selectbox("Open project", folders, list(folders).index(shown), key=chosen, on_change=switch)
-    rename = action(lambda: project.rename(state[title]))
-    st.text_input("Its name", project.title, key=title, max_chars=MAX_TITLE, on_change=rename)
+    titles = project_titles(project.home)
+    _chooser("Open project", titles, project.home)
+    # Keyed by what it shows, so that a name left over from another project is never applied.
+    title = f"title.{hash((project.home, project.title))}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        rename = action(lambda: workspace.rename(project, state[title]))
+        st.text_input("Rename it", project.title, key=title, max_chars=MAX_TITLE, on_change=rename)
+        if st.button("Delete project", icon=":material/delete:"):
+            _delete(project, whole=True)
     with st.container(horizontal=True, gap="xsmall"):
         for kind, label in (("drawn", "Drawn faces"), ("blocks", "Drawn blocks")):
             st.button(label, on_click=action(lambda k: switch_project(workspace.built_in(k)), kind))
         cmu_button()
 
 
-def _export(project: Project) -> None:
+def _chooser(label: str, titles: dict[Path, str], current: Path) -> None:
+    folders = {title: folder for folder, title in titles.items()}
+    key = f"{label}.{hash((current, *folders))}"
+    switch = action(lambda: switch_project(folders[st.session_state[key]]))
+    st.selectbox(label, folders, list(titles).index(current), key=key, on_change=switch)
+
+
+def _questions(project: Project) -> None:
+    section("Questions", "Ask several of the same images. Each has its own model and keepers.")
+    if len(questions := project.questions()) > 1:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            _chooser("Open question", questions, project.folder)
+            if project.folder != project.home and st.button("Delete question"):
+                _delete(project, whole=False)
+
+    def ask() -> None:
+        switch_project(current_workspace().add_question(project, st.session_state["question"]))
+
+    with (
+        st.form("ask", clear_on_submit=True, border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        st.text_input(
+            "Another question", key="question", max_chars=MAX_PROMPT, placeholder="For the calendar"
+        )
+        st.form_submit_button("Ask", on_click=action(ask))
+
+
+@st.dialog("Delete for good?")
+def _delete(project: Project, whole: bool) -> None:
+    if whole:
+        plain(f"“{project.title}” goes, with the examples and keepers of all its questions.")
+        plain("Your originals stay where they are.")
+        if copies := [s.title for s in project.collection.sources if project.holds_copies(s)]:
+            notice(f"The project's own copies go too: {', '.join(copies)}.", "warning")
+    else:
+        grids = counted(len(project.journal.answered()), "grid")
+        plain(f"This question goes, with its {grids}. The images and the other questions stay.")
+    with st.container(horizontal=True), errors_shown():
+        if st.button("Cancel"):
+            st.rerun()
+        if st.button("Delete", type="primary"):
+            news = f"Deleted “{project.title}”." if whole else "Deleted the question."
+            switch_project(current_workspace().delete(project.home if whole else project.folder))
+            flash(news, "success")
+            st.rerun()
+
+
+def _export(project: Project, missing: list[str]) -> None:
     section("Take it to another machine", "One file, with every example and its history.")
     originals = st.toggle("Include the originals", value=True, help="Thumbnails always go along.")
-    name = f"{project_export.file_stem(project)}{SUFFIX}"
-    if project_export.fits_a_download(project, originals):
-        content = partial(project_export.project_bytes, project, originals)
-        st.download_button("Export the project", content, name, icon=":material/download:")
+    if originals and missing:
+        missing_notice(missing, "will be left out, unless relinked first")
+    name = exporting.export_name(project)
+    if exporting.fits_a_download(project, originals):
+        download("Export the project", partial(exporting.project_bytes, project, originals), name)
     elif (typed := path_form("export", "Save as", "Export", f"~/{name}")) is not None:
         start_job(
             "export",
-            lambda progress: project_export.save_project(
+            lambda progress: exporting.save_project(
                 project, typed_path(typed), originals, progress
             ),
         )
@@ -62,7 +111,7 @@ def _export(project: Project) -> None:
 
 
 def _open() -> None:
-    section("Open a project", f"An exported {SUFFIX} file, or a project's folder.")
+    section("Open a project", "An exported .subsetlab file, or a project's folder.")
     workspace = current_workspace()
 
     def uploaded() -> None:
@@ -74,4 +123,5 @@ def _open() -> None:
     st.file_uploader("Or drop an exported project", key="bundle", on_change=uploaded)
     if folder := finished_job("open"):
         switch_project(folder)
+        flash(f"Opened “{workspace.project(folder).title}”. No other project changed.", "success")
         st.rerun()

@@ -28,6 +28,51 @@ def upload(page, label, files):
     )
 
 
+def cards(page):
+    return page.get_by_role("listitem").filter(has=page.get_by_role("button", name="Pin"))
+
+
+def press(page, photo, button):
+    photo.get_by_role("button", name=button).click()
+    expect(page.locator(".album")).to_have_attribute("aria-busy", "false")
+
+
+def tally(page, kept):
+    expect(page.get_by_text(f"Keeping {kept} of 60")).to_be_visible()
+    settle(page)
+
+
+def choose_an_album(page):
+    tally(page, 20)
+    press(page, cards(page).first, "Reject")
+    tally(page, 19)
+    page.get_by_role("tab", name="Left out").click()
+    expect(cards(page).first).to_contain_text("Rejected")
+    press(page, cards(page).nth(1), "Pin")
+    page.get_by_role("button", name="Page 2").click()
+    expect(cards(page)).to_have_count(10)
+    press(page, cards(page).first, "Pin")
+    tally(page, 21)
+    for kept in (20, 19):
+        page.get_by_role("button", name="Undo").click()
+        tally(page, kept)
+
+    page.get_by_role("tab", name="Album").click()
+    page.get_by_role("spinbutton", name="Budget").fill("14")
+    page.keyboard.press("Enter")
+    tally(page, 14)
+    press(page, cards(page).first, "Compare")
+    dialog = page.get_by_role("dialog", name="Compare")
+    dialog.get_by_role("button", name="100%").click()
+    pictures = dialog.locator(".view img")
+    expect(pictures).to_have_count(2)
+    expect(pictures.last).to_have_css("width", "64px")
+    page.keyboard.press("Escape")
+    expect(pictures).to_have_count(0)
+    page.get_by_role("button", name="Another round").click()
+    tally(page, 7)
+
+
 def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
     photos = make_photos(tmp_path / "my **photos** <i>")
     (photos / "broken.jpg").write_bytes(b"\xff\xd8\xff nothing")
@@ -49,22 +94,18 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
 
         moved = photos.rename(tmp_path / "moved")
         page.goto(f"{server.url}/photos")
+        expect(page.get_by_text("60 originals will be left out")).to_contain_text("blue-11.png")
         submit_path(page, "Where is the folder now?", moved)
-        expect(page.get_by_text("60 images from moved.")).to_be_visible()
+        expect(page.get_by_text("cannot be found")).to_have_count(0)
+        expect(page.get_by_role("textbox", name="Rename it")).to_have_value("my **photos** <i>")
         bundle = download(page, "Export the project")
 
         page.goto(f"{server.url}/keepers")
-        expect(page.get_by_text("Keeping 20 of 60")).to_be_visible()
-        grid.tiles.first.click()
-        grid.button("Save").click()
-        expect(page.get_by_text("Keeping 19 of 60")).to_be_visible()
-        page.get_by_role("spinbutton", name="Budget").fill("7")
-        page.keyboard.press("Enter")
-        expect(page.get_by_text("Keeping 7 of 60")).to_be_visible()
+        choose_an_album(page)
         page.get_by_role("tab", name="Export").click()
         submit_path(page, "A new folder", tmp_path / "sorted")
         expect(page.get_by_text("Copied 7 keepers and 53 rejects")).to_be_visible()
-        assert [is_red(p.name) for p in (tmp_path / "sorted/keep").rglob("*.png")] == [True] * 7
+        assert len(list((tmp_path / "sorted/keep").rglob("*.xmp"))) == 7
         pair = [moved / "blue-2.png", moved / "red-3.png"]
         assert load_model(download(page, "Model")).predict([pair])[0].tolist() == [1]
         tables = {name: download(page, f"{name} CSV") for name in ("Features", "Choices")}
@@ -90,10 +131,21 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
         upload(page, "Or drop files", list(make_photos(tmp_path / "more", 2, start=70).iterdir()))
         page.get_by_role("button", name="Add 2 files").click()
         expect(page.get_by_text("62 images from moved, Dropped files")).to_be_visible()
-        for title, contents_line in (("Drawn faces", "640 images"), ("moved", "62 images")):
+        for title, contents_line in (("Drawn faces", "640 images"), ("photos", "62 images")):
             page.get_by_role("combobox", name="Open project").click()
             page.get_by_role("option", name=title).click()
             expect(page.get_by_text(contents_line)).to_be_visible()
-        page.get_by_role("link", name="Label").click()
-        expect(page.get_by_text("3 grids done")).to_be_visible()
+        page.get_by_role("button", name="Remove").last.click()
+        page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+        expect(page.get_by_text("60 images from moved.")).to_be_visible()
+        second_tab = open_page(browser, server.url)
+        expect(second_tab.get_by_text("3 grids done")).to_be_visible()
+        submit_path(page, "Another question", "The blue ones")
+        page.get_by_role("button", name="Delete question").wait_for()
+        page.get_by_role("button", name="Delete project").click()
+        page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+        expect(page.get_by_text("640 images")).to_be_visible()
+        second_tab.get_by_role("link", name="History").click()
+        settle(second_tab)
+        assert [path.name for path in (server.home / "projects").iterdir()] == ["drawn"]
         assert "Traceback" not in server.log

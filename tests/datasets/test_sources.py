@@ -30,9 +30,25 @@ def test_a_messy_folder(folder):
     others = {"notes.txt": b"BMW P1 2 3", "a.xmp": b"<x/>", "a.NEF": b"II*\0", "clip.MOV": b"x"}
     write_files(folder, dict.fromkeys(wanted[::-1] + litter, PNG) | others | {"more.zip": b"PK"})
     names, rejected = listed(folder)
-    assert names == wanted
-    assert set(rejected) == {"a.NEF", "clip.MOV", "more.zip"}
-    assert "RAW" in rejected["a.NEF"]
+    assert names == ["a.NEF", *wanted]
+    assert set(rejected) == {"clip.MOV", "more.zip"}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_previews_and_recycle_bins_are_left_out_and_placeholders_named(folder, packed):
+    library = "Photos Library.photoslibrary"
+    wanted = ["beach.jpg", "Old.aplibrary/Masters/b.jpg", f"{library}/originals/A/A1.jpeg"]
+    litter = [
+        f"{library}/resources/derivatives/A/A1_1_105_c.jpeg", "Old.aplibrary/Previews/b.jpg",
+        "@Recycle/a.jpg", "#recycle/a.jpg", "Trip Previews.lrdata/0/a.jpg", "beach.ARW",
+    ]  # fmt: skip
+    files = dict.fromkeys([*wanted, *litter], PNG) | {"a/.sunset.jpg.icloud": b"", "slide.czi": b""}
+    files["beach.xmp"] = b"<x/>"
+    write_files(folder, {"all.zip": zipped(files)} if packed else files)
+    names, rejected = listed(folder)
+    assert (names, set(rejected)) == (wanted, {"a/sunset.jpg", "slide.czi"})
+    assert "iCloud" in rejected["a/sunset.jpg"] and "microscope" in rejected["slide.czi"]
+    assert len(list(folder.parent.rglob("beach.*"))) == 3
 
 
 def test_a_broken_file_is_reported_and_the_rest_load(folder):

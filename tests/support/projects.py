@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from subsetlab.core.workflows.keepers import Album
 from subsetlab.core.workflows.workspace import set_up
 
 COLOURS = {"red": (220, 40, 40), "green": (40, 180, 60), "blue": (40, 70, 220)}
@@ -48,6 +49,15 @@ def label(labeller, grids=1, likes=is_red):
         positions = [at for at, name in enumerate(names) if likes(name)]
         assert labeller.submit(grid.token, positions, 1500, True) == "stored"
     return grid
+
+
+def album_of(project):
+    return Album(project, project.labeller.model(wait=True))
+
+
+def names_of(album, items=None):
+    """By default, of the keepers in time order."""
+    return [album.collection.items[at].name for at in (album.keepers() if items is None else items)]
 
 
 def contents(folder):

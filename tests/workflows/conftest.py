@@ -1,6 +1,6 @@
 import pytest
 
-from support.projects import make_photos, ready_project
+from support.projects import label, make_photos, ready_project
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +18,9 @@ def project(tmp_path, photos):
     project = ready_project(tmp_path / "project", photos)
     yield project
     project.close()
+
+
+@pytest.fixture
+def labelled(project):
+    label(project.labeller, 3)
+    return project

@@ -3,16 +3,16 @@ import os
 import shutil
 import sqlite3
 import zipfile
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows import keepers, locating
+from subsetlab.core.workflows import keepers, workspace
+from subsetlab.core.workflows.exporting import project_bytes, save_project
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.project_export import project_bytes, save_project
 from support.data import ROOT
 from support.projects import label, ready_project
 
@@ -39,7 +39,7 @@ def test_an_export_opens_on_another_machine(project, photos, tmp_path, monkeypat
     assert os.fsencode(tmp_path) not in bundle.read_bytes()
     shutil.rmtree(photos)
     monkeypatch.setenv("SUBSETLAB_CACHE", str(tmp_path / "another cache"))
-    there = ready_project(locating.project_folder(bundle))
+    there = ready_project(workspace.project_folder(bundle))
     assert (there.labeller.current(), there.title) == (shown, "photos")
     assert there.journal.events() == project.journal.events()
     assert there.collection.items == project.collection.items
@@ -60,7 +60,7 @@ def test_a_bundle_writes_nothing_outside_its_folder(project, tmp_path):
     (tmp_path / "b").write_bytes(
         rewritten(project_bytes(project, False), lambda m: m.update(stray))
     )
-    assert locating.is_project(locating.project_folder(tmp_path / "b"))
+    assert workspace.is_project(workspace.project_folder(tmp_path / "b"))
     assert list(tmp_path.rglob("stray.png")) == []
 
 
@@ -81,8 +81,8 @@ def test_a_newer_or_prying_bundle_is_refused(project, tmp_path, statement, cause
 
     (tmp_path / "b").write_bytes(rewritten(project_bytes(project, False), change))
     with pytest.raises(InputError, match=cause):
-        locating.project_folder(tmp_path / "b")
-    assert list(locating.projects_home().iterdir()) == []
+        workspace.project_folder(tmp_path / "b")
+    assert list(workspace.projects_home().iterdir()) == []
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -99,14 +99,19 @@ def test_a_damaged_bundle_opens_or_is_refused_clearly(tmp_path, share, noise, wh
     (tmp_path / "b").write_bytes(
         rewritten(content, spoil_database) if where == "db" else spoil(content)
     )
-    with suppress(InputError), closing(Project(locating.project_folder(tmp_path / "b"))) as project:
-        assert len(project.collection.items) == 18
-        assert len(project.journal.grids()) > 0
-    assert not list(locating.projects_home().glob(".opening-*"))
+    try:
+        folder = workspace.project_folder(tmp_path / "b")
+    except InputError as error:
+        assert str(tmp_path / "home") not in str(error)
+    else:
+        with closing(Project(folder)) as project:
+            assert len(project.collection.items) == 18
+            assert len(project.journal.grids()) > 0
+    assert not list(workspace.projects_home().glob(".opening-*"))
 
 
 def test_a_project_of_format_1_opens_whole():
-    project = ready_project(locating.project_folder(FIXTURES / "project-v1.subsetlab"))
+    project = ready_project(workspace.project_folder(FIXTURES / "project-v1.subsetlab"))
     grids, items = project.journal.grids(), project.collection.items
     assert [grid.state for grid in grids] == [
         "archived", "answered", "deleted", "answered", "skipped", "answered", "open",
@@ -114,8 +119,8 @@ def test_a_project_of_format_1_opens_whole():
     assert project.journal.settings().looking_for == "the red ones, «rouge» 赤"
     for grid in project.journal.answered():
         assert grid.picked == {item for item in grid.deal.items if "red" in items[item].name}
-    assert grids[-1].deal.setup.speaker == "svmos"
-    assert keepers.culling(project.journal).budget == 4
+    assert grids[-1].deal.setup.model == "svmos"
+    assert keepers.culling(project).budget == 4
     assert len(keepers.reviewed(project.journal)) == 1
     assert len(project.collection.catalog.originals()) == 18
     assert [name for name, _ in project.collection.catalog.refused()] == ["broken.jpg"]

@@ -1,139 +1,183 @@
-import csv
-import io
-import json
-from urllib.parse import unquote
+from datetime import datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageEnhance
+from PIL import ExifTags, Image, ImageEnhance, ImageFilter
 
-from subsetlab import load_model
-from subsetlab.core.errors import InputError
-from subsetlab.core.images import likeness
-from subsetlab.core.workflows import exporting, keepers
-from subsetlab.core.workflows.copying import copy_sorted
-from subsetlab.core.workflows.fitting import fit_tables
-from subsetlab.core.workflows.keepers import Culling, Verdict
-from support.projects import contents, is_red, label, picture, ready_project
+from subsetlab.core.features import quality
+from subsetlab.core.learners.album import best_set, find_bursts, themes, unit
+from subsetlab.core.workflows import keepers
+from support.projects import album_of, is_red, label, names_of, picture, ready_project
+
+NO_TIMES, NO_PINS = np.full(60, np.nan), np.array([], dtype=int)
 
 
-def verdicts_of(project):
-    return keepers.verdicts(project.labeller, project.labeller.model())
+def textured(seed, colour="red"):
+    """A scene with fine detail, so that it can be blurred."""
+    coarse = np.asarray(picture(seed, colour).resize((320, 240)), dtype=float)
+    grain = np.random.default_rng(seed).normal(0, 12, (240, 320, 1))
+    return Image.fromarray((coarse + grain).clip(0, 255).astype(np.uint8))
 
 
-def kept_names(project):
-    return {project.collection.items[v.item].name for v in verdicts_of(project) if v.keep}
-
-
-def rows_of(content):
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+def save_taken(image, path, seconds):
+    exif, taken = Image.Exif(), datetime(2025, 6, 1) + timedelta(seconds=seconds)
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+    image.save(path, quality=92, exif=exif)
 
 
 @pytest.fixture
-def labelled(project):
-    label(project.labeller, 3)
-    return project
+def bursts(labelled, photos):
+    """Six red scenes that no grid has shown, each taken three times, the last scene first."""
+    for scene in range(6):
+        sharp = textured(700 + scene)
+        frames = {
+            "blurred": sharp.filter(ImageFilter.GaussianBlur(1.2)),
+            "sharp": sharp,
+            "small": sharp.resize((160, 120)),
+        }
+        for second, (kind, frame) in enumerate(frames.items()):
+            save_taken(frame, photos / f"red-s{scene}-{kind}.jpg", 3600 * (9 - scene) + second)
+    labelled.rescan()
+    labelled.collection.wait()
+    return labelled
+
+
+def item_named(project, name):
+    return next(item.id for item in project.collection.items if item.name == name)
 
 
 def test_the_collection_is_sorted_best_first_and_says_who_decided(labelled):
-    verdicts = verdicts_of(labelled)
+    album = album_of(labelled)
+    verdicts = album.verdicts()
     assert [v.score for v in verdicts] == sorted((v.score for v in verdicts), reverse=True)
-    assert kept_names(labelled) == {i.name for i in labelled.collection.items if is_red(i.name)}
+    assert set(names_of(album)) == {i.name for i in labelled.collection.items if is_red(i.name)}
     seen = {item for grid in labelled.journal.answered() for item in grid.deal.items}
     assert {v.item for v in verdicts if v.decided_by == "person"} == seen
 
 
-def test_a_review_is_final_and_survives_a_budget(labelled):
-    verdicts = verdicts_of(labelled)
-    best, worst = verdicts[0], verdicts[-1]
-    keepers.review(labelled.journal, [best, worst], frozenset({worst.item}))
-    keepers.change_culling(labelled.journal, Culling(budget=5))
-    kept = {v.item for v in verdicts_of(labelled) if v.keep}
-    assert (len(kept), worst.item in kept, best.item in kept) == (5, True, False)
+def test_the_sharp_frame_of_each_burst_is_kept_in_time_order(bursts):
+    album = album_of(bursts)
+    assert names_of(album)[:7] == [*(f"red-s{n}-sharp.jpg" for n in range(5, -1, -1)), "red-0.png"]
+    first = album.keepers()[0]
+    rivals = album.rivals(first, 10)
+    assert names_of(album, rivals[:2]) == ["red-s5-blurred.jpg", "red-s5-small.jpg"]
+    assert [album.verdict(rival).twin == first for rival in rivals] == [True] * 2 + [False] * 3
+    keepers.change_culling(bursts, near_copies=True)
+    assert len(album_of(bursts).keepers()) == 20 + 18
 
 
-def test_one_of_a_burst_is_kept(tmp_path, photos):
-    frame = picture(777, "red").resize((640, 480))
-    for number in range(4):
-        shifted = frame.crop((5 * number, 3 * number, 610 + 5 * number, 460 + 3 * number))
-        ImageEnhance.Brightness(shifted).enhance(1 - number / 40).save(
-            photos / f"red-b{number}.jpg"
-        )
-    project = ready_project(tmp_path / "bursts", photos)
-    label(project.labeller, 3)
-    everything = kept_names(project)
-    keepers.change_culling(project.journal, Culling(grouping="bursts"))
-    dropped = everything - kept_names(project)
-    assert [name[:5] for name in dropped] == ["red-b"] * 3
-    assert [len(group) for group in keepers.bursts(verdicts_of(project))] == [4]
+def test_a_frame_preferred_side_by_side_beats_the_sharper(bursts):
+    frames = [item_named(bursts, f"red-s0-{kind}.jpg") for kind in ("blurred", "sharp", "small")]
+    bursts.labeller.plan = lambda number: [*frames, 0, 1, 2]
+    bursts.journal.withdraw()
+    label(bursts.labeller, likes=lambda name: "blurred" in name)
+    assert [n for n in names_of(album_of(bursts)) if "s0" in n] == ["red-s0-blurred.jpg"]
 
 
-def test_a_slow_pan_does_not_chain_into_one_group():
-    angles = np.linspace(0, np.pi / 2, 1200)
-    signatures = np.column_stack([np.cos(angles), np.sin(angles)])
-    leaders = likeness.group(signatures, 0.95)
-    assert len(set(leaders)) == 5
-    assert (np.sum(signatures * signatures[leaders], axis=1) >= 0.95).all()
+def test_a_pinned_rival_takes_the_place_and_a_rejected_keeper_takes_its_burst(bursts):
+    album_of(bursts).review(item_named(bursts, "red-s1-blurred.jpg"), "pin")
+    album_of(bursts).review(item_named(bursts, "red-s2-sharp.jpg"), "reject")
+    album_of(bursts).review(item_named(bursts, "red-s3-blurred.jpg"), "reject")
+    kept = [name for name in names_of(album_of(bursts)) if name[4:6] in ("s1", "s2", "s3")]
+    assert kept == ["red-s3-sharp.jpg", "red-s1-blurred.jpg"]
+    album_of(bursts).review(item_named(bursts, "red-s2-small.jpg"), "clear")
+    assert "red-s2-sharp.jpg" in names_of(album_of(bursts))
 
 
-@given(
-    st.lists(st.tuples(st.booleans(), st.none() | st.booleans(), st.integers(0, 5)), max_size=20),
-    st.none() | st.integers(1, 8),
-)
-def test_budget_groups_and_a_person_s_no_always_hold(images, budget):
-    verdicts = [Verdict(at, -at, model, person) for at, (model, person, _) in enumerate(images)]
-    groups = {at: group for at, (*_, group) in enumerate(images)}
-    kept = [verdict for verdict in keepers.decide(verdicts, {}, groups, budget) if verdict.keep]
-    assert len({groups[verdict.item] for verdict in kept}) == len(kept)
-    assert all(verdict.person_pick is not False for verdict in kept)
-    if budget:
-        assert len(kept) == min(budget, len({g for _, person, g in images if person is not False}))
+def test_pins_and_rejections_refill_the_budget_and_can_be_undone(labelled):
+    keepers.change_culling(labelled, budget=5)
+    first = album_of(labelled)
+    best, worst = first.keepers(by_time=False)[0], first.left_out()[-1]
+    first.review(best, "reject")
+    first.review(worst, "pin")
+    kept = album_of(labelled).keepers()
+    assert (len(kept), worst in kept, best in kept) == (5, True, False)
+    assert album_of(labelled).left_out()[0] == best
+    for _ in range(3):
+        keepers.undo(labelled.journal)
+    assert album_of(labelled).keepers() == first.keepers()
 
 
-def test_copies_tell_the_person_s_picks_from_the_model_s(labelled, photos, tmp_path):
-    before, out = contents(photos), tmp_path / "sorted"
-    copied = copy_sorted(labelled.collection, verdicts_of(labelled), out)
-    assert (copied.kept, copied.rejected, copied.missing) == (20, 40, 0)
-    for row in rows_of((out / "verdicts.csv").read_bytes()):
-        pile = "keep" if row["keep"] == "1" else "reject"
-        who = {"person": "by-you", "model": "by-model"}[row["decided_by"]]
-        assert (out / pile / who / row["item"]).read_bytes() == (photos / row["item"]).read_bytes()
-    for taken in (out, photos / "inside"):
-        with pytest.raises(InputError, match="Choose a"):
-            copy_sorted(labelled.collection, verdicts_of(labelled), taken)
-    assert contents(photos) == before
+def test_a_second_round_deals_and_chooses_among_the_keepers(labelled):
+    keepers.change_culling(labelled, budget=16)
+    first = album_of(labelled)
+    first.start_round()
+    assert set(label(labelled.labeller, likes=lambda n: "3" in n).deal.items) < set(first.keepers())
+    second = album_of(labelled).keepers()
+    assert (len(second), set(second) < set(first.keepers())) == (8, True)
+    keepers.end_round(labelled)
+    assert len(album_of(labelled).keepers()) == 16
+    assert not all(map(is_red, names_of(first, labelled.labeller.current().deal.items)))
 
 
-def test_label_studio_gets_annotations_only_from_the_person(labelled):
-    verdicts = verdicts_of(labelled)
-    tasks = json.loads(exporting.label_studio_json(labelled.collection, verdicts, "SVM_OS"))
-    root = exporting.document_root(labelled.collection)
-    for task, verdict in zip(tasks, verdicts, strict=True):
-        assert (root / unquote(task["data"]["image"].partition("?d=")[2])).is_file()
-        assert bool(task["annotations"]) == (verdict.decided_by == "person")
-        choice = task["predictions"][0]["result"][0]["value"]["choices"]
-        assert choice == ["Keep" if is_red(task["data"]["item"]) else "Reject"]
-
-
-def test_names_stay_text_and_the_export_reads_back(tmp_path, photos):
-    for path in list(photos.iterdir()):
-        path.rename(photos / f"=1+{path.name}")
-    project = ready_project(tmp_path / "formulas", photos)
-    label(project.labeller, 3)
-    choices = exporting.choices_csv(project.journal, project.collection.items)
-    verdicts = exporting.verdicts_csv(project.collection, verdicts_of(project))
-    assert all(row["item"].startswith("'=") for row in rows_of(choices) + rows_of(verdicts))
-    features = exporting.features_csv(project.labeller, project.labeller.model())
-    fitted = fit_tables(("f.csv", features), ("c.csv", choices), learner="svmos")
-    assert [trial.example for trial in fitted.trials] == [
-        grid.example for grid in project.journal.answered()
+def test_the_control_runs_from_favourites_to_every_theme():
+    rng, subject = np.random.default_rng(0), np.arange(60) // 12
+    theme = themes(unit(np.eye(5, 40)[subject] + rng.normal(0, 0.12, (60, 40))))
+    utility = -0.5 * subject + rng.normal(0, 0.05, 60)
+    counts = [
+        np.bincount(subject[best_set(utility, theme, NO_TIMES, 10, cost, NO_PINS)], minlength=5)
+        for cost in keepers.VARIETIES.values()
     ]
+    assert (counts[0].tolist(), counts[-1].tolist()) == ([10, 0, 0, 0, 0], [2] * 5)
+    assert counts[2].max() <= 3
 
 
-def test_the_model_taken_home_scores_as_the_app_does(labelled, tmp_path):
-    (tmp_path / "model.npz").write_bytes(exporting.model_file(labelled.labeller.model()))
-    verdicts, paths = verdicts_of(labelled), labelled.collection.catalog.originals()
-    scores = load_model(tmp_path / "model.npz").score_items([paths[v.item] for v in verdicts])
-    assert scores == pytest.approx([verdict.score for verdict in verdicts], abs=1e-4)
+def test_an_album_is_spread_over_the_days():
+    day, theme = np.arange(60) // 15, np.eye(60)
+    times = 86400.0 * day + np.arange(60)
+    assert set(day[best_set(-0.1 * day, theme, NO_TIMES, 8, 3, NO_PINS)]) == {0}
+    assert set(day[best_set(-0.1 * day, theme, times, 8, 3, NO_PINS)]) == {0, 1, 2, 3}
+
+
+@given(st.integers(0, 999), st.integers(1, 25), st.sets(st.integers(0, 19), max_size=6))
+def test_the_budget_the_pins_and_the_rejections_always_hold(seed, budget, pins):
+    rng = np.random.default_rng(seed)
+    utility = np.where(rng.random(20) < 0.3, -np.inf, rng.normal(size=20))
+    arguments = utility, unit(rng.normal(size=(20, 3))), rng.random(20), budget, 3.0
+    chosen = best_set(*arguments, np.array([*pins], dtype=int))
+    allowed = pins.union(np.flatnonzero(np.isfinite(utility)))
+    assert pins <= set(chosen) <= allowed
+    assert len(set(chosen)) == len(chosen) == min(max(budget, len(pins)), len(allowed))
+    unpinned = best_set(*arguments, NO_PINS)
+    assert best_set(*arguments, np.array(unpinned[-1:])) == unpinned
+
+
+def test_a_slow_pan_does_not_chain_into_one_burst():
+    angles = np.linspace(0, np.pi, 600)
+    looks = np.column_stack([np.cos(angles), np.sin(angles)])
+    firsts = find_bursts(looks, np.full(600, np.nan), 0.95)
+    assert np.sum(looks * looks[firsts], axis=1).min() >= 0.8
+    assert len(set(firsts)) == 5
+
+
+@pytest.mark.parametrize(("seconds", "firsts"), [(2, [0, 0]), (600, [0, 1]), (np.nan, [0, 1])])
+def test_frames_taken_within_a_moment_need_be_less_alike(seconds, firsts):
+    looks = unit(np.array([[1.0, 0], [1, 1]]))
+    assert find_bursts(looks, np.array([0, seconds]), 0.75).tolist() == firsts
+
+
+def test_sharpness_falls_with_any_blur_whatever_the_exposure():
+    shaken = ImageFilter.Kernel((5, 5), np.eye(5).ravel())
+    for blur, exposure in product((ImageFilter.GaussianBlur(0.8), shaken), (0.5, 1.0, 1.3)):
+        sharp = quality.describe(ImageEnhance.Brightness(textured(1)).enhance(exposure))
+        blurred = quality.describe(textured(1).filter(blur))
+        assert sharp[quality.SHARPNESS] > blurred[quality.SHARPNESS] + 1
+    white = quality.describe(Image.new("RGB", (1, 1), "white")) / quality.SCALES
+    assert (white[quality.BRIGHTNESS], white[quality.CLIPPED]) == (1, 1)
+
+
+def test_the_model_can_learn_to_like_sharp_pictures(tmp_path):
+    (tmp_path / "mixed").mkdir()
+    for number in range(48):
+        blur = ImageFilter.GaussianBlur(number % 2)
+        name = f"{'blurred' if number % 2 else 'sharp'}-{number}.jpg"
+        textured(number).filter(blur).save(tmp_path / "mixed" / name)
+    project = ready_project(tmp_path / "project", tmp_path / "mixed", features="quality")
+    label(project.labeller, 2, likes=lambda name: "sharp" in name)
+    assert all(
+        verdict.model_pick == ("sharp" in project.collection.items[verdict.item].name)
+        for verdict in album_of(project).verdicts()
+    )

@@ -3,10 +3,12 @@ import shutil
 import zipfile
 
 import pytest
+from PIL import Image
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows import locating
-from subsetlab.core.workflows.adding import typed_path
+from subsetlab.core.images.thumbnails import make_thumbnail
+from subsetlab.core.workflows import workspace
+from subsetlab.core.workflows.importing import typed_path
 from subsetlab.core.workflows.workspace import Workspace, set_up
 from support.projects import contents, label, make_photos, picture, ready_project
 
@@ -38,6 +40,19 @@ def test_a_messy_folder_loads_and_is_left_as_it_was(tmp_path, photos):
     assert contents(photos) == before
 
 
+def test_one_file_that_breaks_the_decoder_is_named_and_the_rest_load(tmp_path, photos, monkeypatch):
+    def decode(path):
+        if path.name == "red-3.png":
+            raise MemoryError
+        return make_thumbnail(path)
+
+    monkeypatch.setattr("subsetlab.core.datasets.sources.make_thumbnail", decode)
+    Image.new("1", (50_000_000, 1)).save(photos / "thread.png")
+    collection = ready_project(tmp_path / "odd", photos).collection
+    assert collection.count == 59
+    assert [name for name, _ in collection.catalog.refused()] == ["red-3.png", "thread.png"]
+
+
 def test_images_added_later_join_without_disturbing_labels(project, photos):
     label(project.labeller, 3)
     items, answered = list(project.collection.items), project.journal.answered()
@@ -61,20 +76,20 @@ def test_one_name_in_two_folders_stays_two_items(project, tmp_path):
 def test_a_moved_folder_is_relinked_by_content(project, photos, tmp_path):
     label(project.labeller, 3)
     items, answered = list(project.collection.items), project.journal.answered()
-    locating.remember(project.folder)
+    workspace.remember(project.folder)
     moved = photos.rename(tmp_path / "elsewhere")
     (moved / "red-0.png").rename(moved / "renamed.png")
     catalog = project.collection.catalog
     assert catalog.originals() == {}
-    assert locating.starting_folder(images=moved) == project.folder
+    assert workspace.starting_folder(images=moved) == project.folder
     project.add_images(moved)
     finish(project)
     assert (project.collection.items, project.journal.answered()) == (items, answered)
     assert set(catalog.originals().values()) == set(moved.iterdir())
-    assert (catalog.duplicates(), len(catalog.sources())) == ([], 1)
-    assert locating.starting_folder(images=moved) == project.folder
+    assert (catalog.duplicates(), len(catalog.sources()), project.title) == ([], 1, "photos")
+    assert workspace.starting_folder(images=moved) == project.folder
     other = make_photos(tmp_path / "other", 20, start=300)
-    assert locating.starting_folder(images=other) != project.folder
+    assert workspace.starting_folder(images=other) != project.folder
 
 
 def test_labelling_goes_on_without_the_originals(project, photos):
@@ -122,13 +137,13 @@ def test_dropped_files_and_zips_stay_inside_the_project(tmp_path):
 def test_a_drop_with_no_image_leaves_no_project():
     with pytest.raises(InputError, match="No images"):
         Workspace().add_uploads([("notes.txt", b"hello")], None)
-    assert locating.projects_by_title({}) == {}
+    assert workspace.project_titles() == {}
 
 
 def test_projects_with_one_title_can_be_told_apart():
     folders = {Workspace().add_uploads([("a.png", encoded(seed))], None) for seed in (1, 2)}
-    titled = locating.projects_by_title({})
-    assert (list(titled), set(titled.values())) == (["Dropped files", "Dropped files (2)"], folders)
+    titled = workspace.project_titles()
+    assert (list(titled.values()), set(titled)) == (["Dropped files", "Dropped files (2)"], folders)
 
 
 @pytest.mark.parametrize("form", ["{}", "  {} ", '"{}"', "'{}'", "file://{}", "{}/"])
