@@ -1,76 +1,104 @@
-"""DINOv2 images per second: our NumPy forward pass against PyTorch's, on the same threads.
+"""12-megapixel JPEGs to DINOv2 features on two threads: `embed` against PyTorch with transformers.
 
-Needs ``pip install torch transformers``. Both sides start from the same 224×224 crops and end
-at class tokens. Each tries every batch size, then the two best are timed in turn.
+Needs ``pip install torch transformers``. The files are OASIS photographs, enlarged to 4032×3024
+and given a sensor's grain, so that they weigh what a phone's do. PyTorch runs in two ways: as its
+documentation shows, and with each thread taking whole batches, so that decoding uses both.
 """
 
+import os
 import sys
+import tarfile
+import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
-from common import print_table
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from common import print_table, real_data
+from PIL import Image
 
-from subsetlab.core.features import dinov2
-from subsetlab.core.features.threads import MAX_THREADS, map_batches
+from subsetlab import embed
+from subsetlab.core.features.dinov2 import REPOSITORY, REVISION
 
 try:
     import torch
-    from transformers import Dinov2Model
+    from transformers import BitImageProcessorPil, Dinov2Model
 except ImportError:
     print("Skipped: the comparison needs `pip install torch transformers`.")
     sys.exit(0)
 
-TARGET = 0.8
-BATCH_SIZES = (1, 2, 4, 8, 16)
-ROUNDS = 3
-
-Forward = Callable[[list[np.ndarray]], np.ndarray]
+THREADS, PHOTOS, BATCH, ROUNDS = 2, 24, 4, 5
+SIZE = 4032, 3024
 
 
-def ours(batches: list[np.ndarray]) -> np.ndarray:
-    return np.vstack(list(map_batches(dinov2.network().class_tokens, batches)))
+def write_photos(folder: Path) -> list[Path]:
+    grain = np.random.default_rng(0).normal(0, 6, (*SIZE[::-1], 1)).astype(np.int16)
+    paths = [folder / f"{index}.jpg" for index in range(PHOTOS)]
+    with tarfile.open(real_data("oasis.tar.gz")) as archive:
+        members = [member for member in archive if member.name.endswith(".jpg")]
+        for path, member in zip(paths, members[:: len(members) // PHOTOS], strict=False):
+            large = Image.open(archive.extractfile(member)).convert("RGB").resize(SIZE)
+            Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(path, quality=92)
+    return paths
 
 
-def pytorch(model: Dinov2Model, batches: list[np.ndarray]) -> np.ndarray:
-    mean, deviation = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-    with torch.inference_mode():
-        inputs = ((torch.from_numpy(batch) / 255 - mean) / deviation for batch in batches)
-        return np.vstack([model(batch.permute(0, 3, 1, 2)).pooler_output for batch in inputs])
+def sides(paths: list[Path]) -> dict[str, Callable[[], np.ndarray]]:
+    processor = BitImageProcessorPil.from_pretrained(REPOSITORY, revision=REVISION)
+    model = Dinov2Model.from_pretrained(REPOSITORY, revision=REVISION).eval()
+    batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+
+    def forward(batch: list[Path]) -> np.ndarray:
+        inputs = processor(images=[*map(Image.open, batch)], return_tensors="pt")
+        with torch.inference_mode():
+            return model(**inputs).pooler_output.numpy()
+
+    def documented() -> np.ndarray:
+        torch.set_num_threads(THREADS)
+        return np.vstack([*map(forward, batches)])
+
+    def threaded() -> np.ndarray:
+        with ThreadPoolExecutor(THREADS, initializer=torch.set_num_threads, initargs=[1]) as pool:
+            return np.vstack([*pool.map(forward, batches)])
+
+    def ours(exact: bool) -> np.ndarray:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ.update(SUBSETLAB_CACHE=cache, OMP_NUM_THREADS=str(THREADS))
+            return embed(paths, exact=exact)
+
+    return {
+        "PyTorch, as documented": documented,
+        "PyTorch, a batch per thread": threaded,
+        "`embed(exact=True)`": lambda: ours(exact=True),
+        "`embed`": lambda: ours(exact=False),
+    }
 
 
-def rate(forward: Forward, crops: np.ndarray, batch_size: int) -> float:
+def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
-    forward(np.split(crops, len(crops) // batch_size))
-    return len(crops) / (time.perf_counter() - start)
+    work()
+    return time.perf_counter() - start
 
 
-def compare(sides: list[Forward], threads: int) -> list[object]:
-    shape = (max(BATCH_SIZES) * threads, dinov2.CROP_SIDE, dinov2.CROP_SIDE, 3)
-    crops = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
-    torch.set_num_threads(threads)
-    with threadpool_limits(threads, user_api="blas"):
-        # This warms both up, too.
-        np.testing.assert_allclose(*(side([crops[:1], crops[1:2]]) for side in sides), atol=1e-2)
-        best = [max(BATCH_SIZES, key=partial(rate, side, crops)) for side in sides]
-        rounds = [
-            [rate(side, crops, size) for side, size in zip(sides, best, strict=True)]
-            for _ in range(ROUNDS)
-        ]
-    rates = np.median(rounds, axis=0)
-    cells = [f"{value:.1f} (batch {size})" for value, size in zip(rates, best, strict=True)]
-    return [threads, *cells, f"{rates[0] / rates[1]:.2f}×", f"≥ {TARGET}×"]
-
-
-def main() -> None:
-    sides = [ours, partial(pytorch, Dinov2Model.from_pretrained(dinov2.REPOSITORY).eval())]
-    counts = sorted({1, min(cpu_count(), MAX_THREADS)})
-    header = ["threads", "ours, images/s", f"PyTorch {torch.__version__}", "ratio", "target"]
-    print_table(header, [compare(sides, threads) for threads in counts])
+def main(folder: Path) -> None:
+    paths = write_photos(folder)
+    ways = sides(paths)
+    features = torch.from_numpy(np.stack([way() for way in ways.values()]))  # and a warm-up
+    cosines = torch.cosine_similarity(features, features[:1], dim=2)
+    rounds = [[seconds(way) for way in ways.values()] for _ in range(ROUNDS)]
+    rates = PHOTOS / np.median(rounds, axis=0)
+    megabytes = np.mean([path.stat().st_size for path in paths]) / 1e6
+    print(f"{PHOTOS} files of {megabytes:.1f} MB; PyTorch {torch.__version__}\n")
+    print_table(
+        ["way", "photos/s", "against the first", "against the second", "mean cosine", "lowest"],
+        (
+            [name, f"{rate:.1f}", *(f"{rate / peer:.2f}×" for peer in rates[:2]),
+             f"{cosine.mean():.4f}", f"{cosine.min():.4f}"]
+            for name, rate, cosine in zip(ways, rates, cosines, strict=True)
+        ),
+    )  # fmt: skip
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -36,8 +36,26 @@ class FeatureCache:
 
     def get(self, kind: str | FeatureKind, digests: Iterable[str]) -> dict[str, FloatArray]:
         """The vectors that are cached, of those asked for."""
-        kind = feature_kind(kind)
-        path, wanted, found = self._path(kind), list(digests), {}
+        kind, wanted = feature_kind(kind), list(digests)
+        found = self._read(kind.exact, wanted) if kind.exact else {}
+        return found | self._read(kind, [digest for digest in wanted if digest not in found])
+
+    def put(self, kind: str | FeatureKind, vectors: Mapping[str, FloatArray]) -> None:
+        path = self._path(feature_kind(kind))
+        blobs = {key: np.asarray(vector, _STORED).tobytes() for key, vector in vectors.items()}
+        rows = [(key, _checksum(key, blob), blob) for key, blob in blobs.items()]
+        for _attempt in range(2):
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                with closing(self._connect(path)) as connection, connection:
+                    connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+                return
+            except (OSError, sqlite3.Error, UnicodeError) as error:
+                if not self._recover(path, error):
+                    return
+
+    def _read(self, kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
+        path, found = self._path(kind), {}
         try:
             if not path.exists():
                 return {}
@@ -55,20 +73,6 @@ class FeatureCache:
         except (OSError, sqlite3.Error, UnicodeError) as error:
             self._recover(path, error)
         return found
-
-    def put(self, kind: str | FeatureKind, vectors: Mapping[str, FloatArray]) -> None:
-        path = self._path(feature_kind(kind))
-        blobs = {key: np.asarray(vector, _STORED).tobytes() for key, vector in vectors.items()}
-        rows = [(key, _checksum(key, blob), blob) for key, blob in blobs.items()]
-        for _attempt in range(2):
-            try:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                with closing(self._connect(path)) as connection, connection:
-                    connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-                return
-            except (OSError, sqlite3.Error, UnicodeError) as error:
-                if not self._recover(path, error):
-                    return
 
     def _path(self, kind: FeatureKind) -> Path:
         return self._folder / f"{kind.name}-v{kind.version}.sqlite"

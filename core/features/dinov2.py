@@ -2,17 +2,16 @@
 
 import os
 import threading
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
-from safetensors.numpy import load_file
 
+from subsetlab.core import lazy
 from subsetlab.core.errors import InputError, UnavailableError
-from subsetlab.core.features.hub import cached_file, download_file
+from subsetlab.core.features.hub import HubFile
 from subsetlab.core.images.digest import file_digest
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from subsetlab.core.features.transformer import Transformer
 
 REPOSITORY = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 WEIGHTS_FILE = "model.safetensors"
 # Features are cached and models saved under one version, so the weights may never change.
 WEIGHTS_DIGEST = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
@@ -28,6 +28,7 @@ RESIZED_SIDE = 256
 CROP_SIDE = 224
 
 _LONGEST_RESIZED = 64 * RESIZED_SIDE
+_ON_HUB = HubFile(REPOSITORY, REVISION, WEIGHTS_FILE)
 _loading = threading.Lock()
 
 
@@ -45,7 +46,7 @@ def fetch_weights(progress: Progress = no_progress) -> Path:
             f"{FOLDER_VARIABLE} names {chosen}, which holds no {WEIGHTS_FILE} of {REPOSITORY}."
         )
     try:
-        return download_file(REPOSITORY, WEIGHTS_FILE, "Downloading DINOv2 (88 MB)", progress)
+        return _ON_HUB.download("Downloading DINOv2 (88 MB)", progress)
     except UnavailableError as error:
         raise UnavailableError(
             f"The DINOv2 weights could not be downloaded: {error}. Connect to the internet, set "
@@ -54,15 +55,14 @@ def fetch_weights(progress: Progress = no_progress) -> Path:
         ) from error
 
 
-def network(progress: Progress = no_progress) -> "Transformer":
+def network(progress: Progress = no_progress, exact: bool = False) -> "Transformer":
     path = fetch_weights(progress)
     with _loading:
-        return _load(path)
+        return _load(path, exact)
 
 
-def describe(crops: Sequence[np.ndarray]) -> FloatArray:
-    """The class tokens of images that ``crop`` prepared."""
-    return network().class_tokens(np.stack(crops))
+def describe(image: Image.Image, exact: bool = False) -> FloatArray:
+    return network(exact=exact).class_token(crop(image))
 
 
 def crop(image: Image.Image) -> np.ndarray:
@@ -89,16 +89,13 @@ def _geometry(size: tuple[int, int]) -> tuple[tuple[int, int], tuple[int, int]]:
 
 def _local_weights() -> Path | None:
     if not (chosen := os.environ.get(FOLDER_VARIABLE)):
-        return cached_file(REPOSITORY, WEIGHTS_FILE)
+        return _ON_HUB.cached()
     path = Path(chosen).expanduser()
     return next((file for file in (path / WEIGHTS_FILE, path) if file.is_file()), None)
 
 
-@lru_cache(maxsize=1)
-def _load(path: Path) -> "Transformer":
-    # Imported here, so that the other features do not wait for numba.
-    from subsetlab.core.features.transformer import Transformer
-
+@lru_cache(maxsize=2)
+def _load(path: Path, exact: bool) -> "Transformer":
     try:
         digest = file_digest(path)
     except InputError as error:  # or it would pass for a broken image
@@ -108,4 +105,10 @@ def _load(path: Path) -> "Transformer":
             f"{path.resolve()} is damaged, or is not the {WEIGHTS_FILE} of {REPOSITORY}. "
             "Delete or replace it, and try again."
         )
-    return Transformer(load_file(path), CROP_SIDE)
+    try:
+        transformer = lazy.load("subsetlab.core.features.transformer")
+    except ImportError as error:  # as on a Windows without the Visual C++ runtime
+        raise UnavailableError(
+            f"DINOv2 cannot run, since onnxruntime does not load: {error}. See docs/install.md."
+        ) from error
+    return transformer.Transformer(lazy.load("safetensors.numpy").load_file(path), CROP_SIDE, exact)

@@ -90,8 +90,7 @@ def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
     places = np.indices((network.grid, network.grid)).reshape(2, -1)
     # Neighbours hold much the same, so a patch is hidden together with the eight around it.
     hidden = np.abs(places[:, :, None] - places[:, None, :]).max(axis=0) <= 1
-    nothing_hidden = np.zeros_like(hidden[:1])
-    tokens = network.blinded_class_tokens(dinov2.crop(image), np.vstack([nothing_hidden, hidden]))
+    tokens = network.blinded_class_tokens(dinov2.crop(image), hidden)
     falls = ((tokens[0] - tokens[1:]) @ weights).reshape(network.grid, network.grid)
 
     box = np.array(dinov2.crop_box(image.size)) / (image.size * 2) * _MAP_SIDE

@@ -5,7 +5,7 @@ from PIL import Image
 
 from subsetlab.core.types import FloatArray
 
-SIDE = 768  # larger images are measured at this shortest side, where sensor noise has averaged out
+SIDE = 720  # larger images are measured at this shortest side, where sensor noise has averaged out
 WIDTH = 3
 SHARPNESS, BRIGHTNESS, CLIPPED = range(WIDTH)
 # Each column then varies among photographs about as much as a few of DINOv2's together.

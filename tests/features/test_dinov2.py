@@ -6,19 +6,21 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 from PIL import Image
-from scipy.special import ndtr, softmax
 
 from subsetlab import embed
 from subsetlab.core.errors import CancelledError, UnavailableError
-from subsetlab.core.features import dinov2, hub
+from subsetlab.core.features import dinov2, hub, transformer
+from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images
-from subsetlab.core.features.kernels import add_and_gelu, add_and_normalise, softmax_columns
+from subsetlab.core.features.kinds import EXACT_DINOV2
 from subsetlab.core.features.pictures import evidence_map
+from subsetlab.core.images.digest import file_digest
 from support.images import noise, reply, serving
 
 needs_weights = pytest.mark.skipif(
     not dinov2.weights_present(), reason="DINOv2 has not been downloaded: run subsetlab prepare"
 )
+REFERENCE = np.loadtxt(Path(__file__).with_name("dinov2_reference.txt"), np.float32).ravel()
 WEIGHTS = b"not really weights"
 
 
@@ -29,41 +31,48 @@ def pattern():
     )
 
 
-@pytest.mark.parametrize("spread", [0.1, 3, 300])
-def test_kernels_against_their_definitions(spread):
-    values, update = np.random.default_rng(0).normal(0, spread, (2, 37, 53)).astype(np.float32)
-    bias = update[0].copy()
+def cosine(first, second):
+    return first @ second / np.linalg.norm(first) / np.linalg.norm(second)
 
-    result = values.copy()
-    add_and_gelu(result, bias)
-    np.testing.assert_allclose(result, (values + bias) * ndtr(values + bias), 1e-5, 1e-5)
 
-    result = values.copy()
-    softmax_columns(result)
-    np.testing.assert_allclose(result, softmax(values.astype(float), axis=0), atol=1e-5)
-
-    stream, total = values.copy(), values.astype(float) + update + bias
-    add_and_normalise(stream, update, bias, result)
-    np.testing.assert_allclose(stream, total, atol=1e-6 * spread)
-    centred = total.T - total.mean(axis=1)
-    np.testing.assert_allclose(result.T, centred / np.sqrt(total.var(axis=1) + 1e-6), atol=1e-5)
+@pytest.fixture
+def picture(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBSETLAB_CACHE", str(tmp_path / "cache"))
+    pattern().save(tmp_path / "a.png")
+    return tmp_path / "a.png"
 
 
 @needs_weights
-def test_features_match_the_reference_alone_or_in_a_batch(tmp_path):
-    reference = np.loadtxt(Path(__file__).with_name("dinov2_reference.txt")).ravel()
-    pattern().save(tmp_path / "a.png")
-    np.testing.assert_allclose(embed([tmp_path / "a.png"])[0], reference, atol=0.01)
-    np.testing.assert_allclose(
-        embed_images([noise(0), pattern()], "dinov2")[1], reference, atol=0.01
-    )
+def test_features_match_the_reference_whatever_comes_with_them(picture):
+    [quick] = embed([picture])
+    assert 0.997 < cosine(quick, REFERENCE) < 0.99999
+    np.testing.assert_array_equal(embed_images([noise(0), pattern()], "dinov2")[1], quick)
+    np.testing.assert_allclose(embed([picture], exact=True)[0], REFERENCE, atol=0.002)
+
+
+def test_vectors_that_the_first_version_cached_are_still_given(picture):
+    FeatureCache().put(EXACT_DINOV2, {file_digest(picture): REFERENCE})
+    assert [path.name for path in picture.parent.glob("cache/features/*")] == ["dinov2-v1.sqlite"]
+    np.testing.assert_array_equal(embed([picture])[0], REFERENCE)
+    photo = embed([picture], "photo")[0]
+    np.testing.assert_array_equal(photo, [*REFERENCE, *embed_images([pattern()], "quality")[0]])
+
+
+def test_eight_bit_products_cannot_overflow_sixteen_bits():
+    weight = np.random.default_rng(0).normal(size=(384, 500)).astype(np.float32)
+    whole, scales = transformer._eight_bit(weight)
+    assert (np.abs(whole * scales - weight) <= 0.501 * scales).all()
+    worst = 255 * np.abs(whole.astype(int).reshape(-1, 2, 500).sum(axis=1)).max()
+    assert 30_000 < worst < 2**15
 
 
 @needs_weights
 def test_a_copy_that_may_see_everything_is_the_class_token():
     pixels, network = dinov2.crop(pattern()), dinov2.network()
-    seeing, blind = network.blinded_class_tokens(pixels, np.array([[False] * 256, [True] * 256]))
-    np.testing.assert_allclose(seeing, network.class_tokens(pixels[None])[0], atol=1e-3)
+    hidden = np.array([[False] * 256, [True] * 256])
+    original, seeing, blind = network.blinded_class_tokens(pixels, hidden)
+    np.testing.assert_allclose(seeing, original, atol=1e-3)
+    assert cosine(original, network.class_token(pixels)) > 0.998
     assert np.abs(seeing - blind).max() > 1
 
 
@@ -107,7 +116,8 @@ def fetch(tmp_path, monkeypatch):
 
 
 def serve_weights(request):
-    headers = {"ETag": hashlib.sha256(WEIGHTS).hexdigest(), "X-Repo-Commit": "a" * 40}
+    assert f"/resolve/{dinov2.REVISION}/" in request.path
+    headers = {"ETag": hashlib.sha256(WEIGHTS).hexdigest(), "X-Repo-Commit": dinov2.REVISION}
     reply(request, WEIGHTS, headers=headers | {"Content-Length": len(WEIGHTS)})
 
 
@@ -118,6 +128,20 @@ def test_weights_are_fetched_once_with_progress(fetch):
     assert path.read_bytes() == WEIGHTS
     assert (shares[0], shares[-2:]) == (0, [1, 1])
     assert dinov2.fetch_weights() == path
+
+
+def test_progress_never_falls_though_the_client_keeps_two_bars(fetch, monkeypatch, tmp_path):
+    def download(*names, revision, tqdm_class):
+        received, written = tqdm_class(), tqdm_class(total=len(WEIGHTS))
+        for bar, count in ((received, 9), (written, 3), (received, -9), (written, 12)):
+            bar.update(count)
+        return tmp_path
+
+    shares = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    fetch(serve_weights, lambda share, _: shares.append(share))
+    assert shares == sorted(shares)
+    assert set(shares) == {0, 9 / 18, 15 / 18, 1}
 
 
 def test_offline_embed_raises(fetch, tmp_path):

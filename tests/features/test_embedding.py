@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 from sklearn.linear_model import RidgeClassifier
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from subsetlab import embed, load_image
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError, InputError
 from subsetlab.core.features import classic, embedding
-from subsetlab.core.features.embedding import embed_images, embed_known
-from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.features.embedding import embed_images, embed_known, map_in_threads
+from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.features.pictures import evidence_map, weights_picture
-from subsetlab.core.features.threads import map_batches
 from subsetlab.core.images.digest import file_digest
 from support.images import encoded, noise, quadrants, write_files
 
@@ -91,18 +89,22 @@ def test_bad_calls(paths):
     assert embed([]).shape == embed_images([], "dinov2").shape == (0, 384)
 
 
-def test_overlapping_callers_give_blas_its_threads_back():
-    def blas_threads():
-        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+def test_parts_share_one_decoding_and_are_cached_apart(paths, decoded):
+    both = FeatureKind("both", "Both", "1", 963, ("pixels", "quality"))
+    embed(paths[:30], "pixels")
+    decoded.clear()
+    matrix = embed_known(known(paths), both)
+    np.testing.assert_array_equal(matrix, np.hstack([embed(paths, name) for name in both.parts]))
+    assert sorted(decoded) == sorted(paths)
 
-    with threadpool_limits(2, user_api="blas"):
-        before, running = blas_threads(), threading.active_count()
-        first, second = map_batches(abs, [-1, -2]), map_batches(abs, [-3, -4])
-        assert [next(first), next(second), *first] == [1, 3, 2]
-        assert 1 in blas_threads()
-        assert list(second) == [4]
-        assert blas_threads() == before
-        assert threading.active_count() <= running
+
+def test_threads_keep_the_order_and_stop_when_closed():
+    started, running = [], threading.active_count()
+    results = map_in_threads(lambda item: started.append(item) or -item, range(1000))
+    assert [next(results) for _ in range(3)] == [0, -1, -2]
+    results.close()
+    assert len(started) < 20
+    assert threading.active_count() <= running
 
 
 def test_classic_features_of_flat_and_tiny_images():
