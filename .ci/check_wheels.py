@@ -31,6 +31,7 @@ def fault(requirements: str, platform: str, python: str) -> str | None:
     resolved = subprocess.run(
         [
             *(find_uv_bin(), "pip", "compile", "-", "--constraints", LOCK, "--system-certs"),
+            *("--no-python-downloads", "--no-header"),
             *("--only-binary", ":all:", "--python-platform", platform, "--python-version", python),
         ],
         input=requirements,
