@@ -90,9 +90,11 @@ def long_table(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
     offered = offered.assign(alt=offered.groupby("chid").cumcount() + 1, available=1)
     alternatives = pd.DataFrame({"alt": range(1, max(offered["alt"], default=0) + 1)})
     table = choices.merge(alternatives, "cross").merge(offered, "left")
-    table = table.fillna(dict.fromkeys(["choice", "available", "position", *terms], 0))
-    whole = dict.fromkeys(["choice", "available", "position"], int)
-    return table[[*_MEANINGS["long"], *terms]].astype(whole)
+    whole = ["choice", "available", "position"]
+    table[whole] = table[whole].fillna(0).astype(int)
+    # Padding is an average alternative, so that forgetting to leave it out does little harm.
+    table = table.fillna(table.groupby("chid")[list(terms)].transform("mean"))
+    return table[[*_MEANINGS["long"], *terms]]
 
 
 def codebook(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
