@@ -1,34 +1,42 @@
 """Class: the lecturer's board."""
 
+from functools import partial
+
 import streamlit as st
 
+from subsetlab.core.workflows.classroom import access
 from subsetlab.core.workflows.classroom.room import Room
-from subsetlab.core.workflows.wording import counted
+from subsetlab.pages.widgets.analysis import study_analysis
 from subsetlab.pages.widgets.classroom.invitation import invitation
-from subsetlab.pages.widgets.classroom.live import live, switch
+from subsetlab.pages.widgets.classroom.lecturer import chosen_round, lecturers_room, switch
+from subsetlab.pages.widgets.classroom.live import live, tastes
 from subsetlab.pages.widgets.classroom.managing import managing
-from subsetlab.pages.widgets.classroom.powers import lecturers_class
-from subsetlab.pages.widgets.classroom.round_form import round_form
-from subsetlab.pages.widgets.classroom.tastes import tastes
-from subsetlab.pages.widgets.session import current_class
+from subsetlab.pages.widgets.classroom.round_form import round_form, study_form
+from subsetlab.pages.widgets.session import device
 from subsetlab.pages.widgets.text import errors_shown, heading, notice, plain, stylesheet
 
-VIEWS = ("Join", "Live", "Tastes", "Round", "Manage")
+VIEWS = ("Join", "Live", "Tastes", "Round", "Study", "Results", "Manage")
 
 
 def show() -> None:
-    classroom = current_class()
-    if classroom is None:
+    access.require_trust(device())
+    if not (access.shared and access.shared.room):
         _how_to_start()
         return
     stylesheet("classroom/board.css")
-    view, reveal_rules = _controls(classroom.room)
+    view, reveal_rules = _controls(lecturers_room())
+    views = {
+        "Join": invitation,
+        "Live": partial(live, reveal_rules),
+        "Tastes": tastes,
+        "Round": round_form,
+        "Study": study_form,
+        "Results": _results,
+        "Manage": managing,
+    }
     # A container for each view, so that nothing of the last one lingers in the next.
     with st.container(key=f"class-view-{view}"):
-        if view == "Live":
-            live(reveal_rules)
-        else:
-            {"Join": invitation, "Tastes": tastes, "Round": round_form, "Manage": managing}[view]()
+        views[view]()
 
 
 def _chosen_view() -> str:
@@ -44,9 +52,10 @@ def _controls(room: Room) -> tuple[str, bool]:
         view = _chosen_view()
         st.space("stretch")
         reveal_rules = view == "Live" and bool(room.round.rules) and st.toggle("Reveal the rules")
-        switch("predictions", "Predictions on phones")
-        switch("training", "Training")
-    if view in ("Round", "Manage"):
+        if room.round.trains:
+            switch("predictions", "Predictions on phones")
+            switch("training", "Training")
+    if view not in ("Join", "Live", "Tastes"):  # those are for the projector
         _warnings()
     return view, reveal_rules
 
@@ -54,25 +63,28 @@ def _controls(room: Room) -> tuple[str, bool]:
 @st.fragment(run_every=3)
 def _warnings() -> None:
     with errors_shown():
-        room = lecturers_class().room
-        for warning in dict.fromkeys(room.warnings):
+        for warning in lecturers_room().warnings():
             notice(warning, "warning")
-        if erased := room.plan.erased_since_export:
-            notice(
-                f"The data of {counted(erased, 'student')} has been erased since your last "
-                "download. Delete the files you downloaded, and download them again.",
-                "warning",
-            )
+
+
+def _results() -> None:
+    room = lecturers_room()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        number = chosen_round(room)
+        st.button("Refresh", icon=":material/refresh:")
+        plain("This shows each person's results: keep it off the projector.", muted=True)
+    afresh = partial(room.answers, number, download=True)
+    study_analysis(room.answers(number), room.attributes(number), room.folder.attributes, afresh)
 
 
 def _how_to_start() -> None:
-    heading("Class", "Every student trains a model of their own, on their phone.")
-    plain(
-        "The app is shared on the local network only on purpose. Stop it, and start it again with:"
-    )
+    heading("Class", "A class picks on their phones, or participants from anywhere.")
+    plain("The app is shared only on purpose. For a class, stop it and start it again with:")
     st.code("subsetlab --classroom", language=None, width="content")
     plain(
-        "This page then shows a QR code to join by, everyone's curves and the pooled model. "
+        "This page then shows a QR code to join by, everyone's curves and the class's model. "
         "Students reach nothing but their own grids, and no internet is needed.",
         muted=True,
     )
+    plain("For a study, with consent, a fixed number of trials and a completion code:")
+    st.code("subsetlab --study study.toml", language=None, width="content")

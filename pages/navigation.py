@@ -5,10 +5,11 @@ from importlib import import_module
 
 import streamlit as st
 
+from subsetlab.core import lazy
 from subsetlab.core.paths import ASSETS
 from subsetlab.core.workflows.classroom import access
-from subsetlab.pages.widgets.session import is_trusted
-from subsetlab.pages.widgets.text import errors_shown, show_flash, stylesheet
+from subsetlab.pages.startup import warm_up
+from subsetlab.pages.widgets.text import asset, errors_shown, show_flash, stylesheet
 
 # Section, then each page's module, title and icon. The module's name is also its address.
 MENU = {
@@ -38,13 +39,21 @@ _HOME = "home"  # Streamlit serves the default page at / alone, so /label needs 
 def run() -> None:
     logo = str(ASSETS / "logo.svg")
     st.set_page_config(page_icon=logo, layout="wide")
-    chosen = _menu() if is_trusted() else _student_pages()
+    chosen = _menu()
     st.set_page_config(page_title=f"{chosen.title} · Subset Lab")
     st.logo(logo)
     stylesheet("app.css")
+    if access.shared:
+        with st.container(key="signed-in"):
+            hidden = "<style>:has(> .st-key-signed-in) { display: none; }</style>"
+            script = f"<script>{asset('classroom/signed_in.js')}</script>"
+            st.html(hidden + script, unsafe_allow_javascript=True)
     show_flash()
-    with errors_shown():
-        chosen.run()
+    try:
+        with errors_shown():
+            chosen.run()
+    finally:
+        warm_up()
 
 
 def page(name: str, title: str, icon: str) -> "st.Page":
@@ -59,27 +68,12 @@ def page(name: str, title: str, icon: str) -> "st.Page":
 
 def _menu() -> "st.Page":
     menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
-    menu[""].append(_unlisted("label", "Label", "label"))
-    if access.running():
-        menu[""].append(_unlisted("student", "Class", "join"))
+    label = partial(_show, "label")
+    menu[""].append(st.Page(label, title="Label", url_path="label", visibility="hidden"))
     return st.navigation(menu, position="top")
 
 
-def _student_pages() -> "st.Page":
-    """Each address of the menu asks for the secret instead, and opens once it is given."""
-    names = (name for entries in MENU.values() for name, _, _ in entries)
-    pages = [
-        st.Page(partial(_show, "student"), title="Class", url_path=_HOME, default=True),
-        _unlisted("student", "Class", "join"),
-        *(_unlisted("sign_in", "Sign in", name) for name in names),
-    ]
-    return st.navigation(pages, position="hidden")
-
-
-def _unlisted(name: str, title: str, address: str) -> "st.Page":
-    return st.Page(partial(_show, name), title=title, url_path=address, visibility="hidden")
-
-
 def _show(name: str) -> None:
-    # Imported when visited, so that the first grid does not wait for every page's libraries.
-    import_module(f"subsetlab.pages.{name}").show()
+    # Imported when visited, so that the first grid waits for no other page's libraries.
+    load = import_module if name == "label" else lazy.load
+    load(f"subsetlab.pages.{name}").show()

@@ -10,11 +10,9 @@ from importlib import import_module
 import streamlit as st
 
 from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.workflows.classroom import access
-from subsetlab.core.workflows.classroom.network import url
 from subsetlab.core.workflows.warming import warm_up_learners
 from subsetlab.core.workflows.workspace import workspace
-from subsetlab.pages.server.for_class import sign_in_link
+from subsetlab.pages.server.launch import own_address
 
 # Importing holds the interpreter, so it waits until the browser has fetched what the page needs.
 _WARM_UP_DELAY_SECONDS = 1.0
@@ -26,7 +24,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     with suppress(SubsetLabError):  # the page meets the same error, and shows it
         workspace().project()  # reads the first images while the browser starts
     if not st.get_option("server.headless"):
-        threading.Thread(target=webbrowser.open, args=[_own_address()], daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=[own_address()], daemon=True).start()
     yield
 
 
@@ -36,9 +34,3 @@ def warm_up() -> None:
     timer = threading.Timer(_WARM_UP_DELAY_SECONDS, warm_up_learners)
     timer.daemon = True
     timer.start()
-
-
-def _own_address() -> str:
-    if classroom := access.running():
-        return sign_in_link(classroom)  # so that the secret is never typed on a projector
-    return url(st.get_option("server.address") or "localhost", st.get_option("server.port"))

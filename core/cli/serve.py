@@ -3,19 +3,22 @@
 import argparse
 import os
 import socket
-import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.paths import PACKAGE
-from subsetlab.core.workflows.classroom.network import is_loopback, url
+from subsetlab.core.storage.study_file import read_study
+from subsetlab.core.workflows.classroom.network import is_loopback, public_origin, url
 
 DEFAULT_PORT = 8501
 LOOPBACK, EVERY_NETWORK = "127.0.0.1", "0.0.0.0"
-CLASS_VARIABLE = "SUBSETLAB_CLASSROOM"  # how the command line tells the server to hold a class
+# How the command line tells the server what to share.
+CLASS_VARIABLE, STUDY_VARIABLE = "SUBSETLAB_CLASSROOM", "SUBSETLAB_STUDY"
+PUBLIC_URL_VARIABLE = "SUBSETLAB_PUBLIC_URL"
 # Given as flags, so that no config.toml of the user's can undo them.
-_CLASS_FLAGS = (
+_SHARED_FLAGS = (
     "--client.showErrorDetails=none",  # a traceback names folders; the terminal still gets it
     "--client.toolbarMode=viewer",
     "--server.baseUrlPath=",
@@ -29,46 +32,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--project", type=Path, metavar="PATH", help="a project folder (default: the last used)")
     add("--port", type=_port, help=f"default: the first free one from {DEFAULT_PORT}")
     add("--classroom", action="store_true", help="let students join from the local network")
+    add("--study", type=Path, metavar="FILE", help="hold a class, and run this study file in it")
+    add("--public-url", metavar="URL", help="the address of a proxy or tunnel that leads here")
     add("--host", help="the address to listen on (default: this machine only, unless --classroom)")
+    add(
+        "--learner-file",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="a Python file whose learners join the list; may be repeated",
+    )
     add("--no-browser", action="store_true", help="do not open a browser")
 
 
 def run(options: argparse.Namespace) -> int:
-    from subsetlab.core.workflows import workspace  # slow, and not needed for --help
+    # Slow, and not needed for --help.
+    from subsetlab.core.learners.learner_files import load_learner_files
+    from subsetlab.core.workflows import workspace
 
-    host = options.host or (EVERY_NETWORK if options.classroom else LOOPBACK)
+    load_learner_files(options.learner_file or ())
+    public_url = public_origin(options.public_url) if options.public_url else ""
+    if options.study:
+        read_study(options.study)  # so that a bad one is refused at once
+    classroom = options.classroom or bool(options.study)
+    host = options.host or (EVERY_NETWORK if classroom and not public_url else LOOPBACK)
     port = _free_port(host, options.port)
     folder = workspace.starting_folder(options.project, options.images)
     workspace.set_up(folder, options.images).close()
     workspace.remember(folder)
     os.environ[workspace.PROJECT_VARIABLE] = str(folder)
+    os.environ[CLASS_VARIABLE] = "1" if classroom else ""
+    os.environ[STUDY_VARIABLE] = str(options.study or "")
+    os.environ[PUBLIC_URL_VARIABLE] = public_url
+    # A visitor's address only limits wrong guesses. None but our own proxy may state it.
+    os.environ["FORWARDED_ALLOW_IPS"] = f"{LOOPBACK},::1" if public_url else ""
 
     print(f"Subset Lab is starting at {url(host, port)}\nProject: {folder}", flush=True)
-    if not (options.classroom or is_loopback(host)):
-        print("Anyone who can reach this address can use the app and read your images.", flush=True)
-    return _become_server(host, port, not options.no_browser, options.classroom)
+    flags = _flags(host, port, public_url, classroom)
+    _become_server([*flags, f"--server.headless={options.no_browser}"], classroom)
+    return 0
 
 
-def _become_server(host: str, port: int, open_browser: bool, classroom: bool) -> int:
-    command = [
-        *(sys.executable, "-P", "-m", "streamlit", "run", str(PACKAGE / "app.py")),
+def _flags(host: str, port: int, public_url: str, classroom: bool) -> list[str]:
+    flags = [
         f"--server.address={host}",
         f"--server.port={port}",
-        f"--server.headless={not open_browser}",
         "--browser.gatherUsageStats=false",
         "--logger.hideWelcomeMessage=true",
         "--server.fileWatcherType=none",
     ]
+    if public_url:
+        flags.append(f"--server.corsAllowedOrigins={public_url}")
     if is_loopback(host):  # so that no web page can reach the app by rebinding its own name
-        command += [f"--server.allowedHosts={name}" for name in {"localhost", LOOPBACK, host}]
-    os.environ[CLASS_VARIABLE] = "1" if classroom else ""
-    if classroom:
-        command += _CLASS_FLAGS
-        os.environ["FORWARDED_ALLOW_IPS"] = ""  # no header may change a visitor's address
-        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # or glibc keeps a heap for each thread
-    if os.name != "nt":  # on Windows, exec would hand the terminal back at once
-        os.execv(sys.executable, command)
-    return subprocess.call(command)
+        names = {"localhost", LOOPBACK, host, urlsplit(public_url).hostname or host}
+        flags += [f"--server.allowedHosts={name}" for name in names]
+    if classroom or public_url or not is_loopback(host):
+        flags += _SHARED_FLAGS
+    return flags
+
+
+def _become_server(flags: list[str], classroom: bool) -> None:
+    arguments = ["run", str(PACKAGE / "app.py"), *flags]
+    if classroom and sys.platform == "linux":
+        # glibc keeps a heap for each thread, unless told otherwise as the process starts.
+        os.environ.setdefault("MALLOC_ARENA_MAX", "2")
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", *arguments])
+    from streamlit.web.cli import main
+
+    main(arguments, prog_name="streamlit")
 
 
 def _port(text: str) -> int:
@@ -83,7 +114,7 @@ def _free_port(host: str, asked: int | None) -> int:
         try:
             socket.create_server((host, port), family=family).close()
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+            cause = (error.strerror or "no such host").partition(" (while")[0]
         else:
             return port
     raise InputError(

@@ -8,15 +8,18 @@ import os
 import secrets
 import shutil
 import sqlite3
+import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from subsetlab.core.errors import StorageError
+from subsetlab.core.learners.registry import DEFAULT
 from subsetlab.core.storage.atomic import replacing
+from subsetlab.core.storage.study_file import Study
 
-FORMAT = 1
+FORMAT = 2
 NEUTRAL_PROMPT = "Pick the pictures you would put on a poster"
 _ERASING = "erasing-"
 
@@ -39,8 +42,14 @@ class Round:
     rules: tuple[str, ...] = ()  # dealt evenly, one to each student, in place of the prompt
     same_grids: bool = True
     grid_size: int = 12
-    learner: str = "svmos"
+    learner: str = DEFAULT
     pictures: Pictures | None = None  # None: the drawn faces
+    study: Study | None = None
+
+    @property
+    def trains(self) -> bool:
+        """A study that hides predictions makes none, and so can take hundreds of people."""
+        return self.study is None or self.study.predictions
 
 
 @dataclass(frozen=True)
@@ -51,8 +60,8 @@ class ClassPlan:
     training: bool = True
     joining: bool = True
     places: int = 60
-    exported: bool = False
-    erased_since_export: int = 0
+    downloaded_at: dict[int, float] = field(default_factory=dict)  # by round
+    outdated_downloads: tuple[int, ...] = ()  # rounds whose file holds someone since erased
 
 
 class ClassFolder:
@@ -60,6 +69,8 @@ class ClassFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.attributes = path / "attributes.csv"  # the table attached to the analysis
+        self.imports = path / "images"  # a project for each study that names its own images
         self._students = path / "students"
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -74,8 +85,8 @@ class ClassFolder:
         if (saved := self._read("class.json")) is None:
             return None
         try:
-            return ClassPlan(**{**saved, "rounds": tuple(map(_round, saved["rounds"]))})
-        except (KeyError, TypeError) as error:
+            return _plan(saved)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise self._damaged("class.json") from error
 
     def save_plan(self, plan: ClassPlan) -> None:
@@ -102,6 +113,10 @@ class ClassFolder:
         except OSError as error:
             raise StorageError(f"The data could not be erased: {error.strerror}.") from error
 
+    def erase_materials(self) -> None:
+        self.attributes.unlink(missing_ok=True)
+        shutil.rmtree(self.imports, ignore_errors=True)
+
     def close(self) -> None:
         self._lock.close()
 
@@ -112,7 +127,7 @@ class ClassFolder:
             return None
         except (ValueError, TypeError) as error:
             raise self._damaged(name) from error
-        if saved.pop("format", None) != FORMAT:
+        if saved.pop("format", None) not in (1, FORMAT):
             raise StorageError(
                 f"{self.path / name} was saved by another version of Subset Lab. Use that "
                 f"version, or move {self.path} away to start a new class."
@@ -130,9 +145,23 @@ class ClassFolder:
         )
 
 
+def _plan(saved: dict[str, Any]) -> ClassPlan:
+    rounds = tuple(map(_round, saved.pop("rounds")))
+    if "exported" in saved:  # format 1 did not say which rounds, so it may have been any
+        every = range(1, len(rounds) + 1)
+        saved["downloaded_at"] = dict.fromkeys(every if saved.pop("exported") else (), time.time())
+        saved["outdated_downloads"] = every if saved.pop("erased_since_export") else ()
+    downloaded_at = {int(number): at for number, at in saved.pop("downloaded_at").items()}
+    outdated = tuple(saved.pop("outdated_downloads"))
+    return ClassPlan(
+        **saved, rounds=rounds, downloaded_at=downloaded_at, outdated_downloads=outdated
+    )
+
+
 def _round(saved: dict[str, Any]) -> Round:
     pictures = saved["pictures"] and Pictures(**saved["pictures"])
-    return Round(**{**saved, "rules": tuple(saved["rules"]), "pictures": pictures})
+    study = Study(**saved["study"]) if saved.get("study") else None
+    return Round(**{**saved, "rules": tuple(saved["rules"]), "pictures": pictures, "study": study})
 
 
 def _locked(path: Path) -> sqlite3.Connection:

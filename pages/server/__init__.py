@@ -1,1 +1,1 @@
-"""What the web server does around the pages when it has a class."""
+"""What the web server does around the pages: access, and the students' own page."""

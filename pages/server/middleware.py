@@ -1,11 +1,7 @@
-"""What every request to a class's server passes before Streamlit sees it.
+"""What every request passes before Streamlit sees it. Whatever is not opened here is closed."""
 
-Each browser gets a random cookie that scripts cannot read and that no address shows. The
-workflows say whose it is. Streamlit's own routes for downloads, pictures and uploads check
-nobody, so they are closed here to all but the lecturer.
-"""
-
-from urllib.parse import urlsplit
+import re
+from urllib.parse import parse_qs, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -13,23 +9,51 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from subsetlab.core.errors import AccessError
 from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.access import REFUSAL, Classroom
-from subsetlab.pages.server.answers import take_answer
-from subsetlab.pages.widgets.classroom.phone import ANSWER
+from subsetlab.core.workflows.classroom.access import REFUSAL, SharedServer
+from subsetlab.core.workflows.classroom.network import is_loopback
+from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, sign_in_page
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 
-ENTER, PULSE = "/_class/enter", "/_class/pulse"
+ENTER, SIGNED_IN, HEALTH = "/_class/enter", "/_class/signed-in", "/_stcore/health"
+NOT_SHARED = (
+    "Subset Lab was started for its own computer only. To reach it through a proxy or a tunnel, "
+    "start it with --public-url; from the local network, with --host or --classroom."
+)
+_FORWARDING = ("forwarded", "via", "x-real-ip", "cf-connecting-ip", "x-forwarded-")
 _COOKIE_SECONDS = 30 * 24 * 3600
-_OPEN_TO_ALL = ("/_stcore/health", "/_stcore/host-config", "/_stcore/stream")
-_LECTURER_ONLY = ("/_stcore", "/media", "/component", "/app/", "/auth", "/oauth2callback")
-_NOT_KEPT = {"Cache-Control": "no-store"}
 _POLICY_VIOLATION, _SERVICE_RESTART = 1008, 1012
 
 
-class AccessMiddleware:
-    def __init__(self, app: ASGIApp, classroom: Classroom) -> None:
-        self._app, self._classroom = app, classroom
+class LocalOnly:
+    """For an app that asks for no secret: it refuses whoever shows a sign of being elsewhere."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request = HTTPConnection(scope)
+        if _is_direct(request) and not _from_another_site(request):
+            return await self._app(scope, receive, send)
+        return await _refuse(NOT_SHARED, scope, receive, send)
+
+
+class SignInRequired:
+    """Streamlit is the lecturer's alone. Anyone else gets the students' page, or the sign-in form.
+
+    Each browser gets a random cookie that scripts cannot read and that no address shows.
+    """
+
+    def __init__(self, app: ASGIApp, server: SharedServer) -> None:
+        self._app, self._server, self._admits = app, server, server.authenticator.admits
+        self._students = None
+        if server.room:  # without a class, the app starts without its libraries
+            from subsetlab.pages.server.students import StudentRoutes
+
+            self._students = StudentRoutes(server.room, server.network)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -37,48 +61,60 @@ class AccessMiddleware:
         request = HTTPConnection(scope)
         cookie = request.cookies.get(DEVICE_COOKIE)
         device = cookie if codes.is_token(cookie) else None
+        if _from_another_site(request, self._server.network.public_url):
+            return await _refuse("Another site may not use this one.", scope, receive, send)
         if scope["type"] == "websocket":
-            return await self._connect(request, device, receive, send)
-        if scope["path"] == ENTER or "text/html" in request.headers.get("accept", ""):
+            return await self._connect(scope, device, receive, send)
+        if scope["path"] in (ENTER, "/join") or _wants_page(request):
             device = device or codes.new_token()
-            send = _giving_cookie(send, device)
-            self._note_arrival(scope, live=False)
+            secure = self._server.network.public_url.startswith("https") and not _is_direct(request)
+            send = _giving_cookie(send, device, secure)
         answer = await self._answer(Request(scope, receive), device)
         return await (answer or self._app)(scope, receive, send)
 
     async def _answer(self, request: Request, device: str | None) -> Response | None:
         """Our own answer, or None to leave it to Streamlit."""
-        path, authenticator = request.scope["path"], self._classroom.authenticator
-        if path == PULSE:
-            return PlainTextResponse(self._classroom.room.pulse(device), headers=_NOT_KEPT)
-        if path == ANSWER and request.method == "POST" and not _from_another_site(request):
-            return await take_answer(request, self._classroom.room.seat(device))
+        path, admitted = request.scope["path"], self._admits(device)
         if path == ENTER and device:
+            return await self._enter(request, device)
+        if path == SIGNED_IN:
+            return PlainTextResponse("yes" if admitted else "no", headers=NOT_KEPT)
+        if self._students and (answer := await self._students.answer(request, device, admitted)):
+            return answer
+        if admitted or (path == HEALTH and request.method in ("GET", "HEAD")):
+            return None
+        if request.method == "GET" and _wants_page(request):
+            return sign_in_page(ENTER, path, with_class=bool(self._students))
+        return PlainTextResponse(REFUSAL, 403, NOT_KEPT)
+
+    async def _enter(self, request: Request, device: str) -> Response:
+        """By the terminal's link, or by the form."""
+        authenticator = self._server.authenticator
+        if request.method != "POST":
             ticket = request.query_params.get("ticket", "")
             await run_in_threadpool(authenticator.redeem, device, ticket)
-            return RedirectResponse("/classroom", 303, _NOT_KEPT)
-        public = path in _OPEN_TO_ALL or not path.startswith(_LECTURER_ONLY)
-        if (public and request.scope["method"] in ("GET", "HEAD")) or authenticator.admits(device):
-            return None
-        return PlainTextResponse(REFUSAL, 403, _NOT_KEPT)
+            return RedirectResponse("/classroom" if self._students else "/", 303, NOT_KEPT)
+        form = parse_qs((await read_body(request)).decode(errors="replace"))
+        secret, page = (form.get(name, [""])[0] for name in ("secret", "page"))
+        page = page if re.fullmatch(r"/[a-z_]*", page) else "/"
+        try:
+            address = request.client.host if request.client else ""
+            await run_in_threadpool(authenticator.sign_in, device, secret, address)
+        except AccessError as error:
+            return sign_in_page(ENTER, page, bool(self._students), str(error))
+        return RedirectResponse(page, 303, NOT_KEPT)
 
     async def _connect(
-        self, request: HTTPConnection, device: str | None, receive: Receive, send: Send
+        self, scope: Scope, device: str | None, receive: Receive, send: Send
     ) -> None:
         """A session holds its page's callbacks, so it must not outlive its lecturer's sign-in."""
-        scope, admits = request.scope, self._classroom.authenticator.admits
-        # Streamlit would look this machine up on the internet before refusing another site.
-        if _from_another_site(request):
-            return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
-        self._note_arrival(scope, live=True)
-        self._classroom.room.connected(device)
-        was_lecturer, closed = admits(device), False
+        if not self._admits(device):
+            return await _refuse(REFUSAL, scope, receive, send)
+        closed = False
 
         async def revoked() -> bool:
-            nonlocal was_lecturer, closed
-            if admits(device):
-                was_lecturer = True
-            elif was_lecturer and not closed:
+            nonlocal closed
+            if not (closed or self._admits(device)):
                 closed = True
                 await send({"type": "websocket.close", "code": _SERVICE_RESTART})
             return closed
@@ -93,38 +129,49 @@ class AccessMiddleware:
             if not closed and (message["type"] != "websocket.send" or not await revoked()):
                 await send(message)
 
-        if not was_lecturer:
-            scope = _with_new_session(scope)
         return await self._app(scope, checked_receive, checked_send)
 
-    def _note_arrival(self, scope: Scope, live: bool) -> None:
-        peer, own = ((scope.get(end) or [""])[0] for end in ("client", "server"))
-        self._classroom.reach.arrived(peer, own, live)
+
+async def _refuse(reason: str, scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+    return await PlainTextResponse(reason, 403, NOT_KEPT)(scope, receive, send)
 
 
-def _from_another_site(request: HTTPConnection) -> bool:
+def _wants_page(request: HTTPConnection) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _is_direct(request: HTTPConnection) -> bool:
+    """From this machine, to a name of its own, with no trace of a proxy."""
+    host = re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]").lower()
+    forwarded = any(name.startswith(_FORWARDING) for name in request.headers)
+    local = request.client is not None and is_loopback(request.client.host)
+    return local and is_loopback(host) and not forwarded
+
+
+def _from_another_site(request: HTTPConnection, public_url: str = "") -> bool:
+    """Streamlit would look this machine up on the internet before refusing one."""
     origin = request.headers.get("origin")
-    return origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+    if origin is None or origin == public_url:
+        return False
+    try:
+        return urlsplit(origin).netloc != request.headers.get("host")
+    except ValueError:
+        return True
 
 
-def _giving_cookie(send: Send, device: str) -> Send:
+def _giving_cookie(send: Send, device: str, secure: bool) -> Send:
     # Lax, because a Strict cookie is left behind when a camera app opens the join link.
     cookie = f"{DEVICE_COOKIE}={device}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
 
     async def sending(message: Message) -> None:
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
-            headers.append("Set-Cookie", cookie)
-            headers.update({**_NOT_KEPT, "X-Frame-Options": "SAMEORIGIN"})
+            headers.append("Set-Cookie", f"{cookie}; Secure" if secure else cookie)
+            # A study's link holds the participant's id, which no other site should be told.
+            headers.update({"X-Frame-Options": "SAMEORIGIN", "Referrer-Policy": "same-origin"})
+            headers.update(NOT_KEPT)
         await send(message)
 
     return sending
-
-
-def _with_new_session(scope: Scope) -> Scope:
-    """The third subprotocol names a session to resume. Only the lecturer may."""
-    headers = [
-        (name, b",".join(value.split(b",")[:2]) if name == b"sec-websocket-protocol" else value)
-        for name, value in scope["headers"]
-    ]
-    return {**scope, "headers": headers, "subprotocols": scope.get("subprotocols", [])[:2]}

@@ -1,217 +1,289 @@
-"""A lecturer and students in real pages. One server serves them all, in this order."""
+"""A lecturer and students in real pages. One server serves them all, in this order.
 
-import json
+Where nginx is installed they reach it through HTTPS, as a hosted study's participants do.
+"""
+
+import io
 import re
+import shutil
+from contextlib import nullcontext
 
 import pytest
+import zxingcpp
+from PIL import Image
 from playwright.sync_api import expect
 
-from subsetlab.core.workflows.classroom.access import REFUSAL
-from subsetlab.core.workflows.classroom.authentication import WRONG_SECRETS
+from subsetlab.core.workflows.classroom.access import REFUSAL, WRONG_SECRETS
 from subsetlab.pages.navigation import MENU
-from subsetlab.pages.server.middleware import PULSE
-from subsetlab.pages.widgets.classroom.phone import ANSWER
-from support.browser import PHONE, GridView, open_page, settle
+from subsetlab.pages.server.students import ANSWER
+from support.browser import PHONE, GridView, open_page
 from support.classroom import (
+    NGINX,
     ClassServer,
     download_rows,
     files_holding,
     flip,
+    free_port,
+    https_proxy,
     join,
     pseudonym,
     show_view,
+    study_source,
     with_faces,
 )
 
 pytestmark = pytest.mark.browser
-KEEP_SOCKET = """window.WebSocket = class extends WebSocket {
-  constructor(...all) { super(...all); window.lastSocket = this; }
-};"""
+PROXIED = bool(NGINX and shutil.which("openssl"))
+# What Safari gained after 15.0.
+AS_SAFARI_15 = """
+const remove = (owner, names) => names.split(" ").forEach((name) => delete owner[name]);
+remove(Iterator.prototype, "toArray map filter take drop flatMap reduce forEach some every find");
+remove(Array.prototype, "at findLast findLastIndex toSorted toReversed toSpliced with");
+remove(String.prototype, "at isWellFormed toWellFormed");
+remove(Set.prototype, "union intersection difference symmetricDifference isSubsetOf isSupersetOf");
+remove(Object, "hasOwn groupBy"), remove(Map, "groupBy"), remove(Array, "fromAsync");
+remove(Promise, "withResolvers try"), remove(AbortSignal, "timeout any"), remove(URL, "canParse parse");
+remove(Crypto.prototype, "randomUUID"), remove(URLSearchParams.prototype, "size");
+remove(HTMLDialogElement.prototype, "show showModal close"), remove(HTMLFormElement.prototype, "requestSubmit");
+remove(HTMLElement.prototype, "inert showPopover"), remove(Element.prototype, "checkVisibility");
+remove(window, "Iterator structuredClone BroadcastChannel requestIdleCallback reportError");
+"""  # noqa: E501
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    home = tmp_path_factory.mktemp("class")
+    home, port = tmp_path_factory.mktemp("class"), free_port()
     with_faces(home / "classroom", tmp_path_factory)
-    with ClassServer(home) as running:
-        yield running
+    public = f"https://127.0.0.1:{port}"
+    with ClassServer(home, *(["--public-url", public] if PROXIED else [])) as running:
+        running.address = public if PROXIED else running.url
+        folder = tmp_path_factory.mktemp("proxy")
+        with https_proxy(folder, port, running) if PROXIED else nullcontext():
+            yield running
         assert "Traceback" not in running.log
 
 
-def sunglasses(name):
-    return "sunglasses" in name
+@pytest.fixture
+def phone(browser):
+    """Opens an old phone's browser. No script of its pages may fail."""
+    errors = []
+
+    def open_phone(address):
+        page = open_page(browser, "about:blank", PHONE, ignore_https_errors=True)
+        page.context.add_init_script(AS_SAFARI_15)
+        page.context.on("weberror", lambda error: errors.append(error.error))
+        page.context.on("console", lambda line: "Error" in line.text and errors.append(line.text))
+        page.goto(address)
+        return page
+
+    yield open_phone
+    assert errors == []
+
+
+@pytest.fixture
+def board(server, browser):
+    return server.lecturer(browser, ignore_https_errors=True)
+
+
+def at(*positions):
+    return [f"Image {position}" for position in positions].__contains__
 
 
 def sign_in(page, secret):
-    page.get_by_label("Secret", exact=True).fill(secret)
-    page.get_by_role("button", name="Sign in").click()
+    page.get_by_label("Secret").fill(secret)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign in").click()
 
 
 def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser):
-    page = open_page(browser, f"{server.url}/photos", PHONE)
+    page = open_page(browser, f"{server.address}/photos", PHONE, ignore_https_errors=True)
     expect(page.get_by_text(REFUSAL)).to_be_visible()
     page.goto(server.printed("Join link"))
     join(page)
     for name in (name for entries in MENU.values() for name, _, _ in entries):
-        page.goto(f"{server.url}/{name}?view=Manage")
+        page.goto(f"{server.address}/{name}?view=Manage")
         expect(page.get_by_text(REFUSAL)).to_be_visible()
-    assert str(server.home) not in page.content()
-    assert page.evaluate("document.cookie").count("subsetlab") == 0
+    assert "subsetlab" not in page.evaluate("document.cookie")
     sign_in(page, server.printed("Secret"))
     expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
 
 
-def test_a_blind_study_from_start_to_erasure(server, browser):
-    board, frames, replies = server.lecturer(browser), [], []
-    assert board.url == f"{server.url}/classroom"
-    page = open_page(browser, "about:blank", PHONE)
-    page.on("websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f)))
-    page.on("response", lambda reply: reply.url.endswith(ANSWER) and replies.append(reply))
-    page.goto(server.printed("Join link"))
+@pytest.mark.skipif(not PROXIED, reason="nginx and openssl are needed for a real proxy")
+def test_behind_a_proxy_links_and_cookies_are_https_and_no_address_is_believed(server, board):
+    assert board.url == f"{server.address}/classroom"
+    assert server.printed("Join link").startswith(f"{server.address}/join?")
+    cookies = {cookie["name"]: cookie for cookie in board.context.cookies()}
+    assert cookies["subsetlab_device"]["secure"]
+    board.request.get(f"{server.address}/join", headers={"X-Forwarded-For": "192.0.2.7"})
+    show_view(board, "Manage"), show_view(board, "Join")
+    expect(board.get_by_text("No other device has got through")).to_be_visible()
+
+
+def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
+    picture = Image.open(io.BytesIO(board.get_by_alt_text("QR code").screenshot()))
+    link = zxingcpp.read_barcode(picture).text
+    assert link == server.printed("Join link")
+    page, replies = phone(link), []
+    page.on("response", lambda reply: "/_class/" in reply.url and replies.append(reply))
     grid, name = join(page), pseudonym(page)
-
-    def received():
-        return b"".join([*frames, *(reply.body() for reply in replies)])
-
     expect(board.get_by_text(name)).to_be_visible()
-    grid.answer(sunglasses)
+    grid.answer(at(1, 2))
     expect(grid.root.get_by_text("The model would pick")).to_be_visible()
-    assert re.search(rb'"predicted": ?\[', received())
-    assert b"last F1" in received()
+    expect(page.get_by_alt_text("Learning curve")).to_be_hidden()
+    page.get_by_text("You and the class").click()
+    expect(page.get_by_text("With fewer, it could give")).to_be_visible()
+    grid.button("Zoom").click()
+    expect(page.get_by_role("dialog").locator("p")).to_have_text(re.compile(r"^\W*$"))
+    grid.button("Close").click()
 
     flip(board, "Predictions on phones")
+    expect(grid.root.get_by_role("switch")).to_be_hidden()
+    grid.pick(at(3))
     show_view(board, "Round")
     board.get_by_role("combobox", name="rules").fill("<b>Dark</b> *glasses*")
     board.get_by_role("option", name="glasses*").click()
     board.keyboard.press("Escape")
     expect(board.get_by_test_id("stMultiSelect")).to_contain_text("*glasses*")
     board.get_by_role("button", name="Start the round").click()
-    expect(board.get_by_text("Round 2 has begun")).to_be_visible()
+    expect(page.get_by_text("A new round has begun. The grid that you had not")).to_be_visible()
     expect(page.get_by_role("heading")).to_have_text("Your rule: <b>Dark</b> *glasses*")
-    expect(grid.root.get_by_role("switch")).to_be_hidden()
     show_view(board, "Live")
     flip(board, "Reveal the rules")
     expect(board.locator(".sl-cards em").first).to_have_text("<b>Dark</b> *glasses*")
-    frames.clear()
     replies.clear()
-    shown = grid.names()
-    grid.answer(sunglasses)
-    shown += grid.names()
-    page.route(f"**{ANSWER}", lambda route: route.abort())  # so this one goes through the page
-    grid.answer(sunglasses)
-    assert len(replies) == 1 and any(b'"predicted"' in frame for frame in frames)
-    sent = received()
-    assert set(re.findall(rb'"predicted": ?(\w+|\[)', sent)) == {b"null"}
-    assert b"last F1" not in sent
+    grid.answer(at(1)), grid.answer(at(2, 12))
+    sent = b"".join(reply.body() for reply in replies if ANSWER in reply.url)
+    assert set(re.findall(rb'"(?:predicted|probabilities|curve)":(.)', sent)) == {b"n"}
 
     with board.expect_request(re.compile("/media/")) as fetched:
         rows = [row for row in download_rows(board) if row["participant"] == name]
     assert page.request.get(fetched.value.url).status == 403
-    assert [row["item"] for row in rows] == shown
-    assert all(row["selected"] == json.dumps(int(sunglasses(row["item"]))) for row in rows)
+    assert [row["position"] for row in rows if row["selected"] == "1"] == ["1", "2", "12"]
     assert {row["predictions_shown"] for row in rows} == {"0"}
     assert all(row["score"] and int(row["response_ms"]) > 0 for row in rows[12:])
 
     show_view(board, "Tastes")
     expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
-    page.get_by_text("Your data").click()
+    page.get_by_text("Your data", exact=True).click()
     flip(page, "Show my picks on the board")
     expect(board.get_by_role("heading", name=name)).to_be_visible()
-    assert files_holding(server.home, name.encode())
+    show_view(board, "Manage")
+    board.get_by_role("button", name="Remove students").click()
+    other = pseudonym(join(phone(link)).page)
+    grid.pick(at(5))
+    assert files_holding(server.home, name.encode()) and page.evaluate("sessionStorage.length")
     page.get_by_role("button", name="Erase my data").click()
     page.get_by_role("button", name="Erase for good").click()
     expect(page.get_by_text("erased for good")).to_be_visible()
     assert not files_holding(server.home, name.encode())
-    expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
-    show_view(board, "Manage")
-    expect(board.get_by_text("erased since your last download")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0 and name not in page.content()
+    expect(board.get_by_text("Your download of round 2 holds someone")).to_be_visible()
+    board.get_by_role("combobox", name="Students").click()
+    expect(board.get_by_role("option", name=other)).to_be_visible()
+    expect(board.get_by_role("option", name=name)).to_have_count(0)
 
 
-def test_posted_answers_and_the_page_keep_in_step(server, browser):
-    grid = server.student(browser)
+def test_two_tabs_undo_and_a_phone_that_sleeps(server, board, phone):
+    grid = join(phone(server.printed("Join link")))
     page, other = grid.page, grid.page.context.new_page()
-    other.route(f"**{PULSE}", lambda route: route.abort())  # or it might catch up by itself
-    other.goto(server.url)
-    behind, first = GridView(other), grid.names()
-    picked = grid.answer(first[:3].__contains__)
-    second = grid.token
-    page.get_by_text("Your data").click()
-    flip(page, "Show whose taste agrees with mine")
-    settle(page)
-    assert grid.token == second
+    other.goto(server.address)
+    behind = GridView(other)
+    picked = grid.answer(at(1, 2, 3))
     with grid.advancing():
         grid.button("Undo").click()
-    assert (grid.names(), grid.picked()) == (first, picked)
-    expect(page.get_by_text("· grid 1")).to_be_visible()
-    grid.answer(first[:2].__contains__)
-    expect(page.get_by_text("· grid 2")).to_be_visible()
-
-    behind.answer(first[5:].__contains__)
+    assert grid.picked() == picked
+    grid.answer(at(1, 2))
+    behind.answer(at(6))
     expect(other.get_by_text("already been answered in another tab")).to_be_visible()
-    behind.answer(sunglasses)
-    expect(other.get_by_text("already been answered in another tab")).to_have_count(0)
-    expect(other.get_by_text("· grid 3")).to_be_visible()
+    expect(other.get_by_text("· grid 2")).to_be_visible()
+    other.close()
 
-
-def test_everyone_gets_their_place_back(server, browser):
-    board, grid = server.lecturer(browser), server.student(browser)
-    page, link = grid.page, server.printed("Join link")
-    grid.answer(sunglasses)
-    name, token = pseudonym(page), grid.token
-    assert page.url == link
-    show_view(board, "Live")
-    page.add_init_script(KEEP_SOCKET)
+    picked, session = grid.pick(at(4)), page.context.new_cdp_session(page)
+    page.context.set_offline(True)
+    expect(page.get_by_text("This device is offline")).to_be_visible()
+    session.send("Page.setWebLifecycleState", {"state": "frozen"})
+    with board.expect_response(re.compile("signed-in")):  # time passes
+        flip(board, "Predictions on phones")
+    page.context.set_offline(False)
+    session.send("Page.setWebLifecycleState", {"state": "active"})
+    expect(grid.root.get_by_role("switch")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert grid.picked() == picked
     page.reload()
-    assert (GridView(page).token, pseudonym(page)) == (token, name)
-    with page.expect_websocket():
-        page.evaluate("lastSocket.close()")  # as when a phone is locked
-    grid.answer(sunglasses)
-    page.goto(server.url)
-    expect(page.get_by_text(f"{name} · grid 3")).to_be_visible()
+    assert GridView(page).picked() == picked
 
-    picked = grid.pick(grid.names()[:2].__contains__)
+
+def test_a_study_from_its_link_through_a_restart_to_its_code(server, board, phone):
+    show_view(board, "Study")
+    source = study_source(
+        consent="<i>May</i> we *ask*?", instructions="Read me.", trials=2, practice=1, pick=2,
+        attention_checks=1, id_parameter="PID", completion_code="DONE7",
+        completion_url="https://example.invalid/done",
+    )  # fmt: skip
+    board.get_by_role("textbox", name="The study").fill(source)
+    board.get_by_role("button", name="Start the study").click()
+    expect(board.get_by_text("The study has begun")).to_be_visible()
+    link = server.printed("Join link")
+    page = phone(link)
+    expect(page.get_by_text("This link lacks your id (PID)")).to_be_visible()
+    page.goto(f"{link}&PID=%3Cb%3Ep1")
+    expect(page.get_by_text("<i>May</i> we *ask*?")).to_be_visible()
+    assert not files_holding(server.home, b"<b>p1")
+    page.get_by_role("button", name="I agree").click()
+    page.get_by_role("button", name="Begin").click()
+    grid = GridView(page)
+    grid.pick(at(1))
+    expect(grid.button("Pick 2")).to_be_disabled()
+    grid.pick(at(1, 4, 5))
     server.kill()
     with grid.advancing():
         grid.button("Submit").click()
+        expect(page.get_by_text("The server is not answering. Your picks are kept")).to_be_visible()
         server.start()
-    assert pseudonym(page) == name
-    expect(board.locator(".sl-cards li", has_text=name)).to_contain_text("3 grids")
-    expect(board.get_by_role("img", name="Every student's F1 by grid")).to_be_visible()
-    board.reload()
-    expect(board.locator(".sl-cards li", has_text=name)).to_be_visible()
-    rows = [
-        row for row in download_rows(board) if (row["participant"], row["trial"]) == (name, "3")
-    ]
-    assert [row["item"] for row in rows if row["selected"] == "1"] == picked
 
+    page = phone(f"{link}&PID=%3Cb%3Ep1")  # another browser
+    page.get_by_role("button", name="I agree").click()
+    for number in (1, 2, 3):
+        expect(page.get_by_text(f"Grid {number} of 3")).to_be_visible()
+        asked = re.findall(r"\d+", page.get_by_role("heading").inner_text())
+        GridView(page).pick(at(*asked or (1, 2)))
+        page.get_by_role("button", name="Submit").click()
+    expect(page.get_by_text("DONE7")).to_be_visible()
+    expect(page.get_by_role("link", name="Finish")).to_have_attribute("href", re.compile("/done$"))
+
+    board.reload()
+    rows = download_rows(board)
+    assert {(row["participant"], row["finished"]) for row in rows} == {("<b>p1", "1")}
+    assert [row["check_passed"] for row in rows[::12] if row["kind"] == "check"] == ["1"]
+    assert [len(row["clicks_ms"].split()) for row in rows[:6]] == [2, 0, 0, 1, 1, 0]
+    assert (rows[4]["row"], rows[4]["column"], len(rows)) == ("2", "2", 48)
+    assert int(rows[4]["clicks_ms"]) <= int(rows[4]["response_ms"])
+    assert rows[0]["shown_at"] < rows[0]["answered_at"]
+    show_view(board, "Results")
+    expect(board.get_by_text("Nobody failed a check")).to_be_visible()
+    show_view(board, "Manage")
     board.get_by_role("button", name="Start a new class").click()
     board.get_by_role("button", name="Erase and start anew").click()
+    expect(board.get_by_text("A new class has begun")).to_be_visible()
+    page.reload()
     page.get_by_role("button", name="Join").click()
-    expect(page.get_by_text("not this class's code")).to_be_visible()
+    expect(page.get_by_text("not the right code")).to_be_visible()
 
 
-def test_signing_out_reaches_every_tab_and_wrong_secrets_are_limited(server, browser):
-    board = server.lecturer(browser)
+def test_signing_out_reaches_every_tab_and_wrong_secrets_are_limited(server, board):
     other = board.context.new_page()
-    other.goto(f"{server.url}/label")
-    grid = GridView(other)
-    token = grid.token
+    other.goto(f"{server.address}/label")
+    GridView(other)
     show_view(board, "Manage")
     board.get_by_role("button", name="Sign out").click()
-    expect(board.get_by_text(REFUSAL)).to_be_visible()
-    grid.button("Submit").click()
-    expect(grid.root).to_have_count(0)
-
+    for page in (board, other):
+        expect(page.get_by_text(REFUSAL)).to_be_visible()
     for _ in range(WRONG_SECRETS + 5):  # a slow machine earns some tries back
         board.context.clear_cookies()
-        board.reload()
         sign_in(board, "wrong")
-        settle(board)
         if "Too many" in board.get_by_role("alert").inner_text():
             break
     else:
         pytest.fail("New sessions reset the limit")
     board.goto(server.printed("Sign-in link"))
     expect(board.get_by_alt_text("QR code")).to_be_visible()
-    board.goto(f"{server.url}/label")
-    assert GridView(board).token == token

@@ -1,35 +1,50 @@
 import pytest
 from PIL import Image
 
-from subsetlab.core.workflows.classroom.access import Classroom
+from subsetlab.core.workflows.classroom import room as room_module
+from subsetlab.core.workflows.classroom.access import Authenticator, SharedServer
+from subsetlab.core.workflows.classroom.images import open_images
+from subsetlab.core.workflows.classroom.network import Network
+from subsetlab.core.workflows.classroom.room import Room
 from subsetlab.core.workflows.project import Project
 from support.classroom import with_faces
 
 
-@pytest.fixture
-def open_class(tmp_path, tmp_path_factory):
-    """Opens the class; called again, it does what a restart of the server does."""
-    folder, opened = with_faces(tmp_path / "classroom", tmp_path_factory), []
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory):
+    images = open_images(None, with_faces(tmp_path_factory.mktemp("faces"), tmp_path_factory))
+    close, images.close = images.close, lambda: None  # every test's class shares them
+    yield images
+    close()
 
-    def reopen():
+
+@pytest.fixture
+def open_class(tmp_path, faces, monkeypatch):
+    """Opens the class; called again, it does what a restart of the server does."""
+    opened = []
+    monkeypatch.setattr(
+        room_module, "open_images", lambda own, path: open_images(own, path) if own else faces
+    )
+
+    def reopen(name="classroom"):
         if opened:
             opened.pop().close()
-        opened.append(Classroom("127.0.0.1", 8501, folder))
+        opened.append(Room(tmp_path / name))
         return opened[0]
 
     yield reopen
-    for classroom in opened:
-        classroom.close()
+    for room in opened:
+        room.close()
 
 
 @pytest.fixture
-def classroom(open_class):
+def room(open_class):
     return open_class()
 
 
 @pytest.fixture
-def room(classroom):
-    return classroom.room
+def server(room):
+    return SharedServer(Network("192.0.2.1", 8501), Authenticator(room.folder), room)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import ast
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -7,18 +8,18 @@ from streamlit.testing.v1 import AppTest
 from subsetlab.core.errors import AccessError
 from subsetlab.core.storage.class_folder import ClassFolder
 from subsetlab.core.workflows.classroom import access, codes
-from subsetlab.core.workflows.classroom.authentication import (
+from subsetlab.core.workflows.classroom.access import (
     SECONDS_PER_SECRET,
     STAY_SECONDS,
     WRONG_SECRETS,
     Authenticator,
+    Throttle,
 )
-from subsetlab.core.workflows.classroom.throttle import Throttle
 from subsetlab.pages.navigation import MENU
+from subsetlab.pages.widgets.session import DEVICE_COOKIE
 from support.classroom import admit, files_holding
 from support.data import ROOT
 
-OPEN_TO_STUDENTS = {"student", "sign_in"}
 PAGES = {
     path.stem
     for path in (ROOT / "pages").glob("*.py")
@@ -55,22 +56,22 @@ def lock_out(keeper, address):
             keeper.sign_in(codes.new_token(), "wrong", address)
 
 
-def test_every_page_refuses_a_student_before_it_draws_anything(classroom, monkeypatch):
-    """Each page is called directly, as if the menu had let the student through."""
+def test_every_page_refuses_a_student_before_it_draws_anything(server, monkeypatch):
+    """Each page is called directly, as if the middleware had let the student through."""
     device = codes.new_token()
-    admit(classroom.room, device)
-    monkeypatch.setattr(access, "_running", classroom)
-    monkeypatch.setattr("subsetlab.pages.widgets.session.device", lambda: device)
-    assert {name for entries in MENU.values() for name, _, _ in entries} == PAGES - OPEN_TO_STUDENTS
+    admit(server.room, device)
+    monkeypatch.setattr(access, "shared", server)
+    monkeypatch.setattr("streamlit.context", SimpleNamespace(cookies={DEVICE_COOKIE: device}))
+    assert {name for entries in MENU.values() for name, _, _ in entries} == PAGES
     shown = {}
-    for name in sorted(PAGES - OPEN_TO_STUDENTS):
+    for name in sorted(PAGES):
         script = f"from subsetlab.pages.{name} import show\nshow()"
         page = AppTest.from_string(script, default_timeout=120).run()
         shown[name] = [getattr(part, "message", part.type) for part in page.main.children.values()]
     assert shown == {name: [access.REFUSAL] for name in shown}
 
 
-def test_no_page_goes_round_the_gate():
+def test_no_page_goes_round_the_check():
     for path in (ROOT / "pages").rglob("*.py"):
         imported = {
             alias.name

@@ -1,9 +1,12 @@
 """The board's controls, pressed without a browser."""
 
+from types import SimpleNamespace
+
 import pytest
 from streamlit.testing.v1 import AppTest
 
 from subsetlab.core.workflows.classroom import access, codes
+from subsetlab.pages.widgets.session import DEVICE_COOKIE
 from support.classroom import admit
 
 
@@ -19,11 +22,11 @@ def press(page, label):
 
 
 @pytest.fixture
-def lecturer(classroom, monkeypatch):
+def lecturer(server, monkeypatch):
     device = codes.new_token()
-    classroom.authenticator.sign_in(device, classroom.authenticator.secret, "")
-    monkeypatch.setattr(access, "_running", classroom)
-    monkeypatch.setattr("subsetlab.pages.widgets.session.device", lambda: device)
+    server.authenticator.sign_in(device, server.authenticator.secret, "")
+    monkeypatch.setattr(access, "shared", server)
+    monkeypatch.setattr("streamlit.context", SimpleNamespace(cookies={DEVICE_COOKIE: device}))
     return device
 
 
@@ -43,19 +46,53 @@ def test_the_projects_images_are_a_deliberate_choice(room, lecturer, photo_proje
     assert len(room.images.items) == len(photo_project.collection.items)
 
 
-def test_managing_the_class(classroom, room, lecturer):
+def test_managing_the_class(server, room, lecturer):
     leaver, stayer = admit(room), admit(room)
-    code, secret, page = room.plan.code, classroom.authenticator.secret, board("Manage")
+    code, secret, page = room.plan.code, server.authenticator.secret, board("Manage")
     page.multiselect[0].select(leaver.pseudonym)
     for label in ("Erase their data", "Change the code", "Replace the secret"):
         press(page, label)
-    page.number_input[0].set_value(7).run(timeout=120)
-    assert (room.seats, room.plan.places) == ([stayer], 7)
-    assert room.plan.code != code and classroom.authenticator.secret != secret
+    page.text_input[0].set_value("7").run(timeout=120)
+    assert (room.students, room.plan.places) == ([stayer], 7)
+    assert room.plan.code != code and server.authenticator.secret != secret
 
 
-def test_a_button_drawn_before_signing_out_does_nothing_after(classroom, room, lecturer):
-    seat, page = admit(room), board("Manage")
-    classroom.authenticator.sign_out(lecturer)
+def test_a_button_drawn_before_signing_out_does_nothing_after(server, room, lecturer):
+    student, page = admit(room), board("Manage")
+    server.authenticator.sign_out(lecturer)
     next(each for each in page.button if each.label == "Erase and start anew").click().run()
-    assert room.seats == [seat]
+    assert room.students == [student]
+
+
+def test_a_round_has_the_seed_and_size_typed_or_does_not_start(
+    room, lecturer, photo_project, monkeypatch
+):
+    where = "subsetlab.pages.widgets.classroom.round_form.current_project"
+    monkeypatch.setattr(where, lambda: photo_project)
+    admit(room)
+    page = board("Round")
+
+    def start(size="12", seed=""):
+        page.text_input[1].set_value(size), page.text_input[2].set_value(seed)
+        press(page, "Start the round")
+        return len(room.plan.rounds), room.round.seed
+
+    assert start(seed="20261226") == (2, 20261226)
+    for bad in ({"size": "50"}, {"size": "ten"}, {"seed": "-1"}, {"seed": "9" * 12}):
+        assert start(**bad) == (2, 20261226)
+        assert page.session_state["flash"][1] == "error"
+    assert page.text_input[2].value == "9" * 12
+    number, seed = start()
+    assert number == 3 and seed != 20261226
+
+
+def test_a_study_is_edited_on_the_board_and_a_bad_one_is_refused(room, lecturer):
+    page = board("Study")
+    source = page.text_area[0].value
+    page.text_area[0].set_value(source.replace("trials = 12", "trials = 0"))
+    press(page, "Start the study")
+    assert room.round.study is None and "line 16" in page.session_state["flash"][0]
+    page.text_area[0].set_value(source.replace("trials = 12", "trials = 7"))
+    press(page, "Start the study")
+    assert room.round.study.trials == 7
+    assert "trials = 7" in board("Study").text_area[0].value

@@ -3,19 +3,25 @@
 import asyncio
 import json
 import socket
+import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from subsetlab.core.cli import serve
 from subsetlab.core.cli.main import main
+from subsetlab.core.errors import InputError
+from subsetlab.core.storage.class_folder import Round
 from subsetlab.core.workflows.classroom import codes, network
-from subsetlab.core.workflows.classroom.network import TEST_SECONDS, Reach
-from subsetlab.pages.server.middleware import AccessMiddleware
-from subsetlab.pages.widgets.classroom.phone import ANSWER
-from support.classroom import admit
+from subsetlab.core.workflows.classroom.network import TEST_SECONDS, Network, public_origin
+from subsetlab.pages.server import launch
+from subsetlab.pages.server.middleware import LocalOnly, SignInRequired
+from subsetlab.pages.server.students import ANSWER
+from support.classroom import EXAMPLE_STUDY, admit, answer, read_rows
 
 LAPTOP, PHONE = "192.0.2.1", "192.0.2.77"
+LOCAL = {"peer": "127.0.0.1", "host": "localhost:8501"}
 
 
 def request(path="/", device=None, kind="http", method="GET", peer=PHONE, **headers):
@@ -33,9 +39,10 @@ def request(path="/", device=None, kind="http", method="GET", peer=PHONE, **head
 
 async def page(scope, receive, send):
     await send({"type": "http.response.start", "status": 200, "headers": []})
+    await send({"type": "http.response.body", "body": b"Streamlit"})
 
 
-def through(classroom, scope, app=page, body=None):
+def through(server, scope, app=page, body=None):
     sent = []
 
     async def send(message):
@@ -46,74 +53,178 @@ def through(classroom, scope, app=page, body=None):
             return {"type": "http.request", "body": body}
         return {"type": "websocket.receive", "bytes": b"a click"}
 
-    asyncio.run(AccessMiddleware(app, classroom)(scope, receive, send))
+    middleware = SignInRequired(app, server) if server else LocalOnly(app)
+    asyncio.run(middleware(scope, receive, send))
     return sent
 
 
-def lecturer(classroom):
+def lecturer(server):
     device = codes.new_token()
-    classroom.authenticator.sign_in(device, classroom.authenticator.secret, "")
+    server.authenticator.sign_in(device, server.authenticator.secret, "")
     return device
 
 
-def test_streamlits_unguarded_routes_are_the_lecturers(classroom):
-    signed_in, student = lecturer(classroom), codes.new_token()
-    for method, path in (
-        ("GET", "/media/0123.csv"),
-        ("PUT", "/_stcore/upload_file/session/file"),
-        ("GET", "/_stcore/metrics"),
-        ("GET", "/app/static/file"),
-        ("POST", "/anything"),
+@pytest.mark.parametrize("with_class", [True, False])
+def test_nothing_of_streamlit_reaches_anyone_but_the_lecturer(server, with_class):
+    signed_in, student = lecturer(server), codes.new_token()
+    admit(server.room, student)
+    shared = server if with_class else replace(server, room=None)
+    for method, path, accept in (
+        ("GET", "/", "text/html"),
+        ("GET", "/photos", "text/html"),
+        ("GET", "/media/0123.csv", "text/html"),
+        ("GET", "/static/js/index.js", "*/*"),
+        ("PUT", "/_stcore/upload_file/session/file", "*/*"),
+        ("POST", "/_grid/suggest/key", "*/*"),
     ):
-        local = {"peer": "127.0.0.1", "host": "localhost", "x_forwarded_for": "127.0.0.1"}
-        for device, status in ((student, 403), (None, 403), (signed_in, 200)):
-            scope = request(path, device, method=method, **local)
-            assert through(classroom, scope)[0]["status"] == status
-    for path in ("/", "/join", "/static/js/index.js", "/_stcore/health"):
-        assert through(classroom, request(path, student))[0]["status"] == 200
+        for device in (student, None, signed_in):
+            reply = through(shared, request(path, device, method=method, accept=accept, **LOCAL))
+            assert (reply[1]["body"] == b"Streamlit") == (device == signed_in)
+    assert through(shared, request("/_stcore/health"))[0]["status"] == 200
 
 
-def post(classroom, device, message, **headers):
+def test_an_app_without_a_secret_refuses_every_sign_of_a_visitor_from_elsewhere():
+    for own in (LOCAL, LOCAL | {"host": "[::1]:8501", "peer": "::1"}):
+        assert through(None, request(**own))[0]["status"] == 200
+    for sign in (
+        {"peer": PHONE},
+        {"host": "tunnel.invalid"},
+        {"x_forwarded_for": PHONE},
+        {"forwarded": "for=unknown"},
+        {"origin": "https://tunnel.invalid"},
+    ):
+        assert through(None, request(**LOCAL | sign))[0]["status"] == 403
+        assert through(None, request(kind="websocket", **LOCAL | sign))[0]["code"] == 1008
+
+
+@pytest.mark.parametrize(
+    ("host", "public_url", "expected"),
+    [
+        ("127.0.0.1", "", LocalOnly),
+        ("127.0.0.1", "https://study.invalid", SignInRequired),
+        ("0.0.0.0", "", SignInRequired),
+        (None, "", SignInRequired),
+    ],
+)
+def test_a_secret_is_asked_for_wherever_others_can_reach(monkeypatch, host, public_url, expected):
+    monkeypatch.setattr(launch.access, "shared", None)
+    monkeypatch.setattr(launch.st, "get_option", {"server.address": host, "server.port": 1}.get)
+    monkeypatch.setenv(serve.PUBLIC_URL_VARIABLE, public_url)
+    assert [middleware.cls for middleware in launch.access_middleware()] == [expected]
+
+
+def test_a_public_address_is_written_as_browsers_write_it():
+    assert public_origin(" HTTPS://Study.Example.org:443/ ") == "https://study.example.org"
+    assert public_origin("http://[::1]:8080") == "http://[::1]:8080"
+    for bad in ("study.example.org", "ftp://a", "https://a/study", "https://a:b", "https://"):
+        with pytest.raises(InputError):
+            public_origin(bad)
+
+
+def post(server, device, message, path=ANSWER, **headers):
     body = message if isinstance(message, bytes) else json.dumps(message).encode()
     headers = {"content_type": "application/json", "origin": f"http://{LAPTOP}", **headers}
-    start, reply = through(classroom, request(ANSWER, device, method="POST", **headers), body=body)
+    start, reply = through(server, request(path, device, method="POST", **headers), body=body)
     return json.loads(reply["body"]) if start["status"] == 200 else None
 
 
-def test_a_posted_answer_is_stored_once_and_gets_the_next_grid(classroom):
+def test_a_posted_answer_is_stored_once_and_gets_the_next_grid(server):
     device = codes.new_token()
-    seat = admit(classroom.room, device)
-    grid = seat.current()[1]
-    answer = {"kind": "submit", "token": grid.token, "picked": [1], "responseMs": 900}
-    reply = post(classroom, device, answer)
-    assert (reply["token"], reply["heading"]["number"]) == (seat.current()[1].token, 2)
-    assert reply["predicted"] is not None
-    assert post(classroom, device, answer) is None
-    (stored,) = seat.recent()
+    student = admit(server.room, device)
+    grid = student.current()
+    sent = {"kind": "submit", "token": grid.token, "picked": [1], "responseMs": 900}
+    reply = post(server, device, sent)
+    assert (reply["token"], reply["heading"]["number"]) == (student.current().token, 2)
+    assert reply["predicted"] is not None and len(reply["probabilities"]) == 12
+    assert {tile["name"] for tile in reply["tiles"]} == {None}
+    assert post(server, device, sent)["token"] == reply["token"]
+    (stored,) = student.recent()
     assert (stored.picked, stored.answer.response_ms) == ({grid.deal.items[1]}, 900)
 
 
-def test_a_post_is_taken_only_from_its_student_and_when_well_formed(classroom):
+def test_a_post_is_taken_only_from_its_student_and_when_well_formed(server):
     device, neighbour = codes.new_token(), codes.new_token()
-    seat, other = admit(classroom.room, device), admit(classroom.room, neighbour)
-    good = {"kind": "submit", "token": seat.current()[1].token, "picked": [0]}
+    student, other = admit(server.room, device), admit(server.room, neighbour)
+    good = {"kind": "submit", "token": student.current().token, "picked": [0]}
     for sender in (neighbour, codes.new_token(), None):
-        assert post(classroom, sender, good) is None
+        assert post(server, sender, good) is None
     for headers in ({"origin": "http://elsewhere.invalid"}, {"content_type": "text/plain"}):
-        assert post(classroom, device, good, **headers) is None
-    changes = [{"picked": [12]}, {"picked": [[0]]}, {"picked": "0"}, {"kind": "undo"}]
-    changes += [{"token": None}, {"padding": "x" * 3000}]
+        assert post(server, device, good, **headers) is None
+    changes = [{"picked": [12]}, {"picked": [[0]]}, {"picked": "0"}, {"kind": "dance"}]
+    changes += [{"token": None}, {"padding": "x" * 70_000}]
     for message in (b"", b"\xff", b"[]", b"[" * 2000, *(good | change for change in changes)):
-        assert post(classroom, device, message) is None
-    assert seat.recent() == other.recent() == []
-    assert post(classroom, device, good)
-    classroom.room.erase(seat)
-    assert post(classroom, device, good) is None
+        assert post(server, device, message) is None
+    assert student.recent() == other.recent() == []
+    assert post(server, device, good)
+    server.room.erase(student)
+    assert post(server, device, good) is None
 
 
-def test_the_cookie_is_hidden_from_scripts_and_kept(classroom):
+def test_a_refusal_gives_its_reason_only_to_a_client_that_accepts_json(server):
+    def refusal(**headers):
+        scope = request(ANSWER, method="POST", content_type="application/json", **headers)
+        start, reply = through(server, scope, body=b"{}")
+        return start["status"], b"not in this class" in reply["body"]
+
+    assert refusal() == (204, False)
+    assert refusal(accept="application/json") == (400, True)
+
+
+def test_the_server_knows_what_it_showed_and_since_when(server, open_class, monkeypatch):
+    device, room = codes.new_token(), server.room
+    answer(admit(room, device))
+    first = post(server, device, {}, "/_class/screen")
+    question = {"token": first["token"], "picked": [0]}
+    assert post(server, device, question, "/_class/suggest")["probabilities"][0] == 1
+    room.switch(predictions=False)
+    server, later = replace(server, room=open_class()), time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    again = post(server, device, {}, "/_class/screen")
+    assert (again["token"], again["predicted"], again["probabilities"]) == (
+        first["token"],
+        None,
+        None,
+    )
+    assert again["spentMs"] >= 60_000 and again["heading"]["curve"] is None
+    for path in ("/_class/suggest", "/_class/compare"):
+        assert post(server, device, question, path) is None
+    for claimed in (False, True):
+        sent = {"kind": "submit", "token": again["token"], "picked": [], "marksSeen": claimed}
+        again = post(server, device, sent)
+    rows = read_rows(server.room.export(1))
+    assert [row["predictions_shown"] for row in rows[::12]] == ["0", "1", "0"]
+
+
+def test_the_completion_code_is_sent_only_at_the_end(server):
+    server.room.run_study_file(EXAMPLE_STUDY)
+    device, query = codes.new_token(), "?PROLIFIC_PID=p1"
+    assert post(server, device, {}, "/_class/screen") is None
+    screens = [
+        post(server, device, {"code": server.room.plan.code}, f"/_class/{route}{query}")
+        for route in ("screen", "join", "begin")
+    ]
+    assert [screen["stage"] for screen in screens] == ["consent", "instructions", "grid"]
+    while screens[-1]["stage"] == "grid":
+        sent = {"kind": "submit", "token": screens[-1]["token"], "picked": [0, 1, 2]}
+        screens.append(post(server, device, sent, ANSWER + query))
+    assert ["POSTER42" in str(screen) for screen in screens] == [False] * 19 + [True]
+
+
+def test_whoever_joined_can_erase_whatever_round_came_next(server):
+    room, device, query = server.room, codes.new_token(), "?PROLIFIC_PID=p1"
+    admit(room, device)
+    room.run_study_file(EXAMPLE_STUDY)
+    participant = admit(room, device, "p1")
+    post(server, device, {}, "/_class/erase")
+    assert room.students == [participant]
+    room.start_round(Round())
+    assert post(server, device, {}, f"/_class/erase{query}")["joined"] is False
+    assert room.students == []
+
+
+def test_the_cookie_is_hidden_from_scripts_and_kept(server):
     def cookie(device):
-        headers = through(classroom, request("/", device, accept="text/html"))[0]["headers"]
+        headers = through(server, request("/", device, accept="text/html"))[0]["headers"]
         return dict(headers)[b"set-cookie"].decode()
 
     fresh = cookie("chosen-by-the-visitor")
@@ -122,54 +233,47 @@ def test_the_cookie_is_hidden_from_scripts_and_kept(classroom):
     assert cookie(token) == fresh
 
 
-def test_a_connection_ends_with_its_lecturers_sign_in(classroom):
-    device, heard = lecturer(classroom), []
+def test_a_connection_ends_with_its_lecturers_sign_in(server):
+    device, heard = lecturer(server), []
 
     async def session(scope, receive, send):
         heard.append((await receive())["type"])
-        classroom.authenticator.sign_out(device)
+        server.authenticator.sign_out(device)
         heard.append((await receive())["type"])
         await send({"type": "websocket.send", "bytes": b"the board"})
 
-    sent = through(classroom, request("/_stcore/stream", device, "websocket"), session)
+    sent = through(server, request("/_stcore/stream", device, "websocket"), session)
     assert heard == ["websocket.receive", "websocket.disconnect"]
     assert [message["type"] for message in sent] == ["websocket.close"]
 
 
-def test_only_the_lecturer_resumes_a_session_and_no_other_site_connects(classroom):
-    offered = []
+def test_only_the_lecturer_connects_and_from_no_other_site(server):
+    connected = []
 
     async def session(scope, receive, send):
-        offered.append(dict(scope["headers"])[b"sec-websocket-protocol"])
+        connected.append(dict(scope["headers"])[b"origin"].decode())
 
-    signed_in, protocols = lecturer(classroom), {"sec_websocket_protocol": "streamlit, x, old"}
-    for device, origin in ((signed_in, LAPTOP), (None, LAPTOP), (signed_in, f"{LAPTOP}:81")):
-        scope = request(
-            "/_stcore/stream", device, "websocket", origin=f"http://{origin}", **protocols
-        )
-        through(classroom, scope, session)
-    assert offered == [b"streamlit, x, old", b"streamlit, x"]
+    server.network.public_url = "https://study.invalid"
+    origins = [f"http://{LAPTOP}", "https://study.invalid", f"http://{LAPTOP}:81", "http://["]
+    for device in (lecturer(server), None):
+        for origin in origins:
+            through(server, request("/_stcore/stream", device, "websocket", origin=origin), session)
+    assert connected == origins[:2]
 
 
-def test_the_connection_test_believes_only_another_device(classroom):
+def test_the_connection_test_believes_only_another_device(server):
     clock = SimpleNamespace(now=0.0)
-    reach = classroom.reach = Reach(LAPTOP, 8501, lambda: clock.now)
-
-    def visit(peer, kind):
-        through(classroom, request(kind=kind, peer=peer, accept="text/html"))
-
+    reach = Network(LAPTOP, 8501, clock=lambda: clock.now)
+    server = replace(server, network=reach)
     reach.start_test()
     for peer in (LAPTOP, "127.0.0.1", "::ffff:127.0.0.1"):
-        visit(peer, "http"), visit(peer, "websocket")
+        through(server, request("/join", peer=peer))
     assert "Scan the code" in reach.verdict().text
     clock.now += TEST_SECONDS
     assert "No phone got through" in reach.verdict().text
-    visit(PHONE, "http")
-    clock.now += TEST_SECONDS
-    assert "was blocked" in reach.verdict().text
-    visit(PHONE, "websocket")
+    through(server, request("/join", peer=PHONE))
     assert reach.verdict().tone == "success"
-    assert Reach("127.0.0.1", 8501).verdict().tone == "error"
+    assert Network("127.0.0.1", 8501).verdict().tone == "error"
 
 
 def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
@@ -186,9 +290,8 @@ def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
     monkeypatch.setattr(network.psutil, "net_if_addrs", lambda: entries)
     monkeypatch.setattr(network.psutil, "net_if_stats", lambda: states)
     monkeypatch.setattr(socket, "socket", None)
-    reach = Reach("0.0.0.0", 8501)
-    assert reach.addresses() == ["192.168.1.23", "172.17.0.1"]
-    assert reach.join_link("CDF346") == "http://192.168.1.23:8501/join?code=CDF346"
+    reach = Network("0.0.0.0", 8501)
+    assert reach.addresses() == ["http://192.168.1.23:8501", "http://172.17.0.1:8501"]
     entries.clear()
     assert "on no network" in reach.verdict().text
 
@@ -199,14 +302,14 @@ def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
         ([], "127.0.0.1", False),
         (["--classroom"], "0.0.0.0", True),
         (["--classroom", "--host", "127.0.0.1"], "127.0.0.1", True),
+        (["--study", str(EXAMPLE_STUDY), "--public-url", "https://a.invalid"], "127.0.0.1", True),
     ],
 )
 def test_the_app_is_shared_on_purpose_only(monkeypatch, tmp_path, flags, host, classroom_asked):
     started, environment = [], {"SUBSETLAB_HOME": str(tmp_path), serve.CLASS_VARIABLE: "1"}
     monkeypatch.setattr(serve.os, "environ", environment)
     monkeypatch.setattr(serve, "_free_port", lambda host, asked: 8501)
-    monkeypatch.setattr(serve.os, "execv", lambda program, command: None)
-    monkeypatch.setattr(serve.subprocess, "call", lambda command: started.extend(command) or 0)
+    monkeypatch.setattr(serve, "_become_server", lambda flags, _: started.extend(flags))
     assert main(flags) == 0
     assert f"--server.address={host}" in started
     assert bool(environment[serve.CLASS_VARIABLE]) == classroom_asked

@@ -1,5 +1,7 @@
 import os
 import threading
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,26 +10,27 @@ from sklearn.metrics import cohen_kappa_score
 from subsetlab.core.errors import AccessError
 from subsetlab.core.paths import cache_home
 from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.workflows.classroom import board, codes, pooling
-from subsetlab.core.workflows.classroom.images import pictures_of, principal_components
-from subsetlab.core.workflows.classroom.seat import Sharing
+from subsetlab.core.workflows.classroom import board, class_model, codes
+from subsetlab.core.workflows.classroom.class_model import BATCH, Answered, batched_answers
+from subsetlab.core.workflows.classroom.images import pictures_of
 from support.classroom import admit, answer, files_holding, read_rows
 
 
 def busy_class(room, tastes, grids=3):
-    seats = [admit(room) for _ in tastes]
-    for seat, taste in zip(seats, tastes, strict=True):
-        answer(seat, taste, grids)
-    return seats
+    room.switch(training=False)  # the class's model is fitted only when a test asks for it
+    students = [admit(room) for _ in tastes]
+    for student, taste in zip(students, tastes, strict=True):
+        answer(student, taste, grids)
+    return students
 
 
 def test_erasure_leaves_no_byte_behind(open_class, tmp_path):
-    room, device = open_class().room, codes.new_token()
+    room, device = open_class(), codes.new_token()
     leaver, stayer = admit(room, device), admit(room)
     first = answer(leaver, response_ms=918273645)
     room.start_round(Round())
     answer(leaver), answer(stayer)
-    labeller, grid = leaver.current()
+    grid = leaver.current()
     room.export(1)
     file = leaver.database.path
     file.with_name("backup.sqlite").write_bytes(file.read_bytes())
@@ -38,96 +41,176 @@ def test_erasure_leaves_no_byte_behind(open_class, tmp_path):
 
     room.erase(leaver)
     with pytest.raises(AccessError, match="erased"):  # from a tab that was still open
-        labeller.submit(grid.token, [0])
+        leaver.submit(grid.token, [0])
     with pytest.raises(AccessError, match="erased"):
-        leaver.share(Sharing(picks=True))
+        leaver.share(True, False)
     for trace in (*traces, leaver.folder.name):
         assert not files_holding(tmp_path, trace.encode())
         assert not files_holding(cache_home(), trace.encode())
     assert not leaver.folder.exists()
-    room = open_class().room
-    assert room.seat(device) is None
-    assert room.plan.erased_since_export == 1
+    room = open_class()
+    assert room.student(device) is None
+    assert room.plan.outdated_downloads == (1,)
     assert read_rows(room.export(1)) == []
     assert {row["participant"] for row in read_rows(room.export(2))} == {stayer.pseudonym}
 
 
 def test_an_interrupted_erasure_is_finished_at_the_next_start(open_class, tmp_path, monkeypatch):
-    room = open_class().room
-    seat = admit(room)
+    room = open_class()
+    student = admit(room)
     with monkeypatch.context() as patch:
         patch.setattr("subsetlab.core.storage.class_folder._shred", lambda folder: None)
-        room.erase(seat)
-    assert files_holding(tmp_path, seat.pseudonym.encode())
-    assert open_class().room.seats == []
-    assert not files_holding(tmp_path, seat.pseudonym.encode())
+        room.erase(student)
+    assert files_holding(tmp_path, student.pseudonym.encode())
+    assert open_class().students == []
+    assert not files_holding(tmp_path, student.pseudonym.encode())
 
 
-def test_the_pooled_model_after_erasure_is_the_one_without_that_student(room):
-    seats = busy_class(room, ["sunglasses", "happy", "_up_"])
-    without = room.pool.latest(wait=True).predictor.weights
-    (leaver,) = busy_class(room, ["angry"])
-    assert not np.allclose(room.pool.latest(wait=True).predictor.weights, without)
+def test_the_warning_names_each_download_that_holds_someone_erased(room):
+    leaver, _ = busy_class(room, ["sad", "happy"], grids=1)
+    room.start_round(Round())
+    answer(leaver)
+    room.export(1), room.export(2)
+    (latecomer,) = busy_class(room, ["sad"], grids=1)
+    room.erase(latecomer)
+    assert room.warnings() == []
     room.erase(leaver)
-    np.testing.assert_array_equal(room.pool.latest(wait=True).predictor.weights, without)
-    room.erase(seats[0])
-    assert room.pool.latest(wait=True) is None  # two students are too few to hide in
+    assert len(room.warnings()) == 2
+    room.export(2)
+    (warning,) = room.warnings()
+    assert "round 1" in warning
+
+
+def liking(room):
+    fitted = room.model.latest(wait=True)
+    return fitted and fitted.predictor.probabilities(fitted.features.matrix[:20]).tolist()
+
+
+def test_the_class_model_after_erasure_is_the_one_from_before_that_student(room):
+    students = busy_class(room, ["sunglasses"] * (BATCH - 1), grids=2)
+    assert liking(room) is None and room.model.differences(students[0]) is None
+    busy_class(room, ["happy"], grids=2)
+    without = liking(room)
+    leaver, *_ = busy_class(room, ["angry"] * BATCH, grids=2)
+    assert without and liking(room) != without
+    room.erase(leaver)
+    assert liking(room) == without
+    room.erase(students[0])
+    assert liking(room) is None
+
+
+def test_any_two_versions_of_the_class_model_differ_by_a_crowd(open_class):
+    """Whatever happens, and in whichever order: answers, undoing, erasure, joining, a restart."""
+    room, rng, versions = open_class(), np.random.default_rng(0), []
+    busy_class(room, ["sad"] * 12, grids=0)
+    for step in range(120):
+        student, luck = rng.choice(room.students), rng.random()
+        if step % 40 == 39:
+            room = open_class()
+        elif luck < 0.04:
+            room.erase(student), admit(room)
+        elif luck < 0.14:
+            student.undo(student.current().token)
+        else:
+            answer(student)
+        versions.append({(g.number, name, g.token) for name, g in batched_answers(room.students)})
+    assert sum(bool(old - new) for old, new in pairwise(versions)) >= 2
+    assert max(map(len, versions)) >= 30
+    for one in set(map(frozenset, versions)):
+        for other in versions:
+            for turn in {number for number, _, _ in one - other}:
+                assert len({name for number, name, _ in one - other if number == turn}) >= BATCH
 
 
 def test_a_fit_under_way_holds_nobody_up_and_dies_with_an_erasure(room, monkeypatch):
-    seats = busy_class(room, ["sunglasses"] * 4, grids=2)
-    started, release, fit = threading.Event(), threading.Event(), pooling.fit_pooled
+    students = busy_class(room, ["sunglasses"] * BATCH, grids=1)
+    started, release, train = threading.Event(), threading.Event(), class_model._train
 
-    def slow_fit(*arguments):
+    def slow(*arguments):
         started.set()
         assert release.wait(60)
-        return fit(*arguments)
+        return train(*arguments)
 
-    monkeypatch.setattr(pooling, "fit_pooled", slow_fit)
-    old = room.pool
-    assert old.latest() is None
+    monkeypatch.setattr(class_model, "_train", slow)
+    assert room.model.latest() is None
     assert started.wait(60)
-    answer(seats[0])
-    room.erase(seats[1])
+    answer(students[0])
+    room.erase(students[1])
     release.set()
-    old.latest(wait=True)
-    assert room.pool.latest(wait=True).students == 3
+    room.model._job.wait()
+    assert room.model._fitted is None
+
+
+def test_a_student_starts_from_the_class_and_moves_toward_their_own_taste(room):
+    room.start_round(Round(seed=100, same_grids=False))
+    busy_class(room, ["sunglasses"] * BATCH, grids=4)
+    room.switch(training=True)
+    fitted = room.model.latest(wait=True)
+    assert fitted.scores.shared > fitted.scores.chance
+    newcomer = admit(room)
+
+    def share_in_sunglasses():
+        names = [room.images.items[item].name for item in newcomer.current().deal.predicted]
+        return np.mean(["sunglasses" in name for name in names])
+
+    answer(newcomer, "sunglasses")
+    assert share_in_sunglasses() >= 0.8
+    answer(newcomer, "_open", grids=12)
+    assert share_in_sunglasses() <= 0.4
+    found = room.model.differences(newcomer)
+    assert found.in_common < found.by_chance
+    for items, word in ((found.only_mine, "_open"), (found.only_theirs, "sunglasses")):
+        assert items and all(word in room.images.items[item].name for item in items)
+
+
+def test_the_rooms_agreement_is_fleiss_kappa():
+    picks = np.random.default_rng(0).random((6, 30)) < np.linspace(0.05, 0.8, 30)
+    answers = [
+        Answered(str(at), SimpleNamespace(deal=SimpleNamespace(items=range(30)), picked=[*row]))
+        for at, row in enumerate(map(np.flatnonzero, picks))
+    ]
+    pairs = np.mean([(a == b).mean() for at, a in enumerate(picks) for b in picks[:at]])
+    chance = picks.mean() ** 2 + (1 - picks.mean()) ** 2
+    assert class_model.fleiss_kappa(answers) == pytest.approx((pairs - chance) / (1 - chance))
+    assert class_model.fleiss_kappa(answers[:1]) is None
 
 
 def test_a_new_class_erases_the_old(room, tmp_path):
-    seats, code = busy_class(room, ["sad", "happy"], grids=1), room.plan.code
+    students, code = busy_class(room, ["sad", "happy"], grids=1), room.plan.code
     room.start_round(Round(rules=("a rule of the old class",)))
     room.start_new_class()
-    assert (room.seats, len(room.plan.rounds)) == ([], 1)
+    assert (room.students, len(room.plan.rounds)) == ([], 1)
     assert room.plan.code != code
-    for trace in (*(seat.pseudonym for seat in seats), "a rule of the old class"):
+    for trace in (*(student.pseudonym for student in students), "a rule of the old class"):
         assert not files_holding(tmp_path, trace.encode())
 
 
 def test_picks_and_agreement_are_shown_only_by_opting_in(room):
     one, two, silent, unlike = busy_class(room, ["sunglasses"] * 3 + ["_open"])
-    assert board.shared_picks(room.seats) == board.agreements(room.seats) == {}
-    one.share(Sharing(picks=True, agreement=True))
-    two.share(Sharing(agreement=True))
-    unlike.share(Sharing(agreement=True))
-    ((name, picks),) = board.shared_picks(room.seats).items()
+    assert board.shared_picks(room.students) == board.agreements(room.students) == {}
+    one.share(True, True)
+    two.share(False, True)
+    unlike.share(False, True)
+    ((name, picks),) = board.shared_picks(room.students).items()
     assert name == one.pseudonym
     assert picks and all("sunglasses" in room.images.items[item].name for item in picks)
-    agreeing = board.agreements(room.seats)
+    agreeing = board.agreements(room.students)
     assert agreeing == {name: [two.pseudonym], two.pseudonym: [name], unlike.pseudonym: []}
     assert silent.pseudonym not in str(agreeing)
-    one.share(Sharing())
-    assert name not in f"{board.shared_picks(room.seats)}{board.agreements(room.seats)}"
+    one.share(False, False)
+    assert name not in f"{board.shared_picks(room.students)}{board.agreements(room.students)}"
 
 
 def test_neither_students_nor_photographs_are_ranked(room, photo_project):
-    seats = busy_class(room, ["sad", "sunglasses", "angry"])
-    assert [card.pseudonym for card in board.cards(room.seats)] == [s.pseudonym for s in seats]
-    assert room.pool.latest(wait=True).favourites
+    students = busy_class(room, ["sad", "sunglasses", "angry", "sad", "sad"], grids=1)
+    assert [card.pseudonym for card in board.cards(room.students)] == [
+        s.pseudonym for s in students
+    ]
+    assert room.model.latest(wait=True).favourites
     room.start_round(Round(grid_size=8, pictures=pictures_of(photo_project)))
-    for seat in seats:
-        answer(seat, "light", grids=3)
-    assert room.pool.latest(wait=True).favourites == ()
+    for student in students:
+        answer(student, "light")
+    assert room.model.latest(wait=True).favourites == ()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -145,12 +228,7 @@ def test_kappa_is_unknown_without_evidence():
 
 def test_the_class_curve_ends_where_most_students_do():
     curves = ([0.0, 1.0, 1.0], [0.5, 0.5], [1.0], [])
-    cards = [board.Card("", True, len(curve), curve, "") for curve in curves]
-    assert board.class_curve(cards) == [0.5, 0.75]
-
-
-def test_principal_components_keep_the_distances_of_a_low_rank_matrix():
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(size=(20, 4)) @ rng.normal(size=(4, 50)) + 3
-    reduced, centred = principal_components(matrix, 4), matrix - matrix.mean(axis=0)
-    np.testing.assert_allclose(reduced @ reduced.T, centred @ centred.T, atol=1e-3)
+    cards = [board.Card("", True, len(curve), curve, [0.25] * len(curve), "") for curve in curves]
+    mean, low, high, chance = board.class_curve(cards)
+    assert (mean, chance) == ([0.5, 0.75], [0.25, 0.25])
+    assert (low[1], high[1]) == (0.5, 1.0)

@@ -5,74 +5,76 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
+from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.storage.round_journal import DROPPED_AT_ONCE, KEPT_GRIDS
-from subsetlab.core.storage.spreadsheet import csv_bytes
 from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.images import pictures_of
-from subsetlab.core.workflows.classroom.pseudonyms import new_pseudonym
-from subsetlab.core.workflows.classroom.room import MAX_PLACES, WRONG_CODES
-from subsetlab.core.workflows.classroom.seat import Sharing
+from subsetlab.core.workflows.classroom.room import MAX_PLACES, WRONG_CODES, Room
+from subsetlab.core.workflows.classroom.student import DROPPED_AT_ONCE, KEPT_GRIDS
 from subsetlab.core.workflows.fitting import fit_tables
 from support.classroom import admit, answer, read_rows
 
 
 def test_each_student_trains_a_model_of_their_own(room):
-    room.start_round(Round(seed=100))
-    seats = {taste: admit(room) for taste in ("sunglasses", "_open")}
-    for taste, seat in seats.items():
-        answer(seat, taste, grids=8)
-    for taste, seat in seats.items():
-        predicted = [room.images.items[item].name for item in seat.current()[1].deal.predicted]
+    room.start_round(Round(seed=100, learner="svmos"))
+    students = {taste: admit(room) for taste in ("sunglasses", "_open")}
+    for taste, student in students.items():
+        answer(student, taste, grids=8)
+    for taste, student in students.items():
+        predicted = [room.images.items[item].name for item in student.current().deal.predicted]
         assert predicted
         assert sum(taste in name for name in predicted) >= 0.8 * len(predicted)
 
 
 def test_a_grid_is_taken_only_from_the_student_it_was_dealt_to(room):
-    (_, grid), (other, _) = admit(room).current(), admit(room).current()
+    grid, other = admit(room).current(), admit(room)
     with pytest.raises(InputError):
         other.submit(grid.token, [0])
-    with pytest.raises(AccessError):
-        other.change_settings(learner="off")
     assert read_rows(room.export(1)) == []
 
 
 def test_a_restart_gives_everything_back(open_class):
-    room, device = open_class().room, codes.new_token()
+    room, device = open_class(), codes.new_token()
     room.start_round(Round(rules=("one", "two", "three")))
     room.switch(predictions=False)
-    seat = admit(room, device)
-    answer(seat, grids=3)
-    seat.share(Sharing(picks=True))
+    student = admit(room, device)
+    answer(student, grids=3)
+    student.share(True, False)
 
     def state(room):
-        seat = room.seat(device)
-        labeller, grid = seat.current()
-        return room.plan, seat.student, seat.sharing, seat.scores(), labeller.enrolment, grid
+        student = room.student(device)
+        grid = student.current()
+        return (
+            room.plan,
+            student.identity,
+            student.sharing,
+            student.scores(),
+            student.enrolment,
+            grid,
+        )
 
     before = state(room)
-    assert state(open_class().room) == before
+    assert state(open_class()) == before
 
 
 def test_same_grids_in_shuffled_positions_whatever_is_skipped_or_undone(room):
     steady, restless = admit(room), admit(room)
     expected = [answer(steady).deal.items for _ in range(3)]
-    labeller, first = restless.current()
-    labeller.skip(first.token)
+    first = restless.current()
+    restless.skip(first.token)
     answer(restless)
-    labeller.undo(restless.current()[1].token)
+    restless.undo(restless.current().token)
     seen = [first.deal.items, answer(restless).deal.items, answer(restless).deal.items]
     assert list(map(set, seen)) == list(map(set, expected))
     assert all(own != other for own, other in zip(seen, expected, strict=True))
 
 
 def test_the_seed_decides_the_grids(room):
-    seats = [admit(room), admit(room)]
+    students = [admit(room), admit(room)]
 
     def grids(**task):
         room.start_round(Round(**task))
-        return [frozenset(seat.current()[1].deal.items) for seat in seats]
+        return [frozenset(student.current().deal.items) for student in students]
 
     assert grids(seed=5) == grids(seed=5) != grids(seed=6)
     assert len(set(grids(seed=5, same_grids=False))) == 2
@@ -83,28 +85,28 @@ def test_rules_are_dealt_evenly_to_those_present_and_to_latecomers(room):
         admit(room)
     room.start_round(Round(rules=("a", " b ", "c", "a", "")))
     admit(room), admit(room)
-    dealt = Counter(seat.labeller.settings.looking_for for seat in room.seats)
+    dealt = Counter(student.enrolment.rule for student in room.students)
     assert dealt == {"a": 2, "b": 2, "c": 2}
 
 
 def test_a_new_round_starts_afresh_and_keeps_an_answer_on_its_way(room):
-    seat = admit(room)
-    answer(seat, grids=2)
-    old, in_flight = seat.current()
+    student = admit(room)
+    answer(student, grids=2)
+    in_flight = student.current()
     room.start_round(Round(grid_size=6))
-    grid = seat.current()[1]
-    assert old.submit(in_flight.token, [0]) == "stored"
-    assert (grid.number, grid.deal.scores, seat.scores()) == (1, None, [])
-    answer(seat)
+    grid = student.current()
+    assert student.submit(in_flight.token, [0]) == "stored"
+    assert (grid.number, grid.deal.scores, student.scores()) == (1, None, [])
+    answer(student)
     assert [len(read_rows(room.export(number))) for number in (1, 2)] == [36, 6]
 
 
 def test_export_has_one_row_for_each_item_shown(room):
     room.start_round(Round(seed=7, rules=("=cmd()",)))
     room.switch(predictions=False)
-    seat = admit(room)
-    answer(seat)
-    grid = answer(seat, response_ms=1234)
+    student = admit(room)
+    answer(student)
+    grid = answer(student, response_ms=1234)
     rows = read_rows(room.export(1))
     assert len(rows) == 24
     assert {(row["predicted"], row["score"]) for row in rows[:12]} == {("", "")}
@@ -112,7 +114,7 @@ def test_export_has_one_row_for_each_item_shown(room):
         name = room.images.items[item].name
         assert float(row.pop("score")) == pytest.approx(grid.deal.scores[at], abs=1e-6)
         assert row == {
-            "participant": seat.pseudonym,
+            "participant": student.pseudonym,
             "trial": "2",
             "position": str(at + 1),
             "item": name,
@@ -127,66 +129,59 @@ def test_export_has_one_row_for_each_item_shown(room):
 
 
 def test_the_export_reads_back_into_fit(room):
-    seats = admit(room), admit(room)
-    for seat in seats:
-        answer(seat, grids=3)
+    students = admit(room), admit(room)
+    for student in students:
+        answer(student, grids=3)
     rows = ([item.name, int("sunglasses" in item.name)] for item in room.images.items)
     features = ("features.csv", csv_bytes(["item", "sunglasses"], rows))
-    fitted = fit_tables(features, ("class.csv", room.export(1)), participant=seats[0].pseudonym)
+    fitted = fit_tables(features, ("class.csv", room.export(1)), participant=students[0].pseudonym)
     assert fitted.predictor.trained_on == 3
     assert fitted.predictor.weights[0] > 0
 
 
-def test_a_phone_redraws_after_a_change_or_a_new_connection(room):
-    device = codes.new_token()
-    pulses = [room.pulse(device)]
-    seat = admit(room, device)
-    for change in (
-        lambda: room.switch(predictions=False),
-        lambda: room.start_round(Round()),
-        lambda: room.connected(device),
-        lambda: room.erase(seat),
-    ):
-        pulses.append(room.pulse(device))
-        answer(seat), admit(room)
-        assert room.pulse(device) == pulses[-1]
+def test_a_phone_asks_again_only_after_a_change_that_concerns_it(room):
+    versions, student = [room.version(None)], admit(room)
+    for change in (lambda: room.switch(predictions=False), lambda: room.start_round(Round())):
+        versions.append(room.version(student))
+        answer(student), admit(room)
+        assert room.version(student) == versions[-1]
         change()
-    assert len({*pulses, room.pulse(device)}) == 6
+    assert len({*versions, room.version(student), room.version(None)}) == 5
 
 
 def test_training_off_only_collects(room):
-    seat = admit(room)
+    student = admit(room)
     room.switch(training=False)
-    assert answer(seat, grids=3).deal.scores is None
-    assert seat.labeller.blind
-    assert seat.scores() == [None] * 3
+    assert answer(student, grids=3).deal.scores is None
+    assert student.blind
+    assert student.scores() == [None] * 3
     room.switch(training=True)
-    assert seat.current()[1].deal.setup.trained_on == 3
+    assert student.current().deal.setup.trained_on == 3
 
 
 def test_a_long_round_keeps_little_in_memory_and_everything_on_disk(open_class):
-    room, device, count = open_class().room, codes.new_token(), KEPT_GRIDS + 2 * DROPPED_AT_ONCE + 5
+    room, device, count = open_class(), codes.new_token(), KEPT_GRIDS + 2 * DROPPED_AT_ONCE + 5
     room.switch(training=False)
-    seat = admit(room, device)
-    assert len({answer(seat).deal.items for _ in range(count)}) == count
-    room = open_class().room
+    student = admit(room, device)
+    assert len({answer(student).deal.items for _ in range(count)}) == count
+    room = open_class()
     room.switch(training=True)
-    seat = room.seat(device)
-    assert seat.current()[1].deal.setup.trained_on == len(seat.recent()) == KEPT_GRIDS + 5
-    assert len(seat.scores()) == count
+    student = room.student(device)
+    assert student.current().deal.setup.trained_on == len(student.recent()) == KEPT_GRIDS + 5
+    assert len(student.scores()) == count
     assert {int(row["trial"]) for row in read_rows(room.export(1))} == set(range(1, count + 1))
 
 
-def test_a_crowd_at_the_door_never_overfills_the_class(room):
+def test_a_crowd_never_overfills_the_class(room):
     room.switch(places=5)
 
     def attend(_):
         try:
-            seat = admit(room)
+            student = admit(room)
         except LimitError:
             return None
-        answer(seat, grids=2)
-        return seat.pseudonym
+        answer(student, grids=2)
+        return student.pseudonym
 
     with ThreadPoolExecutor(8) as crowd:
         names = set(crowd.map(attend, range(8))) - {None}
@@ -198,16 +193,16 @@ def test_a_crowd_at_the_door_never_overfills_the_class(room):
 
 def test_joining(room):
     device, code = codes.new_token(), room.plan.code
-    seat = room.join(device, f" {code[:3].lower()}-{code[3:]} ", "a")
+    student = room.join(device, f" {code[:3].lower()}-{code[3:]} ", "a")
     for _ in range(WRONG_CODES):
-        with pytest.raises(AccessError, match="not this class's code"):
+        with pytest.raises(AccessError, match="not the right code"):
             room.join(codes.new_token(), "wröng\ud800", "a")
     with pytest.raises(AccessError, match="Too many"):
         room.join(codes.new_token(), code, "a")
-    assert room.join(device, "", "a") is seat
-    assert room.join(codes.new_token(), code, "b") is not seat
+    assert room.join(device, "", "a") is student
+    assert room.join(codes.new_token(), code, "b") is not student
     room.new_code()
-    with pytest.raises(AccessError, match="not this class's code"):
+    with pytest.raises(AccessError, match="not the right code"):
         room.join(codes.new_token(), code, "b")
     room.switch(joining=False)
     with pytest.raises(AccessError, match="closed"):
@@ -217,7 +212,7 @@ def test_joining(room):
 def test_the_largest_class_has_names_enough():
     taken = set()
     for _ in range(MAX_PLACES):
-        taken.add(new_pseudonym(taken))
+        taken.add(codes.new_pseudonym(taken))
     assert len(taken) == MAX_PLACES
 
 
@@ -239,67 +234,105 @@ def test_bad_settings_change_nothing(room):
     assert room.plan == plan
 
 
-def test_photographs_reach_phones_without_their_file_names(room, photo_project):
+def test_photographs_are_shown_without_their_file_names(room, photo_project):
     assert room.images.drawn
     room.start_round(Round(grid_size=8, pictures=pictures_of(photo_project)))
-    labeller, _ = admit(room).current()
-    assert not any("private" in item.name for item in labeller.collection.items)
-    answer(room.seats[0], "light", grids=2)
+    assert not any("private" in item.name for item in room.images.items)
+    answer(admit(room), "light", grids=2)
     assert all(row["item"].startswith("private-") for row in read_rows(room.export(1)))
 
 
 def test_a_vanished_project_does_not_stop_the_class(open_class, photo_project):
-    room = open_class().room
+    room = open_class()
     room.start_round(Round(grid_size=8, pictures=pictures_of(photo_project)))
     answer(admit(room))
     shutil.rmtree(photo_project.folder)
-    room = open_class().room
+    room = open_class()
     assert room.images.drawn
-    assert "is gone" in room.warnings[0]
-    assert answer(room.seats[0]).number == 1
+    assert "is gone" in room.warnings()[0]
+    assert answer(room.students[0]).number == 1
 
 
 def test_one_damaged_file_costs_one_student(open_class):
-    room = open_class().room
+    room = open_class()
     damaged, sound = admit(room), admit(room)
     damaged.close()
     damaged.database.path.write_bytes(b"not a database" * 100)
-    room = open_class().room
-    assert [seat.pseudonym for seat in room.seats] == [sound.pseudonym]
-    assert room.warnings
+    room = open_class()
+    assert [student.pseudonym for student in room.students] == [sound.pseudonym]
+    assert room.warnings()
     room.start_new_class()
     assert not damaged.folder.exists()
 
 
 def test_a_storage_error_tells_a_student_of_no_folder(room, monkeypatch):
-    seat = admit(room)
-    labeller, grid = seat.current()
+    student = admit(room)
+    grid = student.current()
 
     def fail(*_):
-        raise StorageError(f"{seat.folder} is damaged")
+        raise StorageError(f"{student.folder} is damaged")
 
-    monkeypatch.setattr(seat.database, "transaction", fail)
-    with pytest.raises(StorageError, match="Tell the lecturer") as caught:
-        labeller.submit(grid.token, [0])
-    assert seat.folder.name not in str(caught.value)
+    monkeypatch.setattr(student.database, "transaction", fail)
+    with pytest.raises(StorageError, match="their terminal") as caught:
+        student.submit(grid.token, [0])
+    assert student.folder.name not in str(caught.value)
 
 
-def test_one_server_holds_a_class(classroom):
+def test_one_server_holds_a_class(room):
     with pytest.raises(StorageError, match="already running"):
-        Classroom("127.0.0.1", 8502, classroom.folder.path)
+        Room(room.folder.path)
 
 
-@pytest.mark.parametrize("content", [b"{", b"3", b'{"format": 1}', b'{"format": 2}'])
+@pytest.mark.parametrize("content", [b"{", b"3", b'{"format": 1}', b'{"format": 3}'])
 def test_an_unreadable_plan_is_left_untouched(tmp_path, content):
     (tmp_path / "class.json").write_bytes(content)
     with pytest.raises(StorageError, match="start a new class"):
-        Classroom("127.0.0.1", 8501, tmp_path)
+        Room(tmp_path)
     assert (tmp_path / "class.json").read_bytes() == content
 
 
-@pytest.mark.parametrize("agreeing", [True, False])
-def test_the_pooled_model_knows_when_it_picks_nothing(room, agreeing):
-    room.start_round(Round(seed=100))
-    for taste in ("_left_", "_right_", "_up_", "_straight_"):
-        answer(admit(room), "_left_" if agreeing else taste, grids=6)
-    assert room.pool.latest(wait=True).picks_nothing != agreeing
+@pytest.mark.parametrize("bit", range(0, 800, 97))
+def test_one_changed_bit_costs_one_grid_which_is_named(open_class, bit):
+    room = open_class()
+    room.switch(training=False)
+    unlucky, other = admit(room), admit(room)
+    answer(unlucky, grids=3), answer(other, grids=3)
+    whole = read_rows(room.export(1))
+    with unlucky.database.transaction() as connection:
+        stored = bytearray(connection.execute("SELECT deal FROM grids").fetchall()[1][0].encode())
+        stored[bit // 8] ^= 1 << bit % 8
+        connection.execute("UPDATE grids SET deal = CAST(? AS TEXT) WHERE number = 2", [stored])
+    rest = [row for row in whole if (row["participant"], row["trial"]) != (unlucky.name, "2")]
+    for each in (room, None):
+        room = each or open_class()
+        assert read_rows(room.export(1)) == rest
+        assert room.warnings() == [
+            f"Grid 2 of {unlucky.name} in round 1 is damaged, and is left out."
+        ]
+    assert answer(room.students[0]).number == 4
+
+
+def test_no_score_before_there_is_a_model(room):
+    student = admit(room)
+    answer(student, taste="nothing has this name", grids=2)
+    assert student.scores()[0] is None and student.scores()[1] is not None
+
+
+def test_accepted_suggestions_are_marked_and_never_scored(room):
+    student = admit(room)
+    answer(student)
+    grid = student.current()
+    assert student.show_predictions(grid)
+    student.submit(grid.token, [0, 1], accepted=[1])
+    assert student.scores() == [None, None]
+    assert room.answers(1).query("accepted")[["trial", "position"]].values.tolist() == [[2, 2]]
+
+
+def test_stars_seen_before_an_undo_still_count_when_the_grid_comes_again(room):
+    student = admit(room)
+    answer(student)
+    assert student.show_predictions(student.current())
+    room.switch(predictions=False)
+    student.undo(student.current().token)
+    answer(student, grids=3)
+    assert room.answers(1)["predictions_shown"][::12].tolist() == [False, True, False]

@@ -2,9 +2,13 @@
 
 import csv
 import io
+import json
 import re
 import shutil
-from contextlib import closing
+import socket
+import subprocess
+import time
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -12,6 +16,53 @@ from playwright.sync_api import expect
 from subsetlab.core.workflows.classroom import codes
 from subsetlab.core.workflows.classroom.images import open_images
 from support.browser import PHONE, GridView, Server, open_page, settle
+from support.data import ROOT
+
+EXAMPLE_STUDY = ROOT / "examples" / "study.toml"
+
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+# Around the server block of docs/hosting.md, so that the documented one is what is tested.
+_NGINX_MAIN = """
+daemon off; master_process off; pid nginx.pid; error_log error.log;
+events { worker_connections 4096; }
+http {
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    %s
+}
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def https_proxy(folder, port, server):
+    """nginx on loopback, with a certificate of its own making, in front of ``server``."""
+    certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout privkey.pem -out fullchain.pem"
+    command = ["openssl", *certificate.split(), *files.split()]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    guide = (ROOT / "docs" / "hosting.md").read_text(encoding="utf-8")
+    block = re.search(r"```nginx\n(.*?)```", guide, re.DOTALL)[1]
+    block = block.replace("listen 443", f"listen 127.0.0.1:{port}")
+    block = block.replace("http://127.0.0.1:8501", server.url)
+    block = block.replace("/etc/letsencrypt/live/study.example.org", str(folder))
+    (folder / "nginx.conf").write_text(_NGINX_MAIN % block)
+    process = subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "error.log"])
+    try:
+        while process.poll() is None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.05)
+        assert process.poll() is None, (folder / "error.log").read_text()
+        yield
+    finally:
+        process.kill()
+        process.wait()
 
 
 class ClassServer(Server):
@@ -24,7 +75,7 @@ class ClassServer(Server):
 
     def lecturer(self, browser, **context):
         page = open_page(browser, self.printed("Sign-in link"), **context)
-        expect(page.get_by_alt_text("QR code")).to_be_visible()
+        expect(page.get_by_role("button", name="Test the connection")).to_be_visible()
         return page
 
     def student(self, browser, **context):
@@ -37,7 +88,7 @@ def join(page):
 
 
 def pseudonym(page):
-    return page.locator(".sl-student b").inner_text()
+    return re.search("You are (.*) ·", page.locator("#place").inner_text())[1]
 
 
 def show_view(board, view):
@@ -71,17 +122,23 @@ def with_faces(class_folder, tmp_path_factory):
     return class_folder
 
 
-def admit(room, device=None):
-    return room.join(device or codes.new_token(), room.plan.code, "")
+def study_source(**keys):
+    keys = {"consent": "May we?", "question": "Which?", "trials": 4, "seed": 1, **keys}
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
 
 
-def answer(seat, taste="sunglasses", grids=1, **details):
+def admit(room, device=None, participant_id=""):
+    return room.join(device or codes.new_token(), room.plan.code, "", participant_id)
+
+
+def answer(student, taste="sunglasses", grids=1, **details):
     """Pick the images with ``taste`` in their names. Returns the last grid, as it was dealt."""
+    grid = None
     for _ in range(grids):
-        labeller, grid = seat.current()
-        names = [labeller.collection.named_items[item].name for item in grid.deal.items]
+        grid = student.current()
+        names = [student.labeller.collection.named_items[item].name for item in grid.deal.items]
         positions = [at for at, name in enumerate(names) if taste in name]
-        assert labeller.submit(grid.token, positions, **details) == "stored"
+        assert student.submit(grid.token, positions, **details) == "stored"
     return grid
 
 

@@ -1,17 +1,31 @@
 """What the lecturer's board may show. Nothing here puts students or photographs in rank order."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import combinations, count
+from math import sqrt
 from statistics import fmean
+from typing import NamedTuple
 
+import numpy as np
+
+from subsetlab.core.cycle.record import Grid
 from subsetlab.core.datasets.rules import FACE_RULES
-from subsetlab.core.storage.grids import Grid
-from subsetlab.core.workflows.classroom.seat import Seat
+from subsetlab.core.errors import AccessError
+from subsetlab.core.workflows.classroom.class_model import MIN_SHARED_IMAGES
+from subsetlab.core.workflows.classroom.student import Score, Student
+from subsetlab.core.workflows.curves import rolling
 
 SMOOTHED_OVER = 3
-MIN_SHARED_IMAGES = 12
 AGREEMENT = 0.4  # Cohen's kappa
+_DEGREES = (
+    (0.05, "no more than chance"),
+    (0.2, "a little"),
+    (0.4, "in part"),
+    (0.7, "a good deal"),
+    (float("inf"), "almost fully"),
+)
 
 # A rule is only a sentence for a student to follow, so the lecturer may write others.
 SUGGESTED_RULES = (
@@ -28,45 +42,86 @@ class Card:
     pseudonym: str
     present: bool
     grids: int
-    curve: list[float]
+    curve: list[float]  # a point for each grid that tested a prediction
+    chance: list[float]
     rule: str
 
 
-def cards(seats: Sequence[Seat]) -> list[Card]:
+class ClassCurve(NamedTuple):
+    mean: list[float]
+    low: list[float]  # one standard error away
+    high: list[float]
+    chance: list[float]
+
+
+def cards(students: Sequence[Student]) -> list[Card]:
     found = []
-    for seat in seats:
-        scores, rule = seat.scores(), seat.labeller.enrolment.rule
-        found.append(Card(seat.pseudonym, seat.present, len(scores), smoothed(scores), rule))
+    for student in students:
+        scores, rule = student.scores(), student.enrolment.rule
+        found.append(Card(student.pseudonym, student.present, len(scores), *smoothed(scores), rule))
     return found
 
 
-def smoothed(scores: Sequence[float | None]) -> list[float]:
-    known = [score for score in scores if score is not None]
-    spans = (known[max(0, end - SMOOTHED_OVER) : end] for end in range(1, len(known) + 1))
-    return [sum(span) / len(span) for span in spans]
+def better_than_guessing(students: Sequence[Student]) -> str:
+    better = sum(student.verdict().better for student in students)
+    return f"Clearly better than guessing so far: {better} of {len(students)} models."
 
 
-def class_curve(shown: Sequence[Card]) -> list[float]:
-    """The mean at each grid, for as far as half of those who have started have got."""
-    curves = [card.curve for card in shown if card.curve]
-    steps = ([score for score in step if score is not None] for step in zip_longest(*curves))
-    return [fmean(step) for step in steps if 2 * len(step) >= len(curves)]
+def progress(students: Sequence[Student]) -> dict[str, int]:
+    """How many of a study's participants are how far along."""
+    counts = dict.fromkeys(("finished", "answering now", "paused or gone"), 0)
+    for student in students:
+        with suppress(AccessError):  # erased just now
+            if (stage := student.stage()) == "end":
+                counts["finished"] += 1
+            elif stage != "consent":
+                counts["answering now" if student.present else "paused or gone"] += 1
+    return counts
 
 
-def shared_picks(seats: Sequence[Seat], most: int = 8) -> dict[str, list[int]]:
+def agreement_in_words(kappa: float) -> str:
+    degree = next(words for below, words in _DEGREES if kappa < below)
+    return f"The room agrees {degree}: κ = {kappa:.2f}, from 0 for chance to 1 for unanimity."
+
+
+def smoothed(scores: Sequence[Score | None]) -> tuple[list[float], list[float]]:
+    """The rolling means of the predictions' scores, and of guessing's."""
+    known = [score for score in scores if score]
+    match, chance = ([score[part] for score in known] for part in (0, 1))
+    return rolling(match, SMOOTHED_OVER)[0].tolist(), rolling(chance, SMOOTHED_OVER)[0].tolist()
+
+
+def class_curve(shown: Sequence[Card]) -> ClassCurve:
+    """The mean at each step, for as far as half of those who have started have got."""
+    curve, started = ClassCurve([], [], [], []), [card for card in shown if card.curve]
+    for step in count():
+        there = [card for card in started if step < len(card.curve)]
+        if not there or 2 * len(there) < len(started):
+            break
+        scores = [card.curve[step] for card in there]
+        mean, error = fmean(scores), float(np.std(scores)) / sqrt(max(len(scores) - 1, 1))
+        chance = fmean(card.chance[step] for card in there)
+        for line, value in zip(curve, (mean, mean - error, mean + error, chance), strict=True):
+            line.append(value)
+    return curve
+
+
+def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[int]]:
     """The latest picks of the students who have opted in to showing them."""
     shared = {}
-    for seat in seats:
-        if seat.sharing.picks:
-            picks = (item for grid in seat.recent()[::-1] for item in sorted(grid.picked))
-            shared[seat.pseudonym] = list(dict.fromkeys(picks))[:most]
+    for student in students:
+        if student.sharing.picks:
+            picks = (item for grid in student.recent()[::-1] for item in sorted(grid.picked))
+            shared[student.pseudonym] = list(dict.fromkeys(picks))[:most]
     return shared
 
 
-def agreements(seats: Sequence[Seat]) -> dict[str, list[str]]:
+def agreements(students: Sequence[Student]) -> dict[str, list[str]]:
     """For each student who has opted in, the others who have and agree, alphabetically."""
     verdicts = {
-        seat.pseudonym: _verdicts(seat.recent()) for seat in seats if seat.sharing.agreement
+        student.pseudonym: _verdicts(student.recent())
+        for student in students
+        if student.sharing.agreement
     }
     agreeing: dict[str, list[str]] = {name: [] for name in verdicts}
     for one, other in combinations(sorted(verdicts), 2):

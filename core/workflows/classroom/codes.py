@@ -1,15 +1,27 @@
-"""Codes that people read off a screen and type, and the tokens that browsers keep."""
+"""What is drawn at random to name someone: typed codes, browsers' tokens, and pseudonyms."""
 
 import hashlib
 import hmac
 import re
 import secrets
 import unicodedata
+from collections.abc import Collection
+from itertools import product
 
 # No vowels, so no words; and nothing that looks like something else from the back row.
 ALPHABET = "CDFHJKMNPRTVWXY34679"
 JOIN_CODE_LENGTH, SECRET_LENGTH = 6, 12
 _TOKEN = re.compile(r"[0-9a-f]{64}")
+_KINDS = (
+    "Alpine", "Arctic", "Bronze", "Cobalt", "Cosmic", "Crimson", "Electric", "Floating", "Folded",
+    "Frosted", "Golden", "Hidden", "Lunar", "Magnetic", "Marble", "Nimble", "Orbiting", "Paper",
+    "Polar", "Quantum", "Rolling", "Solar", "Spiral", "Tidal", "Turquoise",
+)  # fmt: skip
+_THINGS = (
+    "Abacus", "Anchor", "Balloon", "Beacon", "Bicycle", "Cactus", "Canoe", "Comet", "Compass",
+    "Domino", "Glacier", "Kettle", "Kite", "Lantern", "Meteor", "Nebula", "Pebble", "Pendulum",
+    "Prism", "Satellite", "Sundial", "Teapot", "Telescope", "Umbrella", "Windmill",
+)  # fmt: skip
 
 
 def new_code(length: int) -> str:
@@ -37,3 +49,11 @@ def is_token(text: object) -> bool:
 def digest(token: str) -> str:
     """What the server keeps of a token, so that its files let nobody in."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def new_pseudonym(taken: Collection[str]) -> str:
+    """Nobody's name, and no word about anybody. Once all are taken, they come with a number."""
+    lap = len(taken) // (len(_KINDS) * len(_THINGS))
+    suffix = f" {lap + 1}" if lap else ""
+    names = (f"{kind} {thing}{suffix}" for kind, thing in product(_KINDS, _THINGS))
+    return secrets.choice([name for name in names if name not in taken])

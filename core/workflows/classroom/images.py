@@ -1,31 +1,35 @@
 """The images of a round, as the whole class shares them."""
 
 import io
-from collections.abc import Sequence
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import PCA
 
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.class_folder import Pictures
 from subsetlab.core.storage.database import Database
-from subsetlab.core.types import FloatArray
+from subsetlab.core.types import IndexArray
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.feature_bank import Features
 from subsetlab.core.workflows.locating import is_project
 from subsetlab.core.workflows.project import Project
 
 COMPONENTS = 128
 _DRAWN_QUALITY = 78
 _ALL = 2**31
+_QUICKEST_FEATURES = "pixels"  # only the images are waited for
 _IMPORT_PATIENCE_SECONDS = 15
 
 
 class ClassImages(Collection):
-    """Fixed for the round, and with the lecturer's file names kept off the phones."""
+    """Fixed for the round, and with the lecturer's file names kept off the projector."""
 
     def __init__(self, catalog: Catalog, count: int | None = None, features: str = "auto") -> None:
         super().__init__(catalog)
@@ -37,6 +41,11 @@ class ClassImages(Collection):
             self.items[:] = [replace(item, name=f"Image {item.id + 1}") for item in self.items]
         self._thumbnails = lru_cache(maxsize=2000)(super().thumbnail)
         self._enlarged = lru_cache(maxsize=64)(super().enlarged)
+
+    @cached_property
+    def by_content(self) -> IndexArray:
+        """The items in an order that depends on nothing but the pictures."""
+        return np.argsort([item.digest for item in self.items])
 
     def thumbnail(self, item: int) -> bytes:
         return self._thumbnails(item)
@@ -59,7 +68,8 @@ class DrawnFaces(ClassImages):
         super().__init__(catalog)
         whole = self.features.complete(self.kind_for(self.setting))
         self._thumbnails = lru_cache(maxsize=None)(self._light_thumbnail)
-        self._reduced = replace(whole, matrix=principal_components(whole.matrix, COMPONENTS))
+        components = PCA(COMPONENTS, random_state=0).fit_transform(whole.matrix)
+        self._reduced = replace(whole, matrix=components)
 
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         return self._reduced
@@ -71,17 +81,9 @@ class DrawnFaces(ClassImages):
         return file.getvalue()
 
 
-def principal_components(matrix: FloatArray, count: int) -> FloatArray:
-    """Each row's coordinates, found through the Gram matrix because rows are the fewer."""
-    centred = matrix - matrix.mean(axis=0, dtype=np.float64)
-    variances, directions = np.linalg.eigh(centred @ centred.T)
-    coordinates = directions[:, -count:] * np.sqrt(variances[-count:].clip(0))
-    return np.ascontiguousarray(coordinates[:, ::-1], dtype=np.float32)
-
-
 def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
     if pictures is None:
-        return DrawnFaces(_drawn_faces(class_folder / "faces"))
+        return DrawnFaces(_read(class_folder / "faces", lambda new: new.add_built_in("drawn")))
     folder = Path(pictures.folder)
     if not is_project(folder):
         raise StorageError(f"The project at {folder}, whose images the round uses, is gone.")
@@ -101,17 +103,27 @@ def pictures_of(project: Project) -> Pictures:
     return Pictures(str(project.folder), count, features)
 
 
-def _drawn_faces(folder: Path) -> Catalog:
-    """The class has a project of its own, to which nobody can have added photographs."""
+def import_pictures(path: Path, imports: Path) -> Pictures:
+    """A study's folder or archive as it is now, in a new project under ``imports``."""
+    if not path.exists():
+        raise InputError(f"there is no folder or archive at {path}.")
+    folder = imports.resolve() / secrets.token_hex(8)
+    catalog = _read(folder, lambda project: project.add_images(path))
+    with closing(catalog.database):
+        return Pictures(str(folder), len(catalog.items()))
+
+
+def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:
+    """The class has projects of its own, to which nobody can have added other photographs."""
     project = Project(folder)
     collection = project.collection
     if not (collection.sources and collection.sources[0].complete):
-        project.add_built_in("drawn")
-        project.start()
+        add(project)
+        collection.work(_QUICKEST_FEATURES)
         collection.wait(images=_ALL)
         collection.stop()
         collection.refresh()
         if not collection.sources[0].complete:
             cause = collection.job and collection.job.error
-            raise StorageError(f"The drawn faces could not be read: {cause}")
+            raise StorageError(f"The images could not be read: {cause}")
     return collection.catalog

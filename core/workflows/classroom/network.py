@@ -1,4 +1,4 @@
-"""Where phones can find this machine, and whether any has got through."""
+"""Where others can find this server, and whether any phone has got through."""
 
 import ipaddress
 import socket
@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
 
 import psutil
+
+from subsetlab.core.errors import InputError
 
 EVERYWHERE = ("0.0.0.0", "::")
 TEST_SECONDS = 45
@@ -41,6 +44,23 @@ def url(host: str, port: int) -> str:
     return f"http://{name}:{port}"
 
 
+def public_origin(text: str) -> str:
+    """The address of a proxy or tunnel, as a browser writes it in its Origin header."""
+    try:
+        parts = urlsplit(text.strip())
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError as error:
+        raise InputError(f"{text} is not a web address: {error}.") from error
+    if parts.scheme not in ("http", "https") or not host:
+        raise InputError(f"{text} is not a whole address, such as https://study.example.org.")
+    if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
+        raise InputError(
+            f"{text} has more than a host and a port. The app needs a host of its own."
+        )
+    usual = port in (None, 443 if parts.scheme == "https" else 80)
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{'' if usual else f':{port}'}"
+
+
 def own_addresses() -> list[str]:
     """This machine's IPv4 addresses, likeliest first. The system is asked; nothing is sent."""
     states = psutil.net_if_stats()
@@ -54,60 +74,58 @@ def own_addresses() -> list[str]:
     return list(dict.fromkeys(str(address) for _, address in found if not address.is_loopback))
 
 
-class Reach:
+class Network:
     """Only a request from another device shows that phones get through, so those are watched."""
 
-    def __init__(self, host: str, port: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self.host, self.port, self._clock = host, port, clock
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        public_url: str = "",
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.host, self.port, self.public_url, self._clock = host, port, public_url, clock
         self._tested_at: float | None = None
-        self._page_at: float | None = None
-        self._connected = False
+        self._reached = False
 
     def addresses(self) -> list[str]:
-        """Read afresh, because a laptop changes network."""
-        return own_addresses() if self.host in EVERYWHERE else [self.host]
+        """Where others may go, likeliest first. Read afresh, because a laptop changes network."""
+        if self.public_url:
+            return [self.public_url]
+        hosts = own_addresses() if self.host in EVERYWHERE else [self.host]
+        return [url(host, self.port) for host in hosts]
 
-    def join_link(self, code: str, address: str | None = None) -> str:
-        return f"{self.base(address)}/join?code={code}"
-
-    def base(self, address: str | None = None) -> str:
-        return url(address or next(iter(self.addresses()), self.host), self.port)
+    def address(self) -> str:
+        return next(iter(self.addresses()), url(self.host, self.port))
 
     def start_test(self) -> None:
-        self._tested_at, self._page_at, self._connected = self._clock(), None, False
+        self._tested_at, self._reached = self._clock(), False
 
-    def arrived(self, peer: str, own: str, live: bool) -> None:
-        """A page was asked for, or with ``live`` its connection opened, at the address ``own``."""
-        if not peer or peer == own or is_loopback(peer):
-            return
-        if live:
-            self._connected = True
-        elif self._page_at is None:
-            self._page_at = self._clock()
+    def arrived(self, peer: str, own: str) -> None:
+        """The students' page was asked for by ``peer``, at the address ``own``."""
+        if peer and peer != own and not is_loopback(peer):
+            self._reached = True
 
-    def verdict(self) -> Verdict:
-        if is_loopback(self.host):
-            return Verdict(
-                "error",
+    def obstacle(self) -> str | None:
+        """Why no phone can get through, where that is known without trying."""
+        if is_loopback(self.host) and not self.public_url:
+            return (
                 f"Phones cannot get through: --host {self.host} keeps the class on this computer. "
-                "Start it again without --host.",
+                "Start it again without --host."
             )
         if not self.addresses():
-            return Verdict("error", "This computer is on no network. Join the Wi-Fi or a hotspot.")
-        if self._connected:
-            return Verdict("success", "Another device has got through, and its connection works.")
-        if self._page_at is not None:
-            if self._clock() - self._page_at < TEST_SECONDS:
-                return Verdict("info", "Another device is loading the page.")
-            return Verdict(
-                "error",
-                "Another device loaded the page, but its live connection (a WebSocket) was "
-                "blocked. Try a hotspot, or use Present with a show of hands.",
-            )
+            return "This computer is on no network. Join the Wi-Fi or a hotspot."
+        return None
+
+    def verdict(self) -> Verdict:
+        if obstacle := self.obstacle():
+            return Verdict("error", obstacle)
+        if self._reached:
+            return Verdict("success", "Another device has got through.")
         if self._tested_at is None:
             return Verdict("info", "No other device has got through yet.")
         if (left := TEST_SECONDS - (self._clock() - self._tested_at)) > 0:
-            return Verdict(
-                "info", f"Scan the code with a phone on the students' Wi-Fi: {left:.0f} s"
-            )
-        return Verdict("error", f"No phone got through. {_FALLBACK}")
+            return Verdict("info", f"Scan the code with a student's phone: {left:.0f} s")
+        proxied = f"Check that {self.public_url} leads here, and sets X-Forwarded-For."
+        advice = proxied if self.public_url else _FALLBACK
+        return Verdict("error", f"No phone got through. {advice}")

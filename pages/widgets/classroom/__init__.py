@@ -1,1 +1,1 @@
-"""The parts of the students' page and of the lecturer's board."""
+"""The parts of the lecturer's board."""

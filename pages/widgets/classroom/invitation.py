@@ -8,8 +8,9 @@ import segno
 import streamlit as st
 
 from subsetlab.core.workflows.classroom import codes
-from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
-from subsetlab.pages.widgets.text import errors_shown, notice
+from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.pages.widgets.classroom.lecturer import lecturers_room, shared_server
+from subsetlab.pages.widgets.text import action, errors_shown, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
 _NEWEST_NAMES = 12
@@ -18,12 +19,16 @@ _NEWEST_NAMES = 12
 @st.fragment(run_every=2)
 def invitation() -> None:
     with errors_shown():
-        classroom = lecturers_class()
-        room, reach = classroom.room, classroom.reach
-        addresses = reach.addresses()
-        chosen = st.session_state.get("class-address")
-        address = chosen if chosen in addresses else None
-        link = reach.join_link(room.plan.code, address)
+        room, network = lecturers_room(), shared_server().network
+        addresses, chosen = network.addresses(), st.session_state.get("class-address", "")
+        address = chosen if chosen in addresses else network.address()
+        link = room.join_link(address)
+        if room.round.study and room.round.study.id_parameter:
+            plain("Give each participant this link, with their id at its end:")
+            st.code(link, language=None, wrap_lines=True)
+            plain("On Prolific, leave out the last part: it adds the id itself.", muted=True)
+            _arrivals(room, addresses)
+            return
         picture, words = st.columns([5, 7], gap="large")
         picture.html(
             f'<img class="sl-qr" alt="QR code of the join link" src="{_qr_code(link)}">'
@@ -32,21 +37,23 @@ def invitation() -> None:
         with words:
             st.html(
                 '<div class="sl-invite"><span>Scan the code, or go to</span>'
-                f"<strong>{escape(reach.base(address).removeprefix('http://'))}</strong>"
+                f"<strong>{escape(address.removeprefix('http://'))}</strong>"
                 "<span>and enter</span>"
                 f'<strong class="sl-code">{codes.grouped(room.plan.code, 3, " ")}</strong></div>'
             )
-            _joined([seat.pseudonym for seat in room.seats], room.plan.places, room.plan.joining)
-            verdict = reach.verdict()
-            notice(verdict.text, verdict.tone)
-            with st.container(horizontal=True):
-                test = as_lecturer(lambda classroom: classroom.reach.start_test())
-                st.button("Test the connection", icon=":material/network_check:", on_click=test)
-                if len(addresses) > 1:
-                    label = "This computer's address"
-                    st.selectbox(
-                        label, addresses, key="class-address", label_visibility="collapsed"
-                    )
+            _arrivals(room, addresses)
+
+
+def _arrivals(room: Room, addresses: list[str]) -> None:
+    _joined([student.pseudonym for student in room.students], room.plan.places, room.plan.joining)
+    verdict = shared_server().network.verdict()
+    notice(verdict.text, verdict.tone)
+    with st.container(horizontal=True):
+        test = action(lambda: shared_server().network.start_test())
+        st.button("Test the connection", icon=":material/network_check:", on_click=test)
+        if len(addresses) > 1:
+            label = "This computer's address"
+            st.selectbox(label, addresses, key="class-address", label_visibility="collapsed")
 
 
 def _joined(names: list[str], places: int, joining: bool) -> None:

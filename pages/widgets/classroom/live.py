@@ -1,86 +1,104 @@
-"""The class at work: everyone's curves, and the pooled model."""
+"""The class at work: everyone's curves, the class's model, and the tastes that students share."""
 
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import streamlit as st
 
 from subsetlab.core.workflows.classroom import board
 from subsetlab.core.workflows.classroom.board import Card
-from subsetlab.core.workflows.classroom.pooling import MIN_STUDENTS
+from subsetlab.core.workflows.classroom.class_model import BATCH
 from subsetlab.core.workflows.classroom.room import Room
 from subsetlab.core.workflows.wording import counted
-from subsetlab.pages.widgets.classroom.class_chart import class_chart, drawing
-from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
-from subsetlab.pages.widgets.classroom.small_curve import small_curve
+from subsetlab.pages.widgets.charts import show_drawing
+from subsetlab.pages.widgets.classroom.lecturer import lecturers_room
+from subsetlab.pages.widgets.line_chart import GREY, ORANGE, Series, line_chart, sparkline
 from subsetlab.pages.widgets.text import empty_state, errors_shown, plain
 from subsetlab.pages.widgets.tiles import tiles
 
 _SHOWN_GRIDS = 60
-_FAVOURITES, _NO_FAVOURITE = "What it likes best", "It picks nothing: too few agree."
-
-
-def switch(name: str, label: str) -> None:
-    """One of the class's on-off switches, as it is now and not as this tab last saw it."""
-    key = f"class-{name}"
-    st.session_state[key] = getattr(lecturers_class().room.plan, name)
-    change = as_lecturer(lambda classroom: classroom.room.switch(**{name: st.session_state[key]}))
-    st.toggle(label, key=key, on_change=change)
 
 
 @st.fragment(run_every=3)
 def live(reveal_rules: bool) -> None:
     with errors_shown():
-        room = lecturers_class().room
-        cards = board.cards(room.seats)
-        if not cards:
-            empty_state(
-                "Nobody has joined yet", "Show the Join screen, and the curves appear here."
-            )
-            return
-        curves, pooled = st.columns([7, 5], border=True)
-        with curves:
-            _title("Everyone's models", "F1 by grid, each predicted before it was learnt from")
-            drawing(class_chart(cards), "class-curves")
-        with pooled:
-            _title("One model for the whole class", "F1 on everyone's latest grid")
-            _pooled(room)
-        method = (
-            f"Curves are means over {board.SMOOTHED_OVER} grids. Students are in the order they "
-            "joined. The pooled model has not trained on anyone's latest answer."
+        room = lecturers_room()
+        if not room.students:
+            empty_state("Nobody has joined yet", "Show the Join screen, and they appear here.")
+        elif study := room.round.study:
+            with st.container(border=True):
+                _title(study.title, f"{counted(study.length, 'grid')} for each participant")
+                _figures({name: str(n) for name, n in board.progress(room.students).items()})
+        else:
+            _class_at_work(room, reveal_rules)
+
+
+def _class_at_work(room: Room, reveal_rules: bool) -> None:
+    cards = board.cards(room.students)
+    curves, shared = st.columns([7, 5], border=True)
+    with curves:
+        _title("Everyone's models", "How well each grid was predicted, before any click on it")
+        show_drawing(_curves(cards), "class-curves")
+        plain(board.better_than_guessing(room.students))
+    with shared:
+        _title(
+            "One model for the whole class",
+            "Its match with answers not yet learnt from",
         )
-        listed = "".join(_card(card, reveal_rules) for card in cards)
-        drawing(f'<ul class="sl-cards">{listed}</ul>', "class-cards")
-        plain(" ".join([method, *room.images.credits]), True)
+        _class_model(room)
+    listed = "".join(_card(card, reveal_rules) for card in cards)
+    show_drawing(f'<ul class="sl-cards">{listed}</ul>', "class-cards")
+    start = "Each student's model starts from the class's." if room.learns_together else ""
+    method = (
+        f"Curves are set accuracy, as means over {board.SMOOTHED_OVER} grids, without those where "
+        "suggestions were accepted. Students are in order of joining."
+    )
+    plain(" ".join([start, method, *room.images.credits]), muted=True)
+
+
+def _curves(cards: Sequence[Card]) -> str:
+    curve = board.class_curve(cards)
+    series = [
+        Series("Class mean", curve.mean, band=(curve.low, curve.high)),
+        Series("Guessing", curve.chance, ORANGE, "dashed"),
+        *(Series("Each student", card.curve, GREY, "thin") for card in cards if card.curve),
+    ]
+    return line_chart(series, "Every student's match", x_title="Grids predicted", height=200)
 
 
 def _title(title: str, detail: str) -> None:
-    st.html(f'<h2 class="sl-board-title">{title}</h2><span class="sl-muted">{detail}</span>')
+    st.html(
+        f'<h2 class="sl-board-title">{escape(title)}</h2><span class="sl-muted">{detail}</span>'
+    )
 
 
-def _pooled(room: Room) -> None:
+def _figures(figures: Mapping[str, str]) -> None:
+    shown = "".join(f"<li><b>{figure}</b>{name}</li>" for name, figure in figures.items())
+    st.html(f'<ul class="sl-figures">{shown}</ul>')
+
+
+def _class_model(room: Room) -> None:
     if not room.plan.training:
         plain("Training is off: picks are only collected.", muted=True)
         return
-    pooled = room.pool.latest()
-    if pooled is None:
-        plain(f"It appears once {MIN_STUDENTS} students have each submitted two grids.", muted=True)
+    fitted = room.model.latest()
+    if fitted is None:
+        plain(
+            f"It appears once {BATCH} students have answered a grid. With fewer, it could give "
+            "someone's picks away.",
+            muted=True,
+        )
         return
-    figures = {
-        f"pooled, from {counted(pooled.students, 'student')}": pooled.pooled_f1,
-        "their own models": pooled.own_f1,
-        "picking everything": pooled.everything_f1,
-    }
-    shown = "".join(f"<li><b>{score:.0%}</b>{name}</li>" for name, score in figures.items())
-    st.html(f'<ul class="sl-figures">{shown}</ul>')
-    if pooled.favourites:
+    if fitted.scores:
+        names = (f"from {counted(fitted.students, 'student')}", "own models", "guessing")
+        scores = zip(names, fitted.scores, strict=True)
+        _figures({name: f"{score:.0%}" for name, score in scores if score is not None})
+    if fitted.agreement is not None:
+        plain(board.agreement_in_words(fitted.agreement))
+    if fitted.favourites:
         with st.container(key="class-favourites", gap="xxsmall"):
-            caption = (
-                f"{_NO_FAVOURITE} These come closest." if pooled.picks_nothing else _FAVOURITES
-            )
-            plain(caption, muted=True)
-            tiles(room.images, pooled.favourites, size=60, compact=True)
-    elif pooled.picks_nothing:
-        plain(_NO_FAVOURITE, muted=True)
+            plain("What it likes best", muted=True)
+            tiles(room.images, fitted.favourites, size=60, compact=True)
     else:
         plain("These may be photographs of real people, so its favourites are not shown.", True)
 
@@ -88,7 +106,43 @@ def _pooled(room: Room) -> None:
 def _card(card: Card, reveal_rules: bool) -> str:
     state = counted(card.grids, "grid") + ("" if card.present else ", away")
     rule = f"<em>{escape(card.rule)}</em>" if reveal_rules and card.rule else ""
+    curve = sparkline(card.curve[-_SHOWN_GRIDS:], card.chance[-_SHOWN_GRIDS:])
     return (
         f'<li class="{"" if card.present else "away"}"><b>{escape(card.pseudonym)}</b>'
-        f'<span class="sl-muted">{state}</span>{small_curve(card.curve[-_SHOWN_GRIDS:])}{rule}</li>'
+        f'<span class="sl-muted">{state}</span>{curve}{rule}</li>'
     )
+
+
+@st.fragment(run_every=3)
+def tastes() -> None:
+    with errors_shown():
+        room = lecturers_room()
+        students = room.students
+        picks, agreeing = board.shared_picks(students), board.agreements(students)
+        if not picks and not agreeing:
+            empty_state(
+                "Nobody has chosen to share",
+                "A student's picks, and whose taste agrees with theirs, appear here only if they "
+                "switch that on under “Your data” on their phone.",
+            )
+            return
+        cards = st.grid(3, min_column_width=320, border=True)
+        for name in (student.pseudonym for student in students):
+            if name in picks or name in agreeing:
+                with cards.container(gap="xsmall"):
+                    st.html(f'<h2 class="sl-board-title">{name}</h2>')
+                    if picks.get(name):
+                        tiles(room.images, picks[name], size=72, compact=True)
+                    elif name in picks:
+                        plain("Nothing picked yet.", muted=True)
+                    if name in agreeing:
+                        plain(_agreement(agreeing[name]))
+        method = (
+            "Only students who opted in are shown or compared. Two tastes agree when Cohen's κ is "
+            f"{board.AGREEMENT} or more, on at least {board.MIN_SHARED_IMAGES} images both saw."
+        )
+        plain(" ".join([method, *room.images.credits]), muted=True)
+
+
+def _agreement(names: list[str]) -> str:
+    return f"Agrees with {', '.join(names)}." if names else "No agreement found so far."

@@ -1,26 +1,30 @@
-"""Setting the class its next task."""
+"""Setting the class its next task: a round from a form, or a study from its file."""
 
 import streamlit as st
 
-from subsetlab.core.learners.live import LEARNERS
-from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.storage.settings import MAX_PROMPT, MIN_GRID
-from subsetlab.core.workflows.classroom.access import Classroom
 from subsetlab.core.workflows.classroom.board import SUGGESTED_RULES
 from subsetlab.core.workflows.classroom.images import pictures_of
-from subsetlab.core.workflows.classroom.room import MAX_CLASS_GRID, MAX_RULES, MAX_SEED
-from subsetlab.pages.widgets.classroom.powers import as_lecturer, lecturers_class
+from subsetlab.core.workflows.classroom.room import (
+    MAX_RULES,
+    Room,
+    Round,
+    new_seed,
+    study_text,
+    whole_number,
+)
+from subsetlab.core.workflows.labelling import learner_titles
+from subsetlab.pages.widgets.classroom.lecturer import as_lecturer, lecturers_room
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import flash, literal, notice, plain
+from subsetlab.pages.widgets.text import asset, flash, literal, notice, plain
 
 
 def round_form() -> None:
-    room, project = lecturers_class().room, current_project()
-    now = room.round
+    room, project = lecturers_room(), current_project()
+    now = next((task for task in room.plan.rounds[::-1] if not task.study), Round())
     task, grids = st.columns(2, border=True)
     with task:
         st.subheader("The task", anchor=False)
-        prompt = st.text_input("Prompt", now.prompt, max_chars=MAX_PROMPT)
+        prompt = st.text_input("Prompt", now.prompt)
         rules = st.multiselect(
             "Or deal each student one of these rules",
             list(dict.fromkeys([*SUGGESTED_RULES, *now.rules])),
@@ -41,29 +45,61 @@ def round_form() -> None:
         st.subheader("The grids", anchor=False)
         same = st.toggle("The same grids for everyone, with positions shuffled", now.same_grids)
         with st.container(horizontal=True):
-            grid_size = st.number_input("Images in a grid", MIN_GRID, MAX_CLASS_GRID, now.grid_size)
-            seed = st.number_input("Seed", 0, MAX_SEED, now.seed)
-        learners = list(LEARNERS)
+            grid_size = st.text_input("Images in a grid", str(now.grid_size))
+            seed = st.text_input(
+                "Seed",
+                placeholder="A new one",
+                help=f"Leave it empty for new grids. This round's seed is {room.round.seed}.",
+                # A new key empties it for each round.
+                key=f"class-seed-{len(room.plan.rounds)}-{room.round.seed}",
+            )
+        titles = learner_titles()
         learner = st.selectbox(
             "Learner",
-            learners,
-            learners.index(now.learner),
-            format_func=LEARNERS.__getitem__,
-            help="Automatic can learn rules that depend on the rest of the grid, and works this "
-            "computer harder.",
+            titles,
+            [*titles].index(now.learner) if now.learner in titles else 0,
+            format_func=titles.__getitem__,
+            help="With Automatic and no rules, each student's model starts from the class's.",
         )
 
-    def start(classroom: Classroom) -> None:
+    def start(room: Room) -> None:
+        number = whole_number(seed, "The seed") if seed.strip() else new_seed()
+        size = whole_number(grid_size, "The number of images in a grid")
         pictures = pictures_of(current_project()) if own else None
-        classroom.room.start_round(
-            Round(seed, prompt, tuple(rules), same, grid_size, learner, pictures)
-        )
-        flash(f"Round {len(classroom.room.plan.rounds)} has begun.", "success")
+        room.start_round(Round(number, prompt, tuple(rules), same, size, learner, pictures))
+        flash(f"Round {len(room.plan.rounds)} has begun.", "success")
 
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Start the round", type="primary", icon=":material/play_arrow:")
         plain("Every model starts afresh. Earlier rounds stay, for export.", muted=True)
     # Not a callback, which would miss a prompt typed just before the press.
+    if pressed:
+        as_lecturer(start)()
+        st.rerun()
+
+
+def study_form() -> None:
+    room = lecturers_room()
+    last = next((task.study for task in room.plan.rounds[::-1] if task.study), None)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        plain("A study is this one file. Edit it here, or open one that another lab sent.", True)
+        opened = st.file_uploader(
+            "Study file", ["toml", "txt"], max_upload_size=1, label_visibility="collapsed"
+        )
+    source = last.source if last else asset("classroom/study.toml")
+    source = study_text(opened.getvalue(), opened.name) if opened else source
+    source = st.text_area("The study", source, 420, label_visibility="collapsed")
+
+    def start(room: Room) -> None:
+        room.start_study(source)
+        begun = f"round {len(room.plan.rounds)}, with {len(room.images.items)} images"
+        flash(f"The study has begun, as {begun}. Join has its link.", "success")
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        pressed = st.button("Start the study", type="primary", icon=":material/play_arrow:")
+        st.download_button("Save the file", source, "study.toml", icon=":material/download:")
+        if room.round.study and room.students:
+            plain("Starting again makes everyone begin anew. Their answers so far stay.", True)
     if pressed:
         as_lecturer(start)()
         st.rerun()

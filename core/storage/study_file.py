@@ -1,0 +1,176 @@
+"""A study's design, read from one small TOML file. Whatever is wrong is named with its line."""
+
+import difflib
+import re
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from subsetlab.core.errors import InputError, LimitError
+
+MAX_BYTES = 64_000
+MIN_GRID, MAX_GRID = 2, 36
+MAX_SEED, MAX_PLACES, MAX_TRIALS = 2**32 - 1, 1000, 500
+CODE_PARAMETER = "code"  # the join link's own
+
+
+@dataclass(frozen=True)
+class Study:
+    consent: str
+    question: str
+    trials: int
+    seed: int
+    title: str = "A study of choices"
+    instructions: str = ""
+    images: str = ""  # a folder or archive; empty for the drawn faces
+    grid_size: int = 12
+    pick: int | None = None  # exactly this many; None for any number
+    practice: int = 0
+    repeats: int = 0
+    attention_checks: int = 0
+    attention_text: str = "To show that you are reading, pick {numbers} and nothing else."
+    same_grids: bool = True
+    predictions: bool = False
+    id_parameter: str = ""
+    places: int = 300
+    end_text: str = "That is the end of the study. Thank you."
+    completion_code: str = ""
+    completion_url: str = ""
+    source: str = field(default="", compare=False, repr=False)  # the file, comments and all
+
+    @property
+    def length(self) -> int:
+        """The number of grids that a participant answers."""
+        return self.practice + self.trials + self.attention_checks + self.repeats
+
+
+_KEYS = [key.name for key in fields(Study) if key.name != "source"]
+_REQUIRED = ("consent", "question", "trials", "seed")
+_SWITCHES = ("same_grids", "predictions")
+_RANGES = {
+    "trials": (1, MAX_TRIALS),
+    "seed": (0, MAX_SEED),
+    "grid_size": (MIN_GRID, MAX_GRID),
+    "practice": (0, 20),
+    "repeats": (0, MAX_TRIALS),
+    "attention_checks": (0, 20),
+    "places": (1, MAX_PLACES),
+}
+_PROSE = ("consent", "instructions", "end_text")
+_MAX_PHRASE = 500
+
+
+def read_study(path: Path) -> Study:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    return parse_study(study_text(content, path.name), path.name)
+
+
+def study_text(content: bytes, name: str) -> str:
+    _check_size(content, name)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line}: save the file as UTF-8.") from error
+
+
+def parse_study(source: str, name: str = "The study") -> Study:
+    _check_size(source.encode(errors="replace"), name)
+    source = re.sub(r"\r\n?", "\n", source)
+    try:
+        values = tomllib.loads(source)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{name}, {_syntax_error(source, str(error))}") from None
+    values = {key: each.strip() if isinstance(each, str) else each for key, each in values.items()}
+    # The keys that others are measured against come first.
+    for key in sorted(values, key=lambda key: key not in ("grid_size", "trials")):
+        if problem := _problem(key, values[key], values):
+            raise InputError(f"{name}, line {line_of(source, key)}: {problem}")
+    if missing := [key for key in _REQUIRED if key not in values]:
+        raise InputError(f"{name} has no line for {' or '.join(missing)}, which it needs.")
+    if values.get("pick") == "any":
+        del values["pick"]
+    return Study(**values, source=source)
+
+
+def line_of(source: str, key: str) -> int:
+    """Where a key is set. A line inside a long text may look the same, but ends no statement."""
+    pattern = rf"""^[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
+    starts = (match.start() for match in re.finditer(pattern, source, re.MULTILINE))
+    return source.count("\n", 0, next((at for at in starts if _is_toml(source[:at])), 0)) + 1
+
+
+def _problem(key: str, value: Any, values: dict[str, Any]) -> str | None:
+    if key not in _KEYS:
+        close = difflib.get_close_matches(key.lower(), _KEYS, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_KEYS)}."
+        return f"a study has no key called {key}. {advice}"
+    if key in _SWITCHES:
+        return None if type(value) is bool else f"{key} is true or false, without quotes."
+    if key == "pick":
+        most = values.get("grid_size", Study.grid_size) - 1
+        fits = value == "any" or (type(value) is int and 1 <= value <= most)
+        return None if fits else f'pick is "any", or a whole number from 1 to {most}.'
+    if key in _RANGES:
+        low, high = _RANGES[key]
+        if type(value) is not int or not low <= value <= high:
+            return f"{key} is a whole number from {low} to {high}, not {value!r}."
+        if key == "repeats" and value > values.get("trials", MAX_TRIALS):
+            return f"{value} grids cannot be repeated out of {values['trials']} trials."
+        return None
+    return _text_problem(key, value) if isinstance(value, str) else f"{key} is text, in quotes."
+
+
+def _text_problem(key: str, text: str) -> str | None:
+    if not text:
+        return f"{key} is empty." if key in (*_REQUIRED, "title", "attention_text") else None
+    if key not in _PROSE and len(text) > _MAX_PHRASE:
+        return f"{key} has at most {_MAX_PHRASE} characters."
+    if key == "attention_text" and "{numbers}" not in text:
+        return "attention_text must hold {numbers}, where the pictures to pick are named."
+    if key == "id_parameter" and (text == CODE_PARAMETER or not re.fullmatch(r"[\w.-]+", text)):
+        return f'id_parameter is a name such as "PROLIFIC_PID", and not "{CODE_PARAMETER}".'
+    if key == "completion_url" and not _is_web_address(text):
+        return "completion_url is an address that begins with https:// or http://."
+    return None
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname)
+
+
+def _syntax_error(source: str, message: str) -> str:
+    cause, _, place = message.partition(" (at ")
+    if found := re.match(r"line (\d+)", place):
+        line = int(found[1])
+    else:  # something was never closed: it began where the file last made sense
+        starts = [match.start() for match in re.finditer(r"(?m)^[ \t]*\w+[ \t]*=", source)]
+        line = source.count("\n", 0, next((at for at in starts[::-1] if _is_toml(source[:at])), 0))
+        line += 1
+    return (
+        f"line {line}: {cause[0].lower()}{cause[1:]}. Each line reads key = value, with text in "
+        "straight quotes, and a Windows path in single ones."
+    )
+
+
+def _is_toml(text: str) -> bool:
+    try:
+        tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return False
+    return True
+
+
+def _check_size(content: bytes, name: str) -> None:
+    if len(content) > MAX_BYTES:
+        raise LimitError(f"{name} is too large: a study file holds at most {MAX_BYTES:,} bytes.")

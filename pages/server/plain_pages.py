@@ -1,0 +1,67 @@
+"""The two pages that are served without Streamlit, each as one small file."""
+
+import gzip
+from functools import cache
+from html import escape
+from string import Template
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, Response
+
+from subsetlab.core.workflows.classroom.access import REFUSAL
+from subsetlab.pages.widgets.text import asset
+
+NOT_KEPT = {"Cache-Control": "no-store"}
+MAX_BYTES = 64_000  # an answer with the most clicks that a grid records is about a third of this
+
+
+def students_page(request: Request) -> Response:
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return HTMLResponse(_students_html(), headers=NOT_KEPT)
+    return HTMLResponse(_compressed(), headers={**NOT_KEPT, "Content-Encoding": "gzip"})
+
+
+def sign_in_page(action: str, page: str, with_class: bool, error: str = "") -> Response:
+    form = Template(asset("classroom/sign_in.html")).substitute(
+        action=action,
+        page=escape(page),
+        refusal=REFUSAL,
+        error=escape(error),
+        class_link="" if with_class else "hidden",
+    )
+    return HTMLResponse(_document("Sign in", form), headers=NOT_KEPT)
+
+
+async def read_body(request: Request) -> bytes:
+    """Empty if it is cut short or over the limit."""
+    body = b""
+    try:
+        async for part in request.stream():
+            body += part
+            if len(body) > MAX_BYTES:
+                return b""
+    except ClientDisconnect:
+        return b""
+    return body
+
+
+@cache
+def _students_html() -> str:
+    grid = f'<template id="grid">{asset("grid/grid.html")}</template>'
+    script = f"<script>{asset('grid/grid.js')}{asset('classroom/student.js')}</script>"
+    return _document("Class", asset("classroom/student.html") + grid + script)
+
+
+@cache
+def _compressed() -> bytes:
+    return gzip.compress(_students_html().encode())
+
+
+def _document(title: str, body: str) -> str:
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<title>{title} · Subset Lab</title><link rel="icon" href="data:,">'
+        f"<style>{asset('grid/grid.css')}{asset('classroom/student.css')}</style></head>"
+        f"<body>{body}</body></html>"
+    )

@@ -1,0 +1,299 @@
+"""The students' static page, and the routes under ``/_class/`` that it talks to.
+
+A reply of 200 to an answer means that the answer is on disk. Nearly every reply is the screen that
+the phone should now show, so the page keeps no state of its own but the picks being made.
+"""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from subsetlab.core.cycle.record import Grid
+from subsetlab.core.errors import AccessError, InputError, StorageError, SubsetLabError
+from subsetlab.core.workflows.classroom import trials
+from subsetlab.core.workflows.classroom.board import smoothed
+from subsetlab.core.workflows.classroom.class_model import BATCH
+from subsetlab.core.workflows.classroom.network import Network
+from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.workflows.classroom.student import Student
+from subsetlab.core.workflows.insight import stand_in_note
+from subsetlab.pages.server import suggestions
+from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, students_page
+from subsetlab.pages.widgets.label_grid import sheet_of
+from subsetlab.pages.widgets.line_chart import sparkline
+from subsetlab.pages.widgets.picker import Look, read_action, zoomed
+from subsetlab.pages.widgets.tiles import data_uri
+
+ANSWER, VERSION = "/_class/answer", "/_class/pulse"
+_CLASS_POLL_MS, _STUDY_POLL_MS = 2000, 20_000  # a study seldom changes, and may have hundreds in it
+_CURVE_GRIDS = 20
+_NOT_TAKEN = 204  # for a client that did not ask for the reason, by accepting JSON
+_ERASED = "Your data has been erased for good."
+_LATE = "That grid had already been answered in another tab, and that answer stands."
+
+Reply = dict[str, Any]
+Route = Callable[["_Visit"], Reply]
+
+
+@dataclass
+class _Visit:
+    """One request from a phone."""
+
+    room: Room
+    device: str | None
+    address: str
+    participant_id: str
+    message: dict[str, Any]
+
+    @property
+    def student(self) -> Student | None:
+        return self.room.student(self.device, self.participant_id)
+
+    @property
+    def member(self) -> Student:
+        if student := self.student:
+            return student
+        raise AccessError("You are not in this class, or your data has been erased.")
+
+
+class StudentRoutes:
+    def __init__(self, room: Room, network: Network) -> None:
+        self._room, self._network = room, network
+
+    async def answer(self, request: Request, device: str | None, lecturer: bool) -> Response | None:
+        """None for a request that is not a student's."""
+        path = request.scope["path"]
+        address, own = ((request.scope.get(end) or [""])[0] for end in ("client", "server"))
+        if path == "/join" or (path in ("/", "/home") and not lecturer):
+            self._network.arrived(address, own)
+            return students_page(request)
+        if path == VERSION:
+            return PlainTextResponse(self._version(request, device), headers=NOT_KEPT)
+        if path not in _ROUTES or request.method != "POST":
+            return None
+        response = await self._posted(request, _ROUTES[path], device, address)
+        refused = path == ANSWER and response.status_code != 200
+        if refused and request.headers.get("accept") != "application/json":
+            return Response(status_code=_NOT_TAKEN, headers=NOT_KEPT)
+        return response
+
+    async def _posted(
+        self, request: Request, route: Route, device: str | None, address: str
+    ) -> Response:
+        if (message := await _message(request)) is None:
+            return JSONResponse({"error": "That request could not be read."}, 400, NOT_KEPT)
+        try:
+            participant_id = self._room.participant_id(request.query_params)
+        except InputError as error:
+            visit = _Visit(self._room, device, address, "", message)
+            return await run_in_threadpool(_refuse_link, route, visit, str(error))
+        visit = _Visit(self._room, device, address, participant_id, message)
+        return await run_in_threadpool(_respond, route, visit)
+
+    def _version(self, request: Request, device: str | None) -> str:
+        try:
+            participant_id = self._room.participant_id(request.query_params)
+        except InputError:
+            participant_id = ""
+        return self._room.version(self._room.student(device, participant_id))
+
+
+async def _message(request: Request) -> dict[str, Any] | None:
+    # Another site can post JSON only after asking leave, which the middleware never gives.
+    if request.headers.get("content-type") != "application/json":
+        return None
+    try:
+        message = json.loads(await read_body(request))
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) else None
+
+
+def _respond(route: Route, visit: _Visit) -> Response:
+    try:
+        try:
+            return JSONResponse(route(visit), 200, NOT_KEPT)
+        except (AccessError, InputError) as error:
+            return JSONResponse(_screen(visit) | {"error": str(error)}, 400, NOT_KEPT)
+    except SubsetLabError as error:  # with no screen, the phone keeps its answer and tries again
+        status = 503 if isinstance(error, StorageError) else 400
+        return JSONResponse({"error": str(error)}, status, NOT_KEPT)
+
+
+def _refuse_link(route: Route, visit: _Visit, cause: str) -> Response:
+    """Someone from an earlier round, which asked for no id, can still erase their data."""
+    if route is _erase and (erased := _respond(route, visit)).status_code != 200:
+        return erased
+    screen = {"version": visit.room.version(visit.student), "joined": visit.student is not None}
+    words = {"message": _ERASED} if route is _erase else {"error": cause}
+    return JSONResponse({"stage": "refused", **screen, **words}, 400, NOT_KEPT)
+
+
+def _join(visit: _Visit) -> Reply:
+    if visit.device is None:
+        raise AccessError("This browser keeps no cookies. Allow them for this address, and reload.")
+    visit.room.join(
+        visit.device, str(visit.message.get("code")), visit.address, visit.participant_id
+    )
+    return _screen(visit)
+
+
+def _begin(visit: _Visit) -> Reply:
+    visit.member.current()
+    return _screen(visit)
+
+
+def _answer(visit: _Visit) -> Reply:
+    student, action, late = visit.member, read_action(visit.message), False
+    if action.kind == "submit":
+        outcome = student.submit(
+            action.token,
+            action.positions,
+            response_ms=action.response_ms,
+            accepted=action.accepted,
+            clicks=action.clicks,
+            columns=action.columns,
+        )
+        late = outcome == "late"
+    elif action.kind == "skip":
+        student.skip(action.token)
+    elif action.kind == "undo":
+        student.undo(action.token)
+    elif action.kind == "marks":
+        student.choose_predictions(action.show_marks)
+    elif action.kind != "zoom":
+        raise InputError("That is not something a grid can do.")
+    # The next grid is timed from when it arrives, even if this reply is a second try.
+    return _screen(visit) | {"spentMs": 0, "message": _LATE if late else None}
+
+
+def _suggest(visit: _Visit) -> Reply:
+    student = visit.member
+    with student.in_use():
+        grid, study = student.labeller.journal.open_grid(), student.round.study
+        if not (
+            grid and grid.token == visit.message.get("token") and student.show_predictions(grid)
+        ):
+            raise InputError("This grid has no suggestions.")
+        return suggestions.reply(student.labeller, visit.message, study.pick if study else None)
+
+
+def _compare(visit: _Visit) -> Reply:
+    room, student = visit.room, visit.member
+    if student.blind or not room.learns_together:
+        raise InputError("There is nothing to compare in this round.")
+    if (found := room.model.differences(student)) is None:
+        words = (
+            f"This appears once you have picked something, and {BATCH} students have answered a "
+            "grid. With fewer, it could give someone's picks away."
+        )
+        return {"words": words, "mine": [], "theirs": []}
+    mine, theirs = (
+        [data_uri(room.images.thumbnail(item)) for item in side]
+        for side in (found.only_mine, found.only_theirs)
+    )
+    words = (
+        f"The class's model would have made {found.in_common:.0%} of your latest picks. "
+        f"Guessing would make {found.by_chance:.0%}."
+    )
+    return {"words": words, "mine": mine, "theirs": theirs}
+
+
+def _share(visit: _Visit) -> Reply:
+    visit.member.share(visit.message.get("picks") is True, visit.message.get("agreement") is True)
+    return _screen(visit)
+
+
+def _erase(visit: _Visit) -> Reply:
+    if student := visit.student:
+        visit.room.erase(student)
+    return _screen(visit) | {"message": _ERASED}
+
+
+def _screen(visit: _Visit) -> Reply:
+    room, student = visit.room, visit.student
+    screen: Reply = {"version": room.version(student), "joined": student is not None}
+    if student is None:
+        return screen | _texts(room.round, "consent" if room.round.study else "join")
+    with student.in_use():
+        stage, study = student.stage(), student.round.study
+        screen |= _texts(student.round, stage) | {"round": student.enrolment.round}
+        if stage == "grid":
+            screen |= _grid(student, student.current(), visit.message)
+        screen["sharing"] = None if study else asdict(student.sharing)
+        screen["compares"] = room.learns_together and not student.blind
+        screen["credit"] = "" if room.images.drawn else " ".join(room.images.credits)
+    return screen
+
+
+def _texts(task: trials.Round, stage: str) -> Reply:
+    if (study := task.study) is None:
+        return {"stage": stage, "pollMs": _CLASS_POLL_MS}
+    text = {"consent": study.consent, "instructions": study.instructions, "end": study.end_text}
+    texts = {
+        "stage": stage,
+        "pollMs": _STUDY_POLL_MS,
+        "title": study.title,
+        "text": text.get(stage),
+    }
+    if stage == "end":
+        texts |= {"completionCode": study.completion_code, "completionUrl": study.completion_url}
+    return texts
+
+
+def _grid(student: Student, grid: Grid, message: dict[str, Any]) -> Reply:
+    study, labeller = student.round.study, student.labeller
+    sheet = sheet_of(labeller, grid, student.blind)
+    if not student.show_predictions(grid):
+        sheet = replace(sheet, predicted=None, probabilities=None)
+    if study:
+        sheet = replace(sheet, controls=[] if student.blind else ["marks"], exactly=study.pick)
+    note = "" if study or student.blind else sheet.note or stand_in_note(labeller, grid.deal)
+    look = Look(reserve=230, numbered=grid.deal.sampler == "attention")
+    sheet = replace(sheet, named=False, note=note, look=look)
+    return sheet.data() | {
+        "heading": _heading(student, grid),
+        "practice": grid.deal.sampler == "practice",
+        "zoomed": zoomed(sheet, message),
+        # A refresh must not restart the clock.
+        "spentMs": 0 if grid.reopened else max(0, round(1000 * (time.time() - grid.dealt_at))),
+    }
+
+
+def _heading(student: Student, grid: Grid) -> Reply:
+    prompt, place = trials.wording(student.round, grid.number, student.enrolment.rule)
+    heading = {
+        "prompt": prompt,
+        "pseudonym": student.pseudonym,
+        "number": grid.number,
+        "place": place if student.round.study else f"You are {student.pseudonym} · {place}",
+    }
+    # The score of the last prediction would tell a student something of the hidden ones.
+    scores = [] if student.blind or student.round.study else student.scores()
+    curve, chance = (line[-_CURVE_GRIDS:] for line in smoothed(scores))
+    if not curve:
+        return heading | {"curve": None, "score": "", "verdict": ""}
+    verdict = student.verdict()
+    return heading | {
+        "curve": data_uri(sparkline(curve, chance).encode(), "svg+xml"),
+        "score": f"{curve[-1]:.0%} match",
+        "verdict": f"{verdict.summary}. {verdict.evidence}",
+    }
+
+
+_ROUTES: dict[str, Route] = {
+    "/_class/screen": _screen,
+    "/_class/join": _join,
+    "/_class/begin": _begin,
+    ANSWER: _answer,
+    "/_class/suggest": _suggest,
+    "/_class/compare": _compare,
+    "/_class/share": _share,
+    "/_class/erase": _erase,
+}

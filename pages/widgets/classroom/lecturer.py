@@ -1,0 +1,44 @@
+"""The lecturer's sign-in is checked at each use of the class, and never kept in a callback."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from subsetlab.core.errors import AccessError
+from subsetlab.core.workflows.classroom import access
+from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.pages.widgets.session import device
+from subsetlab.pages.widgets.text import action
+
+
+def shared_server() -> access.SharedServer:
+    access.require_trust(device())
+    if access.shared is None:
+        raise AccessError("This server is not shared.")
+    return access.shared
+
+
+def lecturers_room() -> Room:
+    if room := shared_server().room:
+        return room
+    raise AccessError("No class is running.")
+
+
+def as_lecturer(work: Callable[[Room], object]) -> Callable[[], None]:
+    """A widget's callback."""
+    return action(lambda: work(lecturers_room()))
+
+
+def switch(name: str, label: str) -> None:
+    """One of the class's on-off switches, as it is now and not as this tab last saw it."""
+    key = f"class-{name}"
+    st.session_state[key] = getattr(lecturers_room().plan, name)
+    change = as_lecturer(lambda room: room.switch(**{name: st.session_state[key]}))
+    st.toggle(label, key=key, on_change=change)
+
+
+def chosen_round(room: Room) -> int:
+    rounds = range(len(room.plan.rounds), 0, -1)
+    return st.selectbox(
+        "Round", rounds, format_func="Round {}".format, label_visibility="collapsed", width=160
+    )
