@@ -1,0 +1,76 @@
+"""Real people's ratings of pictures, for benchmarks. The London faces are never shown or ranked."""
+
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from subsetlab.core.datasets.bundles import read_bundle
+from subsetlab.core.datasets.sources import find_images
+from subsetlab.core.errors import InputError
+from subsetlab.core.features.embedding import embed_known
+from subsetlab.core.images.digest import file_digest
+from subsetlab.core.paths import cache_home
+from subsetlab.core.types import FloatArray, Progress, no_progress
+
+
+class Source(NamedTuple):
+    title: str
+    folder: str  # of the rated pictures
+    credit: str
+
+
+SOURCES = {
+    "london": Source(
+        "London",
+        "neutral",
+        "Faces: DeBruine and Jones (2017), Face Research Lab London Set, rated by their "
+        "participants (CC BY 4.0).",
+    ),
+    "oasis": Source(
+        "OASIS",
+        "images",
+        "Photographs: Kurdi, Lozano and Banaji (2017), OASIS. Ratings: Brielmann and Pelli (2019), "
+        "by their participants.",
+    ),
+}
+_COLUMNS = ["rater", "item", "rating"]
+
+
+class Ratings(NamedTuple):
+    features: FloatArray  # a row for each picture
+    ratings: FloatArray  # by rater and picture; NaN where there is none
+
+
+def load_ratings(
+    data: Path, name: str, features: str = "dinov2", progress: Progress = no_progress
+) -> Ratings:
+    """``data`` is a folder that holds one of ``SOURCES``, as an archive or unpacked."""
+    files, folder = read_bundle(data, name), SOURCES[name].folder
+    tables = [content for path, content in files.items() if path.name == "ratings.csv"]
+    if not tables:
+        raise InputError(f"{name} has no ratings.csv.")
+    table = read_ratings(tables[0], f"{name}'s ratings.csv")
+    source = data / name if (data / name).is_dir() else min(data.glob(f"{name}.*"))
+    found = find_images(source, cache_home() / "unpacked").files
+    paths = {file.path.stem: file.path for file in found if file.path.parent.name == folder}
+    if missing := [item for item in table.columns if item not in paths]:
+        raise InputError(f"{name} has ratings of {missing[0]!r}, but no such picture in {folder}/.")
+    pictures = [(file_digest(paths[item]), paths[item]) for item in table.columns]
+    return Ratings(embed_known(pictures, features, progress).astype(float), table.to_numpy(float))
+
+
+def read_ratings(content: bytes, title: str) -> pd.DataFrame:
+    """The published table of rater, item and rating, with a row per rater and a column per item."""
+    try:
+        table = pd.read_csv(io.BytesIO(content), usecols=_COLUMNS, dtype={"rating": float})
+        table = table.dropna(how="all")
+        if table.empty or table.isna().any(axis=None) or np.isinf(table["rating"]).any():
+            raise ValueError("a rater, an item or a rating is missing")
+        return table.pivot(index="rater", columns="item", values="rating")
+    except ValueError as error:
+        raise InputError(
+            f"{title} must be as published, with commas between rater, item and rating: {error}."
+        ) from error
