@@ -9,35 +9,37 @@ from statistics import median
 
 from common import ROOT, print_table, real_data
 
+from subsetlab.core.cycle.record import Answer, Deal
 from subsetlab.core.paths import cache_home
-from subsetlab.core.storage.grids import Answer, Deal
 from subsetlab.core.workflows.workspace import set_up
 
 sys.path.append(str(ROOT / "tests"))
 
 from support.browser import GridView, Server, chromium, is_passport, open_page
 
-EXAMPLES, ROUNDS, WARM_UP, SLIPS = 300, 25, 3, 0.02
+EXAMPLES, ROUNDS, WARM_UP, STRAY_RATE = 300, 25, 3, 0.02
 TIMED_PRESS = """(root, [action, positions]) => new Promise((resolve) => {
     root.querySelector("[data-do=none]").click();
     positions.forEach((at) => root.querySelectorAll(".tile")[at].click());
     const [token, start] = [root.dataset.token, performance.now()];
     root.querySelector(`[data-do=${action}]`).click();
-    const look = () => root.dataset.token === token
-        ? requestAnimationFrame(look) : resolve(performance.now() - start);
-    look();
+    const poll = () => root.dataset.token === token
+        ? requestAnimationFrame(poll) : resolve(performance.now() - start);
+    poll();
 })"""
 
 
 def store_examples(folder: Path, images: Path | None) -> None:
-    """A simulated user follows the passport rule, and slips on a few tiles."""
+    """A simulated user follows the passport rule, with a few stray clicks."""
     project, rng = set_up(folder, images), random.Random(0)
     project.start()
     project.collection.wait()
     items = [item for item in project.collection.items if not item.held_back]
     for _ in range(EXAMPLES):
         shown = rng.sample(items, 24)
-        picked = {item.id for item in shown if is_passport(item.name) != (rng.random() < SLIPS)}
+        picked = {
+            item.id for item in shown if is_passport(item.name) != (rng.random() < STRAY_RATE)
+        }
         grid = project.journal.deal(Deal(tuple(item.id for item in shown)))
         project.journal.answer(grid.token, Answer(frozenset(picked)))
     project.close()
@@ -81,9 +83,7 @@ def main() -> None:
     for title, images in (("drawn faces", None), ("CMU faces", real_data("cmu-faces.tar.gz"))):
         with tempfile.TemporaryDirectory() as scratch:
             rows += measure(title, images, Path(scratch))
-    print_table(
-        ["images", "action", "median (aim: 300 ms)", "training off", "ratio (≤ 1.5×)"], rows
-    )
+    print_table(["images", "action", "median", "training off", "ratio"], rows)
 
 
 if __name__ == "__main__":

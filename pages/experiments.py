@@ -7,7 +7,6 @@ from pathlib import Path
 import streamlit as st
 
 from subsetlab.core.workflows import experiments
-from subsetlab.core.workflows.adding import typed_path
 from subsetlab.core.workflows.experiments import (
     FEATURE_TITLES,
     MIN_COMPARED_GRIDS,
@@ -20,6 +19,7 @@ from subsetlab.core.workflows.experiments import (
     number_formats,
     report_archive,
 )
+from subsetlab.core.workflows.importing import typed_path
 from subsetlab.core.workflows.labelling import learner_titles
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.studies import MAX_SEED, STUDIES

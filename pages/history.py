@@ -6,10 +6,9 @@ from functools import partial
 import streamlit as st
 
 from subsetlab.core.workflows import history
-from subsetlab.core.workflows.exporting import choices_csv
+from subsetlab.core.workflows.exporting import choices_csv, file_stem
 from subsetlab.core.workflows.labelling import Grid, items_at
 from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.project_export import file_stem
 from subsetlab.core.workflows.wording import counted
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first

@@ -23,10 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # Slow, and not needed for --help.
-    from subsetlab.core.workflows import locating, preparing, workspace
+    from subsetlab.core.workflows import preparing, workspace
     from subsetlab.core.workflows.teaching.resources import shared_resources
 
-    folder = locating.starting_folder(options.project, options.images)
+    folder = workspace.starting_folder(options.project, options.images)
     with terminal_progress() as progress:
         project = workspace.set_up(folder, options.images, progress)
     checks = []

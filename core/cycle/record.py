@@ -54,14 +54,6 @@ class Setup:
     gap: float | None = None
     constraints: int | None = None
 
-    @property
-    def speaker(self) -> str:
-        return self.model
-
-    @property
-    def speaker_title(self) -> str:
-        return self.model_title
-
 
 @dataclass(frozen=True)
 class Deal:

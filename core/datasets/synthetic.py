@@ -57,3 +57,12 @@ def one_per_cluster(rng: np.random.Generator, n_sets: int) -> tuple[Choices, lis
         choices.subsets.append(np.sort(picked))
         memberships.append(clusters)
     return choices, memberships
+
+
+def pareto_front(rng: np.random.Generator, n_sets: int) -> Choices:
+    """Of 30 points in a disc about a random centre, those that no other is below on both axes."""
+    angles, radii = rng.uniform(0, 2 * np.pi, (n_sets, 30)), np.sqrt(rng.random((n_sets, 30)))
+    sets = radii[..., None] * np.stack([np.cos(angles), np.sin(angles)], axis=2)
+    sets += rng.random((n_sets, 1, 2))
+    beaten = (sets[:, None] < sets[:, :, None]).all(axis=3).any(axis=2)
+    return Choices(list(sets), [np.flatnonzero(~row) for row in beaten])

@@ -8,7 +8,7 @@ import numpy as np
 from subsetlab.core.cycle.dealing import draw
 from subsetlab.core.datasets.rules import Attributes, Rule
 from subsetlab.core.errors import InputError
-from subsetlab.core.types import Example, FloatArray, IndexArray, as_arrays  # noqa: F401
+from subsetlab.core.types import Example, FloatArray, IndexArray
 
 # The face protocol of Guo and Gomes.
 TRAIN_PEOPLE = 12

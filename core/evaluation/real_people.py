@@ -177,7 +177,8 @@ def write_up(seed: int, kind: str, results: Mapping[Any, list[dict[str, Any]]]) 
     notes = [
         f"The ratings are real people's. The picks are simulated from them: the best {BEST} of "
         f"{GRID_SIZE}, with ties broken at random. A class is {CLASSMATES} other raters with "
-        f"{CLASSMATE_GRIDS} grids each. The reference is kernel ridge regression. Features: {kind}.",
+        f"{CLASSMATE_GRIDS} grids each. The reference is kernel ridge regression.",
+        f"Features: {kind}.",
         "Every second rater is left out, since the settings were tuned on them.",
     ]
     table = Table("real_people", "Real people's taste", pd.DataFrame(rows).fillna(""), caption)

@@ -23,10 +23,6 @@ def thumbnail(path: str | Path, size: int = THUMBNAIL_SIZE) -> bytes:
     return make_thumbnail(path, size).jpeg
 
 
-def thumbnail_and_size(path: str | Path, size: int = THUMBNAIL_SIZE) -> tuple[bytes, int, int]:
-    return make_thumbnail(path, size)[:3]
-
-
 def make_thumbnail(path: str | Path, size: int = THUMBNAIL_SIZE) -> Thumbnail:
     decoded = decode(path, size)
     scale = min(1.0, size / max(decoded.width, decoded.height))

@@ -9,12 +9,6 @@ import numpy as np
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
 
-TITLES = {
-    "svmos": "SVM_OS",
-    "logistic": "Logistic regression",
-    "mlsp": "MLSP",
-    "setaware": "Set-aware SVM",
-}
 GRIDS_PER_ITEM = 8
 _CUTOFF_GRIDS_PER_ROUND = 6
 _ROWS_AT_ONCE = 2048

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from subsetlab.core.learners.subset_problem import SubsetProblem
-from subsetlab.core.solver.cutting_plane import CuttingPlane
+from subsetlab.core.solver.cutting_plane import CuttingPlane, train_with_one_slack
 from subsetlab.core.solver.problem import TrainingResult
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
@@ -15,6 +15,8 @@ from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no
 SPAN_LIMIT = 0.6
 # An item must stick out of the earlier ones' span by this share of the longest item's length.
 LEAST_NOVELTY = 1e-4
+# One slack is tried first for a rough answer, on many examples that show each item many times.
+ROUGH_TOL, MANY_EXAMPLES, MANY_SHOWINGS = 1e-2, 100, 10
 
 
 class SpanSolver:
@@ -27,10 +29,12 @@ class SpanSolver:
     def __init__(self) -> None:
         self._solver = CuttingPlane(0)
         self._factor: FloatArray | None = np.zeros((0, 0))
+        self._cold = True
 
     def keep(self, examples: IndexArray) -> None:
         """Forget all other examples, and number these from 0 in the order given."""
-        self._solver.keep(examples)
+        if self._solver.n_examples:
+            self._solver.keep(examples)
 
     def solve(
         self,
@@ -42,6 +46,13 @@ class SpanSolver:
         progress: Progress = no_progress,
     ) -> TrainingResult:
         """The result's weights are over the columns of `rows`."""
+        cold, self._cold = self._cold, False
+        many = len(shown) >= MANY_EXAMPLES and sum(map(len, shown)) >= MANY_SHOWINGS * len(rows)
+        if cold and many and tol >= ROUGH_TOL:
+            problem = SubsetProblem(rows, shown, masks)
+            result = train_with_one_slack(problem.mean_cut, problem.dimension, C, tol)
+            if result.converged:
+                return result
         if (factor := self._factor) is not None and (len(rows) > len(factor) or not len(rows)):
             self._factor = _extended(factor, rows)
             if self._factor is None:

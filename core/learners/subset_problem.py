@@ -46,6 +46,12 @@ class SubsetProblem(Problem):
         _find_slacks(self._rows @ weights, *layout, self._gains, self._items, slacks)
         return slacks
 
+    def mean_cut(self, weights: FloatArray) -> tuple[FloatArray, float]:
+        """The mean of every example's cut, for the cost of two products with the rows."""
+        flips, layout = np.zeros(len(self._rows)), (self._members, self._starts, self._n_picked)
+        loss = _count_flips(self._rows @ weights, *layout, self._gains, self._items, flips)
+        return 2 * flips @ self._rows / self.n_examples, loss / self.n_examples
+
     def _cuts(
         self, examples: IndexArray, weights: FloatArray, one_flip: bool
     ) -> tuple[FloatArray, FloatArray]:
@@ -87,6 +93,29 @@ def _find_slacks(
 
 
 @compiled
+def _count_flips(
+    scores: FloatArray,
+    members: IndexArray,
+    starts: IndexArray,
+    n_picked: IndexArray,
+    gains: FloatArray,
+    items: IndexArray,
+    flips: FloatArray,
+) -> float:
+    """Count how often each row is dropped, less how often it is added. Returns the total loss."""
+    total = 0.0
+    for example in range(len(n_picked)):
+        shown, size = members[starts[example] : starts[example + 1]], n_picked[example]
+        _, dropped, added = _search(scores, shown, size, gains, items)
+        for position in range(dropped):
+            flips[items[0, position]] += 1
+        for position in range(size, size + added):
+            flips[items[0, position]] -= 1
+        total += _loss(size, dropped, added)
+    return total
+
+
+@compiled
 def _find_cuts(
     rows: FloatArray,
     weights: FloatArray,
@@ -119,11 +148,16 @@ def _find_cuts(
         # φ(x, y) − φ(x, ŷ) is twice the dropped items, less twice the added ones.
         _add_rows(normals[position], 2.0, rows, items[0, :dropped])
         _add_rows(normals[position], -2.0, rows, items[0, size : size + added])
-        larger = size + max(added - dropped, 0)
-        losses[position] = (larger - size + dropped) / larger if larger else 0.0
+        losses[position] = _loss(size, dropped, added)
     for example in examples:
         for row in members[starts[example] : starts[example + 1]]:
             scored[row] = False
+
+
+@helper
+def _loss(size: int, dropped: int, added: int) -> float:
+    larger = size + max(added - dropped, 0)
+    return (larger - size + dropped) / larger if larger else 0.0
 
 
 @helper

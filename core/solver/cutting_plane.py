@@ -6,7 +6,7 @@ while that pays, as in a trust region.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -33,6 +33,8 @@ STRETCH = 1e-10
 GOOD_STEP, POOR_STEP = 0.5, 0.2
 # An example is expected to end with ξ = 0 while this share of its mass stays on that cut.
 IDLE_SHARE = 0.9
+# With one slack: the fixed reach, and the most passes that are worth making.
+ONE_SLACK_REACH, ONE_SLACK_PASSES = 0.1, 40
 
 
 class CuttingPlane:
@@ -44,6 +46,10 @@ class CuttingPlane:
     def __init__(self, dimension: int) -> None:
         self._dual = Dual(dimension)
         self._best: FloatArray = np.zeros(dimension)
+
+    @property
+    def n_examples(self) -> int:
+        return len(self._dual.keys)
 
     def keep(self, examples: IndexArray) -> None:
         """Forget all other examples, and number these from 0 in the order given."""
@@ -135,6 +141,30 @@ def train(
 ) -> TrainingResult:
     """Solve a problem once, from nothing."""
     return CuttingPlane(problem.dimension).solve(problem, C, tol, progress)
+
+
+def train_with_one_slack(
+    mean_cut: Callable[[FloatArray], tuple[FloatArray, float]], dimension: int, C: float, tol: float
+) -> TrainingResult:
+    """The same optimum, with all the examples' cuts averaged into one a pass (Joachims, 2009).
+
+    The dual is tiny, but the passes grow with C / tol. So it stops, unconverged, as soon as the
+    gap falls behind the pace that would reach `tol` in time.
+    """
+    dual, only_example = Dual(dimension), np.zeros(1, dtype=np.intp)
+    dual.resize(1, C)
+    best = point = np.zeros(dimension)
+    upper, history = math.inf, []
+    for passes in range(ONE_SLACK_PASSES):
+        normal, offset = mean_cut(point)
+        if (value := float(0.5 * point @ point + C * (offset - normal @ point))) < upper:
+            best, upper = point, value
+        dual.offer(only_example, normal[None], np.array([offset]), 0.0)
+        history.append(Bounds(upper, dual.objective(), dual.n_constraints))
+        if not (passes - 3) / ONE_SLACK_PASSES <= share_done(history[-1].gap, tol) < 1:
+            break
+        point = best + ONE_SLACK_REACH * (dual.weights - best)
+    return TrainingResult.from_history(best, history, tol)
 
 
 def _no_better(earlier: Bounds, later: Bounds) -> bool:

@@ -48,9 +48,6 @@ def learner_choices() -> dict[str, str]:
     return {**learner_titles(), OFF: "Off: only collect picks"}
 
 
-LEARNER_CHOICES = learner_choices()
-
-
 class Labeller(Cycle):
     """One person labelling one collection. A pick is on disk when ``submit`` returns."""
 

@@ -46,7 +46,7 @@ STUDIES = {
     "set-aware": StudyEntry(
         "Set-aware",
         "Choices that depend on what else is on offer, which neither paper's model can express.",
-        "setaware.study",
+        "set_aware",
         "faces",
         f"{_FACES} (optional: without them, the tasks on photographs are left out)",
         ("CMU faces: archive or folder", "Optional"),
@@ -60,6 +60,14 @@ STUDIES = {
         f"{_FACES} (optional: without them, only the drawn faces are labelled)",
         ("CMU faces: archive or folder", "Optional"),
         needs_data=False,
+    ),
+    "real-people": StudyEntry(
+        "Real people",
+        "Automatic against kernel ridge regression and SVM_OS, on picks made from real ratings.",
+        "real_people",
+        "data",
+        "a folder that holds london and oasis, as archives or unpacked",
+        ("Folder that holds london and oasis", "As archives or unpacked"),
     ),
 }
 
@@ -99,6 +107,4 @@ def run_study(
         raise InputError(f"{out} is a file, but the results need a folder.")
     data = find_data(key, data)
     module = import_module(f"subsetlab.core.evaluation.{STUDIES[key].module}")
-    if not hasattr(module, "declare"):
-        return module.run(data, out, seed=seed, quick=quick, progress=progress, n_jobs=n_jobs)
     return runner.run(partial(module.declare, data, seed, quick), out, progress, n_jobs)

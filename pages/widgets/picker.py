@@ -123,7 +123,7 @@ def wiring(sheet: Sheet, key: str, on_action: OnAction, **more_data: object) -> 
     last = st.session_state.get(f"{key}.last", {})
     replies = {
         "settled": str(last.get("nonce")),
-        "zoomed": _zoomed(sheet, last),
+        "zoomed": zoomed(sheet, last),
         "notice": st.session_state.pop(f"{key}.notice", None),
     }
     return {"key": key, "data": sheet.data() | replies | more_data, "on_action_change": receive}
@@ -162,7 +162,7 @@ def _whole(value: object, limit: int) -> int | None:
     return value if type(value) is int and 0 <= value < limit else None
 
 
-def _zoomed(sheet: Sheet, message: dict[str, Any]) -> dict[str, object] | None:
+def zoomed(sheet: Sheet, message: dict[str, Any]) -> dict[str, object] | None:
     position, items = message.get("position"), sheet.items
     if (message.get("kind"), message.get("token")) != ("zoom", sheet.token):
         return None

@@ -44,7 +44,11 @@ def predictions(model, ground_sets):
         "check_set_params",
     ],
 )
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, StructuredSVM(SubsetSelection())], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [*ESTIMATORS, StructuredSVM(SubsetSelection())],
+    ids=lambda one: str(one).split("<")[0],
+)
 def test_scikit_learns_own_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 

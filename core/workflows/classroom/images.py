@@ -16,9 +16,9 @@ from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.class_folder import Pictures
 from subsetlab.core.storage.database import Database
+from subsetlab.core.storage.project_folder import is_project
 from subsetlab.core.types import IndexArray
 from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.locating import is_project
 from subsetlab.core.workflows.project import Project
 
 COMPONENTS = 128

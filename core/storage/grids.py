@@ -1,3 +1,0 @@
-"""Moved to core.cycle.record."""
-
-from subsetlab.core.cycle.record import Answer, Deal, Event, Grid, Setup, State  # noqa: F401

@@ -1,5 +1,0 @@
-"""Moved to ``exporting``."""
-
-from subsetlab.core.workflows.exporting import file_stem
-
-__all__ = ["file_stem"]

@@ -1,3 +1,0 @@
-"""Moved to core.cycle.training."""
-
-from subsetlab.core.cycle.training import Trained  # noqa: F401
