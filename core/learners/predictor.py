@@ -62,7 +62,7 @@ class Predictor:
     @property
     def set_aware(self) -> bool:
         """Whether an item has no score but in a set, so that a collection is scored in grids."""
-        return not (isinstance(self.model, Linear) or hasattr(self.model, "utility"))
+        return not isinstance(self.model, Linear) and getattr(self.model, "depends_on_set", True)
 
     @property
     def weights(self) -> FloatArray | None:

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
 from subsetlab.core.learners.setaware.branches import expected_f1
+from subsetlab.core.learners.setaware.logistic import fit_logistic
 from subsetlab.core.learners.setaware.margins import Demands, solve
-from subsetlab.core.learners.setaware.odds import fit_odds
 from subsetlab.core.learners.setaware.relations import similarities
 from subsetlab.core.learners.setaware.sample import gather
 from subsetlab.core.learners.setaware.search import Search
@@ -39,7 +39,7 @@ def test_odds_agree_with_scikit_learn(rng):
     inputs = rng.normal(size=(60, 3))
     labels = (inputs[:, 0] + rng.normal(size=60) > 0).astype(int)
     other = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10).fit(inputs, labels)
-    weights, _ = fit_odds(inputs, np.eye(2)[labels], np.full(3, 2.0))
+    weights, _ = fit_logistic(inputs, np.eye(2)[labels], np.full(3, 2.0))
     np.testing.assert_allclose(weights.T, other.coef_, atol=0.02)
 
 
@@ -81,7 +81,7 @@ def test_swaps_are_trained_on_the_gains_that_search_uses(rng):
     mask = np.arange(7) < 3
     (sample,) = gather([rng.normal(size=(7, 2))], [mask], None, 0)
     swaps, (items,) = Swaps(sample), sample.sets()
-    features = swaps.pair_features(separate=True)
+    features = swaps.pair_features(swaps.sample.sets(), swaps.sample.lens, separate=True)
     weights = rng.normal(size=features.shape[1])
     search = Search(np.zeros(7), similarities(items, sample.lens, separate=True), weights)
     assert len(features) == 12

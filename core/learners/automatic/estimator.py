@@ -1,23 +1,28 @@
 """The public face of the model."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 
 from subsetlab.core.errors import InputError
+from subsetlab.core.learners.automatic.context import Standing
+from subsetlab.core.learners.automatic.findings import explain
 from subsetlab.core.learners.automatic.model import Forecast, Model, fit_model, personalise
+from subsetlab.core.learners.automatic.set_terms import SetTerms
 from subsetlab.core.learners.automatic.showings import gather, item_keys
 from subsetlab.core.learners.automatic.sizes import SizeRule
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
+from subsetlab.core.learners.automatic.variety import Metric
 from subsetlab.core.learners.base import SubsetEstimator
+from subsetlab.core.learners.setaware import arrays as set_aware_arrays
 from subsetlab.core.learners.setaware.arrays import read_parts, write_parts
 from subsetlab.core.learners.setaware.choices import signed
-from subsetlab.core.learners.setaware.curves import Bends
 from subsetlab.core.learners.setaware.estimator import whole_number
-from subsetlab.core.learners.setaware.explanations import Finding
+from subsetlab.core.learners.setaware.explanations import MOST_SETS, Finding
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -25,28 +30,43 @@ from subsetlab.core.learners.validation import (
     check_examples,
     check_ground_sets,
 )
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
 VERSION = 1
-PARTS = {
-    "model": Model,
+PARTS = set_aware_arrays.PARTS | {
+    "automatic": Model,
     "scaling": Scaling,
     "basis": Basis,
     "utility": Utility,
-    "bends": Bends,
-    "size_rule": SizeRule,
+    "size_chances": SizeRule,
+    "set_terms": SetTerms,
+    "standing": Standing,
+    "metric": Metric,
 }
 ROWS_AT_ONCE = 2048
 
 
+Examples: TypeAlias = list[tuple[FloatArray, BoolArray, str]]  # items, picks and whose they are
+
+
 class Automatic(SubsetEstimator):
-    """Learns what people pick from sets, and how sure to be. It needs no setting."""
+    """Learns what people pick from sets, and how sure to be. It needs no setting.
+
+    It sees features only and scales them itself. The same examples give the same model, in
+    whatever order they came. docs/automatic.md has the mathematics.
+    """
 
     def fit(
-        self, sets: GroundSets, picks: Subsets, people: Iterable[Hashable] | None = None
+        self,
+        sets: GroundSets,
+        picks: Subsets,
+        people: Iterable[Hashable] | None = None,
+        *,
+        progress: Progress = no_progress,
     ) -> Self:
         """Learn from these examples alone. ``people`` names who made each pick."""
-        return self._learn([], _examples(sets, picks, people, None))
+        with self._all_or_nothing():
+            return self._learn(_examples(*self._read_examples(sets, picks), people), progress)
 
     def partial_fit(
         self, sets: GroundSets, picks: Subsets, people: Iterable[Hashable] | None = None
@@ -56,13 +76,22 @@ class Automatic(SubsetEstimator):
             return self.fit(sets, picks, people)
         if not hasattr(self, "_examples"):
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
-        return self._learn(self._examples, _examples(sets, picks, people, self.n_features_in_))
+        sets, picks = as_list(sets, "sets"), as_list(picks, "picks")
+        if not sets and not picks:
+            return self
+        new = _examples(*self._read_examples(sets, picks, reset=False), people)
+        return self._learn(self._examples + new, no_progress)
 
     def personalised(self, sets: GroundSets, picks: Subsets) -> Self:
         """A new model of one person, from the shared taste and their own picks. It is quick."""
         model = self._fitted()
-        showings = gather(*zip(*_examples(sets, picks, None, self.n_features_in_), strict=True))
-        return type(self)()._adopt(personalise(model, showings))
+        arrays, masks = self._read_examples(sets, picks, reset=False)
+        return type(self)()._adopt(personalise(model, gather(arrays, masks, [""] * len(arrays))))
+
+    @property
+    def depends_on_set(self) -> bool:
+        """Whether the other items change an item's worth, so that `utility` is not all of it."""
+        return self._fitted().set_terms is not None
 
     def predict(
         self,
@@ -94,6 +123,7 @@ class Automatic(SubsetEstimator):
     def utility(self, items: ArrayLike, person: Hashable | None = None) -> FloatArray:
         """Each item's worth, whatever it is shown with."""
         model = self._fitted()
+        self._check_like_training([items])
         (rows,) = check_ground_sets([items], self.n_features_in_, raw=True)
         blocks = np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE))
         checked = (check_ground_sets([block], self.n_features_in_)[0] for block in blocks)
@@ -102,33 +132,20 @@ class Automatic(SubsetEstimator):
     def direction(self, person: Hashable | None = None) -> tuple[FloatArray, float]:
         """The weights and intercept, on raw features, of a linear likeness of `utility`."""
         model = self._fitted()
-        points = model.utilities[0].basis.landmarks
-        worth = model.utility(
-            points * model.utilities[0].basis.scaling.scale + model.utilities[0].basis.scaling.mean,
-            _name(person),
-        )
-        gram = points @ points.T + 0.1 * np.eye(len(points))
-        weights = (
-            np.linalg.solve(gram, worth - worth.mean())
-            @ points
-            / model.utilities[0].basis.scaling.scale
-        )
-        return weights, float(worth.mean() - weights @ model.utilities[0].basis.scaling.mean)
+        points, scaling = model.basis.landmarks, model.basis.scaling
+        worth = model.utility(points * scaling.scale + scaling.mean, _name(person))
+        weights = Ridge(alpha=0.1).fit(points, worth).coef_ / scaling.scale
+        return weights, float(worth.mean() - weights @ scaling.mean)
 
     def findings(self, sets: GroundSets, person: Hashable | None = None) -> list[Finding]:
-        """What the model has learned, in sentences, illustrated from ``sets``."""
-        arrays = check_ground_sets(sets, self._fitted().utilities[0].basis.scaling.mean.size)
-        places = {
-            key: (float(worth), (number, position))
-            for number, items in enumerate(arrays)
-            for position, (key, worth) in enumerate(
-                zip(item_keys(items), self.utility(items, person), strict=True)
-            )
-        }
-        ranked = [place for _, place in sorted(places.values())]
-        groups = [("Most likely to be picked", ranked[:-7:-1]), ("Least likely", ranked[:6])]
-        sentence = "Other things being equal, you prefer the first kind to the second."
-        return [Finding("items", sentence, [group for group in groups if group[1]])]
+        """What the model has learned, in sentences, illustrated from the latest ``sets``."""
+        model, numbered = self._fitted(), list(enumerate(self._read_sets(sets)))
+        latest = {number: items for number, items in numbered[-MOST_SETS:] if len(items)}
+        forecasts = [
+            _forecast(model, x, None, np.zeros(len(x), bool), person) for x in latest.values()
+        ]
+        scores = [signed(one.scores, one.chosen) for one in forecasts]
+        return explain(model, latest, scores, _name(person)) if latest else []
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The trained model as JSON and plain arrays."""
@@ -142,7 +159,7 @@ class Automatic(SubsetEstimator):
             if description["version"] > VERSION:
                 raise InputError("This model was saved by a newer Subset Lab. Upgrade to use it.")
             loaded = cls()._adopt(read_parts(description["model"], arrays, PARTS))
-            loaded.predict([np.tile(loaded._model.utilities[0].basis.scaling.mean, (3, 1))])
+            loaded.predict([np.tile(loaded._model.basis.scaling.mean, (3, 1))])
         except InputError:
             raise
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
@@ -154,34 +171,22 @@ class Automatic(SubsetEstimator):
     ) -> Iterator[Forecast]:
         model = self._fitted()
         size = None if size is None else whole_number("size", size)
-        arrays = check_ground_sets(sets, self.n_features_in_)
+        arrays = self._read_sets(sets)
         masks = [np.zeros(len(items), dtype=bool) for items in arrays]
         if given is not None and arrays:
             masks = check_examples(arrays, as_list(given, "given"), self.n_features_in_)[1]
-        for items, mask in zip(arrays, masks, strict=True):
-            if not len(items):
-                yield Forecast(np.empty(0), np.empty(0), np.empty(0, dtype=np.intp))
-                continue
-            order = np.argsort(item_keys(items), kind="stable")
-            found = model.forecast(items[order], size, mask[order], _name(person))
-            back = np.argsort(order)
-            yield Forecast(found.chances[back], found.scores[back], order[found.chosen])
+        return (_forecast(model, x, size, y, person) for x, y in zip(arrays, masks, strict=True))
 
-    def _learn(
-        self,
-        old: list[tuple[FloatArray, BoolArray, str]],
-        new: list[tuple[FloatArray, BoolArray, str]],
-    ) -> Self:
-        examples = old + new
+    def _learn(self, examples: Examples, progress: Progress) -> Self:
         if not any(len(items) for items, _, _ in examples):
             raise InputError("Every ground set is empty: there is nothing to learn.")
-        self._adopt(fit_model(gather(*zip(*examples, strict=True))))
-        self._examples = examples
+        self._adopt(fit_model(gather(*zip(*examples, strict=True)), progress))
+        self._examples: Examples = examples
         return self
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
-        self.n_features_in_ = len(model.utilities[0].basis.scaling.mean)
+        self.n_features_in_ = len(model.basis.scaling.mean)
         return self
 
     def _fitted(self) -> Model:
@@ -194,10 +199,20 @@ def _name(person: Hashable | None) -> str | None:
     return None if person is None else str(person)
 
 
+def _forecast(
+    model: Model, items: FloatArray, size: int | None, given: BoolArray, person: Hashable | None
+) -> Forecast:
+    """Made in an order of the items' own, so that ties do not depend on the order shown."""
+    if not len(items):
+        return Forecast(np.empty(0), np.empty(0), np.empty(0, dtype=np.intp))
+    order = np.argsort(item_keys(items), kind="stable")
+    found, back = model.forecast(items[order], size, given[order], _name(person)), np.argsort(order)
+    return Forecast(found.chances[back], found.scores[back], order[found.chosen])
+
+
 def _examples(
-    sets: GroundSets, picks: Subsets, people: Iterable[Hashable] | None, width: int | None
-) -> list[tuple[FloatArray, BoolArray, str]]:
-    arrays, masks = check_examples(sets, picks, width)
+    arrays: list[FloatArray], masks: list[BoolArray], people: Iterable[Hashable] | None
+) -> Examples:
     names = [None] * len(arrays) if people is None else as_list(people, "people")
     if len(names) != len(arrays):
         raise InputError(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.learners.automatic.set_terms import SetTerms, fit_set_terms
 from subsetlab.core.learners.automatic.showings import Showings, item_keys
 from subsetlab.core.learners.automatic.sizes import (
     SizeRule,
@@ -15,11 +16,15 @@ from subsetlab.core.learners.automatic.sizes import (
 )
 from subsetlab.core.learners.automatic.utility import (
     PROBIT_TO_LOGIT,
+    Basis,
     FittedUtility,
     Utility,
     fit_utility,
 )
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+from subsetlab.core.learners.setaware.search import Search
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, stage
+
+DRAWS = 200  # of subsets, where picks interact and chances have no closed form
 
 
 class Forecast(NamedTuple):
@@ -30,12 +35,17 @@ class Forecast(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    utilities: tuple[Utility, ...]
+    utilities: tuple[Utility, ...]  # to be added up
     people: tuple[str, ...]
-    variance: float
-    novelty: float
-    personal: FloatArray
-    size_rules: tuple[SizeRule, ...]
+    variance: float  # of a predicted utility
+    novelty: float  # and its further variance for an item that was never shown
+    personal: FloatArray  # the variance of each term in one person's departure from the rest
+    size_rules: tuple[SizeRule, ...]  # for anyone, then for each person
+    set_terms: SetTerms | None
+
+    @property
+    def basis(self) -> Basis:
+        return self.utilities[0].basis
 
     def row(self, person: str | None) -> int:
         return self.people.index(person) + 1 if person in self.people else 0
@@ -46,47 +56,73 @@ class Model:
     def forecast(
         self, items: FloatArray, size: int | None, given: BoolArray, person: str | None
     ) -> Forecast:
-        row = self.row(person)
-        new = np.isin(item_keys(items), self.utilities[0].basis.keys, invert=True).mean()
-        log_odds = (
-            PROBIT_TO_LOGIT
-            * self.utility(items, person)
-            / np.sqrt(1 + self.variance + new * self.novelty)
-        )
-        free, taken = np.flatnonzero(~given), int(given.sum())
-        free = free[np.argsort(-log_odds[free], kind="stable")]
-        polynomials = log_polynomials(log_odds[free])
-        more = np.arange(len(free) + 1)
-        if size is None:
-            of_size = np.exp(self.size_rules[row].log_chances(log_odds, polynomials, taken))
+        """The subset with the highest expected set accuracy, among those that hold ``given``."""
+        new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
+        doubt = np.sqrt(1 + self.variance + new * self.novelty)
+        log_odds, search = PROBIT_TO_LOGIT * self.utility(items, person) / doubt, None
+        if self.set_terms:
+            log_odds = self.set_terms.worth(items, log_odds)
+            search = self.set_terms.search(items, log_odds)
+        taken = np.flatnonzero(given)
+        if search:
+            order, gains = search.grow(taken)
+            log_odds[order] = gains
         else:
-            of_size = 1.0 * (more == np.clip(size - taken, 0, len(free)))
+            order = np.lexsort((-log_odds, ~given))
+        free = order[len(taken) :]
+        polynomials, more = log_polynomials(log_odds[free]), np.arange(len(free) + 1)
+        if size is None:
+            rule = self.size_rules[self.row(person)]
+            of_size = np.exp(rule.log_chances(log_odds, polynomials, len(taken)))
+        else:
+            of_size = 1.0 * (more == np.clip(size - len(taken), 0, len(free)))
         joint = of_size[:, None] * inclusion_chances(log_odds[free], polynomials)
-        chances = np.ones(len(items))
-        chances[free] = np.clip(joint.sum(axis=0), 0, 1)
-        hits = taken * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
-        larger = taken + np.maximum.outer(more, more)
+        hits = len(taken) * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
+        larger = len(taken) + np.maximum.outer(more, more)
         accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), of_size[0]).sum(axis=0)
-        count = accuracy.argmax() if size is None else of_size.argmax()
-        return Forecast(chances, log_odds, np.append(np.flatnonzero(given), free[:count]))
+        count = len(taken) + int(accuracy.argmax() if size is None else of_size.argmax())
+
+        chances = np.ones(len(items))
+        if search is None:
+            chances[free] = np.clip(joint.sum(axis=0), 0, 1)
+            return Forecast(chances, log_odds, order[:count])
+        chances[free] = _drawn_chances(search, taken, of_size)[free]
+        return Forecast(chances, log_odds, order[:count] if len(taken) else search.best(count))
+
+
+def _drawn_chances(search: Search, taken: IndexArray, of_size: FloatArray) -> FloatArray:
+    """Pick greedily under Gumbel noise, and stop at each size with its own probability."""
+    count = len(taken) + len(of_size) - 1
+    reached = np.append(np.ones(len(taken)), 1 - of_size.cumsum()[:-1]).clip(0, 1)
+    reached = reached[: max(np.count_nonzero(reached > 1e-6), 1)]
+    chances = np.zeros(count)
+    for noise in np.random.default_rng(0).gumbel(size=(DRAWS, count)):
+        chances[search.grow(taken, len(reached), noise)[0]] += reached
+    return chances / DRAWS
+
+
+def fit_model(showings: Showings, progress: Progress) -> Model:
+    fit = fit_utility(showings, progress=stage(progress, 0, 0.6))
+    progress(0.6, "Looking for context and variety")
+    terms, gains = fit_set_terms(showings, _held_out(fit, showings))
+    names = showings.people if len(showings.people) > 1 else ()
+    rules = fit_size_rules(showings.split(gains), showings.counts, showings.person)
+    return Model((fit.utility,), names, fit.variance, fit.novelty, fit.personal, rules, terms)
 
 
 def personalise(model: Model, showings: Showings) -> Model:
     """A model of one more person, with the shared taste held fixed."""
     fit = fit_utility(showings, model.utility(showings.items, None), model.personal)
-    utilities = (*model.utilities, fit.utility)
-    return replace(model, utilities=utilities, people=(), size_rules=_rules(fit, showings)[:1])
+    gains = showings.split(_held_out(fit, showings))
+    if terms := model.set_terms:
+        for number, items in enumerate(showings.sets(showings.items)):
+            gains[number] = terms.worth(items, gains[number])
+            if search := terms.search(items, gains[number]):
+                gains[number] = search.greedy_gains()
+    rules = fit_size_rules(gains, showings.counts, showings.person)[:1]
+    return replace(model, utilities=(*model.utilities, fit.utility), people=(), size_rules=rules)
 
 
-def _rules(fit: FittedUtility, showings: Showings) -> tuple[SizeRule, ...]:
-    held_out = PROBIT_TO_LOGIT * fit.held_out / np.sqrt(1 + fit.variance)
-    held_out += fit_level(held_out, showings.picked)
-    return tuple(fit_size_rules(showings.split(held_out), showings.counts, showings.person))
-
-
-def fit_model(showings: Showings) -> Model:
-    fit = fit_utility(showings)
-    names = showings.people if len(showings.people) > 1 else ()
-    return Model(
-        (fit.utility,), names, fit.variance, fit.novelty, fit.personal, _rules(fit, showings)
-    )
+def _held_out(fit: FittedUtility, showings: Showings) -> FloatArray:
+    log_odds = PROBIT_TO_LOGIT * fit.held_out / np.sqrt(1 + fit.variance)
+    return log_odds + fit_level(log_odds, showings.picked)

@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
 from subsetlab.core.learners.automatic.showings import Showings
-from subsetlab.core.types import FloatArray
+from subsetlab.core.types import FloatArray, Progress
 
 SWEEPS = 10
 DAMPING = 0.8
@@ -57,7 +57,12 @@ class Posterior(NamedTuple):
 
 
 def fit_posterior(
-    design: FloatArray, showings: Showings, shared: Prior, personal: Prior, known: FloatArray
+    design: FloatArray,
+    showings: Showings,
+    shared: Prior,
+    personal: Prior,
+    known: FloatArray,
+    progress: Progress,
 ) -> Posterior:
     """``design`` has x for each showing, and ``known`` a part of its utility that is fixed."""
     offsets = np.array([SET_VARIANCE])
@@ -66,6 +71,7 @@ def fit_posterior(
     # Each pick is stood in for by a Gaussian observation, shift / precision, of its utility.
     precision, shift = np.full(len(signs), 0.3), 0.5 * signs
     for sweep in range(SWEEPS):
+        progress(sweep / SWEEPS, "Learning what each item is worth")
         fit = Regression(design, shift / precision - known, precision, showings, priors)
         mean, variance = fit.without_each_showing()
         if sweep == SWEEPS - 1:

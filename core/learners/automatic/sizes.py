@@ -90,7 +90,7 @@ def fit_level(log_odds: FloatArray, picked: np.ndarray) -> float:
 
 def fit_size_rules(
     log_odds: Sequence[FloatArray], counts: IndexArray, person: IndexArray
-) -> list[SizeRule]:
+) -> tuple[SizeRule, ...]:
     """The most probable rule for anyone, then for each person, from held-out log-odds."""
     sizes = np.array([len(one) for one in log_odds])
     polynomials = [log_polynomials(one) for one in log_odds]
@@ -107,7 +107,7 @@ def fit_size_rules(
     beliefs = softmax(log_prior + by_person, axis=1)
     priors = np.log(np.exp(log_prior) + np.maximum(beliefs.sum(axis=0) - beliefs, 0))
     best = [(log_prior + fits.sum(axis=0)).argmax(), *(priors + by_person).argmax(axis=1)]
-    return [rules[index] for index in best]
+    return tuple(rules[index] for index in best)
 
 
 def _candidates(

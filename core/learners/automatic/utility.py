@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from subsetlab.core.learners.automatic.posterior import Prior, fit_posterior
 from subsetlab.core.learners.automatic.showings import Showings, item_keys
 from subsetlab.core.learners.setaware.curves import Bends, fit_bends
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 # Each term's variance before any picks are seen. Noise has variance 1.
 TERMS = {"smooth": 1.0, "item": 0.3, "linear": 0.3, "neighbours": 0.3, "bends": 0.3, "level": 2.0}
@@ -18,7 +18,7 @@ MOST_LANDMARKS = 640
 MOST_AXES, MOST_NEIGHBOURHOODS = 64, 24
 MOST_NAMED = 16  # features that are taken to mean something alone
 MOST_STANDARDISED = 128
-SHARPNESS, RELEVANCE, BAR, LIN = 0.5, 1.0, 1.0, 0.0
+SHARPNESS = 0.5  # of the smooth kernel, unless the features are few
 PROBIT_TO_LOGIT = 1.7
 
 
@@ -68,7 +68,7 @@ def _relevance(standard: FloatArray, showings: Showings) -> FloatArray:
     distance = np.abs(standard)
     slope, peak = liking @ standard, liking @ distance / np.maximum(distance.std(axis=0), 0.1)
     chi_square = np.maximum(slope**2, peak**2) / len(liking)
-    return 1 + RELEVANCE * np.maximum(chi_square - BAR * np.log(2 * len(slope)), 0)
+    return 1 + np.maximum(chi_square - np.log(2 * len(slope)), 0)
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,7 @@ class Basis:
         products = points @ self.landmarks.T
         ours, theirs = (points**2).sum(axis=1)[:, None], (self.landmarks**2).sum(axis=1)
         return [
-            np.exp(-np.clip(self.sharpness * (ours + theirs - 2 * products), 0, 50))
-            + LIN * products,
+            np.exp(-np.clip(self.sharpness * (ours + theirs - 2 * products), 0, 50)),
             item_keys(items)[:, None] == self.keys,
             points,
             np.maximum(products, 0) / np.sqrt(np.maximum(ours * theirs, 1e-12)),
@@ -123,7 +122,10 @@ def named_features(points: FloatArray) -> IndexArray:
 
 
 def fit_utility(
-    showings: Showings, known: FloatArray | None = None, usual: FloatArray | None = None
+    showings: Showings,
+    known: FloatArray | None = None,
+    usual: FloatArray | None = None,
+    progress: Progress = no_progress,
 ) -> FittedUtility:
     """With ``known``, each item's utility to others, it learns a departure of ``usual`` size."""
     scaling = fit_scaling(showings)
@@ -163,7 +165,7 @@ def fit_utility(
     usual = np.array([*TERMS.values()]) if usual is None else usual
     priors = [Prior(loadings, share * usual, share * usual) for share in (1, PERSONAL_SHARE)]
     known = np.zeros(len(points)) if known is None else known
-    fit = fit_posterior(design[showings.rows], showings, *priors, known[showings.rows])
+    fit = fit_posterior(design[showings.rows], showings, *priors, known[showings.rows], progress)
 
     shared, personal, _ = fit.priors
     variances = np.array([shared.variances, *[personal.variances] * (len(fit.weights) - 1)])

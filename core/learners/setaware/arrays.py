@@ -10,11 +10,10 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.learners.setaware.branches import Branching
 from subsetlab.core.learners.setaware.choices import Alone
 from subsetlab.core.learners.setaware.curves import Bends, Bumps
-from subsetlab.core.learners.setaware.detectors import Correction, Detector
 from subsetlab.core.learners.setaware.estimator import Learned, SetAwareSVM, learned
-from subsetlab.core.learners.setaware.gate import Gate
+from subsetlab.core.learners.setaware.gating import Gate
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
-from subsetlab.core.learners.setaware.scorers import Scorer
+from subsetlab.core.learners.setaware.scorers import Correction, Detector, Scorer
 from subsetlab.core.learners.setaware.sizes import SizeRule
 from subsetlab.core.learners.setaware.space import Space
 

@@ -7,16 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from subsetlab.core.learners.setaware.choices import Candidate, best_first, signed
-from subsetlab.core.learners.setaware.clusters import k_means
+from subsetlab.core.learners.setaware.choices import Candidate, best_first, clearly_positive, signed
 from subsetlab.core.learners.setaware.curves import with_curves
-from subsetlab.core.learners.setaware.detectors import Detector, as_detector
-from subsetlab.core.learners.setaware.evidence import clearly_positive
-from subsetlab.core.learners.setaware.gate import Gate, fit_gate
+from subsetlab.core.learners.setaware.gating import Gate, fit_gate
 from subsetlab.core.learners.setaware.sample import Sample
-from subsetlab.core.learners.setaware.scorers import FittedScorer, fit_scorer
+from subsetlab.core.learners.setaware.scorers import Detector, FittedScorer, as_detector, fit_scorer
 from subsetlab.core.learners.setaware.sizes import SizeRule, counts_are_steady, fit_size_rule
-from subsetlab.core.learners.setaware.space import whiten
+from subsetlab.core.learners.setaware.space import k_means, whiten
 from subsetlab.core.types import FloatArray, IndexArray
 
 MOST_BRANCHES = 4
@@ -98,7 +95,8 @@ def _branchings(
             rules.insert(0, fit_size_rule(gains, sample.counts, relative=False))
         for rule in rules:
             model = Branching(tuple(expert.detector for expert in experts), gate.gate, rule)
-            yield Candidate(model, [model.decide(*one, None) > 0 for one in held_out])
+            mixed = np.concatenate([chances @ one for chances, one in held_out])
+            yield Candidate(model, [model.decide(*one, None) > 0 for one in held_out], mixed)
 
 
 def _signatures(sample: Sample) -> FloatArray:

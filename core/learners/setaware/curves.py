@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from sklearn.kernel_approximation import Nystroem
 
 from subsetlab.core.learners.setaware.space import squared_distances
 from subsetlab.core.types import FloatArray
@@ -57,12 +57,11 @@ def fit_bends(coordinates: FloatArray, columns: np.ndarray) -> Bends:
 
 def fit_bumps(coordinates: FloatArray, rng: np.random.Generator) -> Bumps:
     count, width = coordinates.shape
-    landmarks = coordinates[rng.permutation(count)[:LANDMARKS]]
     # Two items are 2 apart, squared, on average. Few dimensions leave room for finer detail.
-    sharpness = max(0.5, 5 / width)
-    values, vectors = eigh(np.exp(-sharpness * squared_distances(landmarks, landmarks)))
-    kept = values > 1e-4 * values[-1]
-    return Bumps(landmarks, sharpness, 2 * vectors[:, kept] / np.sqrt(values[kept]))
+    sharpness, seed = max(0.5, 5 / width), int(rng.integers(2**31))
+    kernel = Nystroem(gamma=sharpness, n_components=min(count, LANDMARKS), random_state=seed)
+    kernel.fit(coordinates)
+    return Bumps(kernel.components_, sharpness, 2 * kernel.normalization_.T)
 
 
 def with_curves(coordinates: FloatArray, curves: Bends | Bumps | None) -> FloatArray:

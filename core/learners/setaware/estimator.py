@@ -18,8 +18,6 @@ from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
     as_list,
-    check_examples,
-    check_ground_sets,
     check_positive,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
@@ -67,7 +65,8 @@ class SetAwareSVM(SubsetEstimator):
 
     def fit(self, ground_sets: GroundSets, subsets: Subsets) -> Self:
         """Learn from these examples alone."""
-        return self._learn([], [], *check_examples(ground_sets, subsets))
+        with self._all_or_nothing():
+            return self._learn([], [], *self._read_examples(ground_sets, subsets))
 
     def partial_fit(self, ground_sets: GroundSets, subsets: Subsets) -> Self:
         """Add examples, and learn again from all so far: the result is that of one `fit`."""
@@ -78,9 +77,7 @@ class SetAwareSVM(SubsetEstimator):
         ground_sets, subsets = as_list(ground_sets, "ground_sets"), as_list(subsets, "subsets")
         if not ground_sets and not subsets:
             return self._learn(*self._examples, [], [])
-        return self._learn(
-            *self._examples, *check_examples(ground_sets, subsets, self.n_features_in_)
-        )
+        return self._learn(*self._examples, *self._read_examples(ground_sets, subsets, reset=False))
 
     def decision_function(self, ground_sets: GroundSets) -> list[FloatArray]:
         """Each item's score in its set: above 0 exactly when `predict` picks it."""
@@ -114,7 +111,7 @@ class SetAwareSVM(SubsetEstimator):
 
     def _scores(self, ground_sets: GroundSets, size: int | None) -> list[FloatArray]:
         model = learned(self)
-        return [model.scores(x, size) for x in check_ground_sets(ground_sets, self.n_features_in_)]
+        return [model.scores(x, size) for x in self._read_sets(ground_sets)]
 
     def _learn(
         self,

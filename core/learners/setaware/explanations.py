@@ -1,7 +1,6 @@
 """What a trained model has learned, in sentences, with items that show it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,9 +28,8 @@ class Finding(NamedTuple):
     groups: list[Group]
 
 
-@dataclass(frozen=True)
-class _Shown:
-    index: int
+class Shown(NamedTuple):
+    number: int
     coordinates: FloatArray
     keys: list[bytes]
     scores: FloatArray
@@ -57,31 +55,43 @@ def explain(model: SetAwareSVM, ground_sets: GroundSets) -> list[Finding]:
     parts, used = learned(model), mechanisms(model)
     sets = list(enumerate(check_ground_sets(ground_sets, model.n_features_in_)))
     shown = [
-        _Shown(index, parts.space.coordinates(x), row_keys(x).tolist(), parts.scores(x))
+        Shown(index, parts.space.coordinates(x), row_keys(x).tolist(), parts.scores(x))
         for index, x in sets[-MOST_SETS:]
         if len(x)
     ]
     chooser = parts.chooser
     findings: list[Finding] = []
     if isinstance(chooser, Branching):
-        findings += _branches(chooser, shown)
+        findings += branches(chooser, shown)
     if isinstance(chooser, Ranking) and _compares(chooser):
         findings.append(_comparison(chooser, shown))
     if isinstance(chooser, Ranking | Branching) and chooser.size_rule and "size" in used:
-        groups = [("The model's picks from one grid", _picks(one)) for one in shown[-2:]]
-        findings.append(Finding("size", _size_sentence(chooser.size_rule), groups))
+        findings.append(Finding("size", _size_sentence(chooser.size_rule), predictions(shown)))
     if isinstance(chooser, Ranking) and chooser.interaction:
-        findings += _interactions(chooser, chooser.interaction, shown)
+        worths = [chooser.worth(one.coordinates) for one in shown]
+        findings += interactions(chooser.interaction, shown, worths)
     if not isinstance(chooser, Branching):
-        sentence = "Other things being equal, you prefer the first kind to the second."
-        if not used:
-            sentence = "Nothing so far shows that your picks depend on the rest of the grid."
-        groups = [
-            ("Most likely to be picked", _highest(shown, [one.scores for one in shown])),
-            ("Least likely", _highest(shown, [-one.scores for one in shown])),
-        ]
-        findings.append(Finding("items", sentence, groups))
+        findings.append(likings(shown, [one.scores for one in shown], bool(used)))
+    return tidy(findings)
+
+
+def tidy(findings: Sequence[Finding]) -> list[Finding]:
     return [one._replace(groups=[group for group in one.groups if group[1]]) for one in findings]
+
+
+def likings(shown: Sequence[Shown], worths: Sequence[FloatArray], set_matters: bool) -> Finding:
+    sentence = "Other things being equal, you prefer the first kind to the second."
+    if not set_matters:
+        sentence = "Nothing so far shows that your picks depend on the rest of the grid."
+    groups = [
+        ("Most likely to be picked", _highest(shown, worths)),
+        ("Least likely", _highest(shown, [-worth for worth in worths])),
+    ]
+    return Finding("items", sentence, groups)
+
+
+def predictions(shown: Sequence[Shown]) -> list[Group]:
+    return [("The model's picks from one grid", _picks(one)) for one in shown[-2:]]
 
 
 def _compares(ranking: Ranking) -> bool:
@@ -100,16 +110,16 @@ def _size_sentence(rule: SizeRule) -> str:
     return f"You pick between {rule.least} and {rule.most}, however many would do."
 
 
-def _picks(one: _Shown) -> list[Place]:
-    return [(one.index, int(i)) for i in best_first(one.scores)[: 2 * TILES] if one.scores[i] > 0]
+def _picks(one: Shown) -> list[Place]:
+    return [(one.number, int(i)) for i in best_first(one.scores)[: 2 * TILES] if one.scores[i] > 0]
 
 
 def _highest(
-    shown: Sequence[_Shown], values: Sequence[FloatArray], above: float = -np.inf
+    shown: Sequence[Shown], values: Sequence[FloatArray], above: float = -np.inf
 ) -> list[Place]:
     """Where the distinct items with the highest values are."""
     entries = [
-        (-value[item], one.keys[item], (one.index, int(item)))
+        (-value[item], one.keys[item], (one.number, int(item)))
         for one, value in zip(shown, values, strict=True)
         for item in best_first(value)[:TILES]
         if value[item] > above
@@ -120,7 +130,7 @@ def _highest(
     return list(places.values())[:TILES]
 
 
-def _branches(model: Branching, shown: Sequence[_Shown]) -> Iterator[Finding]:
+def branches(model: Branching, shown: Sequence[Shown]) -> Iterator[Finding]:
     """For each branch, the items that tip a set towards it and the items it then picks."""
     count = len(model.experts)
     chances = [model.item_chances(one.coordinates) for one in shown]
@@ -142,7 +152,7 @@ def _branches(model: Branching, shown: Sequence[_Shown]) -> Iterator[Finding]:
         yield Finding("context", sentence, groups)
 
 
-def _comparison(model: Ranking, shown: Sequence[_Shown]) -> Finding:
+def _comparison(model: Ranking, shown: Sequence[Shown]) -> Finding:
     typical = [-np.linalg.norm(x.coordinates - x.coordinates.mean(axis=0), axis=1) for x in shown]
     agreement = [
         np.corrcoef(one.scores, central)[0, 1]
@@ -158,17 +168,21 @@ def _comparison(model: Ranking, shown: Sequence[_Shown]) -> Finding:
         sentence = "What you look for in an item shifts with the rest of the grid."
     else:
         sentence = "Your standard rises and falls with what the grid offers."
+    return Finding("context", sentence, contrasts(shown))
+
+
+def contrasts(shown: Sequence[Shown]) -> list[Group]:
     groups = []
     for one in shown[-2:]:
         passed = [
-            (one.index, int(i)) for i in best_first(-one.scores)[:TILES] if one.scores[i] <= 0
+            (one.number, int(i)) for i in best_first(-one.scores)[:TILES] if one.scores[i] <= 0
         ]
         groups += [("Picked from one grid", _picks(one)), ("Passed over in that grid", passed)]
-    return Finding("context", sentence, groups)
+    return groups
 
 
-def _interactions(
-    model: Ranking, interaction: Interaction, shown: Sequence[_Shown]
+def interactions(
+    interaction: Interaction, shown: Sequence[Shown], worths: Sequence[FloatArray]
 ) -> Iterator[Finding]:
     for kind, sign in (("variety", -1), ("sameness", 1)):
         overall, *separately = sign * interaction.leanings > 0
@@ -178,7 +192,8 @@ def _interactions(
         named = f"feature{'s' * (len(features) > 1)} {', '.join(features)}"
         if kind == "variety":
             sentence = "You avoid near-duplicates" if overall else "You like your picks to differ"
-            pairs = sorted(pair for one in shown for pair in _crowded_out(model, interaction, one))
+            sets = zip(shown, worths, strict=True)
+            pairs = sorted(pair for one in sets for pair in _crowded_out(interaction, *one))
             groups = [("The first is picked, so the second is not", p) for _, p in pairs[:3]]
         else:
             sentence = "You pick items that are alike"
@@ -188,15 +203,14 @@ def _interactions(
 
 
 def _crowded_out(
-    model: Ranking, interaction: Interaction, one: _Shown
+    interaction: Interaction, one: Shown, worth: FloatArray
 ) -> Iterator[tuple[float, list[Place]]]:
     """The best unpicked item that has a picked rival, and that rival, by their distance."""
     picked, others = np.flatnonzero(one.scores > 0), np.flatnonzero(one.scores <= 0)
     if len(picked) and len(others):
         between = interaction.between(one.coordinates)[picked][:, others]
-        worth = model.worth(one.coordinates)
         merited = np.minimum(worth[others] - worth[picked].min(), 0)
         first, second = np.unravel_index((merited - between).argmax(), between.shape)
         pair = [int(picked[first]), int(others[second])]
         distance = squared_distances(one.coordinates[pair], one.coordinates[pair])[0, 1]
-        yield float(distance), [(one.index, item) for item in pair]
+        yield float(distance), [(one.number, item) for item in pair]

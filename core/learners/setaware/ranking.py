@@ -50,13 +50,8 @@ class Ranking:
         return np.hstack(columns) @ self.weights
 
     def scores(self, coordinates: FloatArray, size: int | None = None) -> FloatArray:
-        if (self.interaction or "crowd" in self.standings) and (
-            len(coordinates) > LARGEST_RELATED_SET
-        ):
-            raise LimitError(
-                f"This model compares every pair of items, so a ground set may hold "
-                f"{LARGEST_RELATED_SET:,} at most, not {len(coordinates):,}. Split the set."
-            )
+        if self.interaction or "crowd" in self.standings:
+            check_related(len(coordinates))
         worth = self.worth(coordinates)
         search = self.interaction.search(worth, coordinates) if self.interaction else None
         if size is None:
@@ -65,3 +60,11 @@ class Ranking:
             return signed(worth, best_first(worth)[:size])
         chosen = search.best(size)
         return signed(search.gains(chosen), chosen)
+
+
+def check_related(count: int) -> None:
+    if count > LARGEST_RELATED_SET:
+        raise LimitError(
+            f"This model compares every pair of items, so a ground set may hold "
+            f"{LARGEST_RELATED_SET:,} at most, not {count:,}. Split the set."
+        )

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subsetlab.core.learners.setaware.choices import Candidate, best_first
+from subsetlab.core.learners.setaware.choices import Candidate, best_first, clearly_positive
 from subsetlab.core.learners.setaware.curves import Bends, Bumps
-from subsetlab.core.learners.setaware.evidence import clearly_positive
 from subsetlab.core.learners.setaware.margins import Tuned, solve
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.relations import MOST_SEPARATE, STANDINGS, channels, standing
-from subsetlab.core.learners.setaware.rivals import rival_demands
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
 from subsetlab.core.learners.setaware.scorers import FittedScorer
 from subsetlab.core.learners.setaware.search import Search
 from subsetlab.core.learners.setaware.sizes import SizeRule, fit_size_rule
-from subsetlab.core.learners.setaware.swaps import Swaps
+from subsetlab.core.learners.setaware.swaps import Swaps, rival_demands
 from subsetlab.core.types import FloatArray, IndexArray
 
 LARGEST_TRAINING_SET = 500  # above this, items are not compared in pairs
@@ -123,7 +121,7 @@ def _widened(sample: Sample, design: _Design, columns: FloatArray, each: bool) -
 def _with_pairs(swaps: Swaps, best: _Trial) -> _Trial:
     can_separate = not swaps.sample.space.wide and 1 < swaps.sample.items.shape[1] <= MOST_SEPARATE
     for separate in (False, True) if can_separate else (False,):
-        pairs = swaps.pair_features(separate)
+        pairs = swaps.pair_features(swaps.sample.sets(), swaps.sample.lens, separate)
         scales = np.maximum(pairs.std(axis=0), 0.1) * np.sqrt(pairs.shape[1])
         design = replace(best.design, pairs=pairs / scales, pair_scales=scales, separate=separate)
         best = _better(swaps, best, design)

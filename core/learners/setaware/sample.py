@@ -7,10 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from subsetlab.core.learners.setaware.clusters import k_means
 from subsetlab.core.learners.setaware.curves import Bends, Bumps, fit_bends, fit_bumps
 from subsetlab.core.learners.setaware.relations import fit_lens
-from subsetlab.core.learners.setaware.space import Smoother, Space, fit_spaces, row_keys, smoother
+from subsetlab.core.learners.setaware.space import (
+    Smoother,
+    Space,
+    fit_spaces,
+    k_means,
+    row_keys,
+    smoother,
+)
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 FOLDS = 4

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from subsetlab.core.learners.setaware.curves import Bends, Bumps, with_curves
+from subsetlab.core.learners.setaware.logistic import fit_logistic, log_chances
 from subsetlab.core.learners.setaware.margins import Demands, solve, tune
-from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
+from subsetlab.core.learners.setaware.space import Smoother, smoother
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
+ROUNDS = 4
 BIAS_FEATURE = 3.0  # large, so that the bias is hardly regularised
 USUAL_SLOPE = 3.0  # log-odds per unit of margin, believed until held-out items say otherwise
 MUST_GAIN = 6.0  # nats of held-out evidence
@@ -98,7 +101,7 @@ class _Problem:
         # A fold with one class to learn from says nothing about the scorer.
         sound = np.array([len(set(self.labels[self.folds != f])) == 2 for f in range(FOLDS)])
         tallies *= sound[self.folds, None]
-        weights, _ = fit_odds(inputs, tallies, np.array([0.3, 0.3]), prior)
+        weights, _ = fit_logistic(inputs, tallies, np.array([0.3, 0.3]), prior)
         if weights[0, 0] < 0.05:  # keep the order of the items, but claim nothing for it
             weights = np.array([[0.05], prior[1]])
         loss = -(tallies * log_chances(inputs, weights)).sum()
@@ -125,3 +128,66 @@ class _Problem:
         scorer = Scorer(curves, slope * w[:-1], float(slope * BIAS_FEATURE * w[-1] + offset))
         per_showing = scores(everything, tuned.weights)[self.sample.rows, self.showing_folds]
         return FittedScorer(scorer, slope * per_showing + offset, loss)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Moves each item's score by the error that a ridge regression on the rest of its set predicts.
+
+    A scorer errs alike on items that look alike: all of a stranger's photographs may score a
+    little high. Within one set that shows, since the scores should sit at two levels.
+    """
+
+    low: float  # the usual log-odds of an item without the label
+    high: float
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def apply(self, log_odds: FloatArray, from_others: Smoother) -> FloatArray:
+        corrected = log_odds
+        for _ in range(ROUNDS):
+            errors = self.low + (self.high - self.low) * expit(corrected) - log_odds
+            corrected = log_odds + from_others(errors)
+        return self.slope * corrected + self.offset
+
+
+@dataclass(frozen=True)
+class Detector:
+    scorer: Scorer
+    correction: Correction | None
+    centred: bool = False  # whether items are measured from their set's mean
+
+    def log_odds(self, coordinates: FloatArray) -> FloatArray:
+        """For the items of one set."""
+        if self.centred:
+            coordinates = coordinates - coordinates.mean(axis=0)
+        alone = self.scorer.log_odds(coordinates)
+        return self.correction.apply(alone, smoother(coordinates)) if self.correction else alone
+
+
+class FittedDetector(NamedTuple):
+    detector: Detector
+    held_out: FloatArray  # log-odds of every showing
+
+
+def as_detector(
+    sample: Sample, fitted: FittedScorer, labels: BoolArray, among: BoolArray
+) -> FittedDetector:
+    """The scorer, with a correction unless that predicts held-out ``labels`` clearly worse."""
+    plain = FittedDetector(Detector(fitted.scorer, None), fitted.held_out)
+    if not sample.space.wide or labels[among].all() or not labels[among].any():
+        return plain
+    low, high = (float(fitted.held_out[among & side].mean()) for side in (~labels, labels))
+    sets = zip(sample.split(fitted.held_out), sample.smoothers, strict=True)
+    corrected = np.concatenate([Correction(low, high).apply(*one) for one in sets])
+
+    inputs = np.column_stack([corrected, np.ones(len(corrected))])[among]
+    tallies = np.eye(2)[labels[among].astype(int)] * len(sample.items) / len(sample.rows)
+    unchanged = np.array([[1.0], [0.0]])
+    weights, _ = fit_logistic(inputs, tallies, np.array([4.0, 1.0]), unchanged)
+    before = -(tallies * log_chances(fitted.held_out[among, None], unchanged[:1])).sum()
+    if -(tallies * log_chances(inputs, weights)).sum() > 1.05 * before + 3:
+        return plain
+    slope, offset = map(float, weights[:, 0])
+    detector = Detector(fitted.scorer, Correction(low, high, slope, offset))
+    return FittedDetector(detector, slope * corrected + offset)

@@ -29,6 +29,13 @@ class Search:
         """What each item adds when all are taken, the most useful first."""
         return _grow(*self._terms, self._by_worth[:1], len(self._by_worth))[1]
 
+    def grow(
+        self, first: IndexArray, size: int | None = None, noise: FloatArray | float = 0.0
+    ) -> tuple[IndexArray, FloatArray]:
+        """The items in the order that they are taken, ``first`` first, and what each adds."""
+        worth, *pairs = self._terms
+        return _grow(worth + noise, *pairs, first, len(worth) if size is None else size)
+
     def best(self, size: int) -> IndexArray:
         found = self.local_optima(size)
         return max(found, key=lambda subset: _grow(*self._terms, subset, size)[1].sum())

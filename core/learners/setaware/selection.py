@@ -6,8 +6,14 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from subsetlab.core.learners.setaware.branches import Branching, fit_branchings
-from subsetlab.core.learners.setaware.choices import Candidate, Chooser, fit_alone
-from subsetlab.core.learners.setaware.evidence import clearly_positive, f1_by_set, may_be_luck
+from subsetlab.core.learners.setaware.choices import (
+    Candidate,
+    Chooser,
+    clearly_positive,
+    f1_by_set,
+    fit_alone,
+    may_be_luck,
+)
 from subsetlab.core.learners.setaware.ranking import Interaction, Ranking
 from subsetlab.core.learners.setaware.ranking_fit import fit_rankings
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample

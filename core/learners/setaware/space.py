@@ -1,11 +1,13 @@
 """The coordinates that every part of the set-aware model works in."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.cluster.vq import kmeans2
+from sklearn.decomposition import PCA
 
 from subsetlab.core.types import FloatArray, IndexArray
 
@@ -58,17 +60,18 @@ def fit_spaces(items: FloatArray) -> list[Space]:
     together = np.where(varies, spread.max() * np.linalg.norm(relative), ignored)
     low, middle = np.quantile(relative, [0.02, 0.5])
     scales = [together] if low > 0.2 else [together, each] if middle > 0.03 else [each, together]
-    return [_rotated(items, mean, scale) for scale in scales]
+    return [
+        Space(mean, scale, _principal_axes((items - mean) / scale, MOST_COMPONENTS, 1e-9)[0])
+        for scale in scales
+    ]
 
 
-def _rotated(items: FloatArray, mean: FloatArray, scale: FloatArray) -> Space:
-    count, width = items.shape
-    scaled = (items - mean) / scale
-    by_items = count < width
-    variances, vectors = eigh(scaled @ scaled.T if by_items else scaled.T @ scaled, driver="evd")
-    kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:MOST_COMPONENTS]
-    axes = scaled.T @ vectors[:, kept] / np.sqrt(variances[kept]) if by_items else vectors[:, kept]
-    return Space(mean, scale, np.ascontiguousarray(axes))
+def _principal_axes(rows: FloatArray, most: int, least: float) -> tuple[FloatArray, FloatArray]:
+    """As columns, with their variances, down to the share ``least`` of the first's."""
+    with np.errstate(invalid="ignore"):
+        pca = PCA(svd_solver="covariance_eigh" if len(rows) > rows.shape[1] else "full").fit(rows)
+    kept = np.flatnonzero(pca.explained_variance_ > least * pca.explained_variance_[0])[:most]
+    return np.ascontiguousarray(pca.components_[kept].T), pca.explained_variance_[kept]
 
 
 def row_keys(items: FloatArray) -> np.ndarray:
@@ -89,10 +92,8 @@ def squared_distances(left: FloatArray, right: FloatArray) -> FloatArray:
 
 def whiten(coordinates: FloatArray, most: int) -> FloatArray:
     """The leading principal components of the rows, each with variance 1."""
-    centred = coordinates - coordinates.mean(axis=0)
-    variances, vectors = eigh(centred.T @ centred / len(centred), driver="evd")
-    kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:most]
-    return centred @ (vectors[:, kept] / np.sqrt(variances[kept]))
+    axes, variances = _principal_axes(coordinates, most, 1e-6)
+    return (coordinates - coordinates.mean(axis=0)) @ (axes / np.sqrt(variances))
 
 
 def smoother(coordinates: FloatArray) -> Smoother:
@@ -111,3 +112,17 @@ def smoother(coordinates: FloatArray) -> Smoother:
         return predicted
 
     return from_others
+
+
+def k_means(points: FloatArray, count: int, rng: np.random.Generator, starts: int) -> IndexArray:
+    """The tightest of several k-means clusterings, numbered from 0 with none empty."""
+    count = min(count, len(np.unique(points.round(9), axis=0)))
+    best, least = np.zeros(len(points), dtype=np.intp), np.inf
+    for _ in range(starts if count > 1 else 0):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One of the clusters is empty")
+            centres, labels = kmeans2(points, count, iter=12, minit="++", seed=rng)
+        spread = ((points - centres[labels]) ** 2).sum()
+        if spread < least:
+            best, least = labels, spread
+    return np.unique(best, return_inverse=True)[1]

@@ -1,11 +1,15 @@
-"""The demands on a ranking: swapping a picked item for an unpicked one must lose value."""
+"""The demands on a ranking: the picked subset must beat single swaps, and whole rival subsets."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
 
 from subsetlab.core.learners.setaware.margins import Demands, Tuned, solve, tune
+from subsetlab.core.learners.setaware.ranking import Interaction
 from subsetlab.core.learners.setaware.relations import similarities
 from subsetlab.core.learners.setaware.sample import FOLDS, Sample
+from subsetlab.core.learners.setaware.search import Search
 from subsetlab.core.types import FloatArray, IndexArray
 
 MOST_SWAPS = 24_000
@@ -90,16 +94,18 @@ class Swaps:
         direction = solve(sample.items, demands, tuned.C, tuned.weights.mean(axis=0))
         return direction, held_out(tuned.weights)
 
-    def pair_features(self, separate: bool) -> FloatArray:
+    def pair_features(
+        self, sets: Iterable[FloatArray], lens: FloatArray, separate: bool
+    ) -> FloatArray:
         """The kept item's similarity to the other picks, less the dropped item's."""
         blocks = []
         masks = self.sample.split(self.sample.picked)
-        for index, (items, mask) in enumerate(zip(self.sample.sets(), masks, strict=True)):
+        for index, (items, mask) in enumerate(zip(sets, masks, strict=True)):
             here, start = self.owner == index, self.sample.bounds[index]
             if not here.any():
                 continue
             kept, dropped = self.kept[here] - start, self.dropped[here] - start
-            similar = similarities(items, self.sample.lens, separate)
+            similar = similarities(items, lens, separate)
             similar[:, np.arange(len(items)), np.arange(len(items))] = 0
             to_picks = np.pad(similar[:, :, mask], ((0, 0), (0, 0), (1, 0)))
             totals, ordered = to_picks.sum(axis=2), np.sort(to_picks, axis=2)
@@ -115,3 +121,35 @@ def _signs(plus: IndexArray, minus: IndexArray, width: int) -> sparse.csr_array:
     columns = np.column_stack([plus, minus]).ravel()
     entries = (np.tile([1.0, -1.0], len(plus)), columns, 2 * np.arange(len(plus) + 1))
     return sparse.csr_array(entries, shape=(len(plus), width))
+
+
+def rival_demands(
+    sample: Sample, worths: Sequence[FloatArray], interactions: Sequence[Interaction]
+) -> tuple[Demands, IndexArray]:
+    """The demands, given each set's worths and interaction, and the set that each comes from.
+
+    When picks attract, every single swap loses by a wide margin, so swaps cannot teach which group
+    of like items to prefer. The search's own answers can.
+    """
+    signs, pairs, owners = [], [], []
+    sets = zip(sample.sets(), sample.split(sample.picked), worths, interactions, strict=True)
+    for index, (items, mask, worth, interaction) in enumerate(sets):
+        similar = similarities(items, interaction.lens, interaction.separate)
+        truth = _pair_totals(similar, np.flatnonzero(mask))
+        for rival in Search(worth, similar, interaction.weights).local_optima(int(mask.sum())):
+            difference = mask - np.bincount(rival, minlength=len(mask)).astype(float)
+            # A rival that differs more must lose by more.
+            margin = np.sqrt(max(np.abs(difference).sum() / 2, 1))
+            places = np.flatnonzero(difference)
+            entries = (difference[places] / margin, sample.bounds[index] + places, [0, len(places)])
+            signs.append(sparse.csr_array(entries, shape=(1, len(sample.rows))))
+            pairs.append((truth - _pair_totals(similar, np.sort(rival))) / margin)
+            owners.append(index)
+    demands = Demands(sparse.vstack(signs, format="csr"), np.array(pairs), np.ones(len(owners)))
+    return demands, np.array(owners)
+
+
+def _pair_totals(similar: FloatArray, subset: IndexArray) -> FloatArray:
+    """Each member's summed and greatest similarity to those before it, added up."""
+    earlier = np.tril(similar[:, subset][:, :, subset], -1)
+    return np.concatenate([earlier.sum(axis=(1, 2)), earlier.max(axis=2, initial=0).sum(axis=1)])

@@ -7,10 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_softmax
 
-from subsetlab.core.learners.setaware.detectors import Detector, FittedDetector, as_detector
-from subsetlab.core.learners.setaware.odds import fit_odds, log_chances
+from subsetlab.core.learners.setaware.logistic import fit_logistic, log_chances
 from subsetlab.core.learners.setaware.sample import Sample
-from subsetlab.core.learners.setaware.scorers import fit_scorer
+from subsetlab.core.learners.setaware.scorers import (
+    Detector,
+    FittedDetector,
+    as_detector,
+    fit_scorer,
+)
 from subsetlab.core.learners.setaware.traits import find_trait
 from subsetlab.core.types import FloatArray, IndexArray
 
@@ -174,12 +178,12 @@ class _Problem:
         inputs = np.column_stack([(raw - centre) / spread, np.ones(len(raw))])
         width = raw.shape[1]
         precisions = [np.append(np.full(width, width / s**2), 1 / (4 + s**2)) for s in SPREADS]
-        fits = [fit_odds(inputs, self.truth, precision) for precision in precisions]
+        fits = [fit_logistic(inputs, self.truth, precision) for precision in precisions]
         best = int(np.argmin([cost for _, cost in fits]))
         held_out = np.empty_like(self.truth)
         for fold in np.unique(self.folds):
             out = self.folds == fold
-            fold_weights, _ = fit_odds(inputs[~out], self.truth[~out], precisions[best])
+            fold_weights, _ = fit_logistic(inputs[~out], self.truth[~out], precisions[best])
             held_out[out] = log_chances(inputs[out], fold_weights)
 
         slopes = fits[best][0][:-1] / spread[:, None]

@@ -14,7 +14,7 @@ def log_chances(inputs: FloatArray, weights: FloatArray) -> FloatArray:
     return log_softmax(np.hstack([np.zeros((len(logits), 1)), logits]), axis=1)
 
 
-def fit_odds(
+def fit_logistic(
     inputs: FloatArray, tallies: FloatArray, precision: FloatArray, prior: FloatArray | None = None
 ) -> tuple[FloatArray, float]:
     """Multinomial logistic regression under a Gaussian prior, by Newton's method.
