@@ -16,14 +16,21 @@ from subsetlab.core.learners.automatic.sizes import (
 )
 from subsetlab.core.learners.automatic.utility import (
     PROBIT_TO_LOGIT,
+    RULE,
+    TASTE,
     Basis,
     FittedUtility,
     Utility,
     fit_utility,
 )
+from subsetlab.core.learners.setaware.logistic import fit_logistic
 from subsetlab.core.learners.setaware.search import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, stage
 
+# A logarithm. It is high because a rule weighs its features on the picks that it is judged by.
+ODDS_AGAINST_RULE = 9.0
+MOST_TO_COMPARE = 1000  # showings, on which taste and rule are compared
+SLOPE_SPREAD = 0.4
 DRAWS = 200  # of subsets, where picks interact and chances have no closed form
 
 
@@ -37,6 +44,7 @@ class Forecast(NamedTuple):
 class Model:
     utilities: tuple[Utility, ...]  # to be added up
     people: tuple[str, ...]
+    slope: float  # from utility to log-odds
     variance: float  # of a predicted utility
     novelty: float  # and its further variance for an item that was never shown
     personal: FloatArray  # the variance of each term in one person's departure from the rest
@@ -59,7 +67,7 @@ class Model:
         """The subset with the highest expected set accuracy, among those that hold ``given``."""
         new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
         doubt = np.sqrt(1 + self.variance + new * self.novelty)
-        log_odds, search = PROBIT_TO_LOGIT * self.utility(items, person) / doubt, None
+        log_odds, search = self.slope * self.utility(items, person) / doubt, None
         if self.set_terms:
             log_odds = self.set_terms.worth(items, log_odds)
             search = self.set_terms.search(items, log_odds)
@@ -102,18 +110,36 @@ def _drawn_chances(search: Search, taken: IndexArray, of_size: FloatArray) -> Fl
 
 
 def fit_model(showings: Showings, progress: Progress) -> Model:
-    fit = fit_utility(showings, progress=stage(progress, 0, 0.6))
+    fit = _likelier_utility(showings, stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
-    terms, gains = fit_set_terms(showings, _held_out(fit, showings))
+    slope = _calibrated_slope(fit, showings)
+    terms, gains = fit_set_terms(showings, _held_out(fit, showings, slope))
     names = showings.people if len(showings.people) > 1 else ()
     rules = fit_size_rules(showings.split(gains), showings.counts, showings.person)
-    return Model((fit.utility,), names, fit.variance, fit.novelty, fit.personal, rules, terms)
+    if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.strays.any():
+        # Nothing else explains these clicks, so predict what was meant.
+        meant = replace(showings, picked=showings.picked ^ fit.strays)
+        slope = _calibrated_slope(fit, meant)
+        gains = _held_out(fit, meant, slope)
+        rules = fit_size_rules(meant.split(gains), meant.counts, meant.person)
+    spreads = fit.variance, fit.novelty, fit.personal
+    return Model((fit.utility,), names, slope, *spreads, rules, terms)
+
+
+def _likelier_utility(showings: Showings, progress: Progress) -> FittedUtility:
+    some = showings.thinned(MOST_TO_COMPARE)
+    taste, rule = (fit_utility(some, hypothesis) for hypothesis in (TASTE, RULE))
+    is_rule = rule.evidence > taste.evidence + ODDS_AGAINST_RULE
+    if some is showings:
+        return rule if is_rule else taste
+    return fit_utility(showings, RULE if is_rule else TASTE, progress=progress)
 
 
 def personalise(model: Model, showings: Showings) -> Model:
     """A model of one more person, with the shared taste held fixed."""
-    fit = fit_utility(showings, model.utility(showings.items, None), model.personal)
-    gains = showings.split(_held_out(fit, showings))
+    departure = TASTE._replace(variances=tuple(model.personal))
+    fit = fit_utility(showings, departure, model.utility(showings.items, None))
+    gains = showings.split(_held_out(fit, showings, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(showings.sets(showings.items)):
             gains[number] = terms.worth(items, gains[number])
@@ -123,6 +149,15 @@ def personalise(model: Model, showings: Showings) -> Model:
     return replace(model, utilities=(*model.utilities, fit.utility), people=(), size_rules=rules)
 
 
-def _held_out(fit: FittedUtility, showings: Showings) -> FloatArray:
-    log_odds = PROBIT_TO_LOGIT * fit.held_out / np.sqrt(1 + fit.variance)
+def _held_out(fit: FittedUtility, showings: Showings, slope: float) -> FloatArray:
+    log_odds = slope * fit.held_out / np.sqrt(1 + fit.variance)
     return log_odds + fit_level(log_odds, showings.picked)
+
+
+def _calibrated_slope(fit: FittedUtility, showings: Showings) -> float:
+    """Platt's scaling, on items that were shown once: the others can be learned by heart."""
+    once = (np.bincount(showings.rows) == 1)[showings.rows]
+    inputs = np.column_stack([_held_out(fit, showings, 1.0), np.ones(len(once))])[once]
+    tallies, usual = np.eye(2)[showings.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
+    slope = fit_logistic(inputs, tallies, np.array([SLOPE_SPREAD**-2, 0.1]), usual)[0][0, 0]
+    return max(float(slope), PROBIT_TO_LOGIT / 2)

@@ -15,12 +15,11 @@ from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
 from subsetlab.core.learners.automatic.showings import Showings
-from subsetlab.core.types import FloatArray, Progress
+from subsetlab.core.types import BoolArray, FloatArray, Progress
 
 SWEEPS = 10
 DAMPING = 0.8
 STRAY_RATE, STRAY_RATE_WORTH = 0.01, 50  # before any picks are seen, and in how many showings
-STRENGTH = 2.0  # how many well-measured weights the usual variance of a term is worth
 SET_VARIANCE = 0.3
 
 
@@ -31,6 +30,7 @@ class Prior:
     loadings: FloatArray
     usual: FloatArray  # each term's variance before any picks are seen
     variances: FloatArray
+    strength: float = 2.0  # how many well-measured weights the usual variances are worth
 
     @property
     def of_weights(self) -> FloatArray:
@@ -40,7 +40,8 @@ class Prior:
         """From the squared slope and the curvature of the log evidence in each weight's mean."""
         squares = self.variances**2 * (self.loadings @ pulls)
         measured = self.variances * (self.loadings @ np.maximum(information, 0))
-        return replace(self, variances=(squares + STRENGTH * self.usual) / (measured + STRENGTH))
+        variances = (squares + self.strength * self.usual) / (measured + self.strength)
+        return replace(self, variances=variances)
 
 
 class Priors(NamedTuple):
@@ -54,6 +55,8 @@ class Posterior(NamedTuple):
     priors: Priors
     held_out: FloatArray  # each showing's x·(w + v), learned without its set
     variance: float  # of such a prediction, on average
+    evidence: float  # the log probability of each pick given the others, summed
+    strays: BoolArray  # the clicks that were probably not meant
 
 
 def fit_posterior(
@@ -74,21 +77,25 @@ def fit_posterior(
         progress(sweep / SWEEPS, "Learning what each item is worth")
         fit = Regression(design, shift / precision - known, precision, showings, priors)
         mean, variance = fit.without_each_showing()
-        if sweep == SWEEPS - 1:
-            break
         mean += known
         margin = signs * mean / np.sqrt(1 + variance)
         chance = stray_rate + (1 - 2 * stray_rate) * ndtr(margin)
+        unmeant = stray_rate * ndtr(-margin) / chance
+        if sweep == SWEEPS - 1:
+            break
         density = np.exp(-np.minimum(margin**2, 200) / 2) / np.sqrt(2 * np.pi * (1 + variance))
         slope = signs * (1 - 2 * stray_rate) * density / chance
         curvature = slope * (slope + mean / (1 + variance))
         matched = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-3), 1e-5)
         precision += DAMPING * (matched - precision)
         shift += DAMPING * (slope + matched * (mean + variance * slope) - shift)
-        strays = (stray_rate * ndtr(-margin) / chance).sum() + STRAY_RATE * STRAY_RATE_WORTH
+        strays = unmeant.sum() + STRAY_RATE * STRAY_RATE_WORTH
         stray_rate = min(strays / (len(signs) + STRAY_RATE_WORTH), 0.2)
         priors = fit.better_priors()
-    return Posterior(fit.weights(), priors, known + fit.without_each_set(), float(variance.mean()))
+    held_out, evidence = known + fit.without_each_set(), float(np.log(chance).sum())
+    return Posterior(
+        fit.weights(), priors, held_out, float(variance.mean()), evidence, unmeant > 0.5
+    )
 
 
 class Regression:

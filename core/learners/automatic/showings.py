@@ -52,6 +52,13 @@ class Showings:
     def sets(self, per_item: FloatArray) -> Iterator[FloatArray]:
         return (per_item[rows] for rows in self.split(self.rows))
 
+    def thinned(self, most: int) -> "Showings":
+        """Every second set, or every third, or as few as hold no more than twice ``most``."""
+        if (step := len(self.rows) // most) < 2 or len(self.sizes) < 2:
+            return self
+        sets, masks = list(self.sets(self.items)), self.split(self.picked)
+        return gather(sets[::step], masks[::step], [self.people[p] for p in self.person[::step]])
+
     def set_means(self, per_showing: FloatArray) -> FloatArray:
         return (np.add.reduceat(per_showing, self.bounds[:-1]).T / self.sizes).T
 

@@ -9,10 +9,9 @@ from scipy.linalg import eigh
 from subsetlab.core.learners.automatic.posterior import Prior, fit_posterior
 from subsetlab.core.learners.automatic.showings import Showings, item_keys
 from subsetlab.core.learners.setaware.curves import Bends, fit_bends
-from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
-# Each term's variance before any picks are seen. Noise has variance 1.
-TERMS = {"smooth": 1.0, "item": 0.3, "linear": 0.3, "neighbours": 0.3, "bends": 0.3, "level": 2.0}
+TERMS = ("smooth", "item", "linear", "neighbours", "bends", "level")
 PERSONAL_SHARE = 0.5
 MOST_LANDMARKS = 640
 MOST_AXES, MOST_NEIGHBOURHOODS = 64, 24
@@ -20,6 +19,18 @@ MOST_NAMED = 16  # features that are taken to mean something alone
 MOST_STANDARDISED = 128
 SHARPNESS = 0.5  # of the smooth kernel, unless the features are few
 PROBIT_TO_LOGIT = 1.7
+
+
+class Hypothesis(NamedTuple):
+    """A prior over utilities. The picks are more probable under one than under the other."""
+
+    variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
+    strength: float  # how many well-measured weights those are worth
+    selective: bool  # whether a few features may matter far more than the rest
+
+
+TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False)
+RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, True)
 
 
 @dataclass(frozen=True)
@@ -34,8 +45,8 @@ class Scaling:
             return np.clip((items - self.mean) / self.scale, -1e6, 1e6)
 
 
-def fit_scaling(showings: Showings) -> Scaling:
-    """Features weigh more the more clearly the picks depend on them.
+def fit_scaling(showings: Showings, selective: bool) -> Scaling:
+    """If ``selective``, features weigh more the more clearly the picks depend on them.
 
     Otherwise a table's columns weigh the same. Those of a long descriptor keep their proportions,
     since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
@@ -51,7 +62,8 @@ def fit_scaling(showings: Showings) -> Scaling:
         shares = (spread / spread.max()) ** 2
         if len(shares) <= MOST_STANDARDISED or _effective_count(shares) < len(shares) / 16:
             shares = np.ones(len(shares))
-        shares *= _relevance(standard, showings)
+        if selective:
+            shares *= _relevance(standard, showings)
         scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
     return Scaling(mean * unit, scale)
 
@@ -112,6 +124,8 @@ class FittedUtility(NamedTuple):
     variance: float  # of those
     novelty: float  # the further variance of an item that was never shown
     personal: FloatArray  # the variance of each term in one person's departure from the rest
+    evidence: float  # the log probability of each pick given the others, summed
+    strays: BoolArray
 
 
 def named_features(points: FloatArray) -> IndexArray:
@@ -123,12 +137,12 @@ def named_features(points: FloatArray) -> IndexArray:
 
 def fit_utility(
     showings: Showings,
+    hypothesis: Hypothesis,
     known: FloatArray | None = None,
-    usual: FloatArray | None = None,
     progress: Progress = no_progress,
 ) -> FittedUtility:
-    """With ``known``, each item's utility to others, it learns a departure of ``usual`` size."""
-    scaling = fit_scaling(showings)
+    """With ``known``, each item's utility to others, it learns a departure from that."""
+    scaling = fit_scaling(showings, hypothesis.selective)
     points, shown = scaling.apply(showings.items), np.bincount(showings.rows)
     chosen = np.argsort(-shown, kind="stable")[:MOST_LANDMARKS]
     sharpness = max(SHARPNESS, 3 / max(_effective_count(points.var(axis=0)), 1))
@@ -162,8 +176,8 @@ def fit_utility(
     if not every:
         loadings[0], loadings[1] = loadings[0] + nugget * loadings[1], 0
 
-    usual = np.array([*TERMS.values()]) if usual is None else usual
-    priors = [Prior(loadings, share * usual, share * usual) for share in (1, PERSONAL_SHARE)]
+    usuals = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
+    priors = [Prior(loadings, usual, usual, hypothesis.strength) for usual in usuals]
     known = np.zeros(len(points)) if known is None else known
     fit = fit_posterior(design[showings.rows], showings, *priors, known[showings.rows], progress)
 
@@ -180,7 +194,13 @@ def fit_utility(
     unseen = np.mean(1 / (vectors**2 @ (1 / shared.of_weights[term == 1])))
     novelty = float(unseen * (shown[showings.rows] > 1).mean())
     return FittedUtility(
-        Utility(basis, totals), fit.held_out, fit.variance, novelty, personal.variances
+        Utility(basis, totals),
+        fit.held_out,
+        fit.variance,
+        novelty,
+        personal.variances,
+        fit.evidence,
+        fit.strays,
     )
 
 
