@@ -1,5 +1,6 @@
 """Class: the lecturer's board."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -25,7 +26,7 @@ def show() -> None:
         return
     stylesheet("classroom/board.css")
     view, reveal_rules = _controls(lecturers_room())
-    views = {
+    views: dict[str, Callable[[], object]] = {
         "Join": invitation,
         "Live": partial(live, reveal_rules),
         "Tastes": tastes,

@@ -140,7 +140,8 @@ def _independent_columns(values: FloatArray) -> list[int]:
     """Each column that is not a combination of those before it."""
     lengths = np.linalg.norm(values, axis=0)
     unit = values / np.where(lengths > 1e-10, lengths, np.inf)
-    products, kept = unit.T @ unit, []
+    products = unit.T @ unit
+    kept: list[int] = []
     for at in range(values.shape[1]):
         columns = [*kept, at]
         if np.linalg.eigvalsh(products[np.ix_(columns, columns)])[0] > 1e-8:

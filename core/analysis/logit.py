@@ -172,7 +172,7 @@ def _fit_pooled(batches: list[_Grids], people: int) -> _Likelihoods:
     for _ in range(_MAX_STEPS):
         trial = taste + step
         value, expanded = _expand(batches, np.tile(trial, (people, 1)))
-        if (value := value - _RIDGE * trial @ trial / 2) < best:
+        if (value := value - _RIDGE * float(trial @ trial) / 2) < best:
             step /= 2
         else:
             taste, best, likelihoods = trial, value, expanded

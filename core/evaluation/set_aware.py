@@ -133,8 +133,8 @@ def declare(faces: Path | None, seed: int, quick: bool, progress: Progress) -> S
     seeds = range(seed, seed + (1 if quick else SEEDS))
     tasks = [task for task in TASKS if task.source != CMU or faces]
     if quick:
-        few = {"train_sets": QUICK_SETS, "test_sets": QUICK_SETS}
-        tasks = [task._replace(**few) for task in tasks if task.rule in QUICK_RULES]  # type: ignore[arg-type]
+        some = [task for task in tasks if task.rule in QUICK_RULES]
+        tasks = [task._replace(train_sets=QUICK_SETS, test_sets=QUICK_SETS) for task in some]
     units = {
         (task, method, each): Unit(
             f"{task.title}, {method}, seed {each}",
@@ -189,7 +189,7 @@ def write_up(
             means, (*charts.COLOURS[: len(COMPARED)], charts.BASELINE_COLOUR), strict=True
         )
     ]
-    items: list[Table | Figure] = [
+    items: list[Any] = [
         Table(
             "scores",
             "Scores",

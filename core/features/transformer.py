@@ -31,7 +31,7 @@ onnxruntime.disable_telemetry_events()  # for its older releases on Windows
 HEAD_WIDTH = 64
 _MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], dtype=np.float32)
-_LEAST_GELU = np.float32([0.17])  # in size
+_LEAST_GELU = np.array([0.17], dtype=np.float32)  # in size
 _RUNTIME = "com.microsoft"  # the domain of onnxruntime's own operators
 
 

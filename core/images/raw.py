@@ -18,10 +18,10 @@ def read_raw(file: BinaryIO, shortest_side: int | None) -> tuple[Image.Image, tu
     """
     with rawpy.imread(file) as raw:
         sensor, flip = (raw.sizes.width, raw.sizes.height), raw.sizes.flip
-        image = None
+        image: Image.Image | None = None
         with suppress(rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
             preview = raw.extract_thumb()
-            if preview.format == rawpy.ThumbFormat.JPEG:
+            if isinstance(preview.data, bytes):
                 image = Image.open(io.BytesIO(preview.data), formats=["JPEG"])
             else:
                 image = Image.fromarray(preview.data)

@@ -33,7 +33,7 @@ def read_tiff(file: BinaryIO, max_pixels: int) -> Image.Image | None:
             raise ValueError("truncated")  # the rest would be filled with black
         # Squeezing is off, so each page is (planes, depth, rows, columns, samples).
         pages = [page] if len(channel_pages) == 1 else [series[at] for at in channel_pages]
-        planes = [np.moveaxis(one.asarray(squeeze=False)[:, 0], 0, -1) for one in pages]
+        planes = [np.moveaxis(one.asarray(squeeze=False)[:, 0], 0, -1) for one in pages if one]
         samples = np.dstack([plane.reshape(*plane.shape[:2], -1) for plane in planes])
         image = _picture(samples, page, colours, alpha and len(pages) == 1)
         image.info["icc_profile"] = page.tags.valueof("InterColorProfile")
@@ -63,7 +63,7 @@ def _picture(samples: np.ndarray, page: Any, colours: int, has_alpha: bool) -> I
         elif count == 3:
             pixels, how = np.dstack(each), "shown as red, green and blue"
         else:
-            pixels, how = np.mean(each, axis=0, dtype=np.float32).round(), "averaged in grey"
+            pixels, how = np.dstack(each).mean(axis=2, dtype=np.float32).round(), "averaged in grey"
         note = f"its {count} channels were each stretched to the full range, then {how}"
     else:
         pixels, note = scaled(samples[..., 0] if colours == 1 else samples[..., :3])

@@ -43,7 +43,7 @@ class Estimator(BaseEstimator):
     def _set_columns(self, width: int | None, columns: list[Any] | None = None) -> None:
         self._columns = columns
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if width is not None:
             self.n_features_in_ = width
         if columns and all(isinstance(name, str) for name in columns):

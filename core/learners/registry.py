@@ -167,7 +167,7 @@ def train(
 
 def _as_linear(model: Any, items: FloatArray) -> Linear | None:
     """The weights alone, if they give the model's scores. Its examples can then be let go."""
-    if np.shape(getattr(model, "coef_", None)) != items.shape[1:]:
+    if np.shape(getattr(model, "coef_", 0)) != items.shape[1:]:
         return None
     linear = Linear(np.asarray(model.coef_, dtype=float), float(getattr(model, "intercept_", 0)))
     return (

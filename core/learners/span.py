@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
@@ -56,7 +57,7 @@ class SpanSolver:
         if (factor := self._factor) is not None and (len(rows) > len(factor) or not len(rows)):
             self._factor = _extended(factor, rows)
             if self._factor is None:
-                self._solver.transform(lambda vectors: _to_features(vectors, factor, rows))
+                self._solver.transform(partial(_to_features, factor=factor, rows=rows))
             else:
                 padding = ((0, 0), (0, len(rows) - len(factor)))
                 self._solver.transform(lambda vectors: np.pad(vectors, padding))

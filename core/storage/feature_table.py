@@ -244,7 +244,9 @@ def _is_record(sheet: Sheet, at: int, sample: list[str], trial: pd.Series | None
 
 def _named_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[list[int], list[int]]:
     keys = {column_key(name): name for name in sheet.header}
-    numeric, text, missing = set(), set(), []
+    numeric: set[int] = set()
+    text: set[int] = set()
+    missing = []
     for name in columns:
         key, category = _source_of(name, keys)
         if (at := sheet.position(name if category is None else keys[key])) is None:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Verdict:
 
 def culling(project: Project) -> Culling:
     # The faces and blocks are all of one pattern, and none is a second try at another.
-    stored = {"near_copies": not project.collection.photographs}
+    stored: dict[str, Any] = {"near_copies": not project.collection.photographs}
     stored |= project.journal.value("culling", {})
     if grouping := stored.pop("grouping", None):  # as format 1 put it
         stored["near_copies"] = grouping == "off"

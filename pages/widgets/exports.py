@@ -26,10 +26,13 @@ def download(
     content: bytes | Callable[[], bytes],
     name: str,
     mime: str = "application/octet-stream",
+    disabled: bool = False,
 ) -> None:
     """A button for a file, which a function may make when the button is pressed."""
     data = partial(_held, content, name, mime) if callable(content) else content
-    st.download_button(label, data, name, mime, icon=":material/download:", on_click="ignore")
+    st.download_button(
+        label, data, name, mime, icon=":material/download:", on_click="ignore", disabled=disabled
+    )
 
 
 def _held(make: Callable[[], bytes], name: str, mime: str) -> bytes:

@@ -103,7 +103,8 @@ def picker(sheet: Sheet, key: str, on_action: OnAction) -> None:
     )
     arguments = wiring(sheet, key, on_action)
     # In a tuple, or Streamlit would import pandas to look for tables in it.
-    component(**arguments | {"data": (arguments["data"],)})
+    arguments["data"] = (arguments["data"],)
+    component(**arguments)
 
 
 def wiring(sheet: Sheet, key: str, on_action: OnAction, **more_data: object) -> dict[str, Any]:

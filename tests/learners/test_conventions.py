@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import estimator_checks
 
-from subsetlab import MLSP, SVMOS
+from subsetlab import MLSP, SVMOS, Automatic, SetAwareSVM
 from subsetlab.core.learners.oracle import SubsetSelection
 from subsetlab.core.learners.structured import StructuredSVM
 
@@ -18,6 +18,7 @@ ITEMS = np.random.default_rng(0).normal(size=(12, 8, 3))
 SETS, MASKS = list(ITEMS), list(ITEMS[..., 0] > 0.3)
 FRAMES = [pd.DataFrame(items, columns=["size", "price", "age"]) for items in SETS]
 ESTIMATORS = [SVMOS(), SVMOS(kernel="rbf", centre=True, size=3), MLSP()]
+ESTIMATORS += [Automatic(), SetAwareSVM()]
 
 
 @pytest.fixture(params=ESTIMATORS, ids=str)

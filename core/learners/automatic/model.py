@@ -74,7 +74,7 @@ class Model:
         taken = np.flatnonzero(given)
         if search:
             order, gains = search.grow(taken)
-            log_odds[order] = gains
+            log_odds = gains[np.argsort(order)]
         else:
             order = np.lexsort((-log_odds, ~given))
         free = order[len(taken) :]

@@ -95,5 +95,5 @@ def gather(
     )
     items = np.array([arrays[number][position] for number, position in places])
     names = sorted(set(owners))
-    person = np.array([names.index(name) for name in owners])
-    return Showings(items, distinct, rows, np.concatenate(picked), sizes, tuple(names), person)
+    whose = np.array([names.index(name) for name in owners])
+    return Showings(items, distinct, rows, np.concatenate(picked), sizes, tuple(names), whose)

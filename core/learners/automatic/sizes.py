@@ -97,7 +97,7 @@ def fit_size_rules(
     rules, log_prior = _candidates(log_odds, polynomials, counts, sizes)
     chances = np.empty((len(sizes), len(rules)))
     for size in np.unique(sizes):
-        sets = np.flatnonzero(sizes == size)
+        sets = np.flatnonzero(sizes == size).tolist()
         stacked = np.array([log_odds[i] for i in sets]), np.array([polynomials[i] for i in sets])
         for column, rule in enumerate(rules):
             chances[sets, column] = rule.log_chances(*stacked)[np.arange(len(sets)), counts[sets]]

@@ -177,9 +177,11 @@ def fit_utility(
         loadings[0], loadings[1] = loadings[0] + nugget * loadings[1], 0
 
     usuals = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
-    priors = [Prior(loadings, usual, usual, hypothesis.strength) for usual in usuals]
+    shared, personal = (Prior(loadings, usual, usual, hypothesis.strength) for usual in usuals)
     known = np.zeros(len(points)) if known is None else known
-    fit = fit_posterior(design[showings.rows], showings, *priors, known[showings.rows], progress)
+    fit = fit_posterior(
+        design[showings.rows], showings, shared, personal, known[showings.rows], progress
+    )
 
     shared, personal, _ = fit.priors
     variances = np.array([shared.variances, *[personal.variances] * (len(fit.weights) - 1)])

@@ -33,8 +33,8 @@ class Search:
         self, first: IndexArray, size: int | None = None, noise: FloatArray | float = 0.0
     ) -> tuple[IndexArray, FloatArray]:
         """The items in the order that they are taken, ``first`` first, and what each adds."""
-        worth, *pairs = self._terms
-        return _grow(worth + noise, *pairs, first, len(worth) if size is None else size)
+        size = len(self._by_worth) if size is None else size
+        return _grow(self._terms[0] + noise, *self._terms[1:], first, size)
 
     def best(self, size: int) -> IndexArray:
         found = self.local_optima(size)

@@ -270,7 +270,7 @@ class SwapGrid:
         self._deals += 1
         for _ in range(1000):
             self.shown = list(draw(self.race.test_rows, GRID_SIZE, rng))
-            if np.subtract(*self.counts) in _STARTING_LEAD:
+            if self.counts[0] - self.counts[1] in _STARTING_LEAD:
                 break
         self._dealt = list(self.shown)
 

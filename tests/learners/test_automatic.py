@@ -1,0 +1,165 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from subsetlab import Automatic, f1
+from subsetlab.core.datasets import synthetic
+from subsetlab.core.errors import InputError
+from subsetlab.core.evaluation.real_people import calibration_bins, calibration_error
+from subsetlab.core.learners.automatic.sizes import inclusion_chances, log_polynomials
+
+
+def rng():
+    return np.random.default_rng(7)
+
+
+def mean_f1(truths, predictions):
+    return np.mean(list(map(f1, truths, predictions)))
+
+
+def kinds(model, sets):
+    return {finding.kind for finding in model.findings(sets)} - {"items"}
+
+
+def best_three():
+    return synthetic.top_three(rng(), 60)
+
+
+def clusters():
+    return synthetic.one_per_cluster(rng(), 60)[0]
+
+
+def pareto():
+    return synthetic.pareto_front(rng(), 60)
+
+
+def majority():
+    sets = rng().normal(size=(80, 15, 3))
+    sets[..., 0] = np.sign(sets[..., 0])
+    return list(sets), [x[:, 1] * x[:, 0].sum() > 0 for x in sets]
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 30])
+def test_chances_at_each_size_equal_brute_force(scale):
+    log_odds = scale * rng().normal(size=7)
+    polynomials = log_polynomials(log_odds)
+    for size, chances in enumerate(inclusion_chances(log_odds, polynomials)):
+        masks = np.array([np.isin(range(7), subset) for subset in combinations(range(7), size)])
+        total = np.logaddexp.reduce(masks @ log_odds)
+        assert polynomials[size] == pytest.approx(total)
+        assert chances == pytest.approx(np.exp(masks @ log_odds - total) @ masks, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("world", "kind", "least"),
+    [(best_three, "size", 0.85), (pareto, "context", 0.92), (majority, "context", 0.8)],
+)
+def test_it_learns_what_depends_on_the_set_and_is_saved_whole(world, kind, least):
+    sets, picks = world()
+    model = Automatic().fit(sets[20:], picks[20:])
+    assert mean_f1(picks[:20], model.predict(sets[:20])) > least
+    assert kind in kinds(model, sets)
+    loaded = Automatic.from_arrays(*model.to_arrays())
+    assert np.array_equal(loaded.predict_proba(sets[:3]), model.predict_proba(sets[:3]))
+
+
+def test_once_one_is_taken_its_look_alikes_fade():
+    (sets, picks), members = synthetic.one_per_cluster(rng(), 50)
+    model = Automatic.from_arrays(*Automatic().fit(sets[10:], picks[10:]).to_arrays())
+    assert "variety" in kinds(model, sets) and model.depends_on_set
+    for items, cluster in zip(sets[:10], members, strict=False):
+        same = np.flatnonzero(cluster == np.bincount(cluster).argmax())
+        (before,), (after,) = (model.predict_proba([items], given=[g]) for g in ([], same[:1]))
+        assert after[same[0]] == 1 and after[same[1:]].sum() < 0.3 < before[same[1:]].sum()
+        (subset,) = model.predict([items], given=[same[:1]])
+        assert same[0] in subset and sorted(cluster[subset]) == sorted(set(cluster))
+
+
+@pytest.mark.parametrize("idle", [4, 33])
+def test_idle_columns_bring_no_cliff_and_no_false_explanation(idle):
+    sets = rng().normal(size=(50, 20, 1 + idle))
+    picks = np.abs(sets[..., 0]) < 0.5
+    model = Automatic().fit(sets[:25], picks[:25])
+    assert mean_f1(picks[25:], model.predict(sets[25:])) > 0.93
+    assert kinds(model, sets) == set() and not model.depends_on_set
+
+
+@pytest.mark.parametrize("world", [best_three, clusters])
+def test_the_same_examples_give_the_same_model_however_they_came(world):
+    sets, picks = (part[:16] for part in world())
+    whole = Automatic().fit(sets, picks).predict_proba(sets)
+    flipped, flipped_picks = [x[::-1] for x in sets], [19 - y for y in picks]
+    model = Automatic().fit(flipped[9:], flipped_picks[9:]).partial_fit(sets[8::-1], picks[8::-1])
+    assert np.array_equal(model.predict_proba(sets), whole)
+    assert np.array_equal(np.fliplr(model.predict_proba(flipped)), whole)
+
+
+def test_probabilities_are_calibrated():
+    draws = rng()
+    sets = draws.normal(size=(340, 12, 5))
+    picks = sets[..., 0] - sets[..., 1] + draws.logistic(size=(340, 12)) > 1
+    chances = np.ravel(Automatic().fit(sets[:40], picks[:40]).predict_proba(sets[40:]))
+    assert chances.std() > 0.15
+    assert calibration_error([calibration_bins(chances, picks[40:].ravel())]) < 0.05
+
+
+def test_a_person_starts_from_the_class_and_moves_to_their_own_taste():
+    sets = rng().normal(size=(80, 12, 4))
+    shared, own = sets[..., 0] > 0.5, sets[..., 1] > 0.5
+    people = [f"student {n // 5}" for n in range(40)] + ["odd"] * 10
+    model = Automatic().fit(sets[:50], [*shared[:40], *own[40:50]], people)
+    assert mean_f1(shared[50:], model.predict(sets[50:], person="new")) > 0.8
+    assert mean_f1(own[50:], model.predict(sets[50:], person="odd")) > 0.7
+    alone = (
+        Automatic().fit(sets[:40], shared[:40], people[:40]).personalised(sets[40:50], own[40:50])
+    )
+    assert mean_f1(own[50:], alone.predict(sets[50:])) > mean_f1(own[50:], shared[50:]) + 0.1
+
+
+@pytest.mark.parametrize("world", [best_three, clusters])
+def test_size_and_given_are_obeyed(world):
+    sets, picks = world()
+    model = Automatic().fit(sets[:12], picks[:12])
+    for size, given in [(0, []), (5, []), (5, [2, 7]), (1, [2, 7]), (99, [0]), (None, range(20))]:
+        options = {"size": size, "given": [list(given)]}
+        (subset,), (chances,) = (
+            f(sets[-1:], **options) for f in (model.predict, model.predict_proba)
+        )
+        expected = max(min(size or 0, 20), len(given))
+        assert set(given) <= set(subset) and len(subset) == expected
+        assert chances.sum() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("sets", "picks"),
+    [
+        ([np.eye(3)], [[]]),
+        ([np.eye(3)], [[0, 1, 2]]),
+        ([np.ones((1, 1))], [[0]]),
+        ([np.ones((4, 40))] * 14, [[0]] * 14),
+        ([np.eye(40)[:3], np.empty((0, 40))] * 14, [[1], []] * 14),
+        ([1e90 * np.eye(3)] * 14, [[2]] * 14),
+    ],
+    ids=["none", "all", "one item", "identical", "empty sets", "huge"],
+)
+def test_odd_examples_give_a_model(sets, picks):
+    model = Automatic().fit(sets, picks)
+    chances = np.concatenate(model.predict_proba(sets))
+    assert ((chances >= 0) & (chances <= 1)).all()
+    assert len(model.predict(sets)[0]) == len(picks[0])
+
+
+def test_bad_input_names_its_cause_and_keeps_the_model():
+    sets = rng().normal(size=(4, 6, 2))
+    frames = [pd.DataFrame(x, columns=["size", "price"]) for x in sets]
+    model = Automatic().fit(frames, sets[..., 0] > 0)
+    before = model.predict_proba(frames)
+    with pytest.raises(InputError, match="4 ground sets but 1 people"):
+        model.fit(sets, sets[..., 0] > 0, ["one"])
+    with pytest.raises(InputError, match="'price' stands where 'size'"):
+        model.predict([frames[0][["price", "size"]]])
+    with pytest.raises(InputError, match="size must be a whole number"):
+        model.predict(frames, size=-1)
+    assert np.array_equal(model.predict_proba(frames), before)
