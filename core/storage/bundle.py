@@ -19,7 +19,7 @@ from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_fa
 from subsetlab.core.datasets.listing import Siblings
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
-from subsetlab.core.features.kinds import KINDS, FeatureKind
+from subsetlab.core.features.kinds import KINDS, STORED, FeatureKind
 from subsetlab.core.storage.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.storage.journal import Journal
 from subsetlab.core.storage.project_folder import (
@@ -74,7 +74,7 @@ def read_bundle(path: Path, folder: Path, progress: Progress = no_progress) -> N
             with zipfile.ZipFile(path) as archive:
                 _unpack(archive, path, draft, progress)
                 digests = _checked_digests(draft, path)
-                for kind in KINDS.values():
+                for kind in STORED:
                     _read_features(archive, kind, digests)
         except InputError:
             raise

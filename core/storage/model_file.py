@@ -11,6 +11,7 @@ import numpy as np
 
 from subsetlab import __version__
 from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.features.kinds import FeatureKind, stored_kind
 from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.learners.registry import find_learner
 from subsetlab.core.learners.scaling import Scaler
@@ -36,26 +37,21 @@ class SavedModel:
     columns: tuple[str, ...]
     grid_size: int
 
-    def require_image_features(self) -> None:
-        """Refuse to look at images unless this installation sees them as the trainer's did."""
-        from subsetlab.core.features.kinds import KINDS
-
+    def image_features(self) -> FeatureKind:
+        """The features that it was trained on, if this installation can compute the very same."""
         if self.features == TABLE:
             raise InputError(
                 "This model was trained on a table, so it cannot score images. "
                 "Give it a table with the same columns."
             )
-        kind = KINDS.get(self.features)
-        if kind is None or (kind.version, kind.width) != (
-            self.features_version,
-            self.predictor.width,
-        ):
-            here = f"version {quote(kind.version)}" if kind else "no such features"
+        kind = stored_kind(self.features, self.features_version)
+        if kind is None or kind.width != self.predictor.width:
             raise InputError(
                 f"This model needs version {quote(self.features_version)} of the features "
-                f"{quote(self.features)}, and this Subset Lab has {here}; its scores would mean "
-                "nothing. Export the model again from its project."
+                f"{quote(self.features)}, which this Subset Lab does not have; its scores would "
+                "mean nothing. Export the model again from its project."
             )
+        return kind
 
 
 def save_model(
@@ -230,8 +226,8 @@ class Model:
         if all(isinstance(item, str | os.PathLike) for item in listed):
             from subsetlab.core.features.embedding import embed
 
-            self._saved.require_image_features()
-            return embed(listed, features=self.features)
+            kind = self._saved.image_features()
+            return embed(listed, kind.name, exact=kind.exact is None)
         try:
             features = np.asarray(listed, dtype=np.float64)
         except (TypeError, ValueError) as error:

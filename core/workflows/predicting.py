@@ -43,7 +43,7 @@ def predict_path(
     if not items.exists():
         raise InputError(f"{items} does not exist.")
     if saved.features == TABLE and items.is_dir():
-        saved.require_image_features()
+        saved.image_features()  # refuses
     if saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES:
         return _predict_table(saved, items, sets, progress)
     if sets:
@@ -119,7 +119,7 @@ def _summary(saved: SavedModel, rows: list[tuple[object, ...]], noun: str) -> st
 
 
 def _predict_images(saved: SavedModel, source: Path, out: Path, progress: Progress) -> Predictions:
-    saved.require_image_features()
+    kind = saved.image_features()
     with tempfile.TemporaryDirectory(prefix="subsetlab-") as scratch:
         listing = list_source(source, Path(scratch), lambda _, message: progress(0.0, message))
         require_separate_output(out, (file.path for file in listing.files))
@@ -129,7 +129,7 @@ def _predict_images(saved: SavedModel, source: Path, out: Path, progress: Progre
             first = f" {rejected[0].name}: {rejected[0].cause}" if rejected else ""
             raise InputError(f"There is no readable image in {source}.{first}")
         images = [(digest, file.path) for digest, file in readable]
-        features = embed_known(images, saved.features, stage(progress, _READING_SHARE, 1))
+        features = embed_known(images, kind, stage(progress, _READING_SHARE, 1))
     names = [file.name for _, file in readable]
     return _predict_collection(saved, names, features, "image", rejected=rejected)
 

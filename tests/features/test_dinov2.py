@@ -7,14 +7,17 @@ import pytest
 from huggingface_hub import constants
 from PIL import Image
 
-from subsetlab import embed
+from subsetlab import embed, load_model
 from subsetlab.core.errors import CancelledError, UnavailableError
 from subsetlab.core.features import dinov2, hub, transformer
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images
-from subsetlab.core.features.kinds import EXACT_DINOV2
+from subsetlab.core.features.kinds import EXACT_DINOV2, stored_kind
 from subsetlab.core.features.pictures import evidence_map
 from subsetlab.core.images.digest import file_digest
+from subsetlab.core.learners.predictor import Linear, Predictor
+from subsetlab.core.storage.model_file import save_model
+from subsetlab.core.workflows.predicting import predict_path
 from support.images import noise, reply, serving
 
 needs_weights = pytest.mark.skipif(
@@ -56,6 +59,31 @@ def test_vectors_that_the_first_version_cached_are_still_given(picture):
     np.testing.assert_array_equal(embed([picture])[0], REFERENCE)
     photo = embed([picture], "photo")[0]
     np.testing.assert_array_equal(photo, [*REFERENCE, *embed_images([pattern()], "quality")[0]])
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_model_file_sees_images_through_the_version_that_it_was_trained_on(picture, version):
+    vectors = {"1": REFERENCE, "2": -REFERENCE}
+    FeatureCache().put(stored_kind("dinov2", version), {file_digest(picture): vectors[version]})
+    file, predictor = (
+        picture.with_name("m.npz"),
+        Predictor("svmos", "", Linear(REFERENCE, 0), 384, 1),
+    )
+    save_model(file, predictor, features="dinov2", features_version=version, grid_size=24)
+    expected = pytest.approx(float(REFERENCE @ vectors[version]), rel=1e-4)
+    assert load_model(file).score_items([picture])[0] == expected
+    assert predict_path(file, picture, None, picture.with_name("out.csv")).rows[0][1] == expected
+
+
+@needs_weights
+def test_a_model_file_of_the_first_version_gets_the_exact_network(picture):
+    file, weights = picture.with_name("m.npz"), np.random.default_rng(0).normal(size=384)
+    predictor = Predictor("svmos", "", Linear(weights, 0), 384, 1)
+    save_model(file, predictor, features="dinov2", features_version="1", grid_size=24)
+    embed([picture])  # a cached 8-bit vector must not be taken for the exact one
+    assert load_model(file).score_items([picture])[0] == pytest.approx(
+        weights @ REFERENCE, abs=0.02
+    )
 
 
 def test_eight_bit_products_cannot_overflow_sixteen_bits():

@@ -5,6 +5,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -108,6 +109,16 @@ def test_a_damaged_bundle_opens_or_is_refused_clearly(tmp_path, share, noise, wh
             assert len(project.collection.items) == 18
             assert len(project.journal.grids()) > 0
     assert not list(workspace.projects_home().glob(".opening-*"))
+
+
+def test_an_export_of_format_1_brings_its_dinov2_features(project, tmp_path):
+    digests = [item.digest for item in project.collection.items]
+    vectors = np.random.default_rng(0).normal(size=(len(digests), 384)).astype("<f4")
+    old = {"features/dinov2-1.f32": vectors.tobytes()}
+    bundle = tmp_path / "old.subsetlab"
+    bundle.write_bytes(rewritten(project_bytes(project, False), lambda parts: parts.update(old)))
+    there = Project(workspace.project_folder(bundle))
+    assert (there.collection.features.known("dinov2").matrix == vectors).all()
 
 
 def test_a_project_of_format_1_opens_whole():
