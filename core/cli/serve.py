@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import runpy
 import socket
 import sys
 from pathlib import Path
@@ -10,13 +11,17 @@ from urllib.parse import urlsplit
 from subsetlab.core.errors import InputError
 from subsetlab.core.paths import PACKAGE
 from subsetlab.core.storage.study_file import read_study
-from subsetlab.core.workflows.classroom.network import is_loopback, public_origin, url
+from subsetlab.core.workflows.classroom.network import (
+    CLASS_VARIABLE,
+    PUBLIC_URL_VARIABLE,
+    STUDY_VARIABLE,
+    is_loopback,
+    public_origin,
+    url,
+)
 
 DEFAULT_PORT = 8501
 LOOPBACK, EVERY_NETWORK = "127.0.0.1", "0.0.0.0"
-# How the command line tells the server what to share.
-CLASS_VARIABLE, STUDY_VARIABLE = "SUBSETLAB_CLASSROOM", "SUBSETLAB_STUDY"
-PUBLIC_URL_VARIABLE = "SUBSETLAB_PUBLIC_URL"
 # Given as flags, so that no config.toml of the user's can undo them.
 _SHARED_FLAGS = (
     "--client.showErrorDetails=none",  # a traceback names folders; the terminal still gets it
@@ -97,9 +102,8 @@ def _become_server(flags: list[str], classroom: bool) -> None:
         # glibc keeps a heap for each thread, unless told otherwise as the process starts.
         os.environ.setdefault("MALLOC_ARENA_MAX", "2")
         os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", *arguments])
-    from streamlit.web.cli import main
-
-    main(arguments, prog_name="streamlit")
+    sys.argv[1:] = arguments  # in this process, which has loaded much of the app already
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def _port(text: str) -> int:

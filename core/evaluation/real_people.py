@@ -107,7 +107,15 @@ def trial(data: Ratings, rater: int, condition: Condition, seed: int) -> dict[st
     predictions = {
         "Automatic": model.predict(sets, person=person),
         "reference": reference(features, grids),
+        "told the size": [
+            model.predict([items], size=len(picked), person=person)[0]
+            for items, picked in zip(sets, picks, strict=True)
+        ],
     }
+    if grids.others and grids.own:
+        predictions["on a phone"] = model.personalised(*as_arrays(features, grids.own)).predict(
+            sets
+        )
     for name in () if grids.others else SOLVERS:
         trained = registry.train(name, features, grids.own)
         predictions[trained.title] = [trained.predict(items) for items in sets]
@@ -171,13 +179,16 @@ def write_up(seed: int, kind: str, results: Mapping[Any, list[dict[str, Any]]]) 
         )
     caption = (
         f"Set accuracy on {TEST_GRIDS} grids of images that the rater was not trained on: the mean "
-        "± its standard error over raters. The reference and chance are told how many were picked; "
-        f"no other method is. The calibration error is Automatic's, over {BINS} bins."
+        "± its standard error over raters. The reference, chance and Automatic “told the size” "
+        "know how many were picked; no other method does. The lead is Automatic's over the "
+        f"reference, and the calibration error is Automatic's, over {BINS} bins."
     )
     notes = [
         f"The ratings are real people's. The picks are simulated from them: the best {BEST} of "
         f"{GRID_SIZE}, with ties broken at random. A class is {CLASSMATES} other raters with "
         f"{CLASSMATE_GRIDS} grids each. The reference is kernel ridge regression.",
+        "On a phone, a student gets the class's model moved toward their own picks, which is "
+        "quicker than fitting everyone again.",
         f"Features: {kind}.",
         "Every second rater is left out, since the settings were tuned on them.",
     ]

@@ -44,9 +44,8 @@ class DistinctRows:
             larger[: len(self)] = self._buffer[: len(self)]
             self._buffer = larger
         numbers = np.empty(len(items), dtype=np.intp)
-        self._count, missed = _guess(
-            items, items.view(np.uint64), self._guesses, self._buffer, len(self), numbers
-        )
+        bits, stored = items.view(np.uint64), self._buffer.view(np.uint64)  # so NaN equals itself
+        self._count, missed = _guess(bits, self._guesses, stored, len(self), numbers)
         if missed:
             others = numbers < 0
             numbers[others] = self._look_up(items[others])
@@ -69,12 +68,7 @@ class DistinctRows:
 
 @compiled
 def _guess(
-    items: FloatArray,
-    bits: np.ndarray,
-    guesses: np.ndarray,
-    stored: FloatArray,
-    count: int,
-    numbers: IndexArray,
+    items: np.ndarray, guesses: np.ndarray, stored: np.ndarray, count: int, numbers: IndexArray
 ) -> tuple[int, int]:
     """Write each item's row, or -1. Returns the new count of rows, and how many are -1."""
     width, missed = items.shape[1], 0
@@ -82,7 +76,7 @@ def _guess(
         place = np.uint64(0)
         for sample in range(SAMPLED_FEATURES):
             feature = (2 * sample + 1) * width // (2 * SAMPLED_FEATURES)
-            place = place * np.uint64(1_000_003) + bits[position, feature] % np.uint64(GUESSES)
+            place = place * np.uint64(1_000_003) + items[position, feature] % np.uint64(GUESSES)
         numbers[position] = place % np.uint64(GUESSES)
     for position in range(len(items)):
         place, item, differences = numbers[position], items[position], 0

@@ -13,7 +13,7 @@ from subsetlab.core.features import dinov2
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.types import Progress
-from subsetlab.core.workflows.collection import PRETRAINED, STAND_IN
+from subsetlab.core.workflows.collection import PRETRAINED, STAND_IN, is_pretrained
 from subsetlab.core.workflows.project import Project
 from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, Lesson
 from subsetlab.core.workflows.teaching.picnic import train_packers
@@ -91,7 +91,7 @@ def _dinov2(progress: Progress) -> str:
 def _project(project: Project, progress: Progress) -> str:
     collection = project.collection
     wanted = collection.kind_for(project.journal.settings().features)
-    kind = STAND_IN if wanted == PRETRAINED and not dinov2.weights_present() else wanted
+    kind = STAND_IN if is_pretrained(wanted) and not dinov2.weights_present() else wanted
     collection.work(kind)
     while (job := collection.job) and job.running:
         progress(job.share, job.message)

@@ -36,6 +36,7 @@ from subsetlab.core.workflows.importing import Upload, keep_upload, list_images
 from subsetlab.core.workflows.jobs import Job
 from subsetlab.core.workflows.project import MAX_PROMPT, MAX_TITLE, Project
 
+CMU_CREDIT = cmu.CREDIT
 PROJECT_VARIABLE = "SUBSETLAB_PROJECT"  # how the command line tells the server where to start
 _FILE_SUFFIXES = (SUFFIX, ".zip", ".sqlite")  # such a path names a file, never a folder to create
 _SAMPLED_FILES = 12

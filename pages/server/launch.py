@@ -12,11 +12,17 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from subsetlab.core import lazy
-from subsetlab.core.cli.serve import CLASS_VARIABLE, PUBLIC_URL_VARIABLE, STUDY_VARIABLE
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.workflows.classroom import access, codes
 from subsetlab.core.workflows.classroom.access import Authenticator, SharedServer
-from subsetlab.core.workflows.classroom.network import Network, is_loopback, url
+from subsetlab.core.workflows.classroom.network import (
+    CLASS_VARIABLE,
+    PUBLIC_URL_VARIABLE,
+    STUDY_VARIABLE,
+    Network,
+    is_loopback,
+    url,
+)
 from subsetlab.core.workflows.warming import warm_up_learners
 from subsetlab.pages.server.middleware import ENTER, LocalOnly, SignInRequired
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from subsetlab.core.datasets.cmu import CREDIT
+from subsetlab.core.workflows.workspace import CMU_CREDIT
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_workspace, switch_project
 from subsetlab.pages.widgets.text import notice, plain
@@ -20,9 +20,11 @@ def cmu_button() -> None:
     job = st.session_state.get("cmu")
     if job and (job.running or job.result):
         job_progress(job, "cmu-download", cancellable=True)
-        plain(CREDIT, muted=True)
+        plain(CMU_CREDIT, muted=True)
         return
-    st.button("Use the real CMU faces", icon=":material/download:", on_click=_fetch, help=CREDIT)
+    st.button(
+        "Use the real CMU faces", icon=":material/download:", on_click=_fetch, help=CMU_CREDIT
+    )
     if job and job.error:
         notice(job.error, "error")
 

@@ -135,7 +135,7 @@ def test_each_loop_is_compiled_only_once():
 
     warm_up()
     loops = [subset_problem._search, subset_problem._find_cuts, subset_problem._find_slacks]
-    loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._compare]
+    loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._guess]
     features, examples = collection(5)
     features = features.astype(np.float32)
     SVMOS(10).fit_rows(features, examples.values()).fit_rows(features, [examples[0]])

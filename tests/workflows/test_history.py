@@ -33,6 +33,7 @@ class Card:
     number: int
     items: tuple
     token: str
+    predicted: bool
     place: str = "screen"
     picked: frozenset | None = None
     ever_picked: set = field(default_factory=set)
@@ -78,11 +79,15 @@ class History(RuleBasedStateMachine):
 
     def look(self):
         """Open the Label page."""
+        if self.at("in use") and any(not card.predicted for card in self.at("screen")[:1]):
+            self.examples_change()  # a grid skipped before there was a model is dealt again
         grid, waiting = self.labeller.current(), self.at("screen")
         if waiting:
             assert grid.id in [card.id for card in waiting]
         else:
-            self.cards[grid.id] = Card(grid.id, self.next_number(), grid.deal.items, grid.token)
+            self.cards[grid.id] = Card(
+                grid.id, self.next_number(), grid.deal.items, grid.token, bool(self.at("in use"))
+            )
         self.shown = card = self.cards[grid.id]
         card.token = grid.token
         assert (grid.number, grid.picked) == (card.number, card.picked or frozenset())

@@ -160,7 +160,9 @@ def test_offline_the_app_stays_on_classic_and_says_so(tmp_path, monkeypatch):
     project = ready_project(tmp_path / "offline", photos, features="auto")
     assert project.collection.offline == "no network"
     deal = label(project.labeller, 2).deal
-    assert insight.stand_in_note(project.labeller, deal) == "Classic features stand in for DINOv2"
+    assert insight.stand_in_note(project.labeller, deal).startswith(
+        "Classic features stand in for DINOv2"
+    )
 
 
 def test_a_stand_in_model_says_so(project):

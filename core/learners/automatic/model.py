@@ -25,7 +25,7 @@ from subsetlab.core.learners.automatic.utility import (
 )
 from subsetlab.core.learners.setaware.logistic import fit_logistic
 from subsetlab.core.learners.setaware.search import Search
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, stage
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress, stage
 
 # A logarithm. It is high because a rule weighs its features on the picks that it is judged by.
 ODDS_AGAINST_RULE = 9.0
@@ -139,6 +139,8 @@ def personalise(model: Model, showings: Showings) -> Model:
     """A model of one more person, with the shared taste held fixed."""
     departure = TASTE._replace(variances=tuple(model.personal))
     fit = fit_utility(showings, departure, model.utility(showings.items, None))
+    if fit_utility(showings, RULE).evidence > fit.evidence + ODDS_AGAINST_RULE:
+        return fit_model(showings, no_progress)  # a rule of their own, which owes the rest nothing
     gains = showings.split(_held_out(fit, showings, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(showings.sets(showings.items)):

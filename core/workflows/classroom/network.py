@@ -14,6 +14,9 @@ from subsetlab.core.errors import InputError
 
 EVERYWHERE = ("0.0.0.0", "::")
 TEST_SECONDS = 45
+# How the command line tells the server what to share.
+CLASS_VARIABLE, STUDY_VARIABLE = "SUBSETLAB_CLASSROOM", "SUBSETLAB_STUDY"
+PUBLIC_URL_VARIABLE = "SUBSETLAB_PUBLIC_URL"
 # Interfaces for containers, virtual machines and VPNs, which a phone in the room cannot reach.
 _VIRTUAL = (
     "docker", "br-", "veth", "virbr", "vmnet", "vmware", "vbox", "virtualbox", "tun", "utun", "tap",
