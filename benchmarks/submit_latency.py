@@ -1,4 +1,4 @@
-"""From submit, or undo, to the next grid on screen, with 300 examples stored."""
+"""From submit, or undo, to the next grid on screen, and from a click to the moved suggestions."""
 
 import random
 import shutil
@@ -24,6 +24,13 @@ TIMED_PRESS = """(root, [action, positions]) => new Promise((resolve) => {
     const [token, start] = [root.dataset.token, performance.now()];
     root.querySelector(`[data-do=${action}]`).click();
     const poll = () => root.dataset.token === token
+        ? requestAnimationFrame(poll) : resolve(performance.now() - start);
+    poll();
+})"""
+TIMED_CLICK = """(root) => new Promise((resolve) => {
+    const start = performance.now();
+    root.querySelector(".tile").click();
+    const poll = () => root.querySelector(".tiles").ariaBusy === "true"
         ? requestAnimationFrame(poll) : resolve(performance.now() - start);
     poll();
 })"""
@@ -64,18 +71,24 @@ def measure(title: str, images: Path | None, scratch: Path) -> list[list[object]
         chromium() as browser,
     ):
         grids = [GridView(open_page(browser, server.url)) for server in (on, off)]
-        grids[0].page.get_by_text("is predicting").wait_for()
+        while not grids[0].root.locator(".tile.estimated").count():  # SVM_OS stands in at first
+            grids[0].page.wait_for_timeout(2000)
+            press(grids[0], "submit")
+        clicks = []
         times = {action: ([], []) for action in ("submit", "undo")}
         for _ in range(WARM_UP + ROUNDS):
             for side, grid in enumerate(grids):
                 for action in ("submit", "submit", "undo"):
+                    if side == 0 and grid.root.locator(".tile.estimated").count():
+                        clicks.append(grid.root.evaluate(TIMED_CLICK))
                     times[action][side].append(press(grid, action))
     rows = []
     for action, sides in times.items():
         trained, untrained = (median(side[WARM_UP:]) for side in sides)
         ratio = trained / untrained
         rows.append([title, action, f"{trained:.0f} ms", f"{untrained:.0f} ms", f"{ratio:.2f}×"])
-    return rows
+    share = median(clicks) / median(times["submit"][0])
+    return [*rows, [title, "click", f"{median(clicks):.0f} ms", "", f"{share:.2f}× a submit"]]
 
 
 def main() -> None:

@@ -35,8 +35,13 @@ from subsetlab.core.datasets.listing import (
 from subsetlab.core.datasets.scratch import scratch_folder
 from subsetlab.core.errors import StorageError
 from subsetlab.core.images.decode import MAX_FILE_BYTES
-from subsetlab.core.images.digest import file_digest
-from subsetlab.core.images.files import BadFileError, HugeFileError, display_name, open_file
+from subsetlab.core.images.files import (
+    BadFileError,
+    HugeFileError,
+    display_name,
+    file_digest,
+    open_file,
+)
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
 from subsetlab.core.types import Progress
 

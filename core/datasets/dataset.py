@@ -13,7 +13,7 @@ from subsetlab.core.datasets.blocks import block_features
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 

@@ -11,7 +11,7 @@ from subsetlab.core.datasets.bundles import read_bundle
 from subsetlab.core.datasets.sources import find_images
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.paths import cache_home
 from subsetlab.core.types import FloatArray, Progress, no_progress
 

@@ -12,12 +12,12 @@ from subsetlab.core.datasets.archives import unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
 from subsetlab.core.datasets.listing import Listing, Rejected, Siblings, SourceFile, suffix_of
 from subsetlab.core.images.capture import capture_time
-from subsetlab.core.images.digest import file_digest
 from subsetlab.core.images.files import (
     BadFileError,
     HugeFileError,
     describe_os_error,
     display_name,
+    file_digest,
     open_file,
 )
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image

@@ -12,7 +12,7 @@ from PIL import Image
 from subsetlab.core import lazy
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features.hub import HubFile
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 if TYPE_CHECKING:

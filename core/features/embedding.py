@@ -18,7 +18,7 @@ from subsetlab.core.features import classic, dinov2, pixels, quality
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import EXACT_DINOV2, KINDS, FeatureKind, feature_kind
 from subsetlab.core.images.decode import decode
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 Item = TypeVar("Item")

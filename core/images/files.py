@@ -1,5 +1,6 @@
-"""Opening a user's file, and naming it in messages."""
+"""Opening a user's file, hashing it, and naming it in messages."""
 
+import hashlib
 import os
 import stat
 import unicodedata
@@ -58,3 +59,9 @@ def open_file(path: str | Path) -> Iterator[BufferedReader]:
             yield file
     except OSError as error:
         raise BadFileError(path, describe_os_error(error)) from error
+
+
+def file_digest(path: str | Path) -> str:
+    """The file's SHA-256, in hexadecimal."""
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -23,7 +23,7 @@ from subsetlab.core.datasets.sources import (
 )
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.capture import capture_time
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.storage.catalog import Catalog, FileEntry, Source, file_stamp
 from subsetlab.core.types import Progress

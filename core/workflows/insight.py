@@ -12,7 +12,7 @@ from PIL import Image
 from subsetlab.core.cycle.record import Deal, Grid
 from subsetlab.core.cycle.training import Trained
 from subsetlab.core.features import pictures
-from subsetlab.core.images.overlays import signed_picture, tinted
+from subsetlab.core.features.pictures import signed_picture, tinted
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.storage.catalog import Item
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray

@@ -15,7 +15,7 @@ from pathlib import Path
 from subsetlab.core.datasets import cmu
 from subsetlab.core.datasets.sources import FolderScan
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.paths import data_home
 from subsetlab.core.storage.atomic import replacing
 from subsetlab.core.storage.bundle import SUFFIX, read_bundle

@@ -146,8 +146,9 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
     while not grid.predicted() or journal.open_grid().answer:
         assert len(journal.grids()) < 40
         grid.answer()
+    starred = grid.predicted()
     grid.button("Accept").click()
-    assert grid.picked() == grid.predicted()
+    assert grid.picked() == starred
     switch = grid.root.get_by_role("switch")
     switch.click()
     assert grid.predicted() == []
@@ -157,6 +158,45 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
     assert (accepted.predictions_accepted, unaided.predictions_shown) == (True, False)
     assert not journal.settings().show_predictions
     journal.store(show_predictions=True)
+
+
+def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
+    journal.start_afresh()
+    grid.page.reload()
+    for _ in range(3):
+        grid.answer(lambda name: "_left_" in name)
+    expect(grid.page.get_by_text("stands in")).to_have_count(0)
+    dealt, chances = journal.open_grid().deal, grid.root.locator(".tile.estimated b")
+    expect(chances).to_have_count(24)
+    first = grid.names().index(grid.predicted()[0])
+    with grid.page.expect_response(lambda response: "suggest" in response.url) as asked:
+        grid.tiles.nth(first).click()
+    rest = asked.value.json()["suggested"]
+    assert rest and first not in rest
+    expect(grid.button(f"Accept {len(rest)}")).to_be_visible()
+    with grid.advancing():
+        grid.page.keyboard.press("Shift+Enter")
+    stored = journal.answered()[-1]
+    assert stored.deal == dealt
+    assert stored.answer.accepted == {dealt.items[at] for at in rest}
+    assert stored.picked == stored.answer.accepted | {dealt.items[first]}
+
+
+def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
+    grid.answer()
+    journal.start_afresh()
+    grid.page.reload()
+    expect(grid.page.get_by_text("no score yet")).to_be_visible()
+    place = grid.button("Submit").bounding_box()["y"]
+    grid.page.get_by_role("link", name="History").click()
+    grid.page.get_by_text("Set aside", exact=True).click()
+    grid.page.get_by_role("button", name="Restore").first.click()
+    grid.page.get_by_text(re.compile("^[1-9][0-9]* grids? in use")).wait_for()
+    grid.page.get_by_role("link", name="Label").click()
+    expect(grid.page.get_by_text("The model would pick")).to_be_visible()
+    settle(grid.page)
+    assert journal.open_grid().deal.setup.trained_on == sum(g.trains for g in journal.grids())
+    assert grid.button("Submit").bounding_box()["y"] == place
 
 
 def test_two_tabs_lose_nothing(browser, server, grid, journal):
@@ -181,6 +221,7 @@ def test_three_across_on_a_phone(browser, server):
 
 def test_settings_apply_and_the_prompt_stays_text(grid, journal):
     page, wish = grid.page, "<b>bold</b> **a** [b](c) :red[d]"
+    grid.button("All").click()
     page.get_by_role("button", name="Settings").click()
     page.get_by_role("textbox", name="What are you looking for?").fill(wish)
     page.keyboard.press("Enter")
@@ -189,6 +230,13 @@ def test_settings_apply_and_the_prompt_stays_text(grid, journal):
         page.get_by_role("spinbutton", name="Images per grid").fill(str(size))
         page.keyboard.press("Enter")
         expect(grid.tiles).to_have_count(size)
+        if size == 6:
+            expect(page.get_by_text("images that you had ticked")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(grid.tiles.first).to_be_focused()
+    for key in ("n", "ArrowRight", "Space"):
+        page.keyboard.press(key)
+    assert positions(grid) == [1]
 
 
 def test_history_changes_deletes_and_restores(grid, journal):
@@ -215,9 +263,10 @@ def test_progress_and_predictions(grid):
     for _ in range(2):
         grid.answer()
     page.get_by_role("link", name="Progress").click()
-    expect(page.locator(".js-plotly-plot")).to_have_count(6)
+    charts = page.get_by_role("img", name="by grid")
+    expect(charts).to_have_count(6)
     page.get_by_text("Precision and recall").click()
-    expect(page.locator(".js-plotly-plot")).to_have_count(8)
+    expect(charts).to_have_count(8)
     page.get_by_role("link", name="Predictions").click()
     expect(page.locator(".sl-tile")).to_have_count(24)
     page.get_by_role("tab", name="Fresh grid").click()

@@ -20,7 +20,9 @@ class Endless:
         threading.Event().wait()
     def decision_function(self, sets): ...
 """
-FEATURES = "item,price\n" + "".join(f"i{item},{item % 10}\n" for item in range(1500))
+FEATURES = "item,price\n" + "".join(
+    f"i{item},{item % 10 + 9 * (item % 10 > 2)}\n" for item in range(1500)
+)
 
 
 def choices(trials):
@@ -90,7 +92,8 @@ def test_training_stops_when_it_should_and_results_are_kept_whole(browser, tmp_p
         with download(page, "Predictions CSV").open() as file:
             selected = [row["selected"] == "1" for row in csv.DictReader(file)]
         assert selected == [item % 10 < 3 for item in range(1500)]
-        expect(page.get_by_role("grid")).to_have_attribute("aria-rowcount", "1501")
+        page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
+        expect(page.locator("[role=grid]")).to_have_attribute("aria-rowcount", "1501")
 
         page.get_by_role("button", name="Remove", exact=True).last.click()
         expect(trained).to_have_count(0)

@@ -64,7 +64,7 @@ def test_present_runs_on_keys_alone_and_survives_a_restart(browser, server):
     sees(page, "This is the constraint your click added")
     sees(page, "Last grid on Present")
     page.goto(server.url)
-    sees(page, "0 grids done")
+    sees(page, "Click any number of pictures")
 
 
 def test_a_question_of_ones_own_stays_text(browser, server):
@@ -91,7 +91,7 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     step(["Enter"], "packs one of each kind")
     step(["Enter"], "SVM_OS scores each item alone")
     page.get_by_role("button", name="big apple").first.click()
-    expect(page.get_by_text("taken away")).to_have_count(2)
+    expect(page.get_by_text("gone", exact=True)).to_have_count(2)
 
     step(["ArrowRight"], "SVM_OS knows nothing yet")
     show_of_hands(page)

@@ -14,7 +14,7 @@ from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import EXACT_DINOV2, stored_kind
 from subsetlab.core.features.pictures import evidence_map
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.storage.model_file import save_model
 from subsetlab.core.workflows.predicting import predict_path

@@ -12,7 +12,7 @@ from subsetlab.core.features import classic, embedding
 from subsetlab.core.features.embedding import embed_images, embed_known, map_in_threads
 from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.features.pictures import evidence_map, weights_picture
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from support.images import encoded, noise, quadrants, write_files
 
 

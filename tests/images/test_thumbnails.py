@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.images.digest import file_digest
+from subsetlab.core.images.files import file_digest
 from subsetlab.core.images.thumbnails import make_thumbnail, thumbnail
 from support.images import difference, encoded, noise, quadrants
 
