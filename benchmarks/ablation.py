@@ -31,11 +31,11 @@ def changes(part: str) -> list[tuple]:
     """What to replace, in which module, to take a part out."""
     if part in utility.TERMS:
         return without_term(part)
-    fit = set_terms._fit
+    fit, odds = set_terms._fit, ("ODDS_AGAINST_RULE", "ODDS_AGAINST_SHARED_RULE")
     return {
         "nothing": [],
-        "the prior for rules": [(model, "ODDS_AGAINST_RULE", np.inf)],
-        "the prior for taste": [(model, "ODDS_AGAINST_RULE", -np.inf)],
+        "the prior for rules": [(model, name, np.inf) for name in odds],
+        "the prior for taste": [(model, name, -np.inf) for name in odds],
         "each set's offset": [(posterior, "SET_VARIANCE", NEARLY_NONE)],
         "stray clicks": [(posterior, "STRAY_RATE", 1e-12), (posterior, "STRAY_RATE_WORTH", 1e12)],
         "size rules": [(sizes, "_candidates", lambda *_: ([sizes.SizeRule("standard")], [0.0]))],

@@ -1,10 +1,12 @@
 import re
+import shutil
 import time
 
 import pytest
 from playwright.sync_api import expect
 
 from subsetlab import f1
+from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.storage.database import Database
 from subsetlab.core.storage.journal import Journal
 from support.browser import PHONE, GridView, Server, is_passport, open_page, settle
@@ -37,9 +39,22 @@ def positions(grid):
     return [names.index(name) for name in grid.picked()]
 
 
-@pytest.mark.parametrize("images", [None, "cmu-faces.tar.gz"])
-def test_five_grids_a_kill_and_carrying_on(browser, tmp_path, images):
-    arguments = ["--project", tmp_path / "p", *(["--images", real_data(images)] if images else [])]
+def six_cmu_people(folder):
+    """DINOv2 would take a minute over all twenty."""
+    folder.mkdir()
+    files = load_cmu(real_data("cmu-faces.tar.gz")).files
+    people = sorted({file.person for file in files})[:6]
+    for file in files:
+        if file.person in people:
+            shutil.copy(file.path, folder)
+    return folder
+
+
+@pytest.mark.parametrize("faces", ["drawn", "cmu"])
+def test_five_grids_a_kill_and_carrying_on(browser, tmp_path, faces):
+    arguments = ["--project", tmp_path / "p"]
+    if faces == "cmu":
+        arguments += ["--images", six_cmu_people(tmp_path / "faces")]
     Journal(Database(tmp_path / "p" / "project.sqlite")).store(seed=0)
     with Server(tmp_path, *arguments) as server:
         page = open_page(browser, server.url)

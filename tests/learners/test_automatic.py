@@ -96,6 +96,16 @@ def test_the_same_examples_give_the_same_model_however_they_came(world):
     assert np.array_equal(np.fliplr(model.predict_proba(flipped)), whole)
 
 
+def test_likings_learned_by_heart_do_not_make_it_sure_of_new_items():
+    items = rng().normal(size=(140, 200))
+    liked, draws = rng().random(140) < 0.5, rng()
+    grids = [draws.choice(40, 12, replace=False) for _ in range(20)]
+    model = Automatic().fit([items[grid] for grid in grids], [liked[grid] for grid in grids])
+    [seen], [new] = (model.predict_proba([part]) for part in (items[:40], items[40:]))
+    assert np.mean((seen > 0.5) == liked[:40]) > 0.9
+    assert np.abs(new - new.mean()).mean() < 0.1
+
+
 def test_probabilities_are_calibrated():
     draws = rng()
     sets = draws.normal(size=(340, 12, 5))

@@ -29,6 +29,7 @@ from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no
 
 # A logarithm. It is high because a rule weighs its features on the picks that it is judged by.
 ODDS_AGAINST_RULE = 9.0
+ODDS_AGAINST_SHARED_RULE = 20.0  # that several people follow one
 MOST_TO_COMPARE = 1000  # showings, on which taste and rule are compared
 SLOPE_SPREAD = 0.4
 DRAWS = 200  # of subsets, where picks interact and chances have no closed form
@@ -127,9 +128,10 @@ def fit_model(showings: Showings, progress: Progress) -> Model:
 
 
 def _likelier_utility(showings: Showings, progress: Progress) -> FittedUtility:
-    some = showings.thinned(MOST_TO_COMPARE)
+    some = showings.without_repeats().thinned(MOST_TO_COMPARE)
     taste, rule = (fit_utility(some, hypothesis) for hypothesis in (TASTE, RULE))
-    is_rule = rule.evidence > taste.evidence + ODDS_AGAINST_RULE
+    odds = ODDS_AGAINST_SHARED_RULE if len(showings.people) > 1 else ODDS_AGAINST_RULE
+    is_rule = rule.evidence > taste.evidence + odds
     if some is showings:
         return rule if is_rule else taste
     return fit_utility(showings, RULE if is_rule else TASTE, progress=progress)
@@ -138,9 +140,12 @@ def _likelier_utility(showings: Showings, progress: Progress) -> FittedUtility:
 def personalise(model: Model, showings: Showings) -> Model:
     """A model of one more person, with the shared taste held fixed."""
     departure = TASTE._replace(variances=tuple(model.personal))
-    fit = fit_utility(showings, departure, model.utility(showings.items, None))
-    if fit_utility(showings, RULE).evidence > fit.evidence + ODDS_AGAINST_RULE:
+    once = showings.without_repeats()
+    fit = fit_utility(once, departure, model.utility(once.items, None))
+    if fit_utility(once, RULE).evidence > fit.evidence + ODDS_AGAINST_RULE:
         return fit_model(showings, no_progress)  # a rule of their own, which owes the rest nothing
+    if once is not showings:
+        fit = fit_utility(showings, departure, model.utility(showings.items, None))
     gains = showings.split(_held_out(fit, showings, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(showings.sets(showings.items)):

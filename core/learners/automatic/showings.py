@@ -59,6 +59,16 @@ class Showings:
         sets, masks = list(self.sets(self.items)), self.split(self.picked)
         return gather(sets[::step], masks[::step], [self.people[p] for p in self.person[::step]])
 
+    def without_repeats(self) -> "Showings":
+        """Each item in the first set that shows it, so that none can be learned by heart."""
+        if len(self.rows) == len(self.items):
+            return self
+        first = np.zeros(len(self.rows), dtype=bool)
+        first[np.unique(self.rows, return_index=True)[1]] = True
+        parts = zip(self.sets(self.items), self.split(self.picked), self.split(first), strict=True)
+        sets, masks = zip(*((items[new], mask[new]) for items, mask, new in parts), strict=True)
+        return gather(sets, masks, [self.people[p] for p in self.person])
+
     def set_means(self, per_showing: FloatArray) -> FloatArray:
         return (np.add.reduceat(per_showing, self.bounds[:-1]).T / self.sizes).T
 

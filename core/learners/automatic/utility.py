@@ -27,10 +27,11 @@ class Hypothesis(NamedTuple):
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
     strength: float  # how many well-measured weights those are worth
     selective: bool  # whether a few features may matter far more than the rest
+    power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
 
 
-TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False)
-RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, True)
+TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False, 1.0)
+RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, True, 2.0)
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Basis:
     landmarks: FloatArray  # scaled training items
     keys: np.ndarray  # of the landmarks
     sharpness: float
+    power: float
     bends: Bends
 
     def functions(self, items: FloatArray) -> list[FloatArray]:
@@ -98,9 +100,11 @@ class Basis:
         points = self.scaling.apply(items)
         products = points @ self.landmarks.T
         ours, theirs = (points**2).sum(axis=1)[:, None], (self.landmarks**2).sum(axis=1)
+        same = item_keys(items)[:, None] == self.keys
+        squares = np.where(same, 0, np.maximum(ours + theirs - 2 * products, 0))
         return [
-            np.exp(-np.clip(self.sharpness * (ours + theirs - 2 * products), 0, 50)),
-            item_keys(items)[:, None] == self.keys,
+            np.exp(-np.minimum((self.sharpness * squares) ** (self.power / 2), 50)),
+            same,
             points,
             np.maximum(products, 0) / np.sqrt(np.maximum(ours * theirs, 1e-12)),
             self.bends.expand(points),
@@ -147,7 +151,9 @@ def fit_utility(
     chosen = np.argsort(-shown, kind="stable")[:MOST_LANDMARKS]
     sharpness = max(SHARPNESS, 3 / max(_effective_count(points.var(axis=0)), 1))
     bends = fit_bends(points, named_features(points))
-    basis = Basis(scaling, points[chosen], showings.keys[chosen], sharpness, bends)
+    basis = Basis(
+        scaling, points[chosen], showings.keys[chosen], sharpness, hypothesis.power, bends
+    )
     blocks = np.split(showings.items, range(2048, len(points), 2048))
 
     # Each term's functions are mixed into a few columns, whose weights are independent.
