@@ -15,8 +15,8 @@ from pathlib import Path
 from common import ROOT, print_table
 
 from subsetlab.core.errors import StorageError
-from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.workflows.project import Project
+from subsetlab.core.workflows.warming import warm_up_learners
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -148,7 +148,7 @@ def main() -> None:
         folders = [Path(scratch) / "loop", Path(scratch) / "server", Path(small) / "full"]
         for folder in folders:
             ready_project(folder, photos).close()
-        warm_up()
+        warm_up_learners()
         full, message = fill_disk(folders[2], really=bool(options.small_disk))
         rows = [
             kill_workflow(folders[0], options.kills),

@@ -11,8 +11,8 @@ from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.learners.registry import svmos_C
 from subsetlab.core.learners.scaling import Scaler
-from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.types import Example, as_arrays
+from subsetlab.core.workflows.warming import warm_up_learners
 
 SEEDS = range(5)
 
@@ -71,7 +71,7 @@ def on_distinct_items(width: int, seed: int) -> list[float]:
 
 
 def main() -> None:
-    warm_up()
+    warm_up_learners()
     print_table(
         ["partial_fit, set 200 of 100 images", "afresh, ms", "add", "target", "measured"],
         [

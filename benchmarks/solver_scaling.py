@@ -11,8 +11,8 @@ from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.learners.oracle import most_violated_by_table
 from subsetlab.core.learners.subset_problem import most_violated
-from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.types import as_arrays
+from subsetlab.core.workflows.warming import warm_up_learners
 
 
 def sweep(task: str) -> list[object]:
@@ -69,7 +69,7 @@ def oracle_microseconds(size: int) -> list[object]:
 
 
 def main() -> None:
-    warm_up()
+    warm_up_learners()
     print_table(
         ["eleven C, pixels in 0 to 255", "target", "converged", "largest gap", "seconds in all"],
         [sweep(f"task{number}") for number in range(1, 6)],

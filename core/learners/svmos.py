@@ -377,11 +377,3 @@ def _best_above_zero(scores: FloatArray, size: int) -> FloatArray:
     shifted = scores - (upper + lower) / 2
     shifted[best] = np.maximum(shifted[best], np.finfo(np.float64).tiny)
     return shifted
-
-
-def warm_up() -> None:
-    """Compile the solver's loops, or load them from the cache, before anyone is waiting."""
-    features, model = np.random.default_rng(0).normal(size=(24, 32)), SVMOS(fit_intercept=True)
-    examples = [Example(tuple(range(at, at + 8)), frozenset({at, at + 1})) for at in (0, 8, 16)]
-    for count in (1, 2, 3):  # first within the items' span, then past it
-        model.fit_rows(features, examples[:count])

@@ -43,9 +43,9 @@ def six_cmu_people(folder):
     """DINOv2 would take a minute over all twenty."""
     folder.mkdir()
     files = load_cmu(real_data("cmu-faces.tar.gz")).files
-    people = sorted({file.person for file in files})[:6]
+    people = sorted({file.group for file in files})[:6]
     for file in files:
-        if file.person in people:
+        if file.group in people:
             shutil.copy(file.path, folder)
     return folder
 
@@ -167,12 +167,13 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
     switch = grid.root.get_by_role("switch")
     switch.click()
     assert grid.predicted() == []
-    grid.answer()
+    with grid.advancing():
+        grid.button("Submit").click()
     grid.answer()
     accepted, unaided = (stored.answer for stored in journal.answered()[-2:])
-    assert (accepted.predictions_accepted, unaided.predictions_shown) == (True, False)
-    assert not journal.settings().show_predictions
+    still_shown = journal.settings().show_predictions
     journal.store(show_predictions=True)
+    assert accepted.predictions_accepted and not (unaided.predictions_shown or still_shown)
 
 
 def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):

@@ -38,7 +38,9 @@ def upload(page, label, text, name="table.csv"):
 
 
 def choose(page, learner):
-    page.get_by_role("combobox", name="Learner").click()
+    box = page.get_by_role("combobox", name="Learner")
+    box.click()
+    box.fill(learner)
     page.get_by_role("option", name=learner).click()
     settle(page)
 
@@ -63,6 +65,8 @@ def test_training_stops_when_it_should_and_results_are_kept_whole(browser, tmp_p
         train, cancel = (page.get_by_role("button", name=name) for name in ("Train", "Cancel"))
         upload(page, "Features", FEATURES)
         upload(page, "Choices", choices(3))
+        expect(train).to_be_enabled()
+        settle(page)
         choose(page, "Endless")
         for interrupt in (
             cancel.click,

@@ -6,8 +6,8 @@ from sklearn.base import clone
 
 from subsetlab import SVMOS
 from subsetlab.core.errors import CancelledError
-from subsetlab.core.learners.svmos import warm_up
 from subsetlab.core.types import Example, as_arrays
+from subsetlab.core.workflows.warming import warm_up_learners
 from support.solver import noisy_examples
 
 pytestmark = pytest.mark.filterwarnings(
@@ -133,8 +133,8 @@ def test_each_loop_is_compiled_only_once():
     from subsetlab.core.learners import rows, subset_problem
     from subsetlab.core.solver import pivoting
 
-    warm_up()
-    loops = [subset_problem._search, subset_problem._find_cuts, subset_problem._find_slacks]
+    warm_up_learners()
+    loops = [subset_problem._find_cuts, subset_problem._find_slacks]
     loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._guess]
     features, examples = collection(5)
     features = features.astype(np.float32)

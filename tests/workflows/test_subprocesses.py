@@ -1,4 +1,6 @@
+import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -45,3 +47,19 @@ def test_cancelling_ends_silent_work_and_its_workers(note):
     assert not psutil.pid_exists(int(note.read_text().split()[0]))
     _, alive = psutil.wait_procs(running, timeout=10)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+def test_the_work_ends_when_the_server_is_killed(note):
+    script = (
+        "import sys, subsetlab.core.workflows.subprocesses as s, support.lampert as work;"
+        "s.run_in_subprocess(work.child_work, print, ending='never', note=sys.argv[1])"
+    )
+    server = subprocess.Popen([sys.executable, "-c", script, note], stdout=subprocess.DEVNULL)
+    while not note.with_suffix(".worker").exists():
+        assert server.poll() is None
+        time.sleep(0.05)
+    orphans = psutil.Process(server.pid).children(recursive=True)
+    server.kill()
+    server.wait()
+    _, alive = psutil.wait_procs(orphans, timeout=10)
+    assert len(orphans) > 1 and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
