@@ -24,18 +24,19 @@ def without_term(term: str) -> list[tuple]:
         pairs = zip(utility.TERMS, prior.variances, strict=True)
         return prior._replace(variances=tuple(NEARLY_NONE if t == term else v for t, v in pairs))
 
-    return [(model, name, reduced(getattr(model, name))) for name in ("TASTE", "RULE")]
+    return [(model, "HYPOTHESES", [*map(reduced, model.HYPOTHESES)])]
 
 
 def changes(part: str) -> list[tuple]:
     """What to replace, in which module, to take a part out."""
     if part in utility.TERMS:
         return without_term(part)
-    fit, odds = set_terms._fit, ("ODDS_AGAINST_RULE", "ODDS_AGAINST_SHARED_RULE")
+    fit = set_terms._fit
     return {
         "nothing": [],
-        "the prior for rules": [(model, name, np.inf) for name in odds],
-        "the prior for taste": [(model, name, -np.inf) for name in odds],
+        "the prior for taste": [(model, "HYPOTHESES", model.HYPOTHESES[1:])],
+        "the prior for rules": [(model, "HYPOTHESES", model.HYPOTHESES[::2])],
+        "the selective prior": [(model, "HYPOTHESES", model.HYPOTHESES[:2])],
         "each set's offset": [(posterior, "SET_VARIANCE", NEARLY_NONE)],
         "stray clicks": [(posterior, "STRAY_RATE", 1e-12), (posterior, "STRAY_RATE_WORTH", 1e12)],
         "size rules": [(sizes, "_candidates", lambda *_: ([sizes.SizeRule("standard")], [0.0]))],
@@ -46,8 +47,9 @@ def changes(part: str) -> list[tuple]:
 
 
 PARTS = (
-    "nothing", *utility.TERMS[:-1], "the prior for rules", "the prior for taste",
-    "each set's offset", "stray clicks", "size rules", "context", "variety", "branches",
+    "nothing", *utility.TERMS[:-1], "the prior for taste", "the prior for rules",
+    "the selective prior", "each set's offset", "stray clicks", "size rules", "context", "variety",
+    "branches",
 )  # fmt: skip
 ratings = cache(partial(load_ratings, DATA))
 cmu = cache(datasets.load_cmu_faces)

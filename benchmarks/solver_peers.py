@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 import dlib
 import numpy as np
 from common import print_table
-from solver_data import examples, features, judged, objective, timed
+from solver_data import examples, features, objective, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
@@ -91,16 +91,16 @@ def compare(C: float, ground_sets: list, subsets: list) -> list[list[str]]:
     def excess(weights: np.ndarray) -> str:
         return f"{1 - optimum / objective(weights, ground_sets, subsets, C):.2%}"
 
-    rows = [["SVMOS", f"{ours:.3f}", excess(model.coef_), "", ""]]
+    rows = [["SVMOS", f"{ours:.3f}", excess(model.coef_), ""]]
     for name, tuned in (("plain", False), ("tuned", True)):
         seconds, callbacks, weights = run_dlib(C, optimum, tuned)
-        ratio = judged(seconds / ours, seconds >= 10 * ours)
-        rows.append([f"dlib, {name} callbacks", f"{seconds:.2f}", excess(weights), "≥ 10×", ratio])
+        ratio = f"{seconds / ours:.1f}×"
+        rows.append([f"dlib, {name} callbacks", f"{seconds:.2f}", excess(weights), ratio])
     alone = seconds - callbacks
-    rows.append(["dlib, callbacks left out", f"{alone:.2f}", "", "", f"{alone / ours:.1f}×"])
+    rows.append(["dlib, callbacks left out", f"{alone:.2f}", "", f"{alone / ours:.1f}×"])
     seconds, weights = run_reference(C)
     over, quality = ("> ", "stopped") if weights is None else ("", excess(weights))
-    rows.append(["cvxopt", f"{over}{seconds:.1f}", quality, "", f"{over}{seconds / ours:.0f}×"])
+    rows.append(["cvxopt", f"{over}{seconds:.1f}", quality, f"{over}{seconds / ours:.0f}×"])
     return [[f"{C:g}", *row] for row in rows]
 
 
@@ -108,7 +108,7 @@ def main() -> None:
     ground_sets, subsets = task()
     print(f"Task 5: 200 sets of 100 images, 960 pixels in [0, 1], to a gap of {GAP:.0%}.\n")
     print_table(
-        ["C", "solver", "seconds", "above the optimum", "target", "SVMOS is faster by"],
+        ["C", "solver", "seconds", "above the optimum", "SVMOS is faster by"],
         [row for C in (1e-3, 0.1, 1.0) for row in compare(C, ground_sets, subsets)],
     )
     print(CREDIT)

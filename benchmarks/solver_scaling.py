@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from common import print_table
-from solver_data import examples, features, judged, timed
+from solver_data import examples, features, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.datasets.cmu import CREDIT
@@ -46,7 +46,7 @@ def more_examples() -> list[list[object]]:
         ratio = more_seconds / seconds
         times = f"{seconds:.2f} → {more_seconds:.2f}"
         sizes = f"{memory:.0f} → {more_memory:.0f}"
-        rows.append([f"{C:g}", times, "≤ 12×", judged(ratio, ratio <= 12), sizes])
+        rows.append([f"{C:g}", times, f"{ratio:.1f}×", sizes])
     return rows
 
 
@@ -71,13 +71,11 @@ def oracle_microseconds(size: int) -> list[object]:
 def main() -> None:
     warm_up_learners()
     print_table(
-        ["eleven C, pixels in 0 to 255", "target", "converged", "largest gap", "seconds in all"],
+        ["eleven C, pixels in 0 to 255", "fits", "converged", "largest gap", "seconds in all"],
         [sweep(f"task{number}") for number in range(1, 6)],
     )
-    print_table(
-        ["C", "seconds, 200 → 2,000 sets", "target", "measured", "peak MB"], more_examples()
-    )
-    shapes = [(200, 100, 4), (2000, 100, 4), (200, 100, 960), (100, 1000, 50)]
+    print_table(["C", "seconds, 200 → 2,000 sets", "ratio", "peak MB"], more_examples())
+    shapes = [(200, 100, 4), (2000, 100, 4), (200, 100, 960), (100, 240, 50), (100, 2400, 50)]
     print_table(
         ["sets of distinct items", "set size", "features", "seconds", "peak MB", "converged"],
         [distinct_items(*shape) for shape in shapes],

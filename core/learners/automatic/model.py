@@ -1,5 +1,6 @@
 """The distribution of the picked subset, and how it is fitted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,9 +18,11 @@ from subsetlab.core.learners.automatic.sizes import (
 from subsetlab.core.learners.automatic.utility import (
     PROBIT_TO_LOGIT,
     RULE,
+    SELECTIVE_RULE,
     TASTE,
     Basis,
     FittedUtility,
+    Hypothesis,
     Utility,
     fit_utility,
 )
@@ -27,10 +30,8 @@ from subsetlab.core.learners.setaware.logistic import fit_logistic
 from subsetlab.core.learners.setaware.search import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress, stage
 
-# A logarithm. It is high because a rule weighs its features on the picks that it is judged by.
-ODDS_AGAINST_RULE = 9.0
-ODDS_AGAINST_SHARED_RULE = 20.0  # that several people follow one
-MOST_TO_COMPARE = 1000  # showings, on which taste and rule are compared
+HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
+MOST_TO_COMPARE = 1000  # showings, on which they are compared
 SLOPE_SPREAD = 0.4
 DRAWS = 200  # of subsets, where picks interact and chances have no closed form
 
@@ -111,7 +112,10 @@ def _drawn_chances(search: Search, taken: IndexArray, of_size: FloatArray) -> Fl
 
 
 def fit_model(showings: Showings, progress: Progress) -> Model:
-    fit = _likelier_utility(showings, stage(progress, 0, 0.6))
+    some = showings.without_repeats().thinned(MOST_TO_COMPARE)
+    hypothesis, fit = _most_probable(some, HYPOTHESES)
+    if some is not showings:
+        fit = fit_utility(showings, hypothesis, progress=stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
     slope = _calibrated_slope(fit, showings)
     terms, gains = fit_set_terms(showings, _held_out(fit, showings, slope))
@@ -127,14 +131,16 @@ def fit_model(showings: Showings, progress: Progress) -> Model:
     return Model((fit.utility,), names, slope, *spreads, rules, terms)
 
 
-def _likelier_utility(showings: Showings, progress: Progress) -> FittedUtility:
-    some = showings.without_repeats().thinned(MOST_TO_COMPARE)
-    taste, rule = (fit_utility(some, hypothesis) for hypothesis in (TASTE, RULE))
-    odds = ODDS_AGAINST_SHARED_RULE if len(showings.people) > 1 else ODDS_AGAINST_RULE
-    is_rule = rule.evidence > taste.evidence + odds
-    if some is showings:
-        return rule if is_rule else taste
-    return fit_utility(showings, RULE if is_rule else TASTE, progress=progress)
+def _most_probable(
+    showings: Showings, hypotheses: Sequence[Hypothesis]
+) -> tuple[Hypothesis, FittedUtility]:
+    """With the odds against it taken off its evidence."""
+    several, fits = len(showings.people) > 1, []
+    for hypothesis in hypotheses:
+        fit = fit_utility(showings, hypothesis)
+        evidence = fit.evidence - hypothesis.odds_against[several]
+        fits.append((hypothesis, fit._replace(evidence=evidence)))
+    return max(fits, key=lambda both: both[1].evidence)
 
 
 def personalise(model: Model, showings: Showings) -> Model:
@@ -142,7 +148,7 @@ def personalise(model: Model, showings: Showings) -> Model:
     departure = TASTE._replace(variances=tuple(model.personal))
     once = showings.without_repeats()
     fit = fit_utility(once, departure, model.utility(once.items, None))
-    if fit_utility(once, RULE).evidence > fit.evidence + ODDS_AGAINST_RULE:
+    if _most_probable(once, [SELECTIVE_RULE])[1].evidence > fit.evidence:
         return fit_model(showings, no_progress)  # a rule of their own, which owes the rest nothing
     if once is not showings:
         fit = fit_utility(showings, departure, model.utility(showings.items, None))

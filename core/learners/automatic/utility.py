@@ -22,16 +22,19 @@ PROBIT_TO_LOGIT = 1.7
 
 
 class Hypothesis(NamedTuple):
-    """A prior over utilities. The picks are more probable under one than under the other."""
+    """A prior over utilities. The most probable, given the picks, is used."""
 
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
     strength: float  # how many well-measured weights those are worth
     selective: bool  # whether a few features may matter far more than the rest
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
+    odds_against: tuple[float, float]  # logarithms, beside taste: for one person, and for several
 
 
-TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False, 1.0)
-RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, True, 2.0)
+TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False, 1.0, (0.0, 0.0))
+RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, False, 2.0, (4.0, 4.0))
+# Its odds are long because it weighs features on the very picks that it is judged by.
+SELECTIVE_RULE = RULE._replace(selective=True, odds_against=(7.5, 20.0))
 
 
 @dataclass(frozen=True)
