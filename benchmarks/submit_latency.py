@@ -17,7 +17,7 @@ sys.path.append(str(ROOT / "tests"))
 
 from support.browser import GridView, Server, chromium, is_passport, open_page
 
-EXAMPLES, ROUNDS, WARM_UP, STRAY_RATE = 300, 25, 3, 0.02
+EXAMPLES, ROUNDS, WARM_UP, STRAY_RATE = 300, 12, 2, 0.02
 TIMED_PRESS = """(root, [action, positions]) => new Promise((resolve) => {
     root.querySelector("[data-do=none]").click();
     positions.forEach((at) => root.querySelectorAll(".tile")[at].click());

@@ -21,6 +21,7 @@ Examples: TypeAlias = Mapping[Any, Example]  # oldest first, by keys that are ne
 PATIENCE = 1.5  # seconds that a person may be kept waiting for a better prediction
 _NEGLIGIBLE_SHARE = 1 / 30  # of the examples: a model that lacks no more is not waited for
 _HEAD_START = 0.4  # seconds for the next grid to reach the screen before training competes
+_LONGEST_PAUSE = 2.0  # for which a slow fit that adds little waits, in case more grids follow
 _KEPT_FOR_UNDO = 3
 
 
@@ -68,6 +69,7 @@ class Trainer:
     def __init__(self) -> None:
         self._done: deque[_Fit] = deque(maxlen=_KEPT_FOR_UNDO)
         self._pending: list[_Fit] = []
+        self._trained: Trained | None = None
         self._last_took = 0.0
         self._lock = threading.Lock()
 
@@ -88,23 +90,27 @@ class Trainer:
         with self._lock:
             latest = self._latest(task, examples)
             lacking = len(examples) - len(latest.examples if latest else ())
-            fit = self._start(task, features.matrix, examples) if lacking else latest
+            pressing = lacking > _NEGLIGIBLE_SHARE * len(examples)
+            delay = max(_HEAD_START, 0 if pressing else min(self._last_took, _LONGEST_PAUSE))
+            fit = self._start(task, features.matrix, examples, delay) if lacking else latest
         if fit and lacking and patience is None:
             fit.hurry.set()
             futures.wait([fit.future])
             if fit.future.cancelled():  # by another caller, with newer examples
                 return self.model(learner, C, features, examples)
             latest = fit
-        elif (
-            fit
-            and lacking > _NEGLIGIBLE_SHARE * len(examples)
-            and self._last_took < (patience or 0)
-        ):
+        elif fit and pressing and self._last_took < (patience or 0):
             fit.hurry.set()
             futures.wait([fit.future], patience)
             with self._lock:
                 latest = self._latest(task, examples)
-        return Trained(latest.future.result(), features, latest.examples) if latest else None
+        if latest is None:
+            return None
+        # The same object while nothing has changed, so that what follows from it can be cached.
+        predictor, known = latest.future.result(), self._trained
+        if not (known and known.predictor is predictor and known.features is features):
+            self._trained = known = Trained(predictor, features, latest.examples)
+        return known
 
     def forget(self) -> None:
         with self._lock:
@@ -112,6 +118,7 @@ class Trainer:
                 fit.future.cancel()
             self._pending.clear()
             self._done.clear()
+            self._trained = None
 
     def _latest(self, task: Hashable, examples: Examples) -> _Fit | None:
         for fit in [fit for fit in self._pending if fit.future.done()]:
@@ -128,7 +135,11 @@ class Trainer:
         return max(usable, key=lambda fit: len(fit.examples), default=None)
 
     def _start(
-        self, task: tuple[str, float | None, str], matrix: FloatArray, examples: Examples
+        self,
+        task: tuple[str, float | None, str],
+        matrix: FloatArray,
+        examples: Examples,
+        delay: float,
     ) -> _Fit:
         for fit in (*self._pending, *self._done):
             if (fit.task, fit.examples) == (task, examples):
@@ -137,19 +148,23 @@ class Trainer:
             fit.future.cancel()
             fit.hurry.set()
         (learner, C, _), examples, hurry = task, dict(examples), threading.Event()
-        not_before = time.monotonic() + _HEAD_START
+        not_before, future = time.monotonic() + delay, futures.Future[Predictor]()
 
-        def train() -> Predictor:
+        def train() -> None:
             hurry.wait(max(0.0, not_before - time.monotonic()))
+            if not future.set_running_or_notify_cancel():
+                return
             try:
                 registry.find_learner(learner).build()  # its imports are not part of the timing
                 began = time.thread_time()
                 predictor = registry.train(learner, matrix, examples.values(), C)
-            except Exception:
+            except BaseException as error:
                 logging.getLogger(__name__).exception("Training %s failed", learner)
-                raise
-            self._last_took = time.thread_time() - began
-            return predictor
+                future.set_exception(error)
+            else:
+                self._last_took = time.thread_time() - began
+                future.set_result(predictor)
 
-        self._pending.append(_Fit(task, examples, _worker(learner).submit(train), hurry))
+        _worker(learner).submit(train)
+        self._pending.append(_Fit(task, examples, future, hurry))
         return self._pending[-1]

@@ -105,14 +105,20 @@ def likes(labeller: Labeller, grid: Grid, count: int) -> list[int]:
         return []
     collection, trained = labeller.collection, models.main
     taken = set(grid.deal.items).union(*(example.picked for example in trained.examples.values()))
+    fresh = (item for item in _liked_first(trained, collection) if item not in taken)
+    return list(islice(fresh, count))
+
+
+@lru_cache(maxsize=2)
+def _liked_first(trained: Trained, collection: Collection) -> list[int]:
     order = np.random.default_rng(0).permutation(np.flatnonzero(trained.features.ready))
     # A sample keeps this quick on any collection. Held-back images are saved for check grids.
-    fresh = (i for i in order if i not in taken and not collection.items[i].held_back)
-    rows = np.fromiter(islice(fresh, _LIKES_SAMPLE), dtype=np.intp)
+    sample = islice((i for i in order if not collection.items[i].held_back), _LIKES_SAMPLE)
+    rows = np.fromiter(sample, dtype=np.intp)
     scores = trained.predictor.collection_scores(
         trained.features.matrix[rows], trained.grid_size, rounds=1
     )
-    return rows[np.argsort(-scores, kind="stable")[:count]].tolist()
+    return rows[np.argsort(-scores, kind="stable")].tolist()
 
 
 def ranking(trained: Trained) -> Ranking:

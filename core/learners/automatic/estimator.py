@@ -1,12 +1,14 @@
 """The public face of the model."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from threadpoolctl import ThreadpoolController
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.context import Standing
@@ -44,6 +46,7 @@ PARTS = set_aware_arrays.PARTS | {
     "metric": Metric,
 }
 ROWS_AT_ONCE = 2048
+_thread_pools = cache(ThreadpoolController)
 
 
 Examples: TypeAlias = list[tuple[FloatArray, BoolArray, str]]  # items, picks and whose they are
@@ -180,7 +183,9 @@ class Automatic(SubsetEstimator):
     def _learn(self, examples: Examples, progress: Progress) -> Self:
         if not any(len(items) for items, _, _ in examples):
             raise InputError("Every ground set is empty: there is nothing to learn.")
-        self._adopt(fit_model(gather(*zip(*examples, strict=True)), progress))
+        # Its matrices are small: more threads only wait for each other, and take the app's cores.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            self._adopt(fit_model(gather(*zip(*examples, strict=True)), progress))
         self._examples: Examples = examples
         return self
 

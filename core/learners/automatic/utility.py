@@ -1,6 +1,7 @@
 """What an item is worth whatever it is shown with: a Gaussian process with several terms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,11 +99,15 @@ class Basis:
     power: float
     bends: Bends
 
+    @cached_property
+    def _squared_lengths(self) -> FloatArray:
+        return (self.landmarks**2).sum(axis=1)
+
     def functions(self, items: FloatArray) -> list[FloatArray]:
         """A block of columns for each of ``TERMS``."""
         points = self.scaling.apply(items)
         products = points @ self.landmarks.T
-        ours, theirs = (points**2).sum(axis=1)[:, None], (self.landmarks**2).sum(axis=1)
+        ours, theirs = (points**2).sum(axis=1)[:, None], self._squared_lengths
         same = item_keys(items)[:, None] == self.keys
         squares = np.where(same, 0, np.maximum(ours + theirs - 2 * products, 0))
         return [
