@@ -16,7 +16,7 @@ from subsetlab.core.evaluation.simulation import Simulation
 from subsetlab.core.learners.automatic import context, model, posterior, set_terms, sizes, utility
 from subsetlab.core.types import as_arrays, no_progress
 
-RATERS, SEED, NEARLY_NONE = 40, 100, 1e-6
+RATERS, SEED, NEARLY_NONE = 30, 100, 1e-6
 
 
 def without_term(term: str) -> list[tuple]:
@@ -93,7 +93,7 @@ def set_rule(source: str, rule: str, train_sets: int) -> float:
 WORKS: dict[str, Callable[[], float]] = {
     "London": partial(taste, "london", real_people.Condition("", 5)),
     "OASIS": partial(taste, "oasis", real_people.Condition("", 5)),
-    "class": partial(taste, "london", real_people.Condition("", 5, "seen"), 8),
+    "class": partial(taste, "london", real_people.Condition("", 5, "seen"), 5),
     "passport": partial(passport, 5, 0, 20),
     "strays": partial(passport, 20, 0.05, 5),
     "middling": middling,

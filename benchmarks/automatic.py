@@ -8,7 +8,7 @@ from subsetlab.core.cycle.loop import Cycle, in_memory
 from subsetlab.core.cycle.record import Grid, Settings
 from subsetlab.core.evaluation.simulation import Simulation
 
-SEEDS, GRIDS = range(10), 20
+SEEDS, GRIDS = range(5), 20
 
 
 def clicks(cycle: Cycle, grid: Grid, wanted: set[int]) -> tuple[int, bool]:

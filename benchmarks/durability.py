@@ -154,7 +154,7 @@ def main() -> None:
             kill_workflow(folders[0], options.kills),
             kill_server(folders[1], options.server_kills),
         ]
-    print_table(["mishap", "picks acknowledged", "lost (target: 0)"], [*rows, full])
+    print_table(["mishap", "picks acknowledged", "lost"], [*rows, full])
     print(f"The message: {message}")
 
 

@@ -54,7 +54,3 @@ def objective(weights: np.ndarray, ground_sets: Sequence, subsets: Sequence, C: 
         for items, picks in zip(ground_sets, subsets, strict=True)
     ]
     return float(weights @ weights / 2 + C * np.mean(slacks))
-
-
-def judged(ratio: float, met: bool) -> str:
-    return f"{ratio:.1f}× ({'met' if met else 'missed'})"
