@@ -1,5 +1,7 @@
 """Automatic at the app's own cycle: completing a set, sizes, one of each, and idle columns."""
 
+import warnings
+
 import numpy as np
 from common import print_table, real_data
 
@@ -77,6 +79,7 @@ def idle_columns(idle: int) -> list[object]:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "SVM_OS's weights are 0")  # as its score shows
     print_table(
         ["idle columns", "Automatic", "SVM_OS", "pick everything", "claims a set rule"],
         map(idle_columns, (4, 16, 32, 64)),
