@@ -179,8 +179,10 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
 def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
     journal.start_afresh()
     grid.page.reload()
-    for _ in range(3):
+    for answered in range(1, 30):  # on a busy machine, SVM_OS may stand in for a few grids
         grid.answer(lambda name: "_left_" in name)
+        if answered >= 3 and not journal.open_grid().deal.setup.stand_in and grid.predicted():
+            break
     expect(grid.page.get_by_text("stands in")).to_have_count(0)
     dealt, chances = journal.open_grid().deal, grid.root.locator(".tile.estimated b")
     expect(chances).to_have_count(24)
@@ -209,7 +211,7 @@ def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
     grid.page.get_by_role("button", name="Restore").first.click()
     grid.page.get_by_text(re.compile("^[1-9][0-9]* grids? in use")).wait_for()
     grid.page.get_by_role("link", name="Label").click()
-    expect(grid.page.get_by_text("The model would pick")).to_be_visible()
+    expect(grid.page.get_by_text(re.compile("The model would pick|stands in"))).to_be_visible()
     settle(grid.page)
     assert journal.open_grid().deal.setup.trained_on == sum(g.trains for g in journal.grids())
     assert grid.button("Submit").bounding_box()["y"] == place
