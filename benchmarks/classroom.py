@@ -25,6 +25,7 @@ import psutil
 from common import ROOT, print_table
 
 from subsetlab.core.workflows.classroom.images import open_images
+from subsetlab.core.workflows.classroom.room import Room
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -143,8 +144,6 @@ def steadily(phones, grids, every, meanwhile=lambda: None):
 
 def audit(server, phones):
     """What was acknowledged, against the export. The server is stopped first."""
-    from subsetlab.core.workflows.classroom.room import Room
-
     server.kill()
     stored = defaultdict(list)
     with closing(Room(server.home / "classroom")) as room:
@@ -177,7 +176,21 @@ def a_class(options):
         together = steadily(phones[3:], grids, EVERY_SECONDS)
         at_once = steadily(phones[3:], 1, 0)
         print_waits({"one student": alone, "30, each every 5 s": together, "30 at once": at_once})
+        megabytes = psutil.Process(server.process.pid).memory_info().rss / 2**20
         audit(server, phones)
+        behind = grids_behind(server, {phone.name for phone in phones[3:]})
+        print_table(
+            ("grids that a student's model lacks, median", "p95", "server, MB"),
+            [(*(f"{x:.0f}" for x in (*np.percentile(behind, [50, 95]), megabytes)),)],
+        )
+
+
+def grids_behind(server, names):
+    """A grid that the class's model predicted lacks all of the student's own."""
+    with closing(Room(server.home / "classroom")) as room:
+        grids = [g for each in room.students if each.pseudonym in names for g in each.recent()]
+    counts = [(grid.number - 1, grid.deal.setup.trained_on) for grid in grids]
+    return [before - used if used <= before else before for before, used in counts]
 
 
 def memory(options):

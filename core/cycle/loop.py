@@ -29,8 +29,8 @@ from subsetlab.core.types import FloatArray, IndexArray
 
 # Given the number of the next grid, from 1, returns it or its items; None leaves it to the sampler.
 Plan = Callable[[int], Deal | Sequence[int] | None]
-# Given one person's examples, their model within a group's; None while there is none.
-SharedModel = Callable[[Features, Examples], Predictor | None]
+# A group's model on these features, which one person's starts from; None while there is none.
+SharedModel = Callable[[Features], Predictor | None]
 # Given a grid's items, returns the positions picked.
 User = Callable[[Sequence[int]], Iterable[int]]
 
@@ -69,7 +69,7 @@ class Cycle:
         settings: Callable[[], Settings] | None = None,
         shared: SharedModel | None = None,
     ) -> None:
-        """A class gives ``settings`` and ``shared`` in place of a person's own."""
+        """A class gives ``settings`` in place of a person's own, and its ``shared`` model."""
         self.source, self.record, self.plan = source, record, plan
         self._settings, self._shared = settings or record.settings, shared
         self.lock = threading.RLock()
@@ -165,10 +165,11 @@ class Cycle:
     def _learner_model(
         self, settings: Settings, features: Features, examples: Examples, patience: float | None
     ) -> Trained | None:
-        if self._shared:
-            predictor = self._shared(features, examples)
-            return Trained(predictor, features, examples) if predictor else None
-        return self._trainer.model(settings.learner, settings.C, features, examples, patience)
+        shared = self._shared(features) if self._shared else None
+        own = self._trainer.model(
+            settings.learner, settings.C, features, examples, patience, shared
+        )
+        return own or (Trained(shared, features, {}) if shared else None)
 
     def predict(self, items: Sequence[int]) -> Deal:
         """What the model of all the examples makes of a ground set. Nothing is recorded."""

@@ -80,11 +80,13 @@ class Trainer:
         features: Features,
         examples: Examples,
         patience: float | None = None,
+        shared: Predictor | None = None,
     ) -> Trained | None:
         """The model of exactly these examples, and any error in training it.
 
         With ``patience``, in seconds, it may instead be the latest whose examples all still
-        stand, or None, while training goes on in the background.
+        stand, or None, while training goes on in the background. A ``shared`` model, of a group,
+        is personalised instead of training from nothing.
         """
         task = (learner, C, features.kind)
         with self._lock:
@@ -92,12 +94,12 @@ class Trainer:
             lacking = len(examples) - len(latest.examples if latest else ())
             pressing = lacking > _NEGLIGIBLE_SHARE * len(examples)
             delay = max(_HEAD_START, 0 if pressing else min(self._last_took, _LONGEST_PAUSE))
-            fit = self._start(task, features.matrix, examples, delay) if lacking else latest
+            fit = self._start(task, features.matrix, examples, shared, delay) if lacking else latest
         if fit and lacking and patience is None:
             fit.hurry.set()
             futures.wait([fit.future])
             if fit.future.cancelled():  # by another caller, with newer examples
-                return self.model(learner, C, features, examples)
+                return self.model(learner, C, features, examples, shared=shared)
             latest = fit
         elif fit and pressing and self._last_took < (patience or 0):
             fit.hurry.set()
@@ -139,6 +141,7 @@ class Trainer:
         task: tuple[str, float | None, str],
         matrix: FloatArray,
         examples: Examples,
+        shared: Predictor | None,
         delay: float,
     ) -> _Fit:
         for fit in (*self._pending, *self._done):
@@ -157,7 +160,10 @@ class Trainer:
             try:
                 registry.find_learner(learner).build()  # its imports are not part of the timing
                 began = time.thread_time()
-                predictor = registry.train(learner, matrix, examples.values(), C)
+                if shared:
+                    predictor = shared.personalised(matrix, list(examples.values()))
+                else:
+                    predictor = registry.train(learner, matrix, examples.values(), C)
             except BaseException as error:
                 logging.getLogger(__name__).exception("Training %s failed", learner)
                 future.set_exception(error)

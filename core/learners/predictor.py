@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subsetlab.core.learners.scaling import Scaler
-from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, as_arrays
 
 GRIDS_PER_ITEM = 8
 _CUTOFF_GRIDS_PER_ROUND = 6
@@ -58,6 +58,11 @@ class Predictor:
     def for_person(self, person: str) -> "Predictor":
         """Only for a learner that tells people apart."""
         return replace(self, person=person)
+
+    def personalised(self, features: FloatArray, examples: Sequence[Example]) -> "Predictor":
+        """A group's model, moved toward one more person by their own examples."""
+        own = self.model.personalised(*as_arrays(features, examples))
+        return replace(self, model=own, trained_on=len(examples))
 
     @property
     def set_aware(self) -> bool:

@@ -7,6 +7,7 @@ from subsetlab.core.cycle.loop import Cycle, in_memory
 from subsetlab.core.cycle.record import Deal, MemoryRecord, Settings
 from subsetlab.core.cycle.training import Features, Trainer
 from subsetlab.core.learners.baselines import ItemLogistic
+from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import LEARNERS, Learner, train
 from subsetlab.core.types import Example
 from support.live import first, grids, plain
@@ -91,11 +92,27 @@ def test_a_latecomer_starts_from_the_picks_of_the_class():
         others.answer_as(user)
     record = MemoryRecord(Settings(learner="automatic", seed=1))
     class_model = train("automatic", FEATURES, others.examples().values())
-    latecomer = Cycle(others.source, record, shared=lambda features, own: class_model)
+    latecomer = Cycle(others.source, record, shared=lambda features: class_model)
     grid = latecomer.current()
     assert (grid.deal.setup.model, grid.deal.svmos_predicted) == ("automatic", None)
     assert grid.deal.predicted & {grid.deal.items[at] for at in user(grid.deal.items)}
     assert latecomer.suggest(grid.token, [0]).probabilities != list(grid.deal.probabilities)
+
+
+def test_the_class_predicts_while_a_students_own_model_trains(monkeypatch):
+    matrix, examples = grids(plain, 6, seed=0)
+    class_model, may_finish = train("automatic", matrix, examples.values()), threading.Event()
+    personalised = Predictor.personalised
+    monkeypatch.setattr(
+        Predictor, "personalised", lambda *given: may_finish.wait(60) and personalised(*given)
+    )
+    source = in_memory(matrix, Settings()).source
+    student = Cycle(source, MemoryRecord(Settings()), shared=lambda features: class_model)
+    student.patience = 0.01
+    student.answer_as(lambda items: [0, 1])
+    assert student.current().deal.predicted and student.model().predictor is class_model
+    may_finish.set()
+    assert student.model(wait=True).predictor.trained_on == 1
 
 
 def test_practice_grids_are_not_trained_on():

@@ -17,11 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core.cycle.record import Grid
-from subsetlab.core.cycle.training import Examples, Features
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.metrics import METRICS
-from subsetlab.core.types import as_arrays
 from subsetlab.core.workflows.classroom.images import ClassImages
 from subsetlab.core.workflows.classroom.student import METRIC, Student
 from subsetlab.core.workflows.curves import Point
@@ -94,15 +93,9 @@ class ClassModel:
             self._fitted, self._rest_until = None, 0.0
             self._discards += 1
 
-    def personalised(self, features: Features, examples: Examples) -> Predictor | None:
-        """The class's taste, moved toward one student's by all their own examples."""
+    def predictor(self, features: Features) -> Predictor | None:
         fitted = self.latest()
-        if fitted is None or fitted.features.kind != features.kind:
-            return None
-        if not examples:
-            return fitted.predictor
-        own = fitted.predictor.model.personalised(*as_arrays(features.matrix, [*examples.values()]))
-        return replace(fitted.predictor, model=own, trained_on=len(examples))
+        return fitted.predictor if fitted and fitted.features.kind == features.kind else None
 
     def differences(self, student: Student) -> Differences | None:
         """Their latest picks, against as many by the class's model from the same grids."""

@@ -339,7 +339,7 @@ class Room:
         dealt = Counter(part.rule for part in parts if part)
         fewest = min((dealt[rule] for rule in rules), default=0)
         rule = secrets.choice([rule for rule in rules if dealt[rule] == fewest] or [""])
-        shared = self.model.personalised if self.learns_together else None
+        shared = self.model.predictor if self.learns_together else None
         student.enrol(number, self.images, rule, shared)
 
     def _images(self, pictures: Pictures | None) -> ClassImages:

@@ -12,9 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from subsetlab.core.cycle.loop import SharedModel
 from subsetlab.core.cycle.record import OFF, Grid, Outcome, Settings
-from subsetlab.core.cycle.training import PATIENCE, Examples, Features, Trainer
 from subsetlab.core.errors import AccessError, InputError, StorageError
-from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.storage.class_folder import ClassPlan, Round
 from subsetlab.core.storage.database import Database
 from subsetlab.core.storage.journal import Journal
@@ -30,6 +28,8 @@ METRIC = "set_accuracy"
 KEPT_GRIDS, DROPPED_AT_ONCE = 40, 20
 # A whole class would retune its C at the same moments, which costs more than all its training.
 FIXED_C = {"svmos": 10.0}
+# The class trains in one queue. Past these seconds, the student's last model predicts a grid.
+PATIENCE = 0.2
 ERASED = "Your data has been erased, so nothing more is saved."
 SERVER_FAULT = "That could not be saved. Tell whoever runs this: their terminal says why."
 _EARLIER_DEVICES = 4
@@ -85,7 +85,6 @@ class Student:
         self.damaged: set[tuple[int, int]] = set()  # grids that cannot be read, by round and number
         self.database = Database(folder / FILE_NAME)
         self._values = values = Journal(self.database)
-        self._trainer = Trainer()
         try:
             # SQLite would keep up to 2 MB of each student's pages, which are never read again.
             self.database.read("PRAGMA cache_size = -128")
@@ -295,15 +294,15 @@ class Student:
         """Start the cycle anew, on the grids that follow this one."""
         if hasattr(self, "labeller"):
             self.labeller.forget()
-        self._trainer.forget()
         self.labeller = Labeller(
             self._images,
             Journal(self.database, grid_id),
             partial(trials.deal, self.round, self._images, own_seed=self.identity.seed),
             self._settings,
-            self._model if self._shared else None,
+            self._shared,
         )
         self.labeller.with_svmos = False  # no phone shows its curve
+        self.labeller.patience = PATIENCE
 
     def _drop_old_grids(self) -> None:
         grids = self.labeller.journal.grids()
@@ -311,15 +310,6 @@ class Student:
         if old := [grid for grid in grids if grid.number <= spare - spare % DROPPED_AT_ONCE]:
             self._earlier_scores += [_score(grid) for grid in old if grid.state == "answered"]
             self._label_after(old[-1].id)
-
-    def _model(self, features: Features, examples: Examples) -> Predictor | None:
-        """It starts from the class's model or, while there is none, from nothing."""
-        if self._shared and (together := self._shared(features, examples)):
-            return together
-        if not examples:
-            return None
-        alone = self._trainer.model(self.round.learner, None, features, examples, PATIENCE)
-        return alone.predictor if alone else None
 
     def _learner(self) -> str:
         return self.round.learner if self._plan().training and self.round.trains else OFF
