@@ -235,7 +235,7 @@ class Picker {
 
   aboutStars(rest, withProbabilities) {
     if (!this.marksVisible) return "";
-    const key = withProbabilities ? " · % is how likely a pick is" : "";
+    const key = withProbabilities ? " · % is the chance" : "";
     if (this.picked.size) return (rest ? `★ It would add ${rest}` : "It would add no more") + key;
     return `★ The model would pick ${rest || "none"}${key}`;
   }

@@ -178,3 +178,15 @@ def test_how_it_works_on_a_phone(browser, server):
     page.get_by_role("button", name="Prediction A: item 2").click()
     expect(scores).to_have_text(["0.67", "0.40", "0.67", "0.33", "0.80", "0.50"])
     assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= innerWidth")
+
+
+def test_text_in_the_dark_theme_has_enough_contrast(browser, server):
+    script = (ROOT / "tests" / "support" / "contrast.js").read_text()
+    page = visit(browser, server, "how_it_works", color_scheme="dark")
+    found = page.evaluate(script)
+    assert "Next" in {words for words, _ in found}
+    assert [(words, ratio) for words, ratio in found if ratio < 4.5] == []
+    page.get_by_role("link", name="Label").click()
+    GridView(page)
+    # Text may still be fading in.
+    page.wait_for_function(f"({script})().every(([words, ratio]) => ratio >= 4.5)")
