@@ -1,5 +1,6 @@
 """A screen of markup with controls in it, which fits a projector and answers to the keyboard."""
 
+import threading
 from collections.abc import Callable, Hashable
 from functools import partial
 from html import escape
@@ -130,11 +131,13 @@ class Slide:
 
     def _receive(self) -> None:
         message = st.session_state.get(self._key, {}).get("action")  # it may have left the page
-        for action in message["actions"] if message else ():
-            sender, done = self._done
-            if sender != message["id"] or action["number"] > done:
-                st.session_state[f"{self._key}.done"] = (message["id"], action["number"])
-                self._perform(action["name"], str(action["value"]))
+        # Streamlit starts a rerun on a new thread, while the last may still be doing an action.
+        with st.session_state.setdefault("slide.lock", threading.Lock()):
+            for action in message["actions"] if message else ():
+                sender, done = self._done
+                if sender != message["id"] or action["number"] > done:
+                    st.session_state[f"{self._key}.done"] = (message["id"], action["number"])
+                    self._perform(action["name"], str(action["value"]))
 
     def _perform(self, name: str, value: str) -> None:
         try:
