@@ -14,7 +14,15 @@ from subsetlab.pages.widgets.background import finished_job, path_form, start_jo
 from subsetlab.pages.widgets.cmu import cmu_button
 from subsetlab.pages.widgets.exports import download, missing_notice
 from subsetlab.pages.widgets.session import current_workspace, switch_project
-from subsetlab.pages.widgets.text import action, errors_shown, flash, notice, plain, section
+from subsetlab.pages.widgets.text import (
+    action,
+    errors_shown,
+    flash,
+    notice,
+    on_new_value,
+    plain,
+    section,
+)
 
 
 def projects_panel(project: Project, missing: list[str]) -> None:
@@ -27,13 +35,13 @@ def projects_panel(project: Project, missing: list[str]) -> None:
 
 def _switch(project: Project) -> None:
     section("Projects", "Each has its own images, examples and model.")
-    state, workspace = st.session_state, current_workspace()
+    workspace = current_workspace()
     titles = project_titles(project.home)
     _chooser("Open project", titles, project.home)
     # Keyed by what it shows, so that a name left over from another project is never applied.
     title = f"title.{hash((project.home, project.title))}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        rename = action(lambda: workspace.rename(project, state[title]))
+        rename = on_new_value(title, project.title, partial(workspace.rename, project))
         st.text_input("Rename it", project.title, key=title, max_chars=MAX_TITLE, on_change=rename)
         if st.button("Delete project", icon=":material/delete:"):
             _delete(project, whole=True)
@@ -46,7 +54,7 @@ def _switch(project: Project) -> None:
 def _chooser(label: str, titles: dict[Path, str], current: Path) -> None:
     folders = {title: folder for folder, title in titles.items()}
     key = f"{label}.{hash((current, *folders))}"
-    switch = action(lambda: switch_project(folders[st.session_state[key]]))
+    switch = on_new_value(key, titles[current], lambda title: switch_project(folders[title]))
     st.selectbox(label, folders, list(titles).index(current), key=key, on_change=switch)
 
 

@@ -86,6 +86,20 @@ def action(work: Callable[..., object], *arguments: object) -> Callable[[], None
     return run
 
 
+def on_new_value(key: str, shown: str, work: Callable[[str], object]) -> Callable[[], None]:
+    """The callback of a widget whose key changes with what it shows.
+
+    A late message from the browser still holds the widget that was replaced, and Streamlit takes
+    that for a change.
+    """
+
+    def run() -> None:
+        if (value := st.session_state.get(key, shown)) != shown:
+            work(value)
+
+    return action(run)
+
+
 def flash(text: str, tone: Tone = "info") -> None:
     """Show a notice at the top of the next run."""
     st.session_state["flash"] = (text, tone)
