@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from subsetlab import datasets
-    from subsetlab.core.evaluation.simulation import simulate
+    from subsetlab.core.cycle.simulation import simulate
     from subsetlab.core.features.embedding import embed
     from subsetlab.core.images.decode import load_image
     from subsetlab.core.learners.automatic import Automatic
@@ -17,8 +17,8 @@ if _TYPE_CHECKING:
     from subsetlab.core.learners.structured import StructuredSVM, check_oracle
     from subsetlab.core.learners.svmos import SVMOS
     from subsetlab.core.metrics import f1, jaccard, precision, recall, set_accuracy
+    from subsetlab.core.models.model_file import load_model
     from subsetlab.core.solver.problem import StructuredProblem
-    from subsetlab.core.storage.model_file import load_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,9 +48,9 @@ _HOMES = {
     "SVMOS": "learners.svmos",
     "SetAwareSVM": "learners.setaware",
     "embed": "features.embedding",
-    "simulate": "evaluation.simulation",
+    "simulate": "cycle.simulation",
     "load_image": "images.decode",
-    "load_model": "storage.model_file",
+    "load_model": "models.model_file",
     "StructuredProblem": "solver.problem",
     **dict.fromkeys(["StructuredSVM", "check_oracle"], "learners.structured"),
     **dict.fromkeys(["f1", "jaccard", "precision", "recall", "set_accuracy"], "metrics"),

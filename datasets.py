@@ -2,10 +2,10 @@
 
 from types import MappingProxyType as _ReadOnly
 
+from subsetlab.core.cycle import simulation as _simulation
+from subsetlab.core.cycle.simulation import make_choices
 from subsetlab.core.datasets.dataset import Dataset, load_blocks, load_cmu_faces, load_faces
 from subsetlab.core.datasets.rules import compose_rule
-from subsetlab.core.evaluation import simulation as _simulation
-from subsetlab.core.evaluation.simulation import make_choices
 
 __all__ = [
     "USERS",

@@ -10,10 +10,10 @@ from common import DATA, print_table, real_data
 from joblib import Parallel, delayed
 
 from subsetlab import Automatic, datasets, f1, set_accuracy
+from subsetlab.core.cycle.simulation import Simulation
 from subsetlab.core.datasets.ratings import load_ratings
-from subsetlab.core.evaluation import real_people, set_aware
-from subsetlab.core.evaluation.simulation import Simulation
 from subsetlab.core.learners.automatic import context, model, posterior, set_terms, sizes, utility
+from subsetlab.core.reproduce import real_people, set_aware
 from subsetlab.core.types import as_arrays, no_progress
 
 RATERS, SEED, NEARLY_NONE = 30, 100, 1e-6

@@ -11,10 +11,10 @@ import numpy as np
 from album_data import Frame, Scene, Sources, make_album
 from common import print_table
 
-from subsetlab.core.learners.album import best_set, find_bursts, themes, unit
-from subsetlab.core.workflows import keepers
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.workspace import set_up
+from subsetlab.core.album import keepers
+from subsetlab.core.album.selection import best_set, find_bursts, themes, unit
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.labelling.workspace import set_up
 
 BUDGET, GRIDS, PICKED, MOST_OF_A_THEME = 20, 5, 6, 3
 DEFAULT, UNAIDED, TOP = "Balanced", "varied, without their picks", "the 20 best scores"

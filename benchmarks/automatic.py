@@ -8,7 +8,7 @@ from common import print_table, real_data
 from subsetlab import SVMOS, Automatic, datasets, f1
 from subsetlab.core.cycle.loop import Cycle, in_memory
 from subsetlab.core.cycle.record import Grid, Settings
-from subsetlab.core.evaluation.simulation import Simulation
+from subsetlab.core.cycle.simulation import Simulation
 
 SEEDS, GRIDS = range(5), 20
 

@@ -24,8 +24,8 @@ import numpy as np
 import psutil
 from common import ROOT, print_table
 
-from subsetlab.core.workflows.classroom.images import open_images
-from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.classroom.images import open_images
+from subsetlab.core.classroom.room import Room
 
 sys.path.append(str(ROOT / "tests"))
 

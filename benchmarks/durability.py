@@ -14,9 +14,9 @@ from pathlib import Path
 
 from common import ROOT, print_table
 
+from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.errors import StorageError
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.warming import warm_up_learners
+from subsetlab.core.labelling.project import Project
 
 sys.path.append(str(ROOT / "tests"))
 

@@ -12,8 +12,8 @@ from unittest.mock import patch
 import psutil
 from common import ROOT, print_table
 
-from subsetlab.core.workflows.feature_bank import FeatureBank
-from subsetlab.core.workflows.project import Project
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.feature_bank import FeatureBank
 
 sys.path.append(str(ROOT / "tests"))
 

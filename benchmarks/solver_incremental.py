@@ -7,9 +7,9 @@ from common import print_table
 from solver_data import examples, features, timed
 
 from subsetlab import SVMOS
+from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.types import as_arrays
-from subsetlab.core.workflows.warming import warm_up_learners
 
 SEEDS = range(5)
 

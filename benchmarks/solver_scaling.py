@@ -8,11 +8,11 @@ from common import print_table
 from solver_data import examples, features, timed
 
 from subsetlab import SVMOS
+from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.datasets.cmu import CREDIT
 from subsetlab.core.learners.oracle import most_violated_by_table
 from subsetlab.core.learners.subset_problem import most_violated
 from subsetlab.core.types import as_arrays
-from subsetlab.core.workflows.warming import warm_up_learners
 
 
 def sweep(task: str) -> list[object]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from common import print_table
 
-from subsetlab.core.analysis.effects import estimate_effects
+from subsetlab.core.classroom.analysis.effects import estimate_effects
 
 STUDIES = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "support" / "studies.py"))
 # Beside these settings, 30 people each answer 12 grids of 6. ``spread`` is the standard deviation

@@ -9,9 +9,9 @@ from statistics import median
 
 from common import ROOT, print_table, real_data
 
-from subsetlab.core.cycle.record import Answer, Deal
+from subsetlab.core.cycle.record import Answer, ShownGrid
+from subsetlab.core.labelling.workspace import set_up
 from subsetlab.core.paths import cache_home
-from subsetlab.core.workflows.workspace import set_up
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -47,7 +47,7 @@ def store_examples(folder: Path, images: Path | None) -> None:
         picked = {
             item.id for item in shown if is_passport(item.name) != (rng.random() < STRAY_RATE)
         }
-        grid = project.journal.deal(Deal(tuple(item.id for item in shown)))
+        grid = project.journal.deal(ShownGrid(tuple(item.id for item in shown)))
         project.journal.answer(grid.token, Answer(frozenset(picked)))
     project.close()
 

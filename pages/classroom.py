@@ -5,8 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import access
-from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.classroom import access
+from subsetlab.core.classroom.room import Room
 from subsetlab.pages.widgets.analysis import study_analysis
 from subsetlab.pages.widgets.classroom.invitation import invitation
 from subsetlab.pages.widgets.classroom.lecturer import chosen_round, lecturers_room, switch

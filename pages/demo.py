@@ -7,9 +7,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.teaching import demo
-from subsetlab.core.workflows.teaching.demo import (
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.teaching import demo
+from subsetlab.core.teaching.demo import (
     MAX_GRIDS,
     MAX_SEED,
     RULES,
@@ -18,8 +18,8 @@ from subsetlab.core.workflows.teaching.demo import (
     SwapGrid,
     shared_race,
 )
-from subsetlab.core.workflows.teaching.faces import Faces
-from subsetlab.core.workflows.teaching.resources import has_photographs, shared_resources
+from subsetlab.core.teaching.faces import Faces
+from subsetlab.core.teaching.resources import has_photographs, shared_resources
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching import demo_slides, markup

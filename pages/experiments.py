@@ -6,8 +6,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.workflows import experiments
-from subsetlab.core.workflows.experiments import (
+from subsetlab.core.labelling.labeller import learner_titles
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.reproduce import experiments
+from subsetlab.core.reproduce.experiments import (
     FEATURE_TITLES,
     MIN_COMPARED_GRIDS,
     RUNS,
@@ -19,11 +22,8 @@ from subsetlab.core.workflows.experiments import (
     number_formats,
     report_archive,
 )
-from subsetlab.core.workflows.importing import typed_path
-from subsetlab.core.workflows.labelling import learner_titles
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.studies import MAX_SEED, STUDIES
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.reproduce.studies import MAX_SEED, STUDIES
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.session import current_project

@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows import history
-from subsetlab.core.workflows.exporting import choices_csv, file_stem
-from subsetlab.core.workflows.labelling import Grid, items_at
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.labelling import history
+from subsetlab.core.labelling.exporting import choices_csv, file_stem
+from subsetlab.core.labelling.labeller import Grid, items_at
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
+from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import action, empty_state, heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, tiles
@@ -173,11 +173,11 @@ def _editor(project: Project, grid: Grid) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         heading(f"Change grid {grid.number}", "The earlier picks stay in History, to go back to.")
         st.button("Cancel", on_click=_edit, args=[None])
-    sheet = Sheet(
+    view = GridView(
         project.collection,
         grid.deal.items,
         token=f"edit.{grid.uid}.{project.journal.revision()}",
         picked=grid.picked,
         look=Look(verb="Save", reserve=290),
     )
-    picker(sheet, "editor", save)
+    picker(view, "editor", save)

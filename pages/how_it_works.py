@@ -1,8 +1,8 @@
 """How it works: the cutting plane one constraint at a time, and the scores."""
 
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.teaching.resources import shared_resources
-from subsetlab.core.workflows.teaching.walkthrough import last_submitted
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.teaching.resources import shared_resources
+from subsetlab.core.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
 from subsetlab.pages.widgets.teaching.scores_view import scores_screen

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows import keepers
-from subsetlab.core.workflows.keepers import Album
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.album import keepers
+from subsetlab.core.album.keepers import Album
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.album import album_cards
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.exports import exports

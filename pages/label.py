@@ -4,11 +4,11 @@ from html import escape
 
 import streamlit as st
 
-from subsetlab.core.workflows import curves, insight
-from subsetlab.core.workflows.curves import Point
-from subsetlab.core.workflows.labelling import FEATURE_CHOICES, OFF, Grid, Labeller
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.labelling import curves, insight
+from subsetlab.core.labelling.curves import Point
+from subsetlab.core.labelling.labeller import FEATURE_CHOICES, OFF, Grid, Labeller
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.charts import learning_curve, show_drawing
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download

@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
-from subsetlab.core.workflows.teaching.resources import shared_resources
-from subsetlab.core.workflows.teaching.walkthrough import last_submitted
+from subsetlab.core.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
+from subsetlab.core.teaching.resources import shared_resources
+from subsetlab.core.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_workspace
 from subsetlab.pages.widgets.teaching import demo_slides
 from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons

@@ -6,8 +6,8 @@ from importlib import import_module
 import streamlit as st
 
 from subsetlab.core import lazy
+from subsetlab.core.classroom import access
 from subsetlab.core.paths import ASSETS
-from subsetlab.core.workflows.classroom import access
 from subsetlab.pages.startup import warm_up
 from subsetlab.pages.widgets.text import asset, errors_shown, show_flash, stylesheet
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.workflows.importing import typed_path
-from subsetlab.core.workflows.project import Project, Source
-from subsetlab.core.workflows.wording import counted, listed
+from subsetlab.core.labelling.project import Project, Source
+from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.background import collection_status, finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import follow_cmu_download
 from subsetlab.pages.widgets.first_steps import go_to_label

@@ -2,14 +2,20 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows import insight
-from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.curves import METRIC_TITLES
-from subsetlab.core.workflows.labelling import FEATURE_CHOICES, Deal, Labeller, Trained, items_at
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.labelling import insight
+from subsetlab.core.labelling.curves import METRIC_TITLES
+from subsetlab.core.labelling.labeller import (
+    FEATURE_CHOICES,
+    Labeller,
+    ShownGrid,
+    Trained,
+    items_at,
+)
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.learnt import what_was_learnt
-from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
+from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import heading, notice, plain
 from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
@@ -77,20 +83,20 @@ def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
 
     picked = state.get(f"{key}.{attempt}.picked")
     if picked is None:
-        sheet = Sheet(
+        view = GridView(
             labeller.collection,
             items,
             token=f"trial.{hash(tuple(items))}",
             note="Pick, then see what the model picked. This grid is not stored.",
             look=Look(verb="Compare", reserve=330),
         )
-        picker(sheet, "trial", compare)
+        picker(view, "trial", compare)
     else:
         st.button("Try another", on_click=state.update, args=[{f"{key}.attempt": attempt + 1}])
         _comparison(labeller.collection, labeller.predict(items), picked)
 
 
-def _comparison(collection: Collection, deal: Deal, picked: frozenset[int]) -> None:
+def _comparison(collection: Collection, deal: ShownGrid, picked: frozenset[int]) -> None:
     comparison = insight.Comparison(picked, deal.predicted)
     figures = {name: str(count) for name, count in comparison.counts.items()}
     figures |= {title: f"{comparison.score(key):.0%}" for key, title in METRIC_TITLES.items()}

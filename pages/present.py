@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.teaching.projector import GRID_SIZES, QUESTIONS, Projector
-from subsetlab.core.workflows.teaching.resources import shared_resources
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.teaching.projector import GRID_SIZES, QUESTIONS, Projector
+from subsetlab.core.teaching.resources import shared_resources
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows import curves, insight
-from subsetlab.core.workflows.curves import METRIC_TITLES, Images, Point
-from subsetlab.core.workflows.labelling import Labeller
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.labelling import curves, insight
+from subsetlab.core.labelling.curves import METRIC_TITLES, Images, Point
+from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import learning_curve, show_drawing
 from subsetlab.pages.widgets.first_steps import label_first
 from subsetlab.pages.widgets.line_chart import ORANGE, Series, line_chart

@@ -12,9 +12,9 @@ from importlib import import_module
 import streamlit as st
 from threadpoolctl import threadpool_limits
 
+from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.workflows.warming import warm_up_learners
-from subsetlab.core.workflows.workspace import workspace
+from subsetlab.core.labelling.workspace import workspace
 from subsetlab.pages.server.launch import own_address
 
 # Importing holds the interpreter, so it waits until the browser has fetched what the page needs.

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from subsetlab.core.jobs import Job
+from subsetlab.core.labelling.labeller import learner_titles
+from subsetlab.core.models.fitting import ModelReport, fit_uploads
+from subsetlab.core.models.predicting import predict_table
 from subsetlab.core.types import Progress
-from subsetlab.core.workflows.fitting import ModelReport, fit_uploads
-from subsetlab.core.workflows.jobs import Job
-from subsetlab.core.workflows.labelling import learner_titles
-from subsetlab.core.workflows.predicting import predict_table
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.session import current_workspace

@@ -5,11 +5,13 @@ import pytest
 import subsetlab
 from support.data import ROOT
 
+# Each row imports only from the rows below it; those in one row know nothing of each other.
 LAYERS = [
-    "pages", "cli", "workflows", "storage", "analysis", "evaluation", "cycle", "datasets",
-    "features", "images", "learners", "solver", "metrics", "spreadsheet", "lazy", "paths",
-    "types", "errors",
+    "pages", "cli", "classroom teaching album reproduce", "labelling", "projects", "models",
+    "tables", "cycle", "datasets", "features", "images", "learners", "solver", "workers",
+    "jobs metrics spreadsheet atomic wording lazy paths", "types", "errors",
 ]  # fmt: skip
+ROW = {name: row for row, names in enumerate(LAYERS) for name in names.split()}
 SOURCES = sorted([*(ROOT / "core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")])
 
 
@@ -22,18 +24,20 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def layer(parts):
-    return next((LAYERS.index(part) for part in parts if part in LAYERS), None)
+def package(parts):
+    """Of a module's path below the root: "pages", or its folder or file in core."""
+    return parts[1] if parts[0] == "core" else parts[0]
 
 
 def test_imports_point_downward():
     upward = []
     for path in SOURCES:
-        own = layer(path.relative_to(ROOT).with_suffix("").parts)
+        own = package(path.relative_to(ROOT).with_suffix("").parts)
         for name in imports(path):
-            target = layer(name.split(".")) if name.startswith("subsetlab.") else None
-            if target is not None and target < own:
-                upward.append((path.name, name))
+            if name.startswith(("subsetlab.core.", "subsetlab.pages.")):
+                target = package(name.split(".")[1:])
+                if target != own and ROW[target] <= ROW[own]:
+                    upward.append((path.name, name))
     assert upward == []
 
 
@@ -43,18 +47,6 @@ def test_forbidden_imports():
         if path.is_relative_to(ROOT / "core"):
             banned.add("streamlit")
         assert not banned & {name.split(".")[0] for name in imports(path)}, path
-
-
-def test_pages_call_only_workflows():
-    plain_data = ("errors", "types", "lazy", "paths", "cycle.record")
-    allowed = tuple(f"subsetlab.core.{name}" for name in ("workflows", *plain_data))
-    past_them = [
-        (path.name, name)
-        for path in (ROOT / "pages").rglob("*.py")
-        for name in imports(path)
-        if name.startswith("subsetlab.core") and not name.startswith(allowed)
-    ]
-    assert past_them == []
 
 
 def test_no_assertion_is_inside_suppress():

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
+from subsetlab.core.atomic import replacing
 from subsetlab.core.cli.progress import terminal_progress
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.registry import DEFAULT, LEARNERS
-from subsetlab.core.storage.atomic import replacing
-from subsetlab.core.workflows.fitting import fit_tables, require_separate_output
+from subsetlab.core.models.fitting import fit_tables, require_separate_output
 
 
 def user_path(text: str) -> Path:

@@ -4,12 +4,12 @@ import argparse
 import sys
 from functools import partial
 
+from subsetlab.core.atomic import replacing
 from subsetlab.core.cli.fit import add_learner_files, user_path
 from subsetlab.core.cli.progress import terminal_progress
 from subsetlab.core.learners.learner_files import load_learner_files
-from subsetlab.core.storage.atomic import replacing
-from subsetlab.core.workflows.fitting import require_separate_output
-from subsetlab.core.workflows.predicting import predict_path
+from subsetlab.core.models.fitting import require_separate_output
+from subsetlab.core.models.predicting import predict_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

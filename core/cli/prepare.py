@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from subsetlab.core.cli.progress import terminal_progress
 
 if TYPE_CHECKING:
-    from subsetlab.core.workflows.preparing import Check
+    from subsetlab.core.teaching.preparing import Check
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # Slow, and not needed for --help.
-    from subsetlab.core.workflows import preparing, workspace
-    from subsetlab.core.workflows.teaching.resources import shared_resources
+    from subsetlab.core.labelling import workspace
+    from subsetlab.core.teaching import preparing
+    from subsetlab.core.teaching.resources import shared_resources
 
     folder = workspace.starting_folder(options.project, options.images)
     with terminal_progress() as progress:

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from subsetlab.core.cli.progress import terminal_progress
-from subsetlab.core.evaluation.report import PAGE, number_formats
-from subsetlab.core.workflows.studies import STUDIES, run_study
+from subsetlab.core.reproduce.report import PAGE, number_formats
+from subsetlab.core.reproduce.studies import STUDIES, run_study
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,7 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from subsetlab.core.errors import InputError
-from subsetlab.core.paths import PACKAGE
-from subsetlab.core.storage.study_file import read_study
-from subsetlab.core.workflows.classroom.network import (
+from subsetlab.core.classroom.network import (
     CLASS_VARIABLE,
     PUBLIC_URL_VARIABLE,
     STUDY_VARIABLE,
@@ -19,6 +16,9 @@ from subsetlab.core.workflows.classroom.network import (
     public_origin,
     url,
 )
+from subsetlab.core.classroom.study_file import read_study
+from subsetlab.core.errors import InputError
+from subsetlab.core.paths import PACKAGE
 
 DEFAULT_PORT = 8501
 LOOPBACK, EVERY_NETWORK = "127.0.0.1", "0.0.0.0"
@@ -52,8 +52,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # Slow, and not needed for --help.
+    from subsetlab.core.labelling import workspace
     from subsetlab.core.learners.learner_files import load_learner_files
-    from subsetlab.core.workflows import workspace
 
     load_learner_files(options.learner_file or ())
     public_url = public_origin(options.public_url) if options.public_url else ""

@@ -7,19 +7,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from subsetlab.core.cycle.dealing import Pools, choose_items
 from subsetlab.core.cycle.record import (
     OFF,
     Answer,
     Click,
-    Deal,
     Grid,
     MemoryRecord,
     Outcome,
     Record,
     Settings,
     Setup,
+    ShownGrid,
 )
+from subsetlab.core.cycle.sampling import Pools, choose_items
 from subsetlab.core.cycle.training import PATIENCE, Examples, Features, Trained, Trainer
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
@@ -28,7 +28,7 @@ from subsetlab.core.learners.registry import BASELINE, LEARNERS
 from subsetlab.core.types import FloatArray, IndexArray
 
 # Given the number of the next grid, from 1, returns it or its items; None leaves it to the sampler.
-Plan = Callable[[int], Deal | Sequence[int] | None]
+Plan = Callable[[int], ShownGrid | Sequence[int] | None]
 # A group's model on these features, which one person's starts from; None while there is none.
 SharedModel = Callable[[Features], Predictor | None]
 # Given a grid's items, returns the positions picked.
@@ -171,9 +171,9 @@ class Cycle:
         )
         return own or (Trained(shared, features, {}) if shared else None)
 
-    def predict(self, items: Sequence[int]) -> Deal:
+    def predict(self, items: Sequence[int]) -> ShownGrid:
         """What the model of all the examples makes of a ground set. Nothing is recorded."""
-        return self._predicted(Deal(tuple(items)), self.models(None, items))
+        return self._predicted(ShownGrid(tuple(items)), self.models(None, items))
 
     def suggest(self, token: str, positions: Sequence[int], size: int | None = None) -> Suggestion:
         """The rest of the set, once these positions are picked. It waits for no training."""
@@ -221,15 +221,15 @@ class Cycle:
                 return None
             answered = [grid for grid in grids if grid.state == "answered"]
             deal = choose_items(pools, answered, number, settings, trained)
-        elif not isinstance(deal, Deal):
-            deal = Deal(tuple(map(int, deal)), seed=settings.seed)
+        elif not isinstance(deal, ShownGrid):
+            deal = ShownGrid(tuple(map(int, deal)), seed=settings.seed)
         if trained and trained.features.missing(deal.items):
             models = self.models(self.patience, deal.items)
         dealt = self.record.deal(self._predicted(deal, models))
         self._predicted_by = (dealt.uid, models.main) if models else None
         return dealt
 
-    def _predicted(self, deal: Deal, models: Models | None) -> Deal:
+    def _predicted(self, deal: ShownGrid, models: Models | None) -> ShownGrid:
         settings = self.settings
         if models is None:
             return replace(deal, setup=Setup(settings.learner, settings.C))

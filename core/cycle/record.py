@@ -56,7 +56,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Deal:
+class ShownGrid:
     """What was put on the screen, and predicted before any click. It never changes."""
 
     items: tuple[int, ...]
@@ -120,7 +120,7 @@ class Grid:
     uid: str
     number: int
     dealt_at: float
-    deal: Deal
+    deal: ShownGrid
     state: State
     reopened: int
     answer: Answer | None
@@ -167,7 +167,7 @@ class Record(Protocol):
 
     def find(self, token: str) -> Grid: ...
 
-    def deal(self, deal: Deal) -> Grid: ...
+    def deal(self, deal: ShownGrid) -> Grid: ...
 
     def answer(self, token: str, answer: Answer) -> Outcome: ...
 
@@ -193,7 +193,7 @@ class MemoryRecord:
     def find(self, token: str) -> Grid:
         return self._grids[int(token.partition(".")[0])]
 
-    def deal(self, deal: Deal) -> Grid:
+    def deal(self, deal: ShownGrid) -> Grid:
         at = len(self._grids)
         self._grids.append(Grid(at, str(at), at + 1, 0.0, deal, "open", 0, None, None))
         return self._grids[at]

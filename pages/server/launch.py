@@ -12,10 +12,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from subsetlab.core import lazy
-from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.workflows.classroom import access, codes
-from subsetlab.core.workflows.classroom.access import Authenticator, SharedServer
-from subsetlab.core.workflows.classroom.network import (
+from subsetlab.core.classroom import access, codes
+from subsetlab.core.classroom.access import Authenticator, SharedServer
+from subsetlab.core.classroom.network import (
     CLASS_VARIABLE,
     PUBLIC_URL_VARIABLE,
     STUDY_VARIABLE,
@@ -23,11 +22,12 @@ from subsetlab.core.workflows.classroom.network import (
     is_loopback,
     url,
 )
-from subsetlab.core.workflows.warming import warm_up_learners
+from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.errors import SubsetLabError
 from subsetlab.pages.server.middleware import ENTER, LocalOnly, SignInRequired
 
 if TYPE_CHECKING:
-    from subsetlab.core.workflows.classroom.room import Room
+    from subsetlab.core.classroom.room import Room
 
 _OPEN_FILES = 4096
 
@@ -68,7 +68,7 @@ def _open_class() -> "Room":
     """Everything slow happens here, before the first phone arrives."""
     print("Preparing the class. The first time, this can take a minute.", flush=True)
     _allow_open_files()
-    room: Room = lazy.load("subsetlab.core.workflows.classroom.room").Room()
+    room: Room = lazy.load("subsetlab.core.classroom.room").Room()
     if study := os.environ.get(STUDY_VARIABLE):
         room.run_study_file(Path(study))
     warm_up_learners()

@@ -9,10 +9,10 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.access import REFUSAL, SharedServer
+from subsetlab.core.classroom.network import is_loopback
 from subsetlab.core.errors import AccessError
-from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.access import REFUSAL, SharedServer
-from subsetlab.core.workflows.classroom.network import is_loopback
 from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, sign_in_page
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 

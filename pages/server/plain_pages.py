@@ -8,7 +8,7 @@ from string import Template
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 
-from subsetlab.core.workflows.classroom.access import REFUSAL
+from subsetlab.core.classroom.access import REFUSAL
 from subsetlab.pages.widgets.text import asset
 
 NOT_KEPT = {"Cache-Control": "no-store"}

@@ -14,18 +14,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
+from subsetlab.core.classroom import trials
+from subsetlab.core.classroom.board import smoothed
+from subsetlab.core.classroom.class_model import BATCH
+from subsetlab.core.classroom.network import Network
+from subsetlab.core.classroom.room import Room
+from subsetlab.core.classroom.student import Student
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.errors import AccessError, InputError, StorageError, SubsetLabError
-from subsetlab.core.workflows.classroom import trials
-from subsetlab.core.workflows.classroom.board import smoothed
-from subsetlab.core.workflows.classroom.class_model import BATCH
-from subsetlab.core.workflows.classroom.network import Network
-from subsetlab.core.workflows.classroom.room import Room
-from subsetlab.core.workflows.classroom.student import Student
-from subsetlab.core.workflows.insight import stand_in_note
+from subsetlab.core.labelling.insight import stand_in_note
 from subsetlab.pages.server import suggestions
 from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, students_page
-from subsetlab.pages.widgets.label_grid import sheet_of
+from subsetlab.pages.widgets.label_grid import view_of
 from subsetlab.pages.widgets.line_chart import sparkline
 from subsetlab.pages.widgets.picker import Look, read_action, zoomed
 from subsetlab.pages.widgets.tiles import data_uri
@@ -249,7 +249,7 @@ def _texts(task: trials.Round, stage: str) -> Reply:
 
 def _grid(student: Student, grid: Grid, message: dict[str, Any]) -> Reply:
     study, labeller = student.round.study, student.labeller
-    sheet = sheet_of(labeller, grid, student.blind)
+    sheet = view_of(labeller, grid, student.blind)
     if not student.show_predictions(grid):
         sheet = replace(sheet, predicted=None, probabilities=None)
     if study:

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from subsetlab.core.errors import InputError, SubsetLabError
-from subsetlab.core.workflows.labelling import Labeller
+from subsetlab.core.labelling.labeller import Labeller
 
 _PATH = "/_grid/suggest/{key}"
 _MAX_BYTES = 2048  # a question about the largest grid is under 400

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from subsetlab.core.workflows.keepers import Album, Verdict
+from subsetlab.core.album.keepers import Album, Verdict
 from subsetlab.pages.widgets.text import asset, errors_kept
 from subsetlab.pages.widgets.tiles import data_uri
 

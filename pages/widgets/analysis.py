@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from subsetlab.core.workflows import analysis
-from subsetlab.core.workflows.analysis import Analysis, Effects
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.classroom import results as analysis
+from subsetlab.core.classroom.results import Analysis, Effects
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import show_drawing
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart

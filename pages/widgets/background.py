@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
+from subsetlab.core.jobs import Job
+from subsetlab.core.projects.collection import Collection
 from subsetlab.core.types import Progress
-from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.jobs import Job
 from subsetlab.pages.widgets.text import literal, notice
 
 _BRIEF_SECONDS = 0.7  # work done this soon needs no bar

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from subsetlab.core.workflows import curves
-from subsetlab.core.workflows.curves import METRIC_TITLES, Images, Point
+from subsetlab.core.labelling import curves
+from subsetlab.core.labelling.curves import METRIC_TITLES, Images, Point
 from subsetlab.pages.widgets.line_chart import GREY, ORANGE, PINK, TEAL, Series, line_chart
 
 _FILL = """export default ({ data, parentElement }) => {

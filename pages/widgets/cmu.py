@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows.workspace import CMU_CREDIT
+from subsetlab.core.labelling.workspace import CMU_CREDIT
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_workspace, switch_project
 from subsetlab.pages.widgets.text import notice, plain

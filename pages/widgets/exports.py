@@ -8,13 +8,14 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.media_file_manager import _get_session_id
 
+from subsetlab.core.album import exporting as album_exporting
+from subsetlab.core.album.copying import Report, copy_sorted, rate_originals
+from subsetlab.core.album.keepers import Album
+from subsetlab.core.labelling import exporting
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.importing import typed_path
 from subsetlab.core.types import Progress
-from subsetlab.core.workflows import exporting
-from subsetlab.core.workflows.copying import Report, copy_sorted, rate_originals
-from subsetlab.core.workflows.importing import typed_path
-from subsetlab.core.workflows.keepers import Album
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.wording import counted, listed
+from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.background import finished_job, path_form, start_job
 from subsetlab.pages.widgets.text import notice, plain, section
 
@@ -67,7 +68,7 @@ def exports(project: Project, album: Album) -> None:
     with cards.container():
         section("Tables", "Verdicts has a row for each image, and choices one for each tile shown.")
         tables: dict[str, Callable[[], bytes]] = {
-            "verdicts": lambda: exporting.verdicts_csv(collection, album.verdicts()),
+            "verdicts": lambda: album_exporting.verdicts_csv(collection, album.verdicts()),
             "choices": partial(exporting.choices_csv, project.journal, collection.items),
             "features": partial(exporting.features_csv, project.labeller, trained),
         }
@@ -79,7 +80,7 @@ def exports(project: Project, album: Album) -> None:
         model = trained.predictor.title
         download(
             "Label Studio JSON",
-            lambda: exporting.label_studio_json(collection, album.verdicts(), model),
+            lambda: album_exporting.label_studio_json(collection, album.verdicts(), model),
             f"{stem}-tasks.json",
             "application/json",
         )
@@ -89,9 +90,9 @@ def exports(project: Project, album: Album) -> None:
 
 def _label_studio_steps(project: Project) -> None:
     plain("1. Start it on this machine, and let it serve local files:")
-    st.code(exporting.label_studio_environment(project.collection), None, wrap_lines=True)
+    st.code(album_exporting.label_studio_environment(project.collection), None, wrap_lines=True)
     plain("2. Create a project with this labelling configuration:")
-    st.code(exporting.LABEL_STUDIO_CONFIG, "xml")
+    st.code(album_exporting.LABEL_STUDIO_CONFIG, "xml")
     plain(
         "3. In its Settings, choose Cloud Storage, Add Source Storage, Local Files. Add each "
         "folder below as an absolute local path, with Tasks as the import method. Press Save, "

@@ -3,23 +3,23 @@
 from dataclasses import replace
 from functools import partial
 
-from subsetlab.core.workflows import history
-from subsetlab.core.workflows.labelling import OFF, Grid, Labeller
+from subsetlab.core.labelling import history
+from subsetlab.core.labelling.labeller import OFF, Grid, Labeller
 from subsetlab.pages.server import suggestions
-from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
+from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 
 
 def label_grid(
     labeller: Labeller, grid: Grid, look: Look, key: str = "grid", note: str = ""
 ) -> None:
-    sheet = sheet_of(labeller, grid)
+    view = view_of(labeller, grid)
     # A model without probabilities judges each image alone, so its stars would never move.
-    address = suggestions.address(labeller) if sheet.probabilities else None
-    sheet = replace(sheet, look=look, note=sheet.note or note, suggest_at=address)
-    picker(sheet, key, partial(act, labeller))
+    address = suggestions.address(labeller) if view.probabilities else None
+    view = replace(view, look=look, note=view.note or note, suggest_at=address)
+    picker(view, key, partial(act, labeller))
 
 
-def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
+def view_of(labeller: Labeller, grid: Grid, blind: bool = False) -> GridView:
     """With ``blind``, and on check grids, predictions never reach the browser."""
     controls = ["skip"]
     if labeller.journal.last_closed():
@@ -27,7 +27,7 @@ def sheet_of(labeller: Labeller, grid: Grid, blind: bool = False) -> Sheet:
     if not blind and labeller.settings.learner != OFF:
         controls.append("marks")
     hidden = blind or grid.is_check or grid.deal.scores is None
-    return Sheet(
+    return GridView(
         labeller.collection,
         grid.deal.items,
         token=grid.token,

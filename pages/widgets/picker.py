@@ -8,8 +8,8 @@ from typing import Any
 import streamlit as st
 
 from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.labelling import MAX_GRID, Click
+from subsetlab.core.labelling.labeller import MAX_GRID, Click
+from subsetlab.core.projects.collection import Collection
 from subsetlab.pages.widgets.text import asset
 from subsetlab.pages.widgets.tiles import data_uri
 
@@ -46,7 +46,7 @@ class Look:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class GridView:
     """What a grid shows. It starts again when ``token`` changes."""
 
     collection: Collection
@@ -93,7 +93,7 @@ class Sheet:
         return [position for position, item in enumerate(self.items) if item in chosen]
 
 
-def picker(sheet: Sheet, key: str, on_action: OnAction) -> None:
+def picker(view: GridView, key: str, on_action: OnAction) -> None:
     """``on_action`` runs before the next rerun, and may be given the same action twice."""
     component = st.components.v2.component(
         "subsetlab_grid",
@@ -101,13 +101,13 @@ def picker(sheet: Sheet, key: str, on_action: OnAction) -> None:
         css=asset("grid/grid.css"),
         js=asset("grid/grid.js") + asset("grid/mount.js"),
     )
-    arguments = wiring(sheet, key, on_action)
+    arguments = wiring(view, key, on_action)
     # In a tuple, or Streamlit would import pandas to look for tables in it.
     arguments["data"] = (arguments["data"],)
     component(**arguments)
 
 
-def wiring(sheet: Sheet, key: str, on_action: OnAction, **more_data: object) -> dict[str, Any]:
+def wiring(view: GridView, key: str, on_action: OnAction, **more_data: object) -> dict[str, Any]:
     """The arguments that mount any component built on the grid."""
 
     def receive() -> None:
@@ -124,10 +124,10 @@ def wiring(sheet: Sheet, key: str, on_action: OnAction, **more_data: object) -> 
     last = st.session_state.get(f"{key}.last", {})
     replies = {
         "settled": str(last.get("nonce")),
-        "zoomed": zoomed(sheet, last),
+        "zoomed": zoomed(view, last),
         "notice": st.session_state.pop(f"{key}.notice", None),
     }
-    return {"key": key, "data": sheet.data() | replies | more_data, "on_action_change": receive}
+    return {"key": key, "data": view.data() | replies | more_data, "on_action_change": receive}
 
 
 def read_action(message: dict[str, Any]) -> Action:
@@ -163,10 +163,10 @@ def _whole(value: object, limit: int) -> int | None:
     return value if type(value) is int and 0 <= value < limit else None
 
 
-def zoomed(sheet: Sheet, message: dict[str, Any]) -> dict[str, object] | None:
-    position, items = message.get("position"), sheet.items
-    if (message.get("kind"), message.get("token")) != ("zoom", sheet.token):
+def zoomed(view: GridView, message: dict[str, Any]) -> dict[str, object] | None:
+    position, items = message.get("position"), view.items
+    if (message.get("kind"), message.get("token")) != ("zoom", view.token):
         return None
     if type(position) is not int or not 0 <= position < len(items):
         return None
-    return {"position": position, "source": data_uri(sheet.collection.enlarged(items[position]))}
+    return {"position": position, "source": data_uri(view.collection.enlarged(items[position]))}

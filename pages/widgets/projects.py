@@ -5,11 +5,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.workflows import exporting
-from subsetlab.core.workflows.importing import typed_path
-from subsetlab.core.workflows.project import MAX_PROMPT, MAX_TITLE, Project
-from subsetlab.core.workflows.wording import counted
-from subsetlab.core.workflows.workspace import project_titles
+from subsetlab.core.labelling import exporting
+from subsetlab.core.labelling.project import MAX_PROMPT, MAX_TITLE, Project
+from subsetlab.core.labelling.workspace import project_titles
+from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import cmu_button
 from subsetlab.pages.widgets.exports import download, missing_notice

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import access, codes
-from subsetlab.core.workflows.project import Project
-from subsetlab.core.workflows.workspace import Workspace, workspace
+from subsetlab.core.classroom import access, codes
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.labelling.workspace import Workspace, workspace
 
 DEVICE_COOKIE = "subsetlab_device"
 

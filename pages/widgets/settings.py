@@ -4,8 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from subsetlab.core.workflows import labelling
-from subsetlab.core.workflows.labelling import CHECK_EVERY, MAX_GRID, MAX_PROMPT, MIN_GRID, Labeller
+from subsetlab.core.labelling import labeller as labelling
+from subsetlab.core.labelling.labeller import CHECK_EVERY, MAX_GRID, MAX_PROMPT, MIN_GRID, Labeller
 from subsetlab.pages.widgets.text import errors_kept
 
 

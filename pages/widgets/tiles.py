@@ -9,7 +9,7 @@ from html import escape
 import streamlit as st
 from PIL import Image
 
-from subsetlab.core.workflows.collection import Collection
+from subsetlab.core.projects.collection import Collection
 
 # Each mark has a word and a sign, so that none relies on colour.
 BADGES = {

@@ -13,7 +13,7 @@ import zxingcpp
 from PIL import Image
 from playwright.sync_api import expect
 
-from subsetlab.core.workflows.classroom.access import REFUSAL, WRONG_SECRETS
+from subsetlab.core.classroom.access import REFUSAL, WRONG_SECRETS
 from subsetlab.pages.navigation import MENU
 from subsetlab.pages.server.students import ANSWER
 from support.browser import PHONE, GridView, open_page

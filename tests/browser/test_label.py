@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from subsetlab import f1
 from subsetlab.core.datasets.cmu import load_cmu
-from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.journal import Journal
+from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.journal import Journal
 from support.browser import PHONE, GridView, Server, is_passport, open_page, settle
 from support.data import real_data
 from support.images import reply, serving

@@ -1,13 +1,13 @@
 import pytest
 from PIL import Image
 
-from subsetlab.core.workflows.classroom import room as room_module
-from subsetlab.core.workflows.classroom import student
-from subsetlab.core.workflows.classroom.access import Authenticator, SharedServer
-from subsetlab.core.workflows.classroom.images import open_images
-from subsetlab.core.workflows.classroom.network import Network
-from subsetlab.core.workflows.classroom.room import Room
-from subsetlab.core.workflows.project import Project
+from subsetlab.core.classroom import room as room_module
+from subsetlab.core.classroom import student
+from subsetlab.core.classroom.access import Authenticator, SharedServer
+from subsetlab.core.classroom.images import open_images
+from subsetlab.core.classroom.network import Network
+from subsetlab.core.classroom.room import Room
+from subsetlab.core.labelling.project import Project
 from support.classroom import with_faces
 
 

@@ -5,16 +5,16 @@ from types import SimpleNamespace
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from subsetlab.core.errors import AccessError
-from subsetlab.core.storage.class_folder import ClassFolder
-from subsetlab.core.workflows.classroom import access, codes
-from subsetlab.core.workflows.classroom.access import (
+from subsetlab.core.classroom import access, codes
+from subsetlab.core.classroom.access import (
     SECONDS_PER_SECRET,
     STAY_SECONDS,
     WRONG_SECRETS,
     Authenticator,
     Throttle,
 )
+from subsetlab.core.classroom.class_folder import ClassFolder
+from subsetlab.core.errors import AccessError
 from subsetlab.pages.navigation import MENU
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 from support.classroom import admit, files_holding

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from subsetlab.core.workflows.classroom import access, codes
+from subsetlab.core.classroom import access, codes
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 from support.classroom import admit
 

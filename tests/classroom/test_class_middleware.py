@@ -9,12 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from subsetlab.core.classroom import codes, network
+from subsetlab.core.classroom.class_folder import Round
+from subsetlab.core.classroom.network import TEST_SECONDS, Network, public_origin
 from subsetlab.core.cli import serve
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import InputError
-from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.workflows.classroom import codes, network
-from subsetlab.core.workflows.classroom.network import TEST_SECONDS, Network, public_origin
 from subsetlab.pages.server import launch
 from subsetlab.pages.server.middleware import LocalOnly, SignInRequired
 from subsetlab.pages.server.students import ANSWER

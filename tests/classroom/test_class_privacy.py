@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from subsetlab.core.classroom import board, class_model, codes
+from subsetlab.core.classroom.class_folder import Round
+from subsetlab.core.classroom.class_model import BATCH, Answered, batched_answers
+from subsetlab.core.classroom.images import pictures_of
 from subsetlab.core.errors import AccessError
 from subsetlab.core.paths import cache_home
-from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.workflows.classroom import board, class_model, codes
-from subsetlab.core.workflows.classroom.class_model import BATCH, Answered, batched_answers
-from subsetlab.core.workflows.classroom.images import pictures_of
 from support.classroom import admit, answer, files_holding, read_rows
 
 
@@ -59,7 +59,7 @@ def test_an_interrupted_erasure_is_finished_at_the_next_start(open_class, tmp_pa
     room = open_class()
     student = admit(room)
     with monkeypatch.context() as patch:
-        patch.setattr("subsetlab.core.storage.class_folder._shred", lambda folder: None)
+        patch.setattr("subsetlab.core.classroom.class_folder._shred", lambda folder: None)
         room.erase(student)
     assert files_holding(tmp_path, student.pseudonym.encode())
     assert open_class().students == []

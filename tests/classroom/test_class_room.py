@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.class_folder import Round
+from subsetlab.core.classroom.images import pictures_of
+from subsetlab.core.classroom.room import MAX_PLACES, WRONG_CODES, Room
+from subsetlab.core.classroom.student import DROPPED_AT_ONCE, KEPT_GRIDS
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
+from subsetlab.core.models.fitting import fit_tables
 from subsetlab.core.spreadsheet import csv_bytes
-from subsetlab.core.storage.class_folder import Round
-from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.images import pictures_of
-from subsetlab.core.workflows.classroom.room import MAX_PLACES, WRONG_CODES, Room
-from subsetlab.core.workflows.classroom.student import DROPPED_AT_ONCE, KEPT_GRIDS
-from subsetlab.core.workflows.fitting import fit_tables
 from support.classroom import admit, answer, read_rows
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.study_file import MAX_BYTES, parse_study, read_study
+from subsetlab.core.classroom.trials import schedule, trial_of
 from subsetlab.core.errors import InputError, LimitError
-from subsetlab.core.storage.study_file import MAX_BYTES, parse_study, read_study
-from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.trials import schedule, trial_of
 from support.classroom import EXAMPLE_STUDY, admit, read_rows, study_source
 
 SMALL = study_source()

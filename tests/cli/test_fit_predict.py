@@ -13,14 +13,14 @@ from subsetlab.core.cli.main import main
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.errors import CancelledError
 from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.labelling.exporting import CHOICE_COLUMNS
 from subsetlab.core.learners import learner_files
 from subsetlab.core.learners.registry import LEARNERS, train
+from subsetlab.core.models.fitting import fit_tables, fit_uploads
+from subsetlab.core.models.model_file import save_model
+from subsetlab.core.models.predicting import predict_table
 from subsetlab.core.spreadsheet import csv_bytes
-from subsetlab.core.storage.model_file import save_model
 from subsetlab.core.types import Example
-from subsetlab.core.workflows.exporting import CHOICE_COLUMNS
-from subsetlab.core.workflows.fitting import fit_tables, fit_uploads
-from subsetlab.core.workflows.predicting import predict_table
 from support.data import ROOT, real_data
 from support.live import grids, plain
 

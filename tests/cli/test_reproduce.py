@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from subsetlab.core.cli.main import main
-from subsetlab.core.evaluation.lampert.study import choose
-from subsetlab.core.evaluation.report import Report
+from subsetlab.core.reproduce.lampert.study import choose
+from subsetlab.core.reproduce.report import Report
 from support.lampert import write_data
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from subsetlab.core.cycle.loop import Cycle, in_memory
-from subsetlab.core.cycle.record import Deal, MemoryRecord, Settings
+from subsetlab.core.cycle.record import MemoryRecord, Settings, ShownGrid
 from subsetlab.core.cycle.training import Features, Trainer
 from subsetlab.core.learners.baselines import ItemLogistic
 from subsetlab.core.learners.predictor import Predictor
@@ -117,7 +117,7 @@ def test_the_class_predicts_while_a_students_own_model_trains(monkeypatch):
 
 def test_practice_grids_are_not_trained_on():
     def plan(number):
-        return Deal(tuple(range(12)), "practice") if number == 1 else None
+        return ShownGrid(tuple(range(12)), "practice") if number == 1 else None
 
     cycle = in_memory(FEATURES, Settings(learner="svmos"), plan=plan)
     assert [cycle.answer_as(user).trains for _ in range(2)] == [False, True]

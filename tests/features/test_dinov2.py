@@ -16,8 +16,8 @@ from subsetlab.core.features.kinds import EXACT_DINOV2, stored_kind
 from subsetlab.core.features.pictures import evidence_map
 from subsetlab.core.images.files import file_digest
 from subsetlab.core.learners.predictor import Linear, Predictor
-from subsetlab.core.storage.model_file import save_model
-from subsetlab.core.workflows.predicting import predict_path
+from subsetlab.core.models.model_file import save_model
+from subsetlab.core.models.predicting import predict_path
 from support.images import noise, reply, serving
 
 needs_weights = pytest.mark.skipif(

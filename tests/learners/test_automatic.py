@@ -7,8 +7,8 @@ import pytest
 from subsetlab import Automatic, f1
 from subsetlab.core.datasets import synthetic
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation.real_people import calibration_bins, calibration_error
 from subsetlab.core.learners.automatic.sizes import inclusion_chances, log_polynomials
+from subsetlab.core.reproduce.real_people import calibration_bins, calibration_error
 
 
 def rng():

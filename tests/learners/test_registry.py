@@ -7,7 +7,7 @@ from subsetlab.core.learners import registry
 from subsetlab.core.learners.model_selection import assign_folds, f1_by_item
 from subsetlab.core.learners.registry import LEARNERS, svmos_C
 from subsetlab.core.learners.scaling import Scaler
-from subsetlab.core.storage.model_file import read_model
+from subsetlab.core.models.model_file import read_model
 from support.data import ROOT
 from support.live import grids, mean_f1, plain, top_three
 

@@ -5,9 +5,9 @@ import pytest
 from sklearn.base import clone
 
 from subsetlab import SVMOS
+from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.errors import CancelledError
 from subsetlab.core.types import Example, as_arrays
-from subsetlab.core.workflows.warming import warm_up_learners
 from support.solver import noisy_examples
 
 pytestmark = pytest.mark.filterwarnings(

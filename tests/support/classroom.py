@@ -13,8 +13,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.images import open_images
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.images import open_images
 from support.browser import PHONE, GridView, Server, open_page, settle
 from support.data import ROOT
 

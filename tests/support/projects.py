@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from subsetlab.core.workflows.keepers import Album
-from subsetlab.core.workflows.workspace import set_up
+from subsetlab.core.album.keepers import Album
+from subsetlab.core.labelling.workspace import set_up
 
 COLOURS = {"red": (220, 40, 40), "green": (40, 180, 60), "blue": (40, 70, 220)}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from subsetlab.core.workflows.teaching.resources import Resources
+from subsetlab.core.teaching.resources import Resources
 
 
 @pytest.fixture(scope="session")

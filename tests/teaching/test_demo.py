@@ -6,7 +6,7 @@ import pytest
 from subsetlab import simulate
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows.teaching.demo import (
+from subsetlab.core.teaching.demo import (
     MAX_GRIDS,
     Playback,
     Race,

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.evaluation import comparison
 from subsetlab.core.learners import learner_files
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.registry import LEARNERS, train
+from subsetlab.core.reproduce import comparison
 from subsetlab.core.types import Example
 from support.data import ROOT
 

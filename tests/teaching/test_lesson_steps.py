@@ -1,9 +1,9 @@
 import pytest
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.storage.database import Database
-from subsetlab.core.storage.journal import Journal
-from subsetlab.core.workflows.teaching.lesson import CLUES, GuessTheRule, learn_shortcut
+from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.journal import Journal
+from subsetlab.core.teaching.lesson import CLUES, GuessTheRule, learn_shortcut
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ from itertools import combinations
 
 import pytest
 
-from subsetlab.core.workflows.teaching import picnic
-from subsetlab.core.workflows.teaching.lesson import Lesson
-from subsetlab.core.workflows.teaching.picnic import FIRST_TABLE, faults, simulated_basket
+from subsetlab.core.teaching import picnic
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.picnic import FIRST_TABLE, faults, simulated_basket
 from support.data import ROOT
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import StorageError
-from subsetlab.core.workflows import preparing
+from subsetlab.core.teaching import preparing
 from support.images import encoded, noise, reply, serving, zipped
 from support.projects import make_photos
 

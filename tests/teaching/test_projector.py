@@ -1,10 +1,10 @@
 import pytest
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.workflows.teaching.lesson import STEPS, Lesson
-from subsetlab.core.workflows.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
-from subsetlab.core.workflows.teaching.resources import Resources
-from subsetlab.core.workflows.teaching.walkthrough import last_submitted
+from subsetlab.core.teaching.lesson import STEPS, Lesson
+from subsetlab.core.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
+from subsetlab.core.teaching.resources import Resources
+from subsetlab.core.teaching.walkthrough import last_submitted
 from support.projects import label, make_photos, ready_project
 
 

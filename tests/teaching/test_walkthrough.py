@@ -7,9 +7,9 @@ import pytest
 
 from subsetlab import SVMOS, set_accuracy
 from subsetlab.core.solver import algorithm1
-from subsetlab.core.workflows.teaching import walkthrough
-from subsetlab.core.workflows.teaching.projector import Projector
-from subsetlab.core.workflows.teaching.walkthrough import (
+from subsetlab.core.teaching import walkthrough
+from subsetlab.core.teaching.projector import Projector
+from subsetlab.core.teaching.walkthrough import (
     CODE,
     EPSILON,
     joining_walk,

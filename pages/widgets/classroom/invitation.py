@@ -7,8 +7,8 @@ from html import escape
 import segno
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import codes
-from subsetlab.core.workflows.classroom.room import Room
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.room import Room
 from subsetlab.pages.widgets.classroom.lecturer import lecturers_room, shared_server
 from subsetlab.pages.widgets.text import action, errors_shown, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri

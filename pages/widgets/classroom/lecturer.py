@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from subsetlab.core.classroom import access
+from subsetlab.core.classroom.room import Room
 from subsetlab.core.errors import AccessError
-from subsetlab.core.workflows.classroom import access
-from subsetlab.core.workflows.classroom.room import Room
 from subsetlab.pages.widgets.session import device
 from subsetlab.pages.widgets.text import action
 

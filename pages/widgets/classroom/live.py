@@ -5,11 +5,11 @@ from html import escape
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom import board
-from subsetlab.core.workflows.classroom.board import Card
-from subsetlab.core.workflows.classroom.class_model import BATCH
-from subsetlab.core.workflows.classroom.room import Room
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.classroom import board
+from subsetlab.core.classroom.board import Card
+from subsetlab.core.classroom.class_model import BATCH
+from subsetlab.core.classroom.room import Room
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import show_drawing
 from subsetlab.pages.widgets.classroom.lecturer import lecturers_room
 from subsetlab.pages.widgets.line_chart import GREY, ORANGE, Series, line_chart, sparkline

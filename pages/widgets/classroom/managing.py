@@ -4,8 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom.room import Room, whole_number
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.classroom.room import Room, whole_number
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.classroom.lecturer import (
     as_lecturer,
     chosen_round,

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from subsetlab.core.workflows.classroom.board import SUGGESTED_RULES
-from subsetlab.core.workflows.classroom.images import pictures_of
-from subsetlab.core.workflows.classroom.room import (
+from subsetlab.core.classroom.board import SUGGESTED_RULES
+from subsetlab.core.classroom.images import pictures_of
+from subsetlab.core.classroom.room import (
     MAX_RULES,
     Room,
     Round,
@@ -12,7 +12,7 @@ from subsetlab.core.workflows.classroom.room import (
     study_text,
     whole_number,
 )
-from subsetlab.core.workflows.labelling import learner_titles
+from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.pages.widgets.classroom.lecturer import as_lecturer, lecturers_room
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import asset, flash, literal, notice, plain

@@ -5,9 +5,9 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from subsetlab.core.workflows.teaching.lesson import Lesson
-from subsetlab.core.workflows.teaching.projector import Projector
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.projector import Projector
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.picker import Look

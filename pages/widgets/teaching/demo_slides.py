@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from subsetlab.core.workflows.teaching.demo import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.teaching.demo import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text

@@ -6,8 +6,8 @@ from html import escape
 
 import numpy as np
 
+from subsetlab.core.teaching.walkthrough import Beat, Walk
 from subsetlab.core.types import FloatArray
-from subsetlab.core.workflows.teaching.walkthrough import Beat, Walk
 
 SET_NAMES = "ABC"
 _PLANE_WIDTH, _PLANE_HEIGHT, _UNIT = 760, 500, 108

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.teaching.faces import Guess
-from subsetlab.core.workflows.teaching.lesson import (
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.teaching.faces import Guess
+from subsetlab.core.teaching.lesson import (
     CLUES,
     LAST_BEATS,
     SHORTCUT_GRIDS,
@@ -14,7 +14,7 @@ from subsetlab.core.workflows.teaching.lesson import (
     Reveal,
     Shortcut,
 )
-from subsetlab.pages.widgets.picker import Action, Look, Sheet, picker
+from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.class_picks import RESERVE, picker_and_panel
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, meter, text
@@ -54,14 +54,14 @@ def _clue(slide: Slide, game: GuessTheRule, collection: Collection) -> str:
 def _classes_turn(game: GuessTheRule, collection: Collection) -> None:
     picking, beside = picker_and_panel()
     with picking:
-        sheet = Sheet(
+        view = GridView(
             collection,
             game.question(),
             token=game.token,
             note="SVM_OS guesses too, in secret",
             look=Look("Guess", RESERVE, large=True, numbered=True),
         )
-        picker(sheet, "guess-grid", partial(_guessed, game))
+        picker(view, "guess-grid", partial(_guessed, game))
     with beside:
         slide = Slide("guess-panel")
         words = "These are new people. Which would the simulated user pick?"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from html import escape
 
-from subsetlab.core.workflows.collection import Collection
-from subsetlab.core.workflows.teaching.faces import Guess
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.teaching.faces import Guess
 from subsetlab.pages.widgets.tiles import data_uri
 
 _NONE: frozenset[int] = frozenset()

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from subsetlab.core.workflows.teaching.walkthrough import EPSILON, Beat, Step, Walk
-from subsetlab.core.workflows.wording import counted
+from subsetlab.core.teaching.walkthrough import EPSILON, Beat, Step, Walk
+from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.teaching.drawings import SET_NAMES
 
 

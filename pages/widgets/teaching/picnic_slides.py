@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from subsetlab.core.workflows.teaching import picnic
-from subsetlab.core.workflows.teaching.lesson import Lesson
-from subsetlab.core.workflows.teaching.picnic import Food, Packer
+from subsetlab.core.teaching import picnic
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.picnic import Food, Packer
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.lesson_slides import beat_buttons
 from subsetlab.pages.widgets.teaching.markup import box, figure, text

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from subsetlab.core.workflows.curves import METRIC_TITLES, METRICS
+from subsetlab.core.labelling.curves import METRIC_TITLES, METRICS
 from subsetlab.pages.widgets.teaching.markup import box, controls, meter, text
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
 

@@ -8,7 +8,7 @@ from html import escape
 
 import numpy as np
 
-from subsetlab.core.workflows.teaching.walkthrough import (
+from subsetlab.core.teaching.walkthrough import (
     CODE,
     Beat,
     Submitted,

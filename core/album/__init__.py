@@ -1,0 +1,1 @@
+"""The album: the best of a collection under a budget, and handing it on."""

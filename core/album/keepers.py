@@ -1,0 +1,400 @@
+"""The album: the best set of a collection under a budget, always knowing who decided."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+import numpy as np
+
+from subsetlab.core.album.selection import best_set, find_bursts, layout, themes, unit
+from subsetlab.core.cycle.training import Trained
+from subsetlab.core.datasets.sources import natural_order
+from subsetlab.core.errors import InputError
+from subsetlab.core.features import quality
+from subsetlab.core.labelling.insight import ranking
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.collection import PRETRAINED, Collection, is_pretrained
+from subsetlab.core.projects.journal import Journal
+from subsetlab.core.types import FloatArray, IndexArray
+
+# What crowding costs, in standard deviations of the model's scores.
+VARIETIES = {
+    "My favourites": 0.0,
+    "Mostly favourites": 0.3,
+    "Balanced": 3.0,
+    "Mostly variety": 10.0,
+    "Cover everything": 100.0,
+}
+# The least likeness of near-copies. Without DINOv2 there is only the layout to go by.
+_ALIKE, _ALIKE_IN_LAYOUT = 0.75, 0.93
+# Between near-copies, in the same units: a just visible blur outweighs the model's opinion.
+_SHARPNESS_WORTH, _CLIPPING_COST, _DIMNESS_COST, _MID_GREY = 10.0, 10.0, 4.0, 0.46
+_LOOKALIKES = 3
+_REVIEWED = "reviewed"
+
+
+@dataclass(frozen=True)
+class Culling:
+    budget: int | None = None  # None: as many as are liked
+    variety: str = "Balanced"
+    near_copies: bool = False  # whether several frames of one burst may be kept
+
+
+@dataclass(frozen=True)
+class Verdict:
+    item: int
+    score: float | None  # None until its features are ready
+    model_pick: bool | None
+    person_pick: bool | None  # None if the person has not seen it
+    keep: bool | None
+    reason: str
+    twin: int | None  # the keeper that stands for its burst
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether the person pinned or rejected it."""
+        return self.reason == "reviewed"
+
+    @property
+    def decided_by(self) -> Literal["person", "model", ""]:
+        if self.keep is None:
+            return ""
+        return "person" if self.keep == self.person_pick else "model"
+
+
+def culling(project: Project) -> Culling:
+    # The faces and blocks are all of one pattern, and none is a second try at another.
+    stored: dict[str, Any] = {"near_copies": not project.collection.photographs}
+    stored |= project.journal.value("culling", {})
+    if grouping := stored.pop("grouping", None):  # as format 1 put it
+        stored["near_copies"] = grouping == "off"
+    return Culling(**stored)
+
+
+def change_culling(project: Project, **changes: object) -> None:
+    now = culling(project)
+    if (wanted := asdict(now) | changes) != asdict(now):
+        project.journal.store(culling=wanted)
+
+
+def reviewed(journal: Journal) -> dict[int, bool]:
+    """True for each pinned image and False for each rejected one. Neither is trained on."""
+    final: dict[int, bool] = {}
+    for change in _standing_reviews(journal):
+        final |= dict.fromkeys(change["keep"], True) | dict.fromkeys(change["reject"], False)
+        for item in change.get("clear", ()):
+            final.pop(item, None)
+    return final
+
+
+def can_undo(journal: Journal) -> bool:
+    return bool(_standing_reviews(journal))
+
+
+def undo(journal: Journal) -> None:
+    """Take back the last pin or rejection."""
+    if can_undo(journal):
+        journal.record(_REVIEWED, undo=True)
+
+
+def end_round(project: Project) -> None:
+    """Go back to the round before, and to its budget."""
+    if rounds := project.rounds():
+        change_culling(project, budget=rounds[-1]["budget"])
+        project.set_rounds(rounds[:-1])
+
+
+class Album:
+    """What is kept, as things stand. Quick to make again, since the costly parts are shared."""
+
+    def __init__(self, project: Project, trained: Trained) -> None:
+        self._project, self.collection, self.trained = project, project.collection, trained
+        self.culling, self._final = culling(project), reviewed(project.journal)
+        ranked, count = ranking(trained), len(trained.features.ready)
+        self._scores, self._model_picks = np.full(count, np.nan), np.zeros(count, dtype=bool)
+        self._scores[ranked.items], self._model_picks[ranked.items] = ranked.scores, ranked.picks
+        self._utility = (self._scores - ranked.scores.mean()) / (ranked.scores.std() or 1)
+        self._present = self.collection.present[:count]
+        self._in_round = self._present.copy()
+        if rounds := project.rounds():
+            self._in_round &= np.isin(np.arange(count), rounds[-1]["items"])
+        self._likeness = _likeness(
+            self.collection,
+            is_pretrained(trained.features.kind),
+            np.flatnonzero(self._present & np.isfinite(self._scores)).tobytes(),
+            count,
+            self.collection.catalog.detailed(),
+        )
+        self._scenes = self._likeness.apart if self.culling.near_copies else self._likeness.bursts
+        self._grids = project.journal.answered()
+        self._answers = {item: item in g.picked for g in self._grids for item in g.deal.items}
+        self._kept = set(self._choose())
+        self._kept_of_scene = {int(self._scenes.of[item]): item for item in self._kept}
+
+    @property
+    def count(self) -> int:
+        return int(self._present.sum())
+
+    @property
+    def unscored(self) -> int:
+        return int(np.isnan(self._scores[self._present]).sum())
+
+    def keepers(self, by_time: bool = True) -> list[int]:
+        if by_time:
+            return sorted(self._kept, key=self._likeness.place)
+        return self._best_first(np.array(sorted(self._kept), dtype=np.intp))
+
+    def left_out(self) -> list[int]:
+        """Those that the person rejected, latest first, and then the others, best first."""
+        others = self._present.copy()
+        others[[*self._kept, *self._final]] = False
+        rejected = [item for item, keep in self._final.items() if not keep and self._present[item]]
+        return rejected[::-1] + self._best_first(np.flatnonzero(others))
+
+    def burst(self, item: int) -> list[int]:
+        """The item and its near-copies, in the order they were taken."""
+        bursts = self._likeness.bursts.of
+        return sorted(np.flatnonzero(bursts == bursts[item]).tolist(), key=self._likeness.place)
+
+    def frames(self, item: int) -> int:
+        """How many frames compete with each other for this one's place."""
+        return int((self._scenes.of == self._scenes.of[item]).sum())
+
+    def rivals(self, item: int, most: int) -> list[int]:
+        """Its near-copies, any kept one first, and then the few other scenes most like it."""
+        frames = sorted(self.burst(item), key=lambda frame: frame not in self._kept)
+        frames.remove(item)
+        return frames[:most] + self._likeness.lookalikes(item, _LOOKALIKES)
+
+    def full_size(self, item: int) -> bytes | None:
+        return _full_size(self.collection, item, self.collection.original(item))
+
+    def taken(self, item: int) -> datetime | None:
+        seconds = self._likeness.times[item]
+        return None if np.isnan(seconds) else datetime.fromtimestamp(seconds, UTC)
+
+    def sharpness(self, items: list[int]) -> FloatArray:
+        """Each one's fine detail, as a share of the sharpest's."""
+        sharpness = self._quality(items)[:, quality.SHARPNESS]
+        return np.exp((sharpness - sharpness.max()) / 2)
+
+    def verdict(self, item: int) -> Verdict:
+        score, kept = float(self._scores[item]), item in self._kept
+        scored, answer = not np.isnan(score), self._answers.get(item)
+        twin = None if kept else self._kept_of_scene.get(int(self._scenes.of[item]))
+        liked = self._model_picks[item] if answer is None else answer
+        reasons = {
+            "reviewed": item in self._final,
+            "picked": kept and answer,
+            "predicted": kept and liked,
+            "fills the budget": kept and self.culling.budget,
+            "best of its burst": kept,
+            "earlier round": not self._in_round[item],
+            "near-duplicate": twin is not None,
+            "passed over": answer is False,
+            "not scored yet": not scored,
+            "over budget": liked and self.culling.budget,
+            "low score": True,
+        }
+        reason = next(reason for reason, holds in reasons.items() if holds)
+        return Verdict(
+            item,
+            score if scored else None,
+            bool(self._model_picks[item]) if scored else None,
+            self._final.get(item, answer),
+            None if reason == "not scored yet" else kept,
+            reason,
+            twin,
+        )
+
+    def verdicts(self) -> list[Verdict]:
+        """One for every image, best score first, then those not yet scored."""
+        return [self.verdict(item) for item in self._best_first(np.flatnonzero(self._present))]
+
+    def review(self, item: int, change: str) -> None:
+        """Pin, reject or clear an image. A keeper's near-copies go and come back with it."""
+        if change not in ("pin", "reject", "clear") or not 0 <= item < len(self._present):
+            raise InputError("That image is not part of this album.")
+        final, items = reviewed(self._project.journal), [item]
+        frames = np.flatnonzero(self._scenes.of == self._scenes.of[item]).tolist()
+        if (change == "reject" and self._kept.intersection(frames) == {item}) or (
+            change == "clear" and all(final.get(frame) is False for frame in frames)
+        ):
+            items = frames
+        lists = {"pin": [], "reject": [], "clear": [], change: items}
+        self._project.journal.record(_REVIEWED, keep=lists.pop("pin"), **lists)
+
+    def start_round(self) -> None:
+        """From now on, deal grids and choose keepers among these keepers alone."""
+        if len(self._kept) < 2:
+            raise InputError("Another round needs at least two keepers.")
+        this = {"items": sorted(self._kept), "budget": self.culling.budget}
+        change_culling(self._project, budget=len(self._kept) // 2)
+        self._project.set_rounds([*self._project.rounds(), this])
+
+    def _choose(self) -> list[int]:
+        """The best scenes, and then the best frame of each."""
+        scene, firsts = self._scenes.of, self._scenes.firsts
+        pinned = [item for item, keep in self._final.items() if keep and self._present[item]]
+        eligible = self._in_round & np.isfinite(self._scores)
+        eligible[[item for item, keep in self._final.items() if not keep]] = False
+        utility = np.full(len(firsts), -np.inf)
+        np.maximum.at(utility, scene[eligible], self._utility[eligible])
+        opinion = self._opinions()
+        if self.culling.budget is None:
+            predicted = np.bincount(scene, self._model_picks & eligible, len(firsts)) > 0
+            chosen = np.flatnonzero(np.isfinite(utility) & (opinion + predicted > 0)).tolist()
+        else:
+            pinned_scenes = np.unique(scene[pinned])
+            chosen = best_set(
+                utility + opinion,
+                self._scenes.themes,
+                self._likeness.times[firsts],
+                self.culling.budget - (len(pinned) - len(pinned_scenes)),
+                VARIETIES[self.culling.variety],
+                pinned_scenes,
+            )
+        open_scenes = np.setdiff1d(chosen, scene[pinned])
+        return pinned + self._best_frames(np.flatnonzero(eligible & np.isin(scene, open_scenes)))
+
+    def _opinions(self) -> FloatArray:
+        """For each scene: 1 if the person picked a frame, -1 if they only passed frames over."""
+        opinion = np.zeros(len(self._scenes.firsts))
+        for answer, value in ((False, -1), (True, 1)):
+            given = [i for i, said in self._answers.items() if said is answer and self._in_round[i]]
+            opinion[self._scenes.of[given]] = value
+        return opinion
+
+    def _best_frames(self, frames: IndexArray) -> list[int]:
+        """Of each scene, the frame preferred side by side in a grid, or else the best taken."""
+        scene, beaten = self._scenes.of, set[int]()
+        for grid in self._grids:
+            liked = {scene[item] for item in grid.picked}
+            beaten.update(item for item in grid.deal.items if scene[item] in liked)
+            beaten -= grid.picked
+        merit = self._utility[frames]
+        rivalled = np.bincount(scene[frames])[scene[frames]] > 1
+        merit[rivalled] += self._workmanship(frames[rivalled].tolist())
+        worst_first = frames[np.lexsort((merit, ~np.isin(frames, list(beaten))))]
+        return list(
+            dict(zip(scene[worst_first].tolist(), worst_first.tolist(), strict=True)).values()
+        )
+
+    def _workmanship(self, items: list[int]) -> FloatArray:
+        sharpness, brightness, clipped = self._quality(items).T
+        # A smaller copy has finer detail for its size, and must not win by that.
+        sides = [
+            min(self.collection.items[i].width, self.collection.items[i].height) for i in items
+        ]
+        return np.asarray(
+            _SHARPNESS_WORTH * (sharpness + 2 * np.log(np.minimum(sides, quality.SIDE)))
+            + np.log(sides)
+            - _CLIPPING_COST * clipped
+            - _DIMNESS_COST * np.abs(brightness - _MID_GREY)
+        )
+
+    def _quality(self, items: list[int]) -> FloatArray:
+        return self.collection.features.ensure("quality", items).matrix[items] / quality.SCALES
+
+    def _best_first(self, items: IndexArray) -> list[int]:
+        return [*items[np.argsort(-self._scores[items], kind="stable")].tolist()]
+
+
+def _standing_reviews(journal: Journal) -> list[dict[str, list[int]]]:
+    changes: list[dict[str, list[int]]] = []
+    for event in journal.events(_REVIEWED):
+        if event.detail.get("undo"):
+            del changes[-1:]
+        else:
+            changes.append(event.detail)
+    return changes
+
+
+class _Scenes:
+    """A division of the items into scenes, of each of which an album keeps one frame."""
+
+    def __init__(self, likeness: "_Likeness", first_frames: IndexArray) -> None:
+        self._likeness = likeness
+        self.firsts, self.of = np.unique(first_frames, return_inverse=True)
+
+    @cached_property
+    def themes(self) -> FloatArray:
+        totals = np.zeros((len(self.firsts), self._likeness.embeddings.shape[1]), np.float32)
+        np.add.at(totals, self.of, self._likeness.embeddings)
+        known = totals.any(axis=1)
+        found = themes(unit(totals[known]))
+        result = np.zeros((len(totals), found.shape[1]), np.float32)
+        result[known] = found
+        return result
+
+
+class _Likeness:
+    """What depends on the images alone, so that labelling never regroups them."""
+
+    def __init__(self, collection: Collection, pretrained: bool, rows: IndexArray, count: int):
+        self._collection, self._pretrained, self._rows = collection, pretrained, rows
+        self.times = np.full(count, np.nan)
+        for item, seconds in collection.catalog.capture_times(count).items():
+            self.times[item] = seconds
+        self.apart = _Scenes(self, np.arange(count))
+
+    def place(self, item: int) -> tuple[float, object]:
+        """A key for time order. Photographs with no time come last, by name."""
+        seconds = self.times[item]
+        return np.inf if np.isnan(seconds) else seconds, natural_order(
+            self._collection.items[item].name
+        )
+
+    @cached_property
+    def embeddings(self) -> FloatArray:
+        """Unit vectors, and zeros for the items that take no part."""
+        if self._pretrained:
+            known = unit(
+                self._collection.features.ensure(PRETRAINED, self._rows.tolist()).matrix[self._rows]
+            )
+        else:
+            known = self._layouts(self._rows)
+        embeddings = np.zeros((len(self.times), known.shape[1]), np.float32)
+        embeddings[self._rows] = known
+        return embeddings
+
+    @cached_property
+    def bursts(self) -> _Scenes:
+        rows = np.array(sorted(self._rows.tolist(), key=self.place), dtype=np.intp)
+        looks, threshold = self.embeddings[rows], _ALIKE_IN_LAYOUT
+        if self._pretrained:  # blur moves the embedding and a crop the layout, but seldom both
+            looks, threshold = np.hstack([looks, self._layouts(rows)]), _ALIKE
+            looks /= np.sqrt(2)
+        firsts = np.arange(len(self.times))
+        firsts[rows] = rows[find_bursts(looks, self.times[rows], threshold)]
+        return _Scenes(self, firsts)
+
+    def lookalikes(self, item: int, count: int) -> list[int]:
+        """The likest frame of each of the likest other bursts."""
+        alike, burst = (self.embeddings @ self.embeddings[item])[self._rows], self.bursts.of
+        ordered = self._rows[np.argsort(-alike)]
+        ordered = ordered[burst[ordered] != burst[item]]
+        return [*ordered[np.sort(np.unique(burst[ordered], return_index=True)[1])[:count]].tolist()]
+
+    def _layouts(self, rows: IndexArray) -> FloatArray:
+        known, preview = _known_layouts(self._collection), self._collection.catalog.preview
+        known.update({row: layout(preview(row)) for row in rows.tolist() if row not in known})
+        return np.array([known[row] for row in rows.tolist()], dtype=np.float32)
+
+
+@lru_cache(maxsize=2)
+def _likeness(
+    collection: Collection, pretrained: bool, rows: bytes, count: int, _details: int
+) -> _Likeness:
+    return _Likeness(collection, pretrained, np.frombuffer(rows, np.intp), count)
+
+
+@lru_cache(maxsize=3)
+def _full_size(collection: Collection, item: int, _found_at: object) -> bytes | None:
+    return collection.full_size(item)
+
+
+@lru_cache(maxsize=1)
+def _known_layouts(collection: Collection) -> dict[int, FloatArray]:
+    return {}

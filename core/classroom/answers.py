@@ -1,0 +1,73 @@
+"""A round's answers as one long table, with a row for each image of each answered grid."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from subsetlab.core.classroom.class_folder import Round
+from subsetlab.core.classroom.student import Student
+from subsetlab.core.classroom.trials import trial_of
+from subsetlab.core.cycle.record import Grid
+from subsetlab.core.projects.catalog import Item
+
+# A class round's file has these columns, and a study's has the others after them.
+CLASS_COLUMNS = {
+    "participant": "str", "trial": "int64", "position": "int64", "item": "str",
+    "selected": "bool", "predicted": "boolean", "score": "Float64", "response_ms": "Int64",
+    "predictions_shown": "bool", "sampler": "str", "seed": "int64", "rule": "str",
+}  # fmt: skip
+COLUMNS = {
+    **CLASS_COLUMNS,
+    "kind": "str", "repeat_of": "Int64", "check_passed": "boolean", "finished": "boolean",
+    "row": "Int64", "column": "Int64", "clicks_ms": "str", "shown_at": "str", "answered_at": "str",
+    "accepted": "bool",
+}  # fmt: skip
+_KINDS = {"practice": "practice", "attention": "check", "repeat": "repeat"}
+
+
+def answer_table(
+    students: Sequence[Student], number: int, task: Round, items: Sequence[Item]
+) -> pd.DataFrame:
+    rows: list[dict[str, object]] = []
+    for student in sorted(students, key=lambda student: student.name):
+        grids, enrolment = student.answers(number, len(items)), student.enrolment_in(number)
+        if grids and enrolment:
+            finished = grids[-1].number >= task.study.length if task.study else None
+            person = {"participant": student.name, "rule": enrolment.rule, "finished": finished}
+            rows += (person | row for grid in grids for row in _rows(grid, task, items))
+    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+
+
+def _rows(grid: Grid, task: Round, items: Sequence[Item]) -> Iterator[dict[str, object]]:
+    deal, answer, trial = grid.deal, grid.answer, trial_of(task, grid.number)
+    assert answer and grid.answered_at
+    expected = {deal.items[position] for position in trial.expected}
+    whole = {
+        "trial": grid.number,
+        "response_ms": answer.response_ms,
+        "predictions_shown": answer.predictions_shown,
+        "sampler": "random",
+        "seed": deal.seed,
+        "kind": _KINDS.get(deal.sampler, "main"),
+        "repeat_of": trial.repeat_of,
+        "check_passed": answer.picked == expected if expected else None,
+        "shown_at": _moment(grid.dealt_at),
+        "answered_at": _moment(grid.answered_at),
+    }
+    for at, item in enumerate(deal.items):
+        yield whole | {
+            "position": at + 1,
+            "item": items[item].name,
+            "selected": item in answer.picked,
+            "predicted": item in deal.predicted if deal.scores else None,
+            "score": round(deal.scores[at], 6) if deal.scores else None,
+            "row": at // answer.columns + 1 if answer.columns else None,
+            "column": at % answer.columns + 1 if answer.columns else None,
+            "clicks_ms": " ".join(str(click.ms) for click in answer.clicks if click.position == at),
+            "accepted": item in answer.accepted,
+        }
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

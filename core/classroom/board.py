@@ -1,0 +1,148 @@
+"""What the lecturer's board may show. Nothing here puts students or photographs in rank order."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations, count
+from math import sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.classroom.class_model import MIN_SHARED_IMAGES
+from subsetlab.core.classroom.student import Score, Student
+from subsetlab.core.cycle.record import Grid
+from subsetlab.core.datasets.rules import FACE_RULES
+from subsetlab.core.errors import AccessError
+from subsetlab.core.labelling.curves import rolling
+
+SMOOTHED_OVER = 3
+AGREEMENT = 0.4  # Cohen's kappa
+_DEGREES = (
+    (0.05, "no more than chance"),
+    (0.2, "a little"),
+    (0.4, "in part"),
+    (0.7, "a good deal"),
+    (float("inf"), "almost fully"),
+)
+
+# A rule is only a sentence for a student to follow, so the lecturer may write others.
+SUGGESTED_RULES = (
+    "Wearing sunglasses.",
+    "Smiling.",
+    "Looking up.",
+    "Turned to one side.",
+    *(rule.description for rule in FACE_RULES.values()),
+)
+
+
+@dataclass(frozen=True)
+class Card:
+    pseudonym: str
+    present: bool
+    grids: int
+    curve: list[float]  # a point for each grid that tested a prediction
+    chance: list[float]
+    rule: str
+
+
+class ClassCurve(NamedTuple):
+    mean: list[float]
+    low: list[float]  # one standard error away
+    high: list[float]
+    chance: list[float]
+
+
+def cards(students: Sequence[Student]) -> list[Card]:
+    found = []
+    for student in students:
+        scores, rule = student.scores(), student.enrolment.rule
+        found.append(Card(student.pseudonym, student.present, len(scores), *smoothed(scores), rule))
+    return found
+
+
+def better_than_guessing(students: Sequence[Student]) -> str:
+    better = sum(student.verdict().better for student in students)
+    return f"Clearly better than guessing so far: {better} of {len(students)} models."
+
+
+def progress(students: Sequence[Student]) -> dict[str, int]:
+    """How many of a study's participants are how far along."""
+    counts = dict.fromkeys(("finished", "answering now", "paused or gone"), 0)
+    for student in students:
+        with suppress(AccessError):  # erased just now
+            if (stage := student.stage()) == "end":
+                counts["finished"] += 1
+            elif stage != "consent":
+                counts["answering now" if student.present else "paused or gone"] += 1
+    return counts
+
+
+def agreement_in_words(kappa: float) -> str:
+    degree = next(words for below, words in _DEGREES if kappa < below)
+    return f"The room agrees {degree}: κ = {kappa:.2f}, from 0 for chance to 1 for unanimity."
+
+
+def smoothed(scores: Sequence[Score | None]) -> tuple[list[float], list[float]]:
+    """The rolling means of the predictions' scores, and of guessing's."""
+    known = [score for score in scores if score]
+    match, chance = ([score[part] for score in known] for part in (0, 1))
+    return rolling(match, SMOOTHED_OVER)[0].tolist(), rolling(chance, SMOOTHED_OVER)[0].tolist()
+
+
+def class_curve(shown: Sequence[Card]) -> ClassCurve:
+    """The mean at each step, for as far as half of those who have started have got."""
+    curve, started = ClassCurve([], [], [], []), [card for card in shown if card.curve]
+    for step in count():
+        there = [card for card in started if step < len(card.curve)]
+        if not there or 2 * len(there) < len(started):
+            break
+        scores = [card.curve[step] for card in there]
+        mean, error = fmean(scores), float(np.std(scores)) / sqrt(max(len(scores) - 1, 1))
+        chance = fmean(card.chance[step] for card in there)
+        for line, value in zip(curve, (mean, mean - error, mean + error, chance), strict=True):
+            line.append(value)
+    return curve
+
+
+def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[int]]:
+    """The latest picks of the students who have opted in to showing them."""
+    shared = {}
+    for student in students:
+        if student.sharing.picks:
+            picks = (item for grid in student.recent()[::-1] for item in sorted(grid.picked))
+            shared[student.pseudonym] = list(dict.fromkeys(picks))[:most]
+    return shared
+
+
+def agreements(students: Sequence[Student]) -> dict[str, list[str]]:
+    """For each student who has opted in, the others who have and agree, alphabetically."""
+    verdicts = {
+        student.pseudonym: _verdicts(student.recent())
+        for student in students
+        if student.sharing.agreement
+    }
+    agreeing: dict[str, list[str]] = {name: [] for name in verdicts}
+    for one, other in combinations(sorted(verdicts), 2):
+        if (
+            measured := kappa(verdicts[one], verdicts[other])
+        ) is not None and measured >= AGREEMENT:
+            agreeing[one].append(other)
+            agreeing[other].append(one)
+    return agreeing
+
+
+def kappa(one: dict[int, bool], other: dict[int, bool]) -> float | None:
+    """Agreement beyond chance on the images that both saw; None where it cannot be told."""
+    shared = one.keys() & other.keys()
+    if len(shared) < MIN_SHARED_IMAGES:
+        return None
+    first, second = (sum(side[item] for item in shared) / len(shared) for side in (one, other))
+    chance = first * second + (1 - first) * (1 - second)
+    observed = sum(one[item] == other[item] for item in shared) / len(shared)
+    return (observed - chance) / (1 - chance) if chance < 1 else None
+
+
+def _verdicts(grids: Sequence[Grid]) -> dict[int, bool]:
+    return {item: item in grid.picked for grid in grids for item in grid.deal.items}

@@ -1,0 +1,216 @@
+"""One model for the whole class, from which no student can read another's picks.
+
+An answer enters only in a batch: the same turn's answers of ``BATCH`` students. If one of them is
+erased or undone, the whole batch leaves for good. So any two versions of the model, across restarts
+too, differ by whole batches, and comparing them singles nobody out.
+"""
+
+import secrets
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.classroom.images import ClassImages
+from subsetlab.core.classroom.student import METRIC, Student
+from subsetlab.core.cycle.record import Grid
+from subsetlab.core.cycle.training import Features
+from subsetlab.core.jobs import Job
+from subsetlab.core.labelling.curves import Point
+from subsetlab.core.learners import registry
+from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.metrics import METRICS
+
+BATCH = 5  # so also the smallest class that learns together
+MAX_BATCHES = 60  # the latest, which keeps a refit's cost level
+MIN_SHARED_IMAGES = 12
+_FAVOURITES, _DIFFERENCES, _COMPARED_GRIDS = 12, 4, 10
+_REST_SECONDS, _REST_PER_SECOND_WORKED = 3, 5
+
+
+class Answered(NamedTuple):
+    person: str
+    grid: Grid
+
+
+class Scores(NamedTuple):
+    """Mean set accuracy on the newest answers, before the class's model learnt from them."""
+
+    shared: float
+    own: float | None
+    chance: float
+
+
+class Differences(NamedTuple):
+    in_common: float  # the share of a student's picks that the class would have made
+    by_chance: float
+    only_mine: list[int]
+    only_theirs: list[int]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    predictor: Predictor
+    features: Features
+    tokens: frozenset[str]
+    students: int
+    scores: Scores | None
+    agreement: float | None  # Fleiss' kappa
+    favourites: tuple[int, ...]  # empty for photographs, which are never ranked
+
+
+class ClassModel:
+    """Refitted from nothing, on its own thread, with long rests so that the grids come first."""
+
+    def __init__(self, students: Callable[[], list[Student]], images: ClassImages) -> None:
+        self._students, self._images = students, images
+        self._fitted: Fitted | None = None
+        self._job: Job[None] | None = None
+        self._rest_until = 0.0
+        self._discards = 0
+        self._lock = threading.Lock()
+
+    def latest(self, wait: bool = False) -> Fitted | None:
+        """The last model fitted, which may be a few seconds behind the class."""
+        if wait and self._job:
+            self._job.wait()
+        with self._lock:
+            idle = self._job is None or not self._job.running
+            if idle and (wait or time.monotonic() >= self._rest_until):
+                self._job = Job(lambda progress: self._refit())
+        if wait and self._job:
+            self._job.wait()
+        return self._fitted
+
+    def discard(self) -> None:
+        """For an erasure. A fit that is under way is thrown out when it ends."""
+        with self._lock:
+            self._fitted, self._rest_until = None, 0.0
+            self._discards += 1
+
+    def predictor(self, features: Features) -> Predictor | None:
+        fitted = self.latest()
+        return fitted.predictor if fitted and fitted.features.kind == features.kind else None
+
+    def differences(self, student: Student) -> Differences | None:
+        """Their latest picks, against as many by the class's model from the same grids."""
+        fitted = self.latest()
+        grids = [grid for grid in student.recent() if grid.trains and grid.picked]
+        if fitted is None or not grids:
+            return None
+        mine: dict[int, float] = {}
+        theirs: dict[int, float] = {}
+        shares, ever_picked = [], set().union(*(grid.picked for grid in grids))
+        grids = grids[-_COMPARED_GRIDS:]
+        chance = fmean(len(grid.picked) / len(grid.deal.items) for grid in grids)
+        for grid in grids:
+            items = list(grid.deal.items)
+            features = self._images.usable_features(self._images.setting, items)
+            if features.kind != fitted.features.kind:
+                return None
+            scores = dict(zip(items, fitted.predictor.scores(features.matrix[items]), strict=True))
+            best = set(sorted(items, key=scores.__getitem__)[-len(grid.picked) :])
+            shares.append(len(best & grid.picked) / len(best))
+            mine |= {item: scores[item] for item in grid.picked - best}
+            theirs |= {item: -scores[item] for item in best - ever_picked}
+        ordered = (sorted(side, key=side.__getitem__)[:_DIFFERENCES] for side in (mine, theirs))
+        return Differences(fmean(shares), chance, *ordered)
+
+    def _refit(self) -> None:
+        began = time.monotonic()
+        with self._lock:
+            discards, last = self._discards, self._fitted
+        answers = batched_answers(self._students())
+        try:
+            if last is None or last.tokens != {each.grid.token for each in answers}:
+                last = self._fit(answers, last) if answers else None
+        finally:
+            rest = max(_REST_SECONDS, _REST_PER_SECOND_WORKED * (time.monotonic() - began))
+            with self._lock:
+                if discards == self._discards:
+                    self._fitted, self._rest_until = last, time.monotonic() + rest
+
+    def _fit(self, answers: Sequence[Answered], last: Fitted | None) -> Fitted:
+        images = self._images
+        rows = sorted({item for each in answers for item in each.grid.deal.items})
+        features = images.usable_features(images.setting, rows)
+        predictor = _train(features, answers)
+        if last and last.features.kind == features.kind:
+            new = [each.grid for each in answers if each.grid.token not in last.tokens]
+            scores = _scores(last.predictor, features, new) if new else last.scores
+        else:
+            turn = answers[-1].grid.number
+            new = [each.grid for each in answers if each.grid.number == turn]
+            older = answers[: -len(new)]
+            scores = _scores(_train(features, older), features, new) if older else None
+        favourites: Sequence[int] = ()
+        if images.drawn and features.ready.all():
+            liking = predictor.collection_scores(features.matrix, len(answers[0].grid.deal.items))
+            favourites = np.argsort(-liking)[:_FAVOURITES].tolist()
+        tokens = frozenset(each.grid.token for each in answers)
+        students = len({each.person for each in answers})
+        return Fitted(
+            predictor, features, tokens, students, scores, fleiss_kappa(answers), tuple(favourites)
+        )
+
+
+def batched_answers(students: Sequence[Student]) -> list[Answered]:
+    """Put waiting answers into batches. Returns those of the whole batches, by turn."""
+    recent = [(each, grid) for each in students for grid in each.recent() if grid.trains]
+    waiting = defaultdict(list)
+    for student, grid in recent:
+        if grid.token not in student.batches:
+            waiting[grid.number].append((student, grid))
+    for turn in waiting.values():
+        secrets.SystemRandom().shuffle(turn)  # so that nobody can tell who is in which
+        for end in range(BATCH, len(turn) + 1, BATCH):
+            batch = secrets.token_hex(6)
+            for student, grid in turn[end - BATCH : end]:
+                student.join_batch(grid.token, batch)
+    batches = defaultdict(list)
+    for student, grid in recent:
+        if name := student.batches.get(grid.token):
+            batches[grid.number, name].append(Answered(student.pseudonym, grid))
+    whole = [members for _, members in sorted(batches.items()) if len(members) == BATCH]
+    return [each for members in whole[-MAX_BATCHES:] for each in members]
+
+
+def fleiss_kappa(answers: Sequence[Answered]) -> float | None:
+    """Agreement beyond chance on the images that several saw; None where it cannot be told."""
+    verdicts = {
+        (i, each.person): i in each.grid.picked for each in answers for i in each.grid.deal.items
+    }
+    seen = Counter(item for item, _ in verdicts)
+    picked = Counter(item for (item, _), verdict in verdicts.items() if verdict)
+    shared = [(count, picked[item]) for item, count in seen.items() if count > 1]
+    if len(shared) < MIN_SHARED_IMAGES:
+        return None
+    n, k = np.array(shared).T
+    share = k.sum() / n.sum()
+    disagreement = (k * (n - k) / (n - 1)).sum() / n.sum()
+    return float(1 - disagreement / (share * (1 - share))) if 0 < share < 1 else None
+
+
+def _train(features: Features, answers: Sequence[Answered]) -> Predictor:
+    examples = (replace(each.grid.example, person=each.person) for each in answers)
+    return registry.train(registry.DEFAULT, features.matrix, examples)
+
+
+def _scores(predictor: Predictor, features: Features, grids: Sequence[Grid]) -> Scores | None:
+    def picks(grid: Grid) -> list[int]:
+        items = list(grid.deal.items)
+        return [items[at] for at in predictor.predict(features.matrix[items])]
+
+    points = [point for point in map(Point, grids) if not point.assisted]
+    if not points:
+        return None
+    return Scores(
+        fmean(METRICS[METRIC](point.grid.picked, picks(point.grid)) for point in points),
+        fmean(point.score(METRIC) for point in points) if all(p.scored for p in points) else None,
+        fmean(point.chance(METRIC) for point in points),
+    )

@@ -1,0 +1,129 @@
+"""The images of a round, as the whole class shares them."""
+
+import io
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from subsetlab.core.classroom.class_folder import Pictures
+from subsetlab.core.cycle.training import Features
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.project_folder import is_project
+from subsetlab.core.types import IndexArray
+
+COMPONENTS = 128
+_DRAWN_QUALITY = 78
+_ALL = 2**31
+_QUICKEST_FEATURES = "pixels"  # only the images are waited for
+_IMPORT_PATIENCE_SECONDS = 15
+
+
+class ClassImages(Collection):
+    """Fixed for the round, and with the lecturer's file names kept off the projector."""
+
+    def __init__(self, catalog: Catalog, count: int | None = None, features: str = "auto") -> None:
+        super().__init__(catalog)
+        self.setting = features
+        self.sources = [replace(source, complete=True) for source in self.sources]
+        self.items[:] = self.items[:count]
+        self.named_items = list(self.items)
+        if not self.drawn:
+            self.items[:] = [replace(item, name=f"Image {item.id + 1}") for item in self.items]
+        self._thumbnails = lru_cache(maxsize=2000)(super().thumbnail)
+        self._enlarged = lru_cache(maxsize=64)(super().enlarged)
+
+    @cached_property
+    def by_content(self) -> IndexArray:
+        """The items in an order that depends on nothing but the pictures."""
+        return np.argsort([item.digest for item in self.items])
+
+    def thumbnail(self, item: int) -> bytes:
+        return self._thumbnails(item)
+
+    def enlarged(self, item: int) -> bytes:
+        return self._enlarged(item)
+
+    def refresh(self) -> None:
+        """Images added to the project later wait for the next round."""
+
+    def close(self) -> None:
+        self.stop()
+        self.catalog.database.close()
+
+
+class DrawnFaces(ClassImages):
+    """Described by their features' principal components, on which thirty models train quickly."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        super().__init__(catalog)
+        whole = self.features.complete(self.kind_for(self.setting))
+        self._thumbnails = lru_cache(maxsize=None)(self._light_thumbnail)
+        components = PCA(COMPONENTS, random_state=0).fit_transform(whole.matrix)
+        self._reduced = replace(whole, matrix=components)
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        return self._reduced
+
+    def _light_thumbnail(self, item: int) -> bytes:
+        """Little over half the bytes, which a lecture room's Wi-Fi is short of."""
+        file = io.BytesIO()
+        self.catalog.preview(item).save(file, "JPEG", quality=_DRAWN_QUALITY, optimize=True)
+        return file.getvalue()
+
+
+def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
+    if pictures is None:
+        return DrawnFaces(_read(class_folder / "faces", lambda new: new.add_built_in("drawn")))
+    folder = Path(pictures.folder)
+    if not is_project(folder):
+        raise StorageError(f"The project at {folder}, whose images the round uses, is gone.")
+    catalog = Catalog(Database(folder / DATABASE_NAME))
+    images = ClassImages(catalog, pictures.count, pictures.features)
+    if len(images.items) < pictures.count:
+        images.close()
+        raise StorageError(f"The project at {folder} no longer holds the round's images.")
+    return images
+
+
+def pictures_of(project: Project) -> Pictures:
+    project.collection.wait(images=_ALL, seconds=_IMPORT_PATIENCE_SECONDS)
+    if project.collection.importing:
+        raise InputError("The project's images are still being read. Try again when they are in.")
+    count, features = len(project.collection.items), project.journal.settings().features
+    return Pictures(str(project.folder), count, features)
+
+
+def import_pictures(path: Path, imports: Path) -> Pictures:
+    """A study's folder or archive as it is now, in a new project under ``imports``."""
+    if not path.exists():
+        raise InputError(f"there is no folder or archive at {path}.")
+    folder = imports.resolve() / secrets.token_hex(8)
+    catalog = _read(folder, lambda project: project.add_images(path))
+    with closing(catalog.database):
+        return Pictures(str(folder), len(catalog.items()))
+
+
+def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:
+    """The class has projects of its own, to which nobody can have added other photographs."""
+    project = Project(folder)
+    collection = project.collection
+    if not (collection.sources and collection.sources[0].complete):
+        add(project)
+        collection.work(_QUICKEST_FEATURES)
+        collection.wait(images=_ALL)
+        collection.stop()
+        collection.refresh()
+        if not collection.sources[0].complete:
+            cause = collection.job and collection.job.error
+            raise StorageError(f"The images could not be read: {cause}")
+    return collection.catalog

@@ -1,0 +1,135 @@
+"""A study's answers and its items' attributes, as results to show and files to take away.
+
+Answers have a row for each tile shown, with the columns that the codebook lists.
+"""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from subsetlab.core.atomic import replacing
+from subsetlab.core.classroom.analysis.effects import Effects, estimate_effects
+from subsetlab.core.classroom.analysis.long_table import codebook, long_table
+from subsetlab.core.classroom.analysis.people import (
+    SharedTaste,
+    people_table,
+    pick_rates,
+    shared_taste,
+)
+from subsetlab.core.errors import InputError
+from subsetlab.core.spreadsheet import frame_csv
+from subsetlab.core.tables.feature_table import read_attributes
+from subsetlab.core.tables.table import Source, clean_text, quote, source_name
+
+FILES = {
+    "long": "Long table",
+    "answers": "Every answer",
+    "people": "People",
+    "effects": "Effects",
+    "codebook": "Codebook",
+}
+_USUAL_LEVELS = 8  # a category with more is left for the researcher to add
+
+
+def item_attributes(
+    answers: pd.DataFrame, built_in: Mapping[str, Mapping[str, object]], attached: Path
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The images' own attributes and those of the attached table, by item; and notes on that."""
+    items = list(answers["item"].unique())
+    own = pd.DataFrame([built_in.get(item, {}) for item in items], items)
+    numbers = own.apply(pd.to_numeric, errors="coerce")
+    own = own.assign(
+        **{name: numbers[name] for name in own if numbers[name].count() == own[name].count()}
+    )
+    if not attached.exists():
+        return own, ()
+    table, notes = _matched(("the attached table", attached.read_bytes()), items)
+    return own.drop(columns=table.columns, errors="ignore").join(table), notes
+
+
+def attach_attributes(upload: tuple[str, bytes], answers: pd.DataFrame, attached: Path) -> None:
+    """Keep the table, if it describes any of the items shown."""
+    items = list(answers["item"].unique())
+    if _matched(upload, items)[0].isna().all(axis=None):
+        raise InputError(
+            f"No item of {upload[0]} was shown. Its “item” column must hold the images' names, "
+            f"such as {quote(items[0])}."
+        )
+    with replacing(attached) as file:
+        file.write(upload[1])
+
+
+def detach_attributes(attached: Path) -> None:
+    attached.unlink(missing_ok=True)
+
+
+def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """An image may be listed without its folder or its extension, where that leaves no doubt."""
+    table, notes = read_attributes(source)
+    paths = pd.Series([PurePosixPath(clean_text(item)) for item in items], items)
+    listed = pd.Series(None, items, dtype=object)
+    for spell in (
+        str,
+        lambda path: str(path.with_suffix("")),
+        attrgetter("name"),
+        attrgetter("stem"),
+    ):
+        names = paths.map(spell)
+        usable = listed.isna() & names.isin(table.index) & ~names.duplicated(keep=False)
+        listed[usable] = names[usable]
+    if lacking := listed.isna().sum():
+        notes += (
+            f"{lacking:,} of the {len(items):,} items shown are not in {source_name(source)}.",
+        )
+    return table.reindex(listed).set_axis(items), notes
+
+
+def usual_attributes(attributes: pd.DataFrame) -> list[str]:
+    return [
+        str(name)
+        for name, column in attributes.items()
+        if column.nunique() > 1
+        and (pd.api.types.is_numeric_dtype(column) or column.nunique() <= _USUAL_LEVELS)
+    ]
+
+
+class Analysis:
+    """``people`` has everyone. The rest leaves out those who failed a check, if that is asked."""
+
+    def __init__(self, answers: pd.DataFrame, attributes: pd.DataFrame, only_passed: bool) -> None:
+        self.people = people_table(answers)
+        self.failed = self.people["participant"][self.people["checks_failed"] > 0].tolist()
+        self._all, self._attributes = answers, attributes
+        self._kept = answers[~answers["participant"].isin(self.failed)] if only_passed else answers
+
+    @property
+    def digest(self) -> int:
+        """Changes whenever ``effects`` would."""
+        frames = (
+            self._kept[["participant", "trial", "position", "item", "selected"]],
+            self._attributes,
+        )
+        hashes = (int(pd.util.hash_pandas_object(frame.reset_index()).sum()) for frame in frames)
+        return hash((*hashes, *self._attributes.columns))
+
+    def effects(self) -> Effects:
+        return estimate_effects(self._kept, self._attributes)
+
+    def pick_rates(self) -> pd.DataFrame:
+        return pick_rates(self._kept)
+
+    def shared_taste(self) -> SharedTaste | None:
+        return shared_taste(self._kept)
+
+    def csv(self, file: str) -> bytes:
+        """One of ``FILES``."""
+        tables = {
+            "long": lambda: long_table(self._kept, self._attributes),
+            "answers": lambda: self._all,
+            "people": lambda: self.people,
+            "effects": lambda: pd.concat(self.effects()[:2]),
+            "codebook": lambda: codebook(self._kept, self._attributes),
+        }
+        return frame_csv(tables[file]())

@@ -1,0 +1,394 @@
+"""The class itself: who is in it, what they are asked to do, and what is kept of them."""
+
+import logging
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.access import Throttle
+from subsetlab.core.classroom.answers import CLASS_COLUMNS, answer_table
+from subsetlab.core.classroom.class_folder import ClassFolder, ClassPlan, Pictures, Round
+from subsetlab.core.classroom.class_model import ClassModel
+from subsetlab.core.classroom.images import ClassImages, import_pictures, open_images
+from subsetlab.core.classroom.student import SERVER_FAULT, Identity, Student
+from subsetlab.core.classroom.study_file import (
+    MAX_GRID,
+    MAX_PLACES,
+    MAX_SEED,
+    Study,
+    line_of,
+    parse_study,
+    read_study,
+    study_text,  # noqa: F401 (handed on to the board)
+)
+from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
+from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
+from subsetlab.core.learners import registry
+from subsetlab.core.learners.learner_files import load_learner_files
+from subsetlab.core.paths import data_home
+from subsetlab.core.spreadsheet import frame_csv
+
+MAX_RULES, MAX_ID = 12, 100
+WRONG_CODES, SECONDS_PER_CODE = 10, 6
+SWITCHES = ("predictions", "training", "joining", "places")
+_log = logging.getLogger(__name__)
+
+
+class Room:
+    plan: ClassPlan
+
+    def __init__(self, path: Path | None = None) -> None:
+        load_learner_files()  # a round may use one of their learners
+        self.folder = ClassFolder(path or data_home() / "classroom")
+        self.study_folder = Path.cwd()  # where a study's images are looked for
+        self._warnings: list[str] = []
+        self._lock = threading.RLock()
+        self._throttle = Throttle(WRONG_CODES, SECONDS_PER_CODE)
+        self._opened: dict[Pictures | None, ClassImages] = {}
+        # In the order of joining, which is the only order that students are ever put in.
+        # Both are replaced, never changed, so they are read without the lock.
+        self.students: list[Student] = []
+        self._by_device: dict[str, Student] = {}
+        try:
+            self._save(self.folder.plan() or _new_plan())
+            self._load_students()
+            self._carry_on()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def round(self) -> Round:
+        return self.plan.rounds[-1]
+
+    @property
+    def learns_together(self) -> bool:
+        """Not where students follow different rules, nor where their answers must be their own."""
+        task = self.round
+        return task.learner == registry.DEFAULT and not task.rules and not task.study
+
+    def warnings(self) -> list[str]:
+        damaged = [
+            f"Grid {grid} of {student.name} in round {number} is damaged, and is left out."
+            for student in self.students
+            for number, grid in sorted(student.damaged)
+        ]
+        outdated = [
+            f"Your download of round {number} holds someone who has since been erased. Delete "
+            "that file, and download the round again."
+            for number in self.plan.outdated_downloads
+        ]
+        return [*dict.fromkeys(self._warnings), *damaged, *outdated]
+
+    def join_link(self, address: str) -> str:
+        """A study's ends where each participant's id goes."""
+        name = self.round.study and self.round.study.id_parameter
+        return f"{address}/join?code={self.plan.code}" + (f"&{name}=" if name else "")
+
+    def participant_id(self, parameters: Mapping[str, str]) -> str:
+        """The id in a link's query. One that an earlier round asked for still finds its person."""
+        names = [task.study.id_parameter if task.study else "" for task in self.plan.rounds[::-1]]
+        name = names[0]
+        known = (parameters[each] for each in filter(None, names) if each in parameters)
+        given = (parameters.get(name, "") if name else next(known, "")).strip()
+        # A platform's placeholder, left unfilled, would make everyone the same participant.
+        if name and (not given or "{" in given):
+            raise InputError(
+                f"This link lacks your id ({name}). Go back to where you were invited, and open "
+                "the study from there."
+            )
+        if len(given) > MAX_ID or not given.isprintable():
+            raise InputError(f"An id has at most {MAX_ID} characters, on one line.")
+        return given
+
+    def student(self, device: str | None, participant_id: str = "") -> Student | None:
+        return self._by_device.get(_key(device, participant_id)) if device else None
+
+    def version(self, student: Student | None) -> str:
+        """Changes whenever this student's phone should ask for its screen again."""
+        if student:
+            student.heard_at = time.monotonic()
+        return f"{self._version}.{student is not None:d}"
+
+    def join(self, device: str, code: str, address: str, participant_id: str = "") -> Student:
+        """In a study, joining is consenting. A known id carries on, in whichever browser."""
+        if not self.student(device, participant_id) and not self._throttle.guess(
+            address, codes.matches(code, self.plan.code)
+        ):
+            raise AccessError("That is not the right code. Check it where you were given it.")
+        with self._lock:
+            key = _key(device, participant_id)
+            student = self._by_device.get(key) or self._resume(key, participant_id)
+            student = student or self._admit(key, participant_id)
+            student.consent()
+            return student
+
+    def switch(self, **changes: Any) -> None:
+        """Change what takes effect at once, within the round."""
+        if unknown := set(changes) - set(SWITCHES):
+            raise InputError(f"A class has no switch called {min(unknown)!r}.")
+        if not 1 <= changes.get("places", 1) <= MAX_PLACES:
+            raise LimitError(f"A class has 1 to {MAX_PLACES:,} places, not {changes['places']:,}.")
+        with self._lock:
+            self._save(replace(self.plan, **changes))
+
+    def new_code(self) -> None:
+        with self._lock:
+            self._save(replace(self.plan, code=codes.new_code(codes.JOIN_CODE_LENGTH)))
+
+    def start_round(self, task: Round) -> None:
+        """Earlier rounds stay, for export, until their students or the class are erased."""
+        rules = tuple(dict.fromkeys(rule.strip() for rule in task.rules if rule.strip()))
+        task = replace(task, prompt=task.prompt.strip() or Round().prompt, rules=rules)
+        with self._lock:
+            _check(task, len(self._images(task.pictures).items))
+            self._add(task)
+
+    def start_study(self, source: str) -> None:
+        self._start_study(parse_study(source), "The study")
+
+    def run_study_file(self, path: Path) -> None:
+        """A restart with the same file carries on, with any edits made on the board since."""
+        study, self.study_folder = read_study(path), path.resolve().parent
+        if not (self.round.study and study in (task.study for task in self.plan.rounds)):
+            self._start_study(study, path.name)
+
+    def erase(self, student: Student) -> None:
+        """Remove a student for good: from the disk, from memory and from the class's model."""
+        with self._lock:
+            if student not in self.students:
+                return
+            outdated = {*self.plan.outdated_downloads, *self._downloads_holding(student)}
+            student.close()
+            try:
+                self.folder.erase(student.folder)
+            except StorageError as error:
+                _log.error("%s Delete %s by hand.", error, student.folder)
+                raise StorageError(SERVER_FAULT) from None
+            finally:
+                self._set_students([other for other in self.students if other is not student])
+                self.model.discard()
+                for other in self.students if self.learns_together else ():
+                    with other.lock:
+                        other.labeller.forget()
+            self.plan = replace(self.plan, outdated_downloads=tuple(sorted(outdated)))
+            with suppress(StorageError):  # the erasure itself has succeeded
+                self._save(self.plan, seen=False)
+
+    def start_new_class(self) -> None:
+        """Erase every student and every round. The old code stops working."""
+        with self._lock:
+            for student in self.students:
+                student.close()
+            self._set_students([])
+            self._warnings = []
+            for folder in self.folder.students():
+                self.folder.erase(folder)
+            self._save(replace(_new_plan(), places=self.plan.places))
+            self._begin()
+            for pictures in list(filter(None, self._opened)):
+                self._opened.pop(pictures).close()
+            self.folder.erase_materials()
+
+    def answers(self, number: int, download: bool = False) -> pd.DataFrame:
+        """A round's long table. A download is remembered, in case someone in it is erased."""
+        if not 1 <= number <= len(self.plan.rounds):
+            raise InputError(f"This class has no round {number}.")
+        with self._lock:
+            plan, students, task = self.plan, self.students, self.plan.rounds[number - 1]
+            items = self._images(task.pictures).named_items
+            if download:
+                outdated = tuple(other for other in plan.outdated_downloads if other != number)
+                times = {**plan.downloaded_at, number: time.time()}
+                self._save(replace(plan, downloaded_at=times, outdated_downloads=outdated), False)
+        return answer_table(students, number, task, items)
+
+    def attributes(self, number: int) -> dict[str, dict[str, str]]:
+        """What a round's images say of themselves, by name."""
+        with self._lock:
+            items = self._images(self.plan.rounds[number - 1].pictures).named_items
+        return {item.name: item.attributes for item in items if item.attributes}
+
+    def export(self, number: int) -> bytes:
+        """A round as CSV, which is never written to the server's disk."""
+        table = self.answers(number, download=True)
+        return frame_csv(table if self.plan.rounds[number - 1].study else table[[*CLASS_COLUMNS]])
+
+    def close(self) -> None:
+        for student in self.students:
+            student.close()
+        for images in self._opened.values():
+            images.close()
+        self.folder.close()
+
+    def _save(self, plan: ClassPlan, seen: bool = True) -> None:
+        self.folder.save_plan(plan)
+        self.plan = plan
+        if seen:
+            self._version = secrets.token_hex(4)
+
+    def _set_students(self, students: list[Student]) -> None:
+        self.students = students
+        self._by_device = {
+            device: student
+            for student in students
+            for device in (student.identity.device, *student.identity.earlier_devices)
+        }
+
+    def _load_students(self) -> None:
+        students = []
+        for folder in self.folder.students():
+            try:
+                students.append(Student(folder, lambda: self.plan))
+            except StorageError as error:
+                _log.warning("%s", error)
+                self._warnings.append(
+                    "A student's file is damaged, and is left out. Starting a new class erases it."
+                )
+        self._set_students(sorted(students, key=lambda student: student.identity.joined_at))
+
+    def _carry_on(self) -> None:
+        try:
+            self._begin()
+        except StorageError as error:
+            if self.round.pictures is None or self.round.study:
+                raise
+            self._warnings.append(f"{error} A new round has begun, with the drawn faces.")
+            self._add(Round(new_seed()))
+
+    def _resume(self, key: str, participant_id: str) -> Student | None:
+        for student in self.students if participant_id else ():
+            if student.identity.participant_id == participant_id:
+                student.add_device(key)
+                self._set_students(self.students)
+                return student
+        return None
+
+    def _admit(self, key: str, participant_id: str) -> Student:
+        what = "study" if self.round.study else "class"
+        if not self.plan.joining:
+            raise AccessError(f"This {what} is closed to newcomers.")
+        if len(self.students) >= self.plan.places:
+            raise LimitError(f"This {what} is full: it has {self.plan.places} places.")
+        # An id fixes the seed, so that another lab's run gives that id the same screens.
+        seed = 1 + int(codes.digest(participant_id or codes.new_token()), 16) % 10**9
+        pseudonym = codes.new_pseudonym({student.pseudonym for student in self.students})
+        identity = Identity(pseudonym, key, seed, time.time(), participant_id)
+        folder, student = self.folder.new_student(), None
+        try:
+            student = Student(folder, lambda: self.plan, identity)
+            self._enrol(student)
+        except StorageError as error:
+            _log.error("A student could not join: %s", error)
+            if student:
+                student.close()
+            self.folder.erase(folder)
+            raise StorageError(SERVER_FAULT) from None
+        self._set_students([*self.students, student])
+        return student
+
+    def _start_study(self, study: Study, name: str) -> None:
+        try:
+            path = self.study_folder / Path(study.images).expanduser()
+            pictures = import_pictures(path, self.folder.imports) if study.images else None
+            with self._lock:
+                _check_enough(study.grid_size, len(self._images(pictures).items))
+        except InputError as error:
+            raise InputError(f"{name}, line {line_of(study.source, 'images')}: {error}") from error
+        task = Round(study.seed, study.question, (), study.same_grids, study.grid_size)
+        switches = {"predictions": True, "training": True} if study.predictions else {}
+        with self._lock:
+            task = replace(task, pictures=pictures, study=study)
+            self._add(task, places=study.places, joining=True, **switches)
+
+    def _add(self, task: Round, **switches: Any) -> None:
+        # A round that nobody was in is only being set up, unless a file of it is still out there.
+        used = self.students or len(self.plan.rounds) in self.plan.outdated_downloads
+        kept = self.plan.rounds if used else self.plan.rounds[:-1]
+        self._save(replace(self.plan, rounds=(*kept, task), **switches))
+        self._begin()
+
+    def _begin(self) -> None:
+        self.images = self._images(self.round.pictures)
+        if self.round.trains:
+            self.images.work(self.images.setting)
+        if hasattr(self, "model"):
+            self.model.discard()
+        number = len(self.plan.rounds)
+        self.model: ClassModel = ClassModel(lambda: self._students_in(number), self.images)
+        for student in self.students:
+            self._enrol(student)
+        self._version = secrets.token_hex(4)
+
+    def _students_in(self, number: int) -> list[Student]:
+        return [student for student in self.students if student.enrolment.round == number]
+
+    def _enrol(self, student: Student) -> None:
+        """With a rule picked at random from those that the fewest students have."""
+        number, rules = len(self.plan.rounds), self.round.rules
+        parts = (other.enrolment_in(number) for other in (self.students if rules else ()))
+        dealt = Counter(part.rule for part in parts if part)
+        fewest = min((dealt[rule] for rule in rules), default=0)
+        rule = secrets.choice([rule for rule in rules if dealt[rule] == fewest] or [""])
+        shared = self.model.predictor if self.learns_together else None
+        student.enrol(number, self.images, rule, shared)
+
+    def _images(self, pictures: Pictures | None) -> ClassImages:
+        if pictures not in self._opened:
+            self._opened[pictures] = open_images(pictures, self.folder.path)
+        return self._opened[pictures]
+
+    def _downloads_holding(self, student: Student) -> list[int]:
+        try:
+            return [n for n, at in self.plan.downloaded_at.items() if student.had_answered(n, at)]
+        except StorageError:  # damage must not stand in the way of an erasure
+            return list(self.plan.downloaded_at)
+
+
+def new_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+def whole_number(typed: str, name: str) -> int:
+    """Forms take numbers as text, because a number box quietly keeps its last valid value."""
+    if not typed.strip().isdecimal() or len(typed) > MAX_ID:
+        raise InputError(f"{name} must be a whole number, not “{typed[:MAX_ID]}”.")
+    return int(typed)
+
+
+def _key(device: str, participant_id: str) -> str:
+    """One browser may serve several participants, as a lab's computer does."""
+    return codes.digest(device + participant_id)
+
+
+def _new_plan() -> ClassPlan:
+    return ClassPlan(codes.new_code(codes.JOIN_CODE_LENGTH), (Round(new_seed()),))
+
+
+def _check_enough(grid_size: int, images: int) -> None:
+    if grid_size > images:
+        raise InputError(f"Grids of {grid_size} need more images than the {images} there are.")
+
+
+def _check(task: Round, images: int) -> None:
+    if not MIN_GRID <= task.grid_size <= MAX_GRID:
+        raise LimitError(
+            f"A class's grid holds {MIN_GRID} to {MAX_GRID} images, not {task.grid_size}."
+        )
+    _check_enough(task.grid_size, images)
+    if len(task.rules) > MAX_RULES:
+        raise LimitError(f"At most {MAX_RULES} rules can be dealt.")
+    if max(map(len, (task.prompt, *task.rules))) > MAX_PROMPT:
+        raise LimitError(f"A prompt or a rule has at most {MAX_PROMPT} characters.")
+    if not 0 <= task.seed <= MAX_SEED:
+        raise InputError(f"The seed is a whole number from 0 to {MAX_SEED}.")
+    registry.find_learner(task.learner)

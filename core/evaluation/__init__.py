@@ -1,1 +1,0 @@
-"""Protocols, learning curves and significance."""

@@ -1,0 +1,1 @@
+"""A person at the cycle: their project, history, curves and exports."""

@@ -1,0 +1,106 @@
+"""What a person can take away: their project, their choices and their model."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from subsetlab.core.atomic import replacing
+from subsetlab.core.cycle.training import Trained
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.models.model_file import save_model
+from subsetlab.core.projects.bundle import SUFFIX, write_bundle
+from subsetlab.core.projects.catalog import DATABASE_NAME, Item
+from subsetlab.core.projects.journal import Journal
+from subsetlab.core.spreadsheet import csv_bytes
+from subsetlab.core.types import Progress, no_progress
+
+CHOICE_COLUMNS = (
+    "participant", "trial", "position", "item", "selected", "predicted", "score", "response_ms",
+    "predictions_shown", "sampler", "seed", "suggestion_accepted",
+)  # fmt: skip
+_LARGEST_DOWNLOAD = 300 * 2**20  # a download is held in memory
+
+
+def file_stem(project: Project) -> str:
+    return re.sub(r"[\W_]+", "-", project.title).strip("-")[:60] or "project"
+
+
+def export_name(project: Project) -> str:
+    return file_stem(project) + SUFFIX
+
+
+def fits_a_download(project: Project, with_originals: bool) -> bool:
+    originals = project.collection.catalog.total_bytes() if with_originals else 0
+    return (project.home / DATABASE_NAME).stat().st_size + originals < _LARGEST_DOWNLOAD
+
+
+def project_bytes(project: Project, with_originals: bool) -> bytes:
+    file = io.BytesIO()
+    try:
+        write_bundle(project.home, project.collection.catalog, file, with_originals)
+    except OSError as error:
+        raise StorageError(f"The project could not be exported: {error}") from error
+    return file.getvalue()
+
+
+def save_project(
+    project: Project, path: Path, with_originals: bool, progress: Progress = no_progress
+) -> Path:
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name.")
+    with replacing(path) as file:
+        write_bundle(project.home, project.collection.catalog, file, with_originals, progress)
+    return path
+
+
+def choice_rows(
+    participant: str, journal: Journal, items: Sequence[Item]
+) -> Iterator[tuple[object, ...]]:
+    """A row for each item of each answered grid. With no model yet, its cells are empty."""
+    for grid in journal.answered():
+        deal, answer = grid.deal, grid.answer
+        for at, item in enumerate(deal.items if answer else ()):
+            yield (
+                participant,
+                grid.number,
+                at + 1,
+                items[item].name,
+                item in grid.picked,
+                item in deal.predicted if deal.scores else None,
+                round(deal.scores[at], 6) if deal.scores else None,
+                answer and answer.response_ms,
+                answer and answer.predictions_shown,
+                deal.sampler,
+                deal.seed,
+                answer and item in answer.accepted,
+            )
+
+
+def choices_csv(journal: Journal, items: Sequence[Item]) -> bytes:
+    return csv_bytes(CHOICE_COLUMNS, choice_rows("me", journal, items))
+
+
+def features_csv(labeller: Labeller, trained: Trained) -> bytes:
+    """The features computed so far. With the choices, they are what ``fit`` reads."""
+    items = labeller.collection.items
+    shown = [item for grid in labeller.journal.answered() for item in grid.deal.items]
+    features = labeller.collection.features.ensure(trained.features.kind, shown)
+    header = ["item", *(f"{features.kind}_{column}" for column in range(features.matrix.shape[1]))]
+    rows = ([items[row].name, *features.matrix[row]] for row in features.ready.nonzero()[0])
+    return csv_bytes(header, rows)
+
+
+def model_file(trained: Trained) -> bytes:
+    file, kind = io.BytesIO(), KINDS[trained.features.kind]
+    save_model(
+        file,
+        trained.predictor,
+        features=kind.name,
+        features_version=kind.version,
+        grid_size=trained.grid_size,
+    )
+    return file.getvalue()

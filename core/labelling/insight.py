@@ -1,0 +1,173 @@
+"""What the model makes of the collection, and what it has learnt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+from PIL import Image
+
+from subsetlab.core.cycle.record import Grid, ShownGrid
+from subsetlab.core.cycle.training import Trained
+from subsetlab.core.features import pictures
+from subsetlab.core.features.pictures import signed_picture, tinted
+from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller, learner_titles
+from subsetlab.core.metrics import METRICS
+from subsetlab.core.projects.catalog import Item
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+_LIKES_SAMPLE = 144
+
+
+@dataclass(frozen=True)
+class Comparison:
+    picked: frozenset[int]
+    predicted: frozenset[int]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "Hits": len(self.picked & self.predicted),
+            "Misses": len(self.picked - self.predicted),
+            "False picks": len(self.predicted - self.picked),
+        }
+
+    def score(self, metric: str) -> float:
+        return METRICS[metric](self.picked, self.predicted)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The items whose features are ready, best first, with the model's scores and picks."""
+
+    items: IndexArray
+    scores: FloatArray
+    picks: BoolArray
+
+    def spectrum(self, count: int) -> list[tuple[int, float]]:
+        """Items at even steps of score, from the least liked to the most."""
+        targets = np.linspace(self.scores[-1], self.scores[0], count)
+        places = dict.fromkeys(int(np.abs(self.scores - target).argmin()) for target in targets)
+        return [(int(self.items[place]), float(self.scores[place])) for place in places]
+
+
+@dataclass(frozen=True)
+class SolverPanel:
+    """The cutting plane before each grid in use, and last for the examples as they are now."""
+
+    title: str
+    trained_on: int
+    C: float
+    steps: Sequence[int]
+    objectives: Sequence[float]
+    gaps: Sequence[float]
+    constraints: Sequence[int]
+
+
+def solver_panel(labeller: Labeller) -> SolverPanel | None:
+    """Of the model's own solver if it has one, and otherwise of SVM_OS's."""
+    trained = (one.predictor for one in labeller.models(None) or () if one)
+    now = next((predictor for predictor in trained if predictor.solver), None)
+    if now is None or now.solver is None:
+        return None
+    answered = labeller.journal.answered()
+    rows = [
+        (grid.number, setup.objective, setup.gap, setup.constraints)
+        for grid in answered
+        if (setup := grid.deal.setup).gap is not None
+        and (setup.solver_title or setup.model_title) == now.title
+    ]
+    rows.append((answered[-1].number + 1, *now.solver))
+    return SolverPanel(now.title, now.trained_on, now.C or 0.0, *zip(*rows, strict=True))
+
+
+def stand_in_note(labeller: Labeller, deal: ShownGrid) -> str:
+    """Says so if a grid was predicted by another model or on other features than were asked for."""
+    setup, collection = deal.setup, labeller.collection
+    wanted, notes = collection.kind_for(labeller.settings.features), []
+    if setup.stand_in:
+        asked = learner_titles().get(setup.learner)
+        cause = f"{asked} trains" if asked else f"{setup.learner} is not installed"
+        notes.append(f"{setup.model_title} stands in while {cause}")
+    if setup.model and setup.features != wanted:
+        used, title = (FEATURE_CHOICES.get(k, k).split(" (")[0] for k in (setup.features, wanted))
+        notes.append(f"{used} features stand in for {title}")
+    return " · ".join(notes)
+
+
+def likes(labeller: Labeller, grid: Grid, count: int) -> list[int]:
+    """Images from outside this grid that the model favours, and that were not picked already."""
+    models = labeller.models(patience=0) if grid.deal.scores is not None else None
+    if models is None or not any(example.picked for example in models.main.examples.values()):
+        return []
+    collection, trained = labeller.collection, models.main
+    taken = set(grid.deal.items).union(*(example.picked for example in trained.examples.values()))
+    fresh = (item for item in _liked_first(trained, collection) if item not in taken)
+    return list(islice(fresh, count))
+
+
+@lru_cache(maxsize=2)
+def _liked_first(trained: Trained, collection: Collection) -> list[int]:
+    order = np.random.default_rng(0).permutation(np.flatnonzero(trained.features.ready))
+    # A sample keeps this quick on any collection. Held-back images are saved for check grids.
+    sample = islice((i for i in order if not collection.items[i].held_back), _LIKES_SAMPLE)
+    rows = np.fromiter(sample, dtype=np.intp)
+    scores = trained.predictor.collection_scores(
+        trained.features.matrix[rows], trained.grid_size, rounds=1
+    )
+    return rows[np.argsort(-scores, kind="stable")].tolist()
+
+
+def ranking(trained: Trained) -> Ranking:
+    return _ranking(trained, int(trained.features.ready.sum()))
+
+
+@lru_cache(maxsize=2)
+def _ranking(trained: Trained, ready_count: int) -> Ranking:
+    ready, matrix = np.flatnonzero(trained.features.ready), trained.features.matrix
+    rows = matrix if len(ready) == len(matrix) else matrix[ready]
+    scores = trained.predictor.collection_scores(rows, trained.grid_size)
+    order = np.argsort(-scores, kind="stable")
+    picks = trained.predictor.collection_picks(rows, trained.grid_size)
+    return Ranking(ready[order], scores[order], picks[order])
+
+
+def fresh_items(labeller: Labeller, trained: Trained, attempt: int) -> list[int]:
+    """A ground set to try the model on, of images it has not trained on while they last."""
+    settings = labeller.settings
+    seen = {item for example in trained.examples.values() for item in example.shown}
+    rng = np.random.default_rng([settings.seed, attempt, 1])
+    shuffled = rng.permutation(np.flatnonzero(trained.features.ready)).tolist()
+    chosen = sorted(shuffled, key=seen.__contains__)[: settings.grid_size]
+    return [int(item) for item in rng.permutation(chosen)]
+
+
+def weights_picture(trained: Trained) -> Image.Image | None:
+    """The weights laid out as an image, where the features have places."""
+    weights = trained.predictor.weights
+    signed = None if weights is None else pictures.weights_picture(weights, trained.features.kind)
+    return None if signed is None else signed_picture(signed)
+
+
+def evidence(collection: Collection, trained: Trained, items: Sequence[int]) -> list[Image.Image]:
+    """Each image, tinted where it raises or lowers its own score."""
+    weights = trained.predictor.weights
+    if weights is None:
+        return []
+    images = [collection.catalog.preview(item) for item in items]
+    maps = [pictures.evidence_map(image, weights, trained.features.kind) for image in images]
+    return tinted(images, maps)
+
+
+def scores_by_attribute(items: Sequence[Item], ranked: Ranking) -> dict[str, float]:
+    """How far above the average the images with each known attribute score."""
+    groups, average = defaultdict(list), ranked.scores.mean()
+    for item, score in zip(ranked.items, ranked.scores, strict=True):
+        for name, value in items[item].attributes.items():
+            groups[name, value].append(score - average)
+    return {
+        f"{name}: {value}": float(np.mean(groups[name, value])) for name, value in sorted(groups)
+    }

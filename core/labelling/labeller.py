@@ -1,0 +1,146 @@
+"""The cycle on a collection of images, with a journal for its record."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel, items_at
+from subsetlab.core.cycle.record import (
+    MAX_GRID,
+    MAX_PROMPT,
+    MIN_GRID,
+    OFF,
+    Click,
+    Grid,
+    Settings,
+    ShownGrid,
+)
+from subsetlab.core.cycle.sampling import CHECK_EVERY, Pools
+from subsetlab.core.cycle.training import Features, Trained
+from subsetlab.core.errors import InputError
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.learners.registry import LEARNERS
+from subsetlab.core.projects.catalog import Item
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.projects.journal import Journal
+from subsetlab.core.types import BoolArray
+
+# The cycle's types and limits, handed on to the pages.
+__all__ = [
+    "CHECK_EVERY",
+    "MAX_GRID",
+    "MAX_PROMPT",
+    "MIN_GRID",
+    "OFF",
+    "Click",
+    "Grid",
+    "ShownGrid",
+    "Trained",
+    "items_at",
+]  # fmt: skip
+
+FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
+SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}
+MIN_C, MAX_C = 1e-6, 1e4
+
+
+def learner_titles() -> dict[str, str]:
+    """By name. Asked each time, since a student's learner may have joined the registry."""
+    return {name: learner.title for name, learner in LEARNERS.items()}
+
+
+def learner_choices() -> dict[str, str]:
+    return {**learner_titles(), OFF: "Off: only collect picks"}
+
+
+class Labeller(Cycle):
+    """One person labelling one collection. A pick is on disk when ``submit`` returns."""
+
+    def __init__(
+        self,
+        collection: Collection,
+        journal: Journal,
+        plan: Plan | None = None,
+        settings: Callable[[], Settings] | None = None,
+        shared: SharedModel | None = None,
+    ) -> None:
+        super().__init__(_Images(collection), journal, plan, settings, shared)
+        self.collection = collection
+        self.journal = journal
+
+    def change_settings(self, **changes: Any) -> None:
+        """Most changes apply from the next grid; a new grid size deals a new one now."""
+        with self.lock:
+            old = self.settings
+            changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
+            _check(replace(Settings(), **changes))
+            if changes:
+                self.journal.store(**changes)
+            if "grid_size" in changes:
+                self.journal.withdraw()
+            if "features" in changes:
+                self.collection.work(changes["features"])
+
+    def current(self) -> Grid | None:
+        with self.lock:
+            self.collection.refresh()  # another process may have added images
+            grid = super().current()
+            self.collection.hurry(grid.deal.items if grid else ())
+            return grid
+
+    def skip(self, token: str) -> None:
+        with self.lock:
+            self.journal.skip(token)
+
+    def undo(self, token: str) -> None:
+        with self.lock:
+            self.journal.undo(token)
+
+
+@dataclass(frozen=True)
+class _Images:
+    """A collection as the cycle's source."""
+
+    collection: Collection
+
+    def features(self, setting: str, rows: Sequence[int]) -> Features:
+        return self.collection.usable_features(setting, rows)
+
+    def pools(self, features: Features | None, grids: Sequence[Grid], settings: Settings) -> Pools:
+        collection, size = self.collection, settings.grid_size
+        available = collection.dealable(features)
+        if len(collection.items) < size and collection.importing:
+            available = np.zeros_like(available)
+        held = _held_back(collection.items[: len(available)], grids) & settings.check_grids
+        # While images are still coming in, a few held back may yet become enough for a check.
+        worthwhile = collection.importing or held.sum() >= size
+        if not worthwhile or (available & ~held).sum() < size:
+            held[:] = False
+        return Pools(np.flatnonzero(available & ~held), np.flatnonzero(available & held))
+
+
+def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
+    """Held back, and still unknown to the model: with checks off, some may have been labelled."""
+    labelled = {item for g in grids if g.answer and not g.is_check for item in g.deal.items}
+    spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
+    held = [item.held_back and (item.person or item.id) not in spent for item in items]
+    return np.array(held, dtype=bool)
+
+
+def _check(settings: Settings) -> None:
+    if not MIN_GRID <= settings.grid_size <= MAX_GRID:
+        raise InputError(f"A grid holds {MIN_GRID} to {MAX_GRID} images, not {settings.grid_size}.")
+    if settings.C is not None and not (math.isfinite(settings.C) and MIN_C <= settings.C <= MAX_C):
+        raise InputError(f"C must lie between {MIN_C:g} and {MAX_C:g}, not {settings.C:g}.")
+    if len(settings.looking_for) > MAX_PROMPT:
+        raise InputError(f"Say what you are looking for in at most {MAX_PROMPT} characters.")
+    for name, value, choices in (
+        ("learner", settings.learner, learner_choices()),
+        ("features", settings.features, FEATURE_CHOICES),
+        ("sampler", settings.sampler, SAMPLER_CHOICES),
+    ):
+        if value not in choices:
+            raise InputError(f"Unknown {name} {value!r}: choose from {', '.join(choices)}.")

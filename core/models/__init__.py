@@ -1,0 +1,1 @@
+"""Model files: fitting one on tables, saving it, and applying it."""

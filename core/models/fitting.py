@@ -1,0 +1,180 @@
+"""Train a model on a table of features and a table of choices."""
+
+import io
+import json
+import statistics
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.learners.learner_files import load_learner_files
+from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.registry import DEFAULT, LEARNERS, find_learner, train
+from subsetlab.core.metrics import f1
+from subsetlab.core.models.model_file import TABLE, save_model
+from subsetlab.core.tables.choice_table import Trial, Trials, holds_choices, read_choices
+from subsetlab.core.tables.feature_table import FeatureTable, read_features
+from subsetlab.core.tables.table import (
+    Source,
+    clean_text,
+    first_few,
+    load_table,
+    quote,
+    source_name,
+)
+from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
+from subsetlab.core.wording import counted
+from subsetlab.core.workers import run_in_subprocess
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: bytes  # the model file
+    predictor: Predictor
+    trials: list[Trial]
+    summary: str
+    notes: tuple[str, ...]
+
+
+class ModelReport(NamedTuple):
+    model: bytes
+    summary: str
+    notes: tuple[str, ...]
+
+
+def fit_tables(
+    features: Source,
+    choices: Source,
+    *,
+    learner: str = DEFAULT,
+    C: float | None = None,
+    participant: str | None = None,
+    progress: Progress = no_progress,
+) -> Fitted:
+    entry = find_learner(learner)
+    progress(0.0, f"Reading {source_name(features)}")
+    table, (_, trials, choice_notes) = _read(features, choices, stage(progress, 0, 0.3))
+    if participant is not None:
+        trials = _trials_of(clean_text(participant), trials, source_name(choices))
+    examples = [trial.example for trial in trials]
+    _require_something_to_learn(table, examples, source_name(choices))
+    progress(0.3, f"Training {entry.title}")
+    training = stage(progress, 0.3, 0.9)
+    predictor = train(learner, table.values, examples, C, mixed_units=True, progress=training)
+    summary = _summary(predictor, table.values, examples, stage(progress, 0.9, 1))
+
+    grid_size = statistics.median_low(len(example.shown) for example in examples)
+    model = io.BytesIO()
+    save_model(model, predictor, features=TABLE, columns=table.columns, grid_size=grid_size)
+    notes = [*table.notes, *choice_notes, predictor.warning]
+    if C is not None and not entry.takes_C:
+        notes.append(f"{entry.title} has no C, so it was ignored.")
+    if (people := len({example.person for example in examples})) > 1:
+        notes.append(
+            f"The model holds what {people:,} participants share, and each one's own taste."
+            if entry.people
+            else f"The choices of {people:,} participants were pooled into one model."
+        )
+    notes = list(dict.fromkeys(filter(None, notes)))  # one file may be read as both tables
+    return Fitted(model.getvalue(), predictor, trials, summary, tuple(notes))
+
+
+def fit_uploads(
+    features: tuple[str, bytes], choices: tuple[str, bytes], learner: str, progress: Progress
+) -> ModelReport:
+    """``fit_tables`` in a process of its own, since only that can be stopped in mid-training."""
+    built_in = str(find_learner(learner).estimator).startswith("subsetlab.")
+    if not built_in and learner not in load_learner_files():
+        # Registered while the app runs, so another process would not know it.
+        fitted = fit_tables(features, choices, learner=learner, progress=progress)
+        return ModelReport(fitted.model, fitted.summary, fitted.notes)
+    with tempfile.TemporaryDirectory(prefix="subsetlab-") as folder:
+        Path(folder, "features").write_bytes(features[1])
+        Path(folder, "choices").write_bytes(choices[1])
+        names = features[0], choices[0]
+        run_in_subprocess(_fit_in_folder, progress, folder=folder, names=names, learner=learner)
+        summary, *notes = json.loads(Path(folder, "report").read_bytes())
+        return ModelReport(Path(folder, "model").read_bytes(), summary, tuple(notes))
+
+
+def _fit_in_folder(folder: str, names: list[str], learner: str, progress: Progress) -> None:
+    load_learner_files()
+    features = names[0], Path(folder, "features").read_bytes()
+    choices = names[1], Path(folder, "choices").read_bytes()
+    fitted = fit_tables(features, choices, learner=learner, progress=progress)
+    Path(folder, "model").write_bytes(fitted.model)
+    Path(folder, "report").write_bytes(json.dumps([fitted.summary, *fitted.notes]).encode())
+
+
+def require_separate_output(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, by any name or link."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give the output a file name.")
+    if out.is_file():
+        for path in inputs:
+            if path.exists() and out.samefile(path):
+                raise InputError(f"The output would overwrite {path}. Give it another name.")
+
+
+def _read(features: Source, choices: Source, progress: Progress) -> tuple[FeatureTable, Trials]:
+    features, choices = load_table(features), load_table(choices)  # so that a refusal is quick
+    try:
+        table = read_features(features, progress=progress)
+        progress(1.0, f"Reading {source_name(choices)}")
+        return table, read_choices(choices, table.items)
+    except InputError as error:
+        if isinstance(error, LimitError) or holds_choices(choices) or not holds_choices(features):
+            raise
+        raise InputError(
+            f"The two files seem to be swapped: {source_name(features)} was given as the "
+            f"features but holds choices, and {source_name(choices)} holds none."
+        ) from error
+
+
+def _trials_of(participant: str, trials: list[Trial], file_name: str) -> list[Trial]:
+    if own := [trial for trial in trials if trial.example.person == participant]:
+        return own
+    names = sorted({trial.example.person for trial in trials} - {""})
+    known = f"It has {first_few([*map(quote, names)], 10)}" if names else "It names nobody"
+    raise InputError(f"{file_name} has no participant {quote(participant)}. {known}.")
+
+
+def _require_something_to_learn(
+    table: FeatureTable, examples: list[Example], file_name: str
+) -> None:
+    if not any(example.picked for example in examples):
+        raise InputError(f"Nothing in {file_name} is selected, so there is nothing to learn.")
+    if all(len(example.picked) == len(example.shown) for example in examples):
+        raise InputError(
+            f"Everything in {file_name} is selected, so there is nothing to learn. "
+            "List the items that were shown and not picked too."
+        )
+    shown = table.values[rows_shown(examples)]
+    if (shown == shown[0]).all():
+        raise InputError(f"The items shown have identical features in {table.items.file_name}.")
+
+
+def _summary(
+    predictor: Predictor, features: FloatArray, examples: list[Example], progress: Progress
+) -> str:
+    scores, of_all = [], []
+    for done, example in enumerate(examples):
+        progress(done / len(examples), "Scoring the trials")
+        picked, items = example.mask.nonzero()[0], features[list(example.shown)]
+        scores.append(f1(picked, for_participant(predictor, example.person).predict(items)))
+        of_all.append(f1(picked, range(len(items))))
+    return (
+        f"Trained {predictor.title} on {counted(len(examples), 'trial')} "
+        f"with {counted(features.shape[1], 'feature')}. Its mean F1 on those same trials is "
+        f"{statistics.fmean(scores):.2f}, against {statistics.fmean(of_all):.2f} for picking "
+        "everything; expect less on new ones."
+    )
+
+
+def for_participant(predictor: Predictor, participant: str) -> Predictor:
+    """Their own taste, if the model tells people apart."""
+    tells_apart = predictor.name in LEARNERS and LEARNERS[predictor.name].people
+    return predictor.for_person(participant) if participant and tells_apart else predictor

@@ -1,0 +1,249 @@
+"""A model as one file, and the object that a loaded one becomes."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from subsetlab import __version__
+from subsetlab.core.atomic import replacing
+from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.features.kinds import FeatureKind, stored_kind
+from subsetlab.core.learners.predictor import Linear, Predictor
+from subsetlab.core.learners.registry import find_learner
+from subsetlab.core.learners.scaling import Scaler
+from subsetlab.core.models.array_archive import DAMAGE, MAX_BYTES, ArrayArchive, pack
+from subsetlab.core.tables.table import Source, quote, read_source, source_name
+from subsetlab.core.types import FloatArray, IndexArray
+
+FORMAT = "subsetlab-model"
+FORMAT_VERSION = 2
+TABLE = "table"
+MAX_WIDTH = 100_000
+_CENTRE, _FACTOR = "scaler_centre", "scaler_factor"
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """What a model file holds."""
+
+    predictor: Predictor
+    features: str  # a kind of image features, or TABLE
+    features_version: str
+    columns: tuple[str, ...]
+    grid_size: int
+
+    def image_features(self) -> FeatureKind:
+        """The features that it was trained on, if this installation can compute the very same."""
+        if self.features == TABLE:
+            raise InputError(
+                "This model was trained on a table, so it cannot score images. "
+                "Give it a table with the same columns."
+            )
+        kind = stored_kind(self.features, self.features_version)
+        if kind is None or kind.width != self.predictor.width:
+            raise InputError(
+                f"This model needs version {quote(self.features_version)} of the features "
+                f"{quote(self.features)}, which this Subset Lab does not have; its scores would "
+                "mean nothing. Export the model again from its project."
+            )
+        return kind
+
+
+def save_model(
+    file: Path | BinaryIO,
+    predictor: Predictor,
+    *,
+    features: str,
+    features_version: str = "",
+    columns: Sequence[str] | None = None,
+    grid_size: int,
+) -> None:
+    """Write to an open binary file, or to a path, all at once or not at all."""
+    if isinstance(predictor.model, Linear):
+        parameters = {"intercept": predictor.model.intercept}
+        arrays = {"weights": predictor.model.weights}
+    elif hasattr(predictor.model, "to_arrays"):
+        parameters, arrays = predictor.model.to_arrays()
+    else:
+        raise InputError(
+            f"{predictor.title} cannot be saved. Give it coef_ and intercept_ if it is linear, "
+            "and otherwise to_arrays and from_arrays."
+        )
+    if scaler := predictor.scaler:
+        arrays = {**arrays, _CENTRE: scaler.centre, _FACTOR: scaler.factor}
+    description = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "learner": predictor.name,
+        "title": predictor.title,
+        "linear": isinstance(predictor.model, Linear),
+        "C": None if predictor.C is None else float(predictor.C),
+        "trained_on": predictor.trained_on,
+        "grid_size": int(grid_size),
+        "features": features,
+        "features_version": features_version,
+        "width": predictor.width,
+        "columns": list(columns or ()),
+        "parameters": parameters,
+    }
+    content = pack(description, arrays)
+    if isinstance(file, Path):
+        with replacing(file) as opened:
+            opened.write(content)
+    else:
+        file.write(content)
+
+
+def read_model(source: Source) -> SavedModel:
+    name, content = source_name(source), read_source(source, MAX_BYTES)
+    not_a_model = InputError(f"{name} is not a Subset Lab model.")
+    if not content.startswith(b"PK"):
+        raise not_a_model
+    try:
+        archive = ArrayArchive(name, content)
+        description = archive.description()
+        if not isinstance(description, dict) or description.get("format") != FORMAT:
+            raise not_a_model
+        if (version := _count(description["version"])) > FORMAT_VERSION:
+            raise InputError(
+                f"{name} was saved by a newer Subset Lab (model format {version}; this one "
+                f"reads up to {FORMAT_VERSION}). Upgrade Subset Lab to use it."
+            )
+        return _rebuild(description, archive.arrays())
+    except SubsetLabError:
+        raise
+    except DAMAGE as error:
+        raise InputError(f"{name} is damaged or incomplete. Copy it or save it again.") from error
+
+
+def _count(value: object, least: int = 1) -> int:
+    if type(value) is not int or value < least:
+        raise ValueError("not a count")
+    return value
+
+
+def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
+    learner, width = description["learner"], _count(description["width"])
+    features, version = description["features"], description["features_version"]
+    columns = tuple(description["columns"])
+    # Format 1 knew four learners, all linear but one.
+    title = description.get("title") or find_learner(learner).title
+    linear = description.get("linear", learner != "setaware")
+    if width > MAX_WIDTH:
+        raise ValueError("too wide")
+    if not all(isinstance(text, str) for text in (learner, title, features, version, *columns)):
+        raise ValueError("a name is not text")
+    if features == TABLE and not width == len(columns) == len(set(columns)):
+        raise ValueError("the columns do not match the width")
+    scaler = Scaler(arrays.pop(_CENTRE), arrays.pop(_FACTOR)) if _CENTRE in arrays else None
+    if linear:
+        intercept = float(description["parameters"]["intercept"])
+        model = Linear(arrays["weights"].astype(np.float64).reshape(width), intercept)
+    else:
+        model = find_learner(learner).build().from_arrays(description["parameters"], arrays)
+    C = None if description["C"] is None else float(description["C"])
+    trained_on = _count(description["trained_on"], 0)
+    predictor = Predictor(learner, title, model, width, trained_on, C, scaler=scaler)
+    # Parts that do not fit together fail here, and not in the middle of someone's work.
+    if not math.isfinite(predictor.scores(np.eye(3, width)).sum()):
+        raise ValueError("the model cannot score")
+    return SavedModel(predictor, features, version, columns, _count(description["grid_size"]))
+
+
+class Model:
+    """A trained model, as ``load_model`` returns it.
+
+    Wherever it takes items, they are image paths, an (n, d) array of the features that it was
+    trained on, or a pandas DataFrame, whose columns are matched to a table model's by name.
+    """
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+
+    def __repr__(self) -> str:
+        return f"<Subset Lab model: {self._saved.predictor.title} on {self.features} features>"
+
+    @property
+    def learner(self) -> str:
+        """The name that ``subsetlab fit --learner`` takes, such as "automatic" or "svmos"."""
+        return self._saved.predictor.name
+
+    @property
+    def features(self) -> str:
+        """What ``embed`` calls the features that it reads, or "table"."""
+        return self._saved.features
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """A table model's columns, in the order that arrays must have; empty for images."""
+        return self._saved.columns
+
+    def predict(self, ground_sets: Iterable[Any]) -> list[IndexArray]:
+        """The positions picked from each ground set."""
+        return [self._saved.predictor.predict(items) for items in self._ground_sets(ground_sets)]
+
+    def decision_function(self, ground_sets: Iterable[Any]) -> list[FloatArray]:
+        """Each item's score in its ground set."""
+        return [self._saved.predictor.scores(items) for items in self._ground_sets(ground_sets)]
+
+    def score_items(self, items: Any) -> FloatArray:
+        """One score for each item of a collection; higher is better liked.
+
+        A set-aware model gives each its mean score over seeded grids of the size trained on.
+        """
+        features = self._features_of(items, "The items")
+        return self._saved.predictor.collection_scores(features, self._saved.grid_size)
+
+    def _ground_sets(self, ground_sets: Iterable[Any]) -> list[FloatArray]:
+        hint = " For a single ground set, pass [items]."
+        return [
+            self._features_of(items, f"Ground set {number}", hint)
+            for number, items in enumerate(ground_sets)
+        ]
+
+    def _features_of(self, items: Any, label: str, hint: str = "") -> FloatArray:
+        width = self._saved.predictor.width
+        wrong = InputError(
+            f"{label} must be a list of image paths or an array of shape (n, {width}).{hint}"
+        )
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+            raise wrong
+        if hasattr(items, "columns"):
+            from subsetlab.core.tables.feature_table import feature_values
+
+            items = (
+                feature_values(items, self.columns, label) if self.columns else np.asarray(items)
+            )
+        listed = items if isinstance(items, np.ndarray) and items.ndim > 1 else list(items)
+        if len(listed) == 0:
+            return np.empty((0, width))
+        if all(isinstance(item, str | os.PathLike) for item in listed):
+            from subsetlab.core.features.embedding import embed
+
+            kind = self._saved.image_features()
+            return embed(listed, kind.name, exact=kind.exact is None)
+        try:
+            features = np.asarray(listed, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise wrong from error
+        if features.shape[1:] != (width,):
+            raise wrong
+        if not np.isfinite(features).all():
+            raise InputError(f"{label}: a feature is NaN or infinite.")
+        return features
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Load a model that the app exported or ``subsetlab fit`` wrote. No code in it is run.
+
+    The result has ``predict(ground_sets)``, ``decision_function(ground_sets)`` and
+    ``score_items(items)``, for image paths or feature arrays. A damaged, newer or oversized
+    file raises ``ValueError``.
+    """
+    return Model(read_model(Path(path).expanduser()))

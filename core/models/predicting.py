@@ -1,0 +1,148 @@
+"""Apply a model file to a table of features or to a folder of images."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from subsetlab.core.datasets.sources import Rejected, SourceFile, inspect_file, list_source
+from subsetlab.core.errors import InputError
+from subsetlab.core.features.embedding import embed_known
+from subsetlab.core.models.fitting import for_participant, require_separate_output
+from subsetlab.core.models.model_file import TABLE, SavedModel, read_model
+from subsetlab.core.spreadsheet import csv_bytes
+from subsetlab.core.tables.choice_table import Trials, read_sets
+from subsetlab.core.tables.feature_table import FeatureTable, read_features
+from subsetlab.core.tables.table import Source, load_table, source_name
+from subsetlab.core.types import FloatArray, Progress, no_progress, stage
+from subsetlab.core.wording import counted
+
+_COLUMNS = ("item", "score", "selected")
+_READING_SHARE = 0.3
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    header: tuple[str, ...]
+    rows: list[tuple[object, ...]]  # in the order of the input
+    summary: str
+    notes: tuple[str, ...] = ()
+    rejected: tuple[Rejected, ...] = ()
+
+    def csv(self) -> bytes:
+        return csv_bytes(self.header, self.rows)
+
+
+def predict_path(
+    model: Path, items: Path, sets: Path | None, out: Path, progress: Progress = no_progress
+) -> Predictions:
+    """The model says what ``items`` must be. ``out`` is only checked against the inputs."""
+    require_separate_output(out, [model, items, *([sets] if sets else [])])
+    saved = read_model(model)
+    if not items.exists():
+        raise InputError(f"{items} does not exist.")
+    if saved.features == TABLE and items.is_dir():
+        saved.image_features()  # refuses
+    if saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES:
+        return _predict_table(saved, items, sets, progress)
+    if sets:
+        raise InputError("--sets goes with a table of features, not with images.")
+    return _predict_images(saved, items, out, progress)
+
+
+def predict_table(
+    model: Source, features: Source, sets: Source | None = None, progress: Progress = no_progress
+) -> Predictions:
+    return _predict_table(read_model(model), features, sets, progress)
+
+
+def _predict_table(
+    saved: SavedModel, features: Source, sets: Source | None, progress: Progress
+) -> Predictions:
+    if saved.features != TABLE:
+        raise InputError(
+            f"This model was trained on images, so it cannot score {source_name(features)}. "
+            "Give it a folder of images."
+        )
+    sets = sets and load_table(sets)  # first, so that a refusal is quick
+    table = read_features(features, saved.columns, stage(progress, 0, _READING_SHARE))
+    progress(_READING_SHARE, "Scoring")
+    if sets is None:
+        return _predict_collection(saved, table.items.names, table.values, "item", table.notes)
+    trials = read_sets(sets, table.items)
+    return _predict_trials(saved, table, trials, stage(progress, _READING_SHARE, 1))
+
+
+def _predict_trials(
+    saved: SavedModel, table: FeatureTable, sets: Trials, progress: Progress
+) -> Predictions:
+    in_order: dict[int, tuple[object, ...]] = {}
+    for done, (key, example, order) in enumerate(sets.trials):
+        progress(done / len(sets.trials), "Scoring")
+        predictor = for_participant(saved.predictor, example.person)
+        scores = predictor.scores(table.values[list(example.shown)]).tolist()
+        for place, row, score in zip(order, example.shown, scores, strict=True):
+            in_order[place] = (*key, table.items.names[row], score, int(score > 0))
+    rows = [in_order[place] for place in range(len(in_order))]
+    summary = f"{_summary(saved, rows, 'item')} in {counted(len(sets.trials), 'trial')}."
+    return Predictions((*sets.key_columns, *_COLUMNS), rows, summary, (*table.notes, *sets.notes))
+
+
+def _predict_collection(
+    saved: SavedModel,
+    names: Sequence[str],
+    features: FloatArray,
+    noun: str,
+    notes: tuple[str, ...] = (),
+    rejected: Sequence[Rejected] = (),
+) -> Predictions:
+    predictor, size = saved.predictor, saved.grid_size
+    scores = predictor.collection_scores(features, size)
+    picked = predictor.collection_picks(features, size)
+    if predictor.set_aware:
+        how = (
+            f"Each score is the mean over seeded grids of {size}, the size it was trained on, and "
+            "“selected” means picked in most of them."
+            if len(names) > size
+            else "These were judged together, as one set."
+        )
+        notes = (*notes, f"This model judges each {noun} within a set. {how}")
+    rows: list[tuple[object, ...]]
+    rows = list(zip(names, scores.tolist(), picked.astype(int).tolist(), strict=True))
+    return Predictions(_COLUMNS, rows, f"{_summary(saved, rows, noun)}.", notes, tuple(rejected))
+
+
+def _summary(saved: SavedModel, rows: list[tuple[object, ...]], noun: str) -> str:
+    selected = sum(row[-1] == 1 for row in rows)
+    return f"{saved.predictor.title} selected {selected:,} of {counted(len(rows), noun)}"
+
+
+def _predict_images(saved: SavedModel, source: Path, out: Path, progress: Progress) -> Predictions:
+    kind = saved.image_features()
+    with tempfile.TemporaryDirectory(prefix="subsetlab-") as scratch:
+        listing = list_source(source, Path(scratch), lambda _, message: progress(0.0, message))
+        require_separate_output(out, (file.path for file in listing.files))
+        readable, broken = _inspect(listing.files, progress)
+        rejected = [*listing.rejected, *broken]
+        if not readable:
+            first = f" {rejected[0].name}: {rejected[0].cause}" if rejected else ""
+            raise InputError(f"There is no readable image in {source}.{first}")
+        images = [(digest, file.path) for digest, file in readable]
+        features = embed_known(images, kind, stage(progress, _READING_SHARE, 1))
+    names = [file.name for _, file in readable]
+    return _predict_collection(saved, names, features, "image", rejected=rejected)
+
+
+def _inspect(
+    files: Sequence[SourceFile], progress: Progress
+) -> tuple[list[tuple[str, SourceFile]], list[Rejected]]:
+    readable, broken = [], []
+    for done, file in enumerate(files):
+        progress(_READING_SHARE * done / len(files), "Reading images")
+        record = inspect_file(file)
+        if isinstance(record, Rejected):
+            broken.append(record)
+        else:
+            readable.append((record.digest, file))
+    return readable, broken

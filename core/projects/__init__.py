@@ -1,0 +1,1 @@
+"""A project's folder: the catalogue of images, the journal, migrations and exports."""

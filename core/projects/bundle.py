@@ -1,0 +1,190 @@
+"""A project as one file: a zip of its databases, its features and, if wanted, its originals."""
+
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from subsetlab.core.datasets.archive_formats import BOUNDED_METHODS, DAMAGE
+from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_far
+from subsetlab.core.datasets.listing import Siblings
+from subsetlab.core.errors import InputError, LimitError, StorageError
+from subsetlab.core.features.cache import FeatureCache
+from subsetlab.core.features.kinds import KINDS, STORED, FeatureKind
+from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
+from subsetlab.core.projects.journal import Journal
+from subsetlab.core.projects.project_folder import (
+    QUESTIONS_FOLDER,
+    check_integrity,
+    open_database,
+    question_folders,
+)
+from subsetlab.core.types import Progress, no_progress
+
+SUFFIX = ".subsetlab"
+# Only names of these shapes are ever written to disk.
+_EXTENSION = r"(\.[A-Za-z0-9]{1,8})?"
+_IMAGE_MEMBER = re.compile(r"images/source-[0-9]{1,9}/[0-9]{1,9}(\.[A-Za-z0-9-]{1,24}){0,3}")
+_DATABASE_MEMBER = re.compile(rf"({QUESTIONS_FOLDER}/[0-9]{{1,9}}/)?{re.escape(DATABASE_NAME)}")
+_VALUES = np.dtype("<f4")
+
+
+def write_bundle(
+    home: Path,
+    catalog: Catalog,
+    file: BinaryIO,
+    with_originals: bool,
+    progress: Progress = no_progress,
+) -> None:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
+    ):
+        copy = Path(scratch) / DATABASE_NAME
+        catalog.database.copy_to(copy)
+        members, digests = _make_portable(copy, catalog.originals())
+        archive.write(copy, DATABASE_NAME)
+        for question in question_folders(home)[1:]:
+            with closing(open_database(question)) as database:
+                database.copy_to(copy)
+            archive.write(copy, f"{QUESTIONS_FOLDER}/{question.name}/{DATABASE_NAME}")
+        for kind in KINDS.values():
+            _write_features(archive, kind, digests)
+        members = _with_companions(members) if with_originals else {}
+        for done, (member, path) in enumerate(members.items()):
+            progress(done / len(members), f"Packing images: {done:,} of {len(members):,}")
+            archive.write(path, member)
+
+
+def read_bundle(path: Path, folder: Path, progress: Progress = no_progress) -> None:
+    """Unpack into a new project folder, which appears only if all is well."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".opening-") as scratch:
+        draft = Path(scratch) / "project"
+        try:
+            with zipfile.ZipFile(path) as archive:
+                _unpack(archive, path, draft, progress)
+                digests = _checked_digests(draft, path)
+                for kind in STORED:
+                    _read_features(archive, kind, digests)
+        except InputError:
+            raise
+        except (*DAMAGE, RuntimeError, TypeError) as error:
+            raise InputError(
+                f"{path.name} is damaged, cut short or not an exported project ({error})."
+            ) from error
+        draft.rename(folder)
+
+
+def _make_portable(copy: Path, originals: Mapping[int, Path]) -> tuple[dict[str, Path], list[str]]:
+    """Point the copy at images inside its own folder, leaving no path of this machine in it."""
+    members = {}
+    with closing(sqlite3.connect(copy)) as connection:
+        own = "source IN (SELECT id FROM sources WHERE anchor != 'samples')"
+        first = "SELECT min(rowid) FROM files GROUP BY item"
+        connection.execute(f"DELETE FROM files WHERE item NOT NULL AND rowid NOT IN ({first})")
+        files = connection.execute(
+            f"SELECT rowid, source, item FROM files WHERE {own} AND item >= 0"
+        )
+        rows = files.fetchall()
+        # In two steps, because a new name may be another file's old one.
+        connection.execute(f"UPDATE files SET path = CAST('/' || rowid AS BLOB) WHERE {own}")
+        for row, source, item in rows:
+            suffix = originals[item].suffix if item in originals else ""
+            name = f"{item}{suffix if re.fullmatch(_EXTENSION, suffix) else ''}"
+            connection.execute("UPDATE files SET path = ? WHERE rowid = ?", [name.encode(), row])
+            if item in originals:
+                members[f"images/source-{source}/{name}"] = originals[item]
+        connection.execute(
+            f"UPDATE files SET path = CAST(rowid || '.unread' AS BLOB) WHERE {own} AND item IS NULL"
+        )
+        connection.execute(
+            "UPDATE sources SET anchor = 'project', complete = 1, "
+            "root = CAST('images/source-' || id AS BLOB) WHERE anchor != 'samples'"
+        )
+        digests = [row[0] for row in connection.execute("SELECT digest FROM items ORDER BY id")]
+        connection.commit()
+        connection.execute("VACUUM")
+    return members, digests
+
+
+def _with_companions(members: Mapping[str, Path]) -> dict[str, Path]:
+    """RAW files and sidecars travel too, under their photograph's new name."""
+    siblings, found = cache(Siblings.of_folder), dict(members)
+    for member, path in members.items():
+        for name in siblings(path.parent).companions(path.name):
+            found[member.removesuffix(path.suffix) + name[len(path.stem) :]] = path.with_name(name)
+    return {member: path for member, path in found.items() if _IMAGE_MEMBER.fullmatch(member)}
+
+
+def _features_member(kind: FeatureKind) -> str:
+    return f"features/{kind.name}-{kind.version}.f32"
+
+
+def _write_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[str]) -> None:
+    """A row of little-endian floats for each item, NaN where none was computed."""
+    if vectors := FeatureCache().get(kind, digests):
+        absent = np.full(kind.width, np.nan, _VALUES)
+        with archive.open(_features_member(kind), "w", force_zip64=True) as member:
+            for digest in digests:
+                member.write(vectors.get(digest, absent).astype(_VALUES).tobytes())
+
+
+def _read_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[str]) -> None:
+    if _features_member(kind) not in archive.namelist():
+        return
+    with archive.open(_features_member(kind)) as member:
+        content = member.read(len(digests) * kind.width * _VALUES.itemsize + 1)
+    rows = np.frombuffer(content, _VALUES).reshape(len(digests), kind.width)
+    stored = FeatureCache()
+    known = stored.get(kind, digests)  # what this machine computed itself is never replaced
+    pairs = zip(digests, rows, strict=True)
+    stored.put(
+        kind, {key: row for key, row in pairs if key not in known and np.isfinite(row).all()}
+    )
+
+
+def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progress) -> None:
+    if DATABASE_NAME not in archive.namelist():
+        raise InputError(f"{path.name} is not an exported Subset Lab project.")
+    if any(entry.compress_type not in BOUNDED_METHODS for entry in archive.infolist()):
+        raise ValueError("it was packed again with another compression")
+    entries = [
+        entry
+        for entry in archive.infolist()
+        if _DATABASE_MEMBER.fullmatch(entry.filename) or _IMAGE_MEMBER.fullmatch(entry.filename)
+    ]
+    size = sum(entry.file_size for entry in entries)
+    if expands_too_far(path.stat().st_size, size):
+        raise LimitError(f"{path.name} unpacks to over {MAX_EXPANSION} times its size, the limit.")
+    if size > shutil.disk_usage(folder.parent).free:
+        raise StorageError(f"{path.name} needs {size >> 20:,} MB, which is more than is free.")
+    for done, entry in enumerate(entries):
+        progress(done / len(entries), f"Opening {path.name}")
+        archive.extract(entry, folder)
+
+
+def _checked_digests(home: Path, bundle: Path) -> list[str]:
+    try:
+        with closing(open_database(home)) as database:
+            for folder in question_folders(home):
+                with closing(open_database(folder)) as answers:
+                    check_integrity(Catalog(database), Journal(answers))
+            outside = "SELECT 1 FROM sources WHERE anchor = 'disk'"
+            stored = database.read("SELECT root FROM sources UNION ALL SELECT path FROM files")
+            places = [Path(os.fsdecode(place)) for (place,) in stored]
+            if database.read(outside) or any(p.anchor or ".." in p.parts for p in places):
+                raise ValueError("it points at files outside itself")
+            return [item.digest for item in Catalog(database).items()]
+    except StorageError as error:
+        message = str(error).replace(str(home / DATABASE_NAME), bundle.name)
+        raise InputError(message.replace(str(home), bundle.name)) from error

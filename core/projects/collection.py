@@ -1,0 +1,234 @@
+"""The images of a project, with the background work that reads them and computes features."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from subsetlab.core.datasets.sources import Listing
+from subsetlab.core.errors import InputError, UnavailableError
+from subsetlab.core.features import dinov2
+from subsetlab.core.images.thumbnails import thumbnail
+from subsetlab.core.jobs import Job
+from subsetlab.core.projects import importing
+from subsetlab.core.projects.catalog import Catalog, Item, Source
+from subsetlab.core.projects.feature_bank import FeatureBank, Features
+from subsetlab.core.types import BoolArray, Progress
+
+PRETRAINED, WITH_QUALITY, STAND_IN = "dinov2", "photo", "classic"
+# Pretrained features take over once this many images are ready besides those already labelled.
+HEAD_START = 96
+# Quick features are computed for each grid on demand, until this many are ready to deal from.
+_PLENTY = 400
+_ZOOM_SIZE, _FULL_SIZE = 1280, 16384  # browsers draw nothing larger
+
+
+def is_pretrained(kind: str) -> bool:
+    return kind in (PRETRAINED, WITH_QUALITY)
+
+
+class Collection:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.items: list[Item] = catalog.items()
+        self.sources: list[Source] = catalog.sources()
+        self.removed = catalog.removed()
+        self.features = FeatureBank(catalog, self.items)
+        self.job: Job[None] | None = None
+        self.offline: str | None = None  # why pretrained features cannot be had
+        self._listings: dict[int, Listing] = {}
+        self._wanted = STAND_IN
+        self._shown: list[int] = []
+        self._lock = threading.RLock()
+        self._working = False
+        self._taken_over = False
+        self._times_read = False
+
+    @property
+    def importing(self) -> bool:
+        return self._working and not all(source.complete for source in self.sources)
+
+    @property
+    def present(self) -> BoolArray:
+        """For each item, whether it is still part of the collection."""
+        removed = list(self.removed)
+        present = np.ones(len(self.items), dtype=bool)
+        present[[item for item in removed if item < len(present)]] = False
+        return present
+
+    @property
+    def count(self) -> int:
+        return int(self.present.sum())
+
+    @property
+    def drawn(self) -> bool:
+        return all(source.kind in importing.BUILT_IN for source in self.sources)
+
+    @property
+    def photographs(self) -> bool:
+        """Whether it holds a person's own images, and not only a data set's."""
+        return any(source.kind == "photos" for source in self.sources)
+
+    @property
+    def credits(self) -> list[str]:
+        return list(dict.fromkeys(source.credit for source in self.sources if source.credit))
+
+    def kind_for(self, setting: str) -> str:
+        """The features that a setting asks for."""
+        if setting != "auto":
+            return setting
+        if self.drawn:
+            return STAND_IN
+        return WITH_QUALITY if self.photographs else PRETRAINED
+
+    def thumbnail(self, item: int) -> bytes:
+        return self.catalog.thumbnail(item)
+
+    def original(self, item: int) -> Path | None:
+        return self.catalog.original(item)
+
+    def enlarged(self, item: int) -> bytes:
+        """A JPEG for zooming, or the thumbnail where the original is gone."""
+        return self._rendered(item, _ZOOM_SIZE) or self.thumbnail(item)
+
+    def full_size(self, item: int) -> bytes | None:
+        """A JPEG with every pixel of the original, or None where that is gone."""
+        return self._rendered(item, _FULL_SIZE)
+
+    def file_name(self, item: int) -> str:
+        return self.catalog.file_name(item) or self.items[item].name
+
+    def missing(self) -> list[str]:
+        """The names of the images whose originals are not where they were."""
+        lost = set(np.flatnonzero(self.present).tolist()).difference(self.catalog.originals())
+        return sorted(self.items[item].name for item in lost)
+
+    def add(self, title: str, listing: Listing) -> None:
+        """Record a source. ``work`` reads it."""
+        with self._lock:
+            self._listings[self.catalog.add_source(title, listing)] = listing
+            self.refresh()
+
+    def remove(self, source: Source) -> None:
+        """Forget a source. ``work`` must be called again."""
+        self.stop()
+        with self._lock:
+            self._listings.pop(source.id, None)
+            self.catalog.remove_source(source.id)
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up with the catalog."""
+        with self._lock:
+            self.items.extend(self.catalog.items(start=len(self.items)))
+            if (sources := self.catalog.sources()) != self.sources:
+                self.removed, self.sources = self.catalog.removed(), sources
+
+    def work(self, features: str = "auto") -> None:
+        """Read waiting sources and compute features in the background, retrying what failed."""
+        with self._lock:
+            self._wanted, self.offline = self.kind_for(features), None
+            if not self._working:
+                self._working = True
+                self.job = Job(self._work, "Preparing the images")
+
+    def wait(self, images: int | None = None, seconds: float | None = None) -> None:
+        """Block until the work is over, or until this many images are in."""
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        while self.job and self.job.running and time.monotonic() < deadline:
+            if images is not None and (len(self.items) >= images or not self.importing):
+                return
+            self.job.wait(0.02)
+
+    def stop(self) -> None:
+        if self.job:
+            self.job.cancel()
+            self.job.wait()
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        """The features asked for if they cover these rows, or else ones that are quick to get."""
+        kind = self.kind_for(setting)
+        if is_pretrained(kind):
+            features = self.features.known(kind)
+            needed = min(len(rows) + HEAD_START, self.count)
+            if not features.missing(rows) and (self._taken_over or features.ready.sum() >= needed):
+                self._taken_over = True
+                return features
+            self.hurry(rows)
+            if self.job and not (self._working or self.offline or self.job.error):
+                self.work(setting)  # for another question's features, or a removed image's
+            kind = STAND_IN
+        return self.features.ensure(kind, rows)
+
+    def dealable(self, features: Features | None) -> BoolArray:
+        """The images that a grid may show without a wait for their features."""
+        if features is None:
+            return self.present
+        present = self.present[: len(features.ready)]
+        ready = present & features.ready
+        return ready if is_pretrained(features.kind) or ready.sum() >= _PLENTY else present
+
+    def hurry(self, rows: Iterable[int]) -> None:
+        """Put these images first in the queue for features."""
+        with self._lock:
+            self._shown[:] = dict.fromkeys([*self._shown, *rows])
+
+    def _rendered(self, item: int, size: int) -> bytes | None:
+        path = self.original(item)
+        try:
+            return thumbnail(path, size) if path else None
+        except InputError:
+            return None
+
+    def _work(self, progress: Progress) -> None:
+        try:
+            while self._step(progress):
+                pass
+        except BaseException:
+            self._working = False
+            raise
+
+    def _step(self, progress: Progress) -> bool:
+        """Do the most pressing thing, and say whether there may be more."""
+        with self._lock:
+            source = next((source for source in self.sources if not source.complete), None)
+            kind = None if source else self._unfinished_kind()
+            if source is None and kind is None and self._times_read:
+                self._working = False
+                return False
+        if source:
+            listing = self._listings.pop(source.id, None) or importing.list_again(source, progress)
+            importing.read_files(self.catalog, source.id, listing, progress, self.refresh)
+            self.refresh()
+            self._times_read = False
+        elif kind:
+            self._compute(kind, progress)
+        else:
+            self._times_read = True
+            importing.read_capture_times(self.catalog, progress)
+        return True
+
+    def _unfinished_kind(self) -> str | None:
+        kind = STAND_IN if is_pretrained(self._wanted) and self.offline else self._wanted
+        return kind if self.features.waiting(kind, self._shown, self.removed) else None
+
+    def _compute(self, kind: str, progress: Progress) -> None:
+        def report(share: float, message: str) -> None:
+            progress(share, message)
+            if self.importing or (self._wanted != kind and not self.offline):
+                raise _Superseded
+
+        try:
+            if is_pretrained(kind) and not dinov2.weights_present():
+                dinov2.fetch_weights(progress)
+            self.features.complete(kind, report, self._shown, self.removed)
+        except UnavailableError as error:
+            self.offline = str(error)
+        except _Superseded:
+            pass
+
+
+class _Superseded(Exception):
+    """New images or other features are wanted first."""

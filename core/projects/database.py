@@ -1,0 +1,164 @@
+"""One SQLite file: checked before it is touched, and durable once a transaction returns."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote
+
+from subsetlab.core.atomic import replacing
+from subsetlab.core.errors import StorageError
+from subsetlab.core.projects import migrations
+
+_creating = threading.Lock()
+
+
+class Database:
+    """A connection that threads share. Without a path, the database lives in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.rollbacks = 0  # lets a cache know that what it read may never have been stored
+        self._lock = threading.RLock()
+        with self._explained():
+            if path is not None:
+                _create_if_absent(path)
+            version = 0 if path is None else _checked_version(path)
+            self._connection = sqlite3.connect(
+                path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+            )
+            self._connection.row_factory = sqlite3.Row
+            # A rollback journal keeps the project one file, readable on a full disk.
+            for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+                self._connection.execute(f"PRAGMA {pragma}")
+            if version < len(migrations.STEPS):
+                self._upgrade()
+
+    def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
+        with self._lock, self._explained():
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All of the block is stored, or none of it. An inner block joins the outer one."""
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield self._connection
+                self._connection.execute("COMMIT")
+            except BaseException:
+                self.rollbacks += 1
+                self._connection.rollback()
+                raise
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keep this process's other threads off the connection."""
+        with self._lock:
+            yield
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy."""
+        with self._lock, self._explained(), closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _upgrade(self) -> None:
+        # One transaction, so a step that fails leaves the older version whole.
+        with self.transaction() as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            for step in migrations.STEPS[version:]:
+                for statement in step.split(";"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {migrations.APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(migrations.STEPS)}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            raise StorageError(_explain(error, self.path)) from error
+        except OSError as error:
+            raise StorageError(f"Cannot use {self.path}: {error.strerror}.") from error
+
+
+def connect_existing(path: Path, mode: str) -> sqlite3.Connection:
+    return sqlite3.connect(file_uri(path.resolve(), mode), uri=True)
+
+
+def file_uri(path: PurePath, mode: str) -> str:
+    """Unlike ``as_uri``, this never makes a network share's server a host, which SQLite refuses."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode={mode}"
+
+
+def _create_if_absent(path: Path) -> None:
+    """A new file appears whole, so an empty one is always damage and never a fresh start."""
+    with _creating:
+        if not path.exists():
+            with closing(Database()) as empty, replacing(path) as file:
+                file.write(empty._connection.serialize())
+
+
+def _checked_version(path: Path) -> int:
+    """The format version of a sound project."""
+    # After a crash SQLite must roll its journal back, which a read-only connection cannot.
+    mode = "rw" if Path(f"{path}-journal").exists() else "ro"
+    with closing(connect_existing(path, mode)) as probe:
+        if probe.execute("PRAGMA page_count").fetchone()[0] == 0:
+            raise StorageError(damaged(path, "the file is empty"))
+        version = int(probe.execute("PRAGMA user_version").fetchone()[0])
+        if probe.execute("PRAGMA application_id").fetchone()[0] != migrations.APPLICATION_ID:
+            raise StorageError(f"{path} is not a Subset Lab project. It was left untouched.")
+        if version > len(migrations.STEPS):
+            raise StorageError(
+                f"{path} was saved by a newer Subset Lab (format {version}; this one reads up to "
+                f"{len(migrations.STEPS)}). Upgrade Subset Lab to open it. It was left untouched."
+            )
+        verdict = probe.execute("PRAGMA quick_check(1)").fetchone()[0]
+        if verdict != "ok":
+            raise StorageError(damaged(path, " ".join(verdict.split())))
+        if not _layout_of_version(version) <= _layout(probe):
+            raise StorageError(damaged(path, "a table is missing or altered"))
+    return version
+
+
+def _layout(connection: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in connection.execute("SELECT sql FROM sqlite_master")}
+
+
+def _layout_of_version(version: int) -> set[str]:
+    with closing(sqlite3.connect(":memory:")) as model:
+        for step in migrations.STEPS[:version]:
+            model.executescript(step)
+        return _layout(model)
+
+
+def damaged(path: Path | None, cause: object) -> str:
+    return f"{path} is damaged ({cause}). It was left untouched: open a backup or an export."
+
+
+def _explain(error: Exception, path: Path | None) -> str:
+    # Text that cannot be decoded comes without a code.
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(path, error)
+    cause = {
+        sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again",
+        sqlite3.SQLITE_IOERR: "the disk is full or failing. Check it and try again",
+        sqlite3.SQLITE_READONLY: "the project is read-only",
+        sqlite3.SQLITE_CANTOPEN: "its folder is missing, read-only or on a full disk",
+        sqlite3.SQLITE_BUSY: "another program has locked the project. Close it and try again",
+    }.get(code, str(error))
+    return f"That was not saved: {cause}. Everything saved before is safe."

@@ -1,0 +1,98 @@
+"""A collection's features as matrices, which fill up while labelling goes on."""
+
+import threading
+from collections.abc import Sequence, Set
+
+import numpy as np
+
+from subsetlab.core.cycle.training import Features
+from subsetlab.core.errors import InputError
+from subsetlab.core.features.cache import FeatureCache
+from subsetlab.core.features.embedding import embed_images, embed_known
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.projects.catalog import Catalog, Item
+from subsetlab.core.types import FloatArray, Progress, no_progress
+
+# Small, so that newly shown images never wait long for their turn.
+_BATCH = 32
+_CACHE_BATCH = 2000
+
+
+class FeatureBank:
+    def __init__(self, catalog: Catalog, items: list[Item]) -> None:
+        self._catalog = catalog
+        self._items = items  # the collection's own list, which only grows
+        self._features: dict[str, Features] = {}
+        self._lock = threading.Lock()
+
+    def known(self, kind: str) -> Features:
+        """What is computed or cached so far. The matrix is replaced when the collection grows."""
+        with self._lock:
+            old, count = self._features.get(kind), len(self._items)
+            if old is not None and len(old.ready) == count:
+                return old
+            new = Features(
+                kind, np.zeros((count, KINDS[kind].width), np.float32), np.zeros(count, bool)
+            )
+            if old is not None:
+                kept = np.flatnonzero(old.ready)
+                new.matrix[kept], new.ready[kept] = old.matrix[kept], True
+            self._load_cached(new, range(0 if old is None else len(old.ready), count))
+            self._features[kind] = new
+            return new
+
+    def ensure(self, kind: str, rows: Sequence[int]) -> Features:
+        """Compute whichever of these rows are missing, now."""
+        features = self.known(kind)
+        if missing := features.missing(list(dict.fromkeys(rows))):
+            vectors = self._compute(kind, missing)
+            with self._lock:
+                features = self._features[kind]
+                features.matrix[missing] = vectors
+                features.ready[missing] = True
+        return features
+
+    def waiting(
+        self, kind: str, first: Sequence[int] = (), skip: Set[int] = frozenset()
+    ) -> list[int]:
+        """The rows to compute next: those of ``first``, or else all that are not in ``skip``."""
+        features = self.known(kind)
+        unready = np.flatnonzero(~features.ready).tolist()
+        return features.missing(list(first)) or [row for row in unready if row not in skip]
+
+    def complete(
+        self,
+        kind: str,
+        progress: Progress = no_progress,
+        first: Sequence[int] = (),
+        skip: Set[int] = frozenset(),
+    ) -> Features:
+        """Compute every waiting row. ``first`` is read again before each batch."""
+        while rows := self.waiting(kind, first, skip):
+            done = int(self.known(kind).ready.sum())
+            total = done + len(self.waiting(kind, skip=skip) or rows)
+            progress(done / total, f"{KINDS[kind].title} features: {done:,} of {total:,} images")
+            self.ensure(kind, rows[:_BATCH])
+        return self.known(kind)
+
+    def _load_cached(self, features: Features, rows: range) -> None:
+        cache, parts = FeatureCache(), KINDS[features.kind].parts or [features.kind]
+        for start in range(0, len(rows), _CACHE_BATCH):
+            row_of = {self._items[row].digest: row for row in rows[start : start + _CACHE_BATCH]}
+            cached = [cache.get(part, list(row_of)) for part in parts]
+            for digest in set(row_of).intersection(*cached):
+                features.matrix[row_of[digest]] = np.concatenate([part[digest] for part in cached])
+                features.ready[row_of[digest]] = True
+
+    def _compute(self, kind: str, rows: list[int]) -> FloatArray:
+        originals = [(self._items[row].digest, self._catalog.original(row)) for row in rows]
+        present = [(digest, path) for digest, path in originals if path is not None]
+        if len(present) == len(rows):
+            try:
+                return embed_known(present, kind)
+            except InputError:
+                pass  # one of the files has changed since it was read: find it below
+        if len(rows) > 1:
+            return np.concatenate([self._compute(kind, [row]) for row in rows])
+        # The original is gone. Its thumbnail stands in, and is not cached under its digest.
+        return embed_images([self._catalog.preview(rows[0])], kind)

@@ -1,0 +1,293 @@
+"""One person's grids, answers and settings, with a history of every change.
+
+Two rules keep every page in agreement. A grid that was answered or skipped has a number of its
+own for good. And a change to the examples withdraws the unanswered grid, whose prediction came
+from the old ones.
+"""
+
+import json
+import secrets
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterable
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from subsetlab.core.cycle.record import Answer, Event, Grid, Outcome, Settings, ShownGrid, State
+from subsetlab.core.errors import InputError
+from subsetlab.core.projects.database import Database
+
+# Read as bytes, so that text which is no longer text spoils one grid and not the query.
+_CHANGED_GRIDS = """
+    SELECT id, uid, number, dealt_at, state, reopened, answered_at, checksum,
+        CAST(deal AS BLOB) AS deal, CAST(answer AS BLOB) AS answer
+    FROM grids WHERE id IN (SELECT grid FROM events WHERE id > ?)
+        AND id > ? AND id <= coalesce(?, id) ORDER BY id
+"""
+
+
+class Journal:
+    """Holds the grids with ids above ``after`` and up to ``until``, such as a class's round."""
+
+    def __init__(self, database: Database, after: int = 0, until: int | None = None) -> None:
+        self.database, self.after, self.until = database, after, until
+        self._grids: dict[int, Grid] = {}
+        self._damaged: dict[int, int] = {}  # each one's number, by its id
+        self._read_up_to = 0
+        self._rollbacks = database.rollbacks
+
+    def grids(self) -> list[Grid]:
+        """Every sound grid, oldest first. Only those changed since the last call are read."""
+        with self.database.exclusively():
+            if self._rollbacks != self.database.rollbacks:
+                self._grids, self._read_up_to, self._rollbacks = {}, 0, self.database.rollbacks
+            revision = self.revision()
+            if revision != self._read_up_to:
+                span = [self._read_up_to, self.after, self.until]
+                for row in self.database.read(_CHANGED_GRIDS, span):
+                    self._load(row)
+                self._read_up_to = revision
+            return list(self._grids.values())
+
+    def damaged(self) -> list[int]:
+        """The numbers of the grids that cannot be read, and that ``grids`` leaves out."""
+        with self.database.exclusively():
+            self.grids()
+            return sorted(self._damaged.values())
+
+    def answered(self) -> list[Grid]:
+        """The grids in use, by number."""
+        return sorted((grid for grid in self.grids() if grid.state == "answered"), key=_number)
+
+    def open_grid(self) -> Grid | None:
+        return next((grid for grid in self.grids() if grid.state == "open"), None)
+
+    def last_closed(self) -> Grid | None:
+        """The grid that undo would reopen. Undo never reaches back past a fresh start."""
+        start = self.value("started_afresh_after", 0)
+        closed = (g for g in self.grids() if g.state in ("answered", "skipped") and g.id > start)
+        return max(closed, key=_number, default=None)
+
+    def revision(self) -> int:
+        """Grows with every change."""
+        return int(self.database.read("SELECT coalesce(max(id), 0) FROM events")[0][0])
+
+    def events(self, kind: str | None = None) -> list[Event]:
+        query = "SELECT * FROM events WHERE kind = coalesce(?, kind) ORDER BY id"
+        rows = self.database.read(query, [kind])
+        return [Event(r["at"], r["kind"], r["grid"], json.loads(r["detail"])) for r in rows]
+
+    def settings(self) -> Settings:
+        known = {field.name for field in fields(Settings)}
+        rows = self.database.read("SELECT name, value FROM settings")
+        return Settings(**{name: json.loads(value) for name, value in rows if name in known})
+
+    def value(self, name: str, default: Any = None) -> Any:
+        """A stored value that is not one of ``Settings``."""
+        rows = self.database.read("SELECT value FROM settings WHERE name = ?", [name])
+        return json.loads(rows[0][0]) if rows else default
+
+    def store(self, **values: object) -> None:
+        """Change settings, or other named values."""
+        with self.database.transaction() as connection:
+            connection.executemany(
+                "INSERT OR REPLACE INTO settings VALUES (?, ?)",
+                [(name, _json(value)) for name, value in values.items()],
+            )
+            self._log("settings", None, values)
+
+    def record(self, kind: str, **detail: object) -> None:
+        """Add an event that concerns no grid."""
+        self._log(kind, None, detail)
+
+    def deal(self, deal: ShownGrid) -> Grid:
+        """Open a grid, unless another process has just opened one."""
+        with self.database.transaction() as connection:
+            if already := self.open_grid():
+                return already
+            text = _json(asdict(deal))
+            cursor = connection.execute(
+                "INSERT INTO grids (uid, number, dealt_at, deal, checksum, state) "
+                "VALUES (?, ?, ?, ?, ?, 'open')",
+                [secrets.token_hex(8), self._next_number(), time.time(), text, _checksum(text)],
+            )
+            self._log("dealt", cursor.lastrowid)
+        return self._by_id(cursor.lastrowid or 0)
+
+    def find(self, token: str) -> Grid:
+        uid = token.partition(".")[0]
+        for grid in reversed(self.grids()):
+            if grid.uid == uid:
+                return grid
+        raise InputError("That grid belongs to another project, so it was not saved here.")
+
+    def answer(self, token: str, answer: Answer) -> Outcome:
+        with self.database.transaction() as connection:
+            grid = self.find(token)
+            _check_picks(grid, answer.picked)
+            # A grid that another tab skipped or replaced still takes its first answer.
+            if grid.token == token and grid.state in ("open", "withdrawn", "skipped"):
+                if grid.state != "open":
+                    self.withdraw()
+                number = self._next_number() if grid.state == "withdrawn" else grid.number
+                connection.execute(
+                    "UPDATE grids SET state = 'answered', number = ?, answered_at = ? WHERE id = ?",
+                    [number, time.time(), grid.id],
+                )
+                self._write_answer(grid, answer)
+                self._log("answered", grid.id, asdict(answer))
+                return "stored"
+            if answer.picked == grid.picked:
+                return "duplicate"
+            self._log("late answer", grid.id, asdict(answer))
+            return "late"
+
+    def skip(self, token: str) -> None:
+        with self.database.transaction():
+            grid = self.find(token)
+            if grid.token == token and grid.state == "open":
+                self._move([grid], "skipped", "skipped")
+
+    def undo(self, token: str) -> None:
+        """Step back from the open grid ``token`` to the one before, which keeps its picks."""
+        with self.database.transaction() as connection:
+            current, previous = self.open_grid(), self.last_closed()
+            if current is None or current.token != token or previous is None:
+                return
+            self.withdraw()
+            connection.execute(
+                "UPDATE grids SET state = 'open', reopened = reopened + 1 WHERE id = ?",
+                [previous.id],
+            )
+            self._log("undone", previous.id)
+
+    def withdraw(self) -> None:
+        """Take back the open grid, unless it holds picks, so that a new one is dealt."""
+        with self.database.transaction():
+            unanswered = [g for g in self.grids() if g.state == "open" and g.answer is None]
+            self._move(unanswered, "withdrawn", "withdrawn")
+
+    def earlier_answers(self) -> dict[int, list[Answer]]:
+        """By grid id, the picks that it no longer holds or that came too late, newest first."""
+        given: dict[int, dict[frozenset[int], Answer]] = {}
+        rows = self.database.read(
+            "SELECT grid, detail FROM events WHERE kind IN ('answered', 'late answer', 'edited') "
+            "ORDER BY id DESC"
+        )
+        for grid_id, detail in rows:
+            saved = {name: value for name, value in json.loads(detail).items() if name != "before"}
+            answer = Answer.from_json(_json(saved))
+            given.setdefault(grid_id, {}).setdefault(answer.picked, answer)
+        return {
+            grid.id: [a for a in given.get(grid.id, {}).values() if a.picked != grid.picked]
+            for grid in self.grids()
+        }
+
+    def edit(self, grid_id: int, picked: frozenset[int]) -> None:
+        """Change a grid's picks. Earlier ones come back whole, with their times and marks."""
+        with self.database.transaction():
+            grid = self._by_id(grid_id)
+            _check_picks(grid, picked)
+            if grid.answer is None:
+                raise InputError(f"Grid {grid.number} has no answer to change.")
+            if picked != grid.picked:
+                earlier = (a for a in self.earlier_answers()[grid.id] if a.picked == picked)
+                answer = next(earlier, replace(grid.answer, picked=picked))
+                self._write_answer(grid, answer)
+                self._log("edited", grid.id, {"before": grid.picked, **asdict(answer)})
+                self.withdraw()
+
+    def delete(self, grid_id: int) -> None:
+        with self.database.transaction():
+            if (grid := self._by_id(grid_id)).state == "answered":
+                self._move([grid], "deleted", "deleted")
+                self.withdraw()
+
+    def restore(self, *grid_ids: int) -> None:
+        """Put answered grids back in use, however they left it."""
+        with self.database.transaction():
+            grids = map(self._by_id, grid_ids)
+            if unused := [grid for grid in grids if grid.answer and grid.state != "answered"]:
+                self._move(unused, "answered", "restored")
+                self.withdraw()
+
+    def start_afresh(self) -> None:
+        """Set every example aside. Each can be restored."""
+        with self.database.transaction():
+            grids = [g for g in self.grids() if g.state in ("answered", "open") and g.answer]
+            self.withdraw()
+            self._move(grids, "archived", "archived")
+            self.store(started_afresh_after=max((grid.id for grid in self.grids()), default=0))
+
+    def _next_number(self) -> int:
+        taken = [grid.number for grid in self.grids() if grid.state != "withdrawn"]
+        return 1 + max(taken + self.damaged(), default=0)
+
+    def _write_answer(self, grid: Grid, answer: Answer) -> None:
+        with self.database.transaction() as connection:
+            (deal,) = connection.execute(
+                "SELECT deal FROM grids WHERE id = ?", [grid.id]
+            ).fetchone()
+            text = _json(asdict(answer))
+            connection.execute(
+                "UPDATE grids SET answer = ?, checksum = ? WHERE id = ?",
+                [text, _checksum(deal + text), grid.id],
+            )
+
+    def _move(self, grids: Iterable[Grid], state: State, kind: str) -> None:
+        with self.database.transaction() as connection:
+            for grid in grids:
+                connection.execute("UPDATE grids SET state = ? WHERE id = ?", [state, grid.id])
+                self._log(kind, grid.id)
+
+    def _log(self, kind: str, grid_id: int | None, detail: object = None) -> None:
+        with self.database.transaction() as connection:
+            connection.execute(
+                "INSERT INTO events (at, kind, grid, detail) VALUES (?, ?, ?, ?)",
+                [time.time(), kind, grid_id, _json(detail or {})],
+            )
+
+    def _by_id(self, grid_id: int) -> Grid:
+        self.grids()
+        if grid_id not in self._grids:
+            raise InputError("There is no such grid in this project.")
+        return self._grids[grid_id]
+
+    def _load(self, row: sqlite3.Row) -> None:
+        try:
+            self._grids[row["id"]] = self._grid(row)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            self._grids.pop(row["id"], None)
+            if row["state"] != "withdrawn":
+                self._damaged[row["id"]] = row["number"]
+
+    def _grid(self, row: sqlite3.Row) -> Grid:
+        saved = dict(row)
+        deal, answer = saved["deal"].decode(), (saved["answer"] or b"").decode()
+        # Format 1 had no checksum, so there only damage that makes no sense is found.
+        if saved.pop("checksum") not in (None, _checksum(deal + answer)):
+            raise ValueError("The checksum differs.")
+        saved["deal"] = ShownGrid.from_json(deal)
+        saved["answer"] = Answer.from_json(answer) if answer else None
+        grid = Grid(**saved)
+        if not grid.picked | grid.deal.predicted <= set(grid.deal.items):
+            raise ValueError("A pick is not part of the grid.")
+        return grid
+
+
+def _number(grid: Grid) -> int:
+    return grid.number
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _check_picks(grid: Grid, picked: frozenset[int]) -> None:
+    if not picked <= set(grid.deal.items):
+        raise InputError(f"A picked image is not part of grid {grid.number}.")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=sorted, separators=(",", ":"))

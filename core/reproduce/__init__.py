@@ -1,0 +1,1 @@
+"""The studies that `subsetlab reproduce` runs, on one runner."""

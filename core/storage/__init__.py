@@ -1,1 +1,0 @@
-"""Projects, and the formats that are imported and exported."""

@@ -1,0 +1,1 @@
+"""Tables of features and of choices, as people save them."""

@@ -1,0 +1,93 @@
+"""A collection of faces whose attributes are known, so that a rule can stand in for a person."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.cycle.sampling import draw
+from subsetlab.core.cycle.simulation import Simulation
+from subsetlab.core.datasets.dataset import Dataset
+from subsetlab.core.datasets.rules import FACE_RULES, Kind, Rule, is_of
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.learners.registry import BASELINE, train
+from subsetlab.core.metrics import f1
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.types import Example, IndexArray, Progress, no_progress
+
+_POLL_SECONDS = 0.1
+_A_FEW = 3
+
+
+class Guess(NamedTuple):
+    """What somebody, or some model, made of a ground set, beside what was really picked."""
+
+    example: Example
+    predicted: frozenset[int]
+
+    @property
+    def f1(self) -> float:
+        return f1(self.example.picked, self.predicted)
+
+
+class Faces:
+    """Waits until the whole collection is read and has features of this kind."""
+
+    def __init__(self, collection: Collection, kind: str, progress: Progress = no_progress) -> None:
+        while (job := collection.job) and collection.importing:
+            progress(job.share, job.message)
+            job.wait(_POLL_SECONDS)
+        if not all(source.complete for source in collection.sources):
+            raise StorageError((job and job.error) or "The faces could not all be read.")
+        self.collection = collection
+        self.features_title = KINDS[kind].title
+        if kind != (wanted := collection.kind_for("auto")):
+            self.features_title += f", standing in until {KINDS[wanted].title} is downloaded"
+        self.matrix = collection.features.complete(kind, progress).matrix
+        items = collection.items[: len(self.matrix)]
+        self.attributes = [item.attributes for item in items]
+        self.people = [item.person for item in items]
+        if not FACE_RULES["passport"].applies_to(self.attributes):
+            raise InputError("A simulated user needs the pose, expression and eyes of every face.")
+
+    def simulation(self, rule: Rule, seed: int, grid_size: int, test_grids: int = 0) -> Simulation:
+        data = Dataset(self.matrix, self.attributes, self.people)
+        return Simulation(data, rule, seed, grid_size, test_grids)
+
+    def split(self, seed: int) -> tuple[IndexArray, IndexArray]:
+        """The rows of the people to train on, and of the people to test on."""
+        return self.simulation(FACE_RULES["passport"], seed, 1).split
+
+    def count_people(self, rows: IndexArray) -> int:
+        return len({self.people[row] for row in rows})
+
+    def having(self, rows: Sequence[int] | IndexArray, kind: Kind) -> IndexArray:
+        return np.array([row for row in rows if is_of(kind, self.attributes[row])], dtype=np.intp)
+
+    def labelled(self, rule: Rule, rows: Sequence[int]) -> Example:
+        return rule.example(self.attributes, rows)
+
+    def mixed_example(
+        self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
+    ) -> Example:
+        """A random grid, drawn again until the rule picks and leaves a few."""
+        while True:
+            example = self.labelled(rule, draw(rows, size, rng))
+            if _A_FEW <= len(example.picked) <= size - _A_FEW:
+                return example
+
+    def svmos(self, examples: Sequence[Example]) -> Predictor:
+        """SVM_OS as the Label page would train it."""
+        return train(BASELINE, self.matrix, examples)
+
+    def guess(self, model: Predictor | None, example: Example) -> Guess:
+        """An untrained model picks nothing."""
+        if model is None:
+            return Guess(example, frozenset())
+        positions = model.predict(self.matrix[list(example.shown)])
+        return Guess(example, frozenset(example.shown[at] for at in positions))
+
+    def mean_f1(self, model: Predictor, examples: Sequence[Example]) -> float:
+        return float(np.mean([self.guess(model, example).f1 for example in examples]))

@@ -1,0 +1,116 @@
+"""Fetch and compute ahead whatever a class needs, trying each thing for real."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from PIL import Image
+
+from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.datasets import cmu
+from subsetlab.core.errors import SubsetLabError, UnavailableError
+from subsetlab.core.features import dinov2
+from subsetlab.core.features.embedding import embed_images
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.projects.collection import PRETRAINED, STAND_IN, is_pretrained
+from subsetlab.core.teaching.lesson import LAST_GRIDS, Lesson
+from subsetlab.core.teaching.picnic import train_packers
+from subsetlab.core.teaching.resources import Resources, holds_cmu
+from subsetlab.core.teaching.walkthrough import last_submitted, submitted_walk, toy_walk
+from subsetlab.core.types import Progress
+
+
+@dataclass(frozen=True)
+class Need:
+    title: str
+    essential: bool  # the lesson on the drawn faces cannot do without it
+    meet: Callable[[Progress], str]
+
+
+@dataclass(frozen=True)
+class Check:
+    need: Need
+    ready: bool
+    detail: str
+
+
+def needs(resources: Resources, project: Project) -> Iterator[Need]:
+    """In an order in which each can use those before it."""
+    yield Need("Drawn faces", True, partial(_drawn, resources))
+    yield Need("Solver", True, _solver)
+    yield Need("Lesson", True, partial(_lesson, resources))
+    yield Need("DINOv2", False, _dinov2)
+    yield Need("Project", False, partial(_project, project))
+    yield Need("CMU faces", False, partial(_cmu, resources, project))
+
+
+def check(need: Need, progress: Progress) -> Check:
+    try:
+        return Check(need, True, need.meet(progress))
+    except (SubsetLabError, OSError) as error:
+        return Check(need, False, str(error))
+
+
+def _drawn(resources: Resources, progress: Progress) -> str:
+    return f"{len(resources.drawn(progress).matrix):,} images and their features"
+
+
+def _solver(progress: Progress) -> str:
+    progress(0.0, "Compiling the solver")
+    warm_up_learners()
+    toy_walk()
+    return "compiled and run"
+
+
+def _lesson(resources: Resources, progress: Progress) -> str:
+    """Every step, on a lesson in memory: the lecturer's own picks and place are left alone."""
+    progress(0.0, "Running through the lesson")
+    lesson = Lesson(None, resources.drawn())
+    with closing(lesson.projector.journal.database):
+        lesson.projector.load_rehearsal()
+        if submitted := last_submitted({"": lesson.projector.labeller}):
+            submitted_walk(submitted)
+    progress(0.5, "Running through the lesson")
+    shortcut = lesson.shortcut
+    train_packers()
+    lesson.race.finish(LAST_GRIDS)
+    return (
+        f"ran through; the shortcut takes F1 from {shortcut.same_light.f1:.0%} "
+        f"to {shortcut.light_reversed.f1:.0%}"
+    )
+
+
+def _dinov2(progress: Progress) -> str:
+    dinov2.fetch_weights(progress)
+    embed_images([Image.new("RGB", (dinov2.CROP_SIDE, dinov2.CROP_SIDE))], PRETRAINED)
+    return "the weights are here, and run"
+
+
+def _project(project: Project, progress: Progress) -> str:
+    collection = project.collection
+    wanted = collection.kind_for(project.journal.settings().features)
+    kind = STAND_IN if is_pretrained(wanted) and not dinov2.weights_present() else wanted
+    collection.work(kind)
+    while (job := collection.job) and job.running:
+        progress(job.share, job.message)
+        job.wait(0.1)
+    if cause := (job and job.error) or collection.offline:
+        raise UnavailableError(cause)
+    done = f"{project.title}: {len(collection.items):,} images; features: {KINDS[kind].title}"
+    if refused := len(collection.catalog.refused()):
+        done += f"; {refused:,} unreadable, listed on the Photos page"
+    if not collection.items:
+        raise UnavailableError(done)
+    if kind != wanted:
+        raise UnavailableError(f"{done}, which stand in until DINOv2 is here.")
+    return done
+
+
+def _cmu(resources: Resources, project: Project, progress: Progress) -> str:
+    own = project if holds_cmu(project) else None
+    if own is None:
+        cmu.download_cmu(progress)
+    faces = resources.read_photographs(own, progress)
+    return f"{len(faces.matrix):,} photographs; features: {faces.features_title}. {cmu.CREDIT}"

@@ -1,0 +1,126 @@
+"""Everything that the teaching pages share, kept in a folder of its own, beside the projects."""
+
+import threading
+from functools import cache
+from pathlib import Path
+
+from subsetlab.core.datasets import cmu
+from subsetlab.core.features import dinov2
+from subsetlab.core.jobs import Job
+from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.paths import data_home
+from subsetlab.core.projects.collection import PRETRAINED, STAND_IN
+from subsetlab.core.teaching.faces import Faces
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.projector import Projector
+from subsetlab.core.types import Progress, no_progress
+
+_PRESENT, _LESSON = "present.sqlite", "lesson.sqlite"
+
+
+class Resources:
+    """Nothing is read before it is asked for, and nothing here downloads."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._drawn: Faces | None = None
+        self._lesson: Lesson | None = None
+        self._projectors: dict[Path, Projector] = {}
+        self._photographs: dict[Path | None, Job[Faces]] = {}
+        self._lock = threading.RLock()
+
+    def drawn(self, progress: Progress = no_progress) -> Faces:
+        """A copy of the drawn faces that no project shares, so that it holds nothing else."""
+        with self._lock:
+            if self._drawn is None:
+                project = Project(self._folder / "drawn")
+                if not project.collection.sources:
+                    project.add_built_in("drawn")
+                project.start()
+                self._drawn = Faces(project.collection, STAND_IN, progress)
+            return self._drawn
+
+    def photographs(self, project: Project) -> Job[Faces]:
+        """The CMU faces, made ready in the background. See ``has_photographs``."""
+        own = project if holds_cmu(project) else None
+        key = own.folder if own else None
+        with self._lock:
+            if key not in self._photographs:
+                self._photographs[key] = Job(
+                    lambda progress: self.read_photographs(own, progress), "Reading the CMU faces"
+                )
+            return self._photographs[key]
+
+    def retry_photographs(self) -> None:
+        with self._lock:
+            self._photographs = {
+                key: job for key, job in self._photographs.items() if not job.error
+            }
+
+    def read_photographs(self, project: Project | None, progress: Progress) -> Faces:
+        """Those of a project, or else the downloaded ones."""
+        if project is None:
+            project = Project(self._folder / "cmu")
+            if not project.collection.sources and (archive := cmu.downloaded_cmu()):
+                project.add_images(archive, progress)
+            project.collection.work(STAND_IN)
+        kind = PRETRAINED if dinov2.weights_present() else STAND_IN
+        return Faces(project.collection, kind, progress)
+
+    def lesson(self) -> Lesson:
+        with self._lock:
+            if self._lesson is None:
+                self._lesson = Lesson(self._folder / _LESSON, self.drawn())
+            return self._lesson
+
+    def projector(self, project: Project) -> Projector:
+        """Present shows the drawn faces, unless this very project's images have been chosen."""
+        return self._projector(project if self.presents(project) else None)
+
+    def presents(self, project: Project) -> bool:
+        return self._projector(None).journal.value("images") == ascii(project.folder)
+
+    def present(self, project: Project, own_images: bool) -> None:
+        """Choose between the project's images and the drawn faces."""
+        before = self.projector(project)
+        self._projector(None).journal.store(images=ascii(project.folder) if own_images else None)
+        self.projector(project).take_over_from(before)
+
+    def labellers(self, project: Project) -> dict[str, Labeller]:
+        """Everywhere a grid may have been submitted, by the page's title."""
+        found = {"Label": project.labeller}
+        if (self._folder / _PRESENT).exists():
+            found["Present"] = self.projector(project).labeller
+        if (self._folder / _LESSON).exists():
+            found["Lesson"] = self.lesson().projector.labeller
+        return found
+
+    def _projector(self, project: Project | None) -> Projector:
+        path = (project.folder if project else self._folder) / _PRESENT
+        with self._lock:
+            if path not in self._projectors:
+                faces = None if project else self.drawn()
+                collection = project.collection if project else self.drawn().collection
+                self._projectors[path] = Projector(path, collection, faces)
+            return self._projectors[path]
+
+
+def has_photographs(project: Project) -> bool:
+    return holds_cmu(project) or cmu.downloaded_cmu() is not None
+
+
+def holds_cmu(project: Project) -> bool:
+    return {source.kind for source in project.collection.sources} == {"cmu"}
+
+
+_CREATING = threading.Lock()
+
+
+def shared_resources() -> Resources:
+    """One for the process."""
+    with _CREATING:
+        return _resources(data_home() / "teaching")
+
+
+_resources = cache(Resources)

@@ -1,0 +1,183 @@
+from datetime import datetime, timedelta
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, ImageEnhance, ImageFilter
+
+from subsetlab.core.album import keepers
+from subsetlab.core.album.selection import best_set, find_bursts, themes, unit
+from subsetlab.core.features import quality
+from support.projects import album_of, is_red, label, names_of, picture, ready_project
+
+NO_TIMES, NO_PINS = np.full(60, np.nan), np.array([], dtype=int)
+
+
+def textured(seed, colour="red"):
+    """A scene with fine detail, so that it can be blurred."""
+    coarse = np.asarray(picture(seed, colour).resize((320, 240)), dtype=float)
+    grain = np.random.default_rng(seed).normal(0, 12, (240, 320, 1))
+    return Image.fromarray((coarse + grain).clip(0, 255).astype(np.uint8))
+
+
+def save_taken(image, path, seconds):
+    exif, taken = Image.Exif(), datetime(2025, 6, 1) + timedelta(seconds=seconds)
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+    image.save(path, quality=92, exif=exif)
+
+
+@pytest.fixture
+def bursts(labelled, photos):
+    """Six red scenes that no grid has shown, each taken three times, the last scene first."""
+    for scene in range(6):
+        sharp = textured(700 + scene)
+        frames = {
+            "blurred": sharp.filter(ImageFilter.GaussianBlur(1.2)),
+            "sharp": sharp,
+            "small": sharp.resize((160, 120)),
+        }
+        for second, (kind, frame) in enumerate(frames.items()):
+            save_taken(frame, photos / f"red-s{scene}-{kind}.jpg", 3600 * (9 - scene) + second)
+    labelled.rescan()
+    labelled.collection.wait()
+    return labelled
+
+
+def item_named(project, name):
+    return next(item.id for item in project.collection.items if item.name == name)
+
+
+def test_the_collection_is_sorted_best_first_and_says_who_decided(labelled):
+    album = album_of(labelled)
+    verdicts = album.verdicts()
+    assert [v.score for v in verdicts] == sorted((v.score for v in verdicts), reverse=True)
+    assert set(names_of(album)) == {i.name for i in labelled.collection.items if is_red(i.name)}
+    seen = {item for grid in labelled.journal.answered() for item in grid.deal.items}
+    assert {v.item for v in verdicts if v.decided_by == "person"} == seen
+
+
+def test_the_sharp_frame_of_each_burst_is_kept_in_time_order(bursts):
+    album = album_of(bursts)
+    assert names_of(album)[:7] == [*(f"red-s{n}-sharp.jpg" for n in range(5, -1, -1)), "red-0.png"]
+    first = album.keepers()[0]
+    rivals = album.rivals(first, 10)
+    assert names_of(album, rivals[:2]) == ["red-s5-blurred.jpg", "red-s5-small.jpg"]
+    assert [album.verdict(rival).twin == first for rival in rivals] == [True] * 2 + [False] * 3
+    keepers.change_culling(bursts, near_copies=True)
+    assert len(album_of(bursts).keepers()) == 20 + 18
+
+
+def test_a_frame_preferred_side_by_side_beats_the_sharper(bursts):
+    frames = [item_named(bursts, f"red-s0-{kind}.jpg") for kind in ("blurred", "sharp", "small")]
+    bursts.labeller.plan = lambda number: [*frames, 0, 1, 2]
+    bursts.journal.withdraw()
+    label(bursts.labeller, likes=lambda name: "blurred" in name)
+    assert [n for n in names_of(album_of(bursts)) if "s0" in n] == ["red-s0-blurred.jpg"]
+
+
+def test_a_pinned_rival_takes_the_place_and_a_rejected_keeper_takes_its_burst(bursts):
+    album_of(bursts).review(item_named(bursts, "red-s1-blurred.jpg"), "pin")
+    album_of(bursts).review(item_named(bursts, "red-s2-sharp.jpg"), "reject")
+    album_of(bursts).review(item_named(bursts, "red-s3-blurred.jpg"), "reject")
+    kept = [name for name in names_of(album_of(bursts)) if name[4:6] in ("s1", "s2", "s3")]
+    assert kept == ["red-s3-sharp.jpg", "red-s1-blurred.jpg"]
+    album_of(bursts).review(item_named(bursts, "red-s2-small.jpg"), "clear")
+    assert "red-s2-sharp.jpg" in names_of(album_of(bursts))
+
+
+def test_pins_and_rejections_refill_the_budget_and_can_be_undone(labelled):
+    keepers.change_culling(labelled, budget=5)
+    first = album_of(labelled)
+    best, worst = first.keepers(by_time=False)[0], first.left_out()[-1]
+    first.review(best, "reject")
+    first.review(worst, "pin")
+    kept = album_of(labelled).keepers()
+    assert (len(kept), worst in kept, best in kept) == (5, True, False)
+    assert album_of(labelled).left_out()[0] == best
+    for _ in range(3):
+        keepers.undo(labelled.journal)
+    assert album_of(labelled).keepers() == first.keepers()
+
+
+def test_a_second_round_deals_and_chooses_among_the_keepers(labelled):
+    keepers.change_culling(labelled, budget=16)
+    first = album_of(labelled)
+    first.start_round()
+    assert set(label(labelled.labeller, likes=lambda n: "3" in n).deal.items) < set(first.keepers())
+    second = album_of(labelled).keepers()
+    assert (len(second), set(second) < set(first.keepers())) == (8, True)
+    keepers.end_round(labelled)
+    assert len(album_of(labelled).keepers()) == 16
+    assert not all(map(is_red, names_of(first, labelled.labeller.current().deal.items)))
+
+
+def test_the_control_runs_from_favourites_to_every_theme():
+    rng, subject = np.random.default_rng(0), np.arange(60) // 12
+    theme = themes(unit(np.eye(5, 40)[subject] + rng.normal(0, 0.12, (60, 40))))
+    utility = -0.5 * subject + rng.normal(0, 0.05, 60)
+    counts = [
+        np.bincount(subject[best_set(utility, theme, NO_TIMES, 10, cost, NO_PINS)], minlength=5)
+        for cost in keepers.VARIETIES.values()
+    ]
+    assert (counts[0].tolist(), counts[-1].tolist()) == ([10, 0, 0, 0, 0], [2] * 5)
+    assert counts[2].max() <= 3
+
+
+def test_an_album_is_spread_over_the_days():
+    day, theme = np.arange(60) // 15, np.eye(60)
+    times = 86400.0 * day + np.arange(60)
+    assert set(day[best_set(-0.1 * day, theme, NO_TIMES, 8, 3, NO_PINS)]) == {0}
+    assert set(day[best_set(-0.1 * day, theme, times, 8, 3, NO_PINS)]) == {0, 1, 2, 3}
+
+
+@given(st.integers(0, 999), st.integers(1, 25), st.sets(st.integers(0, 19), max_size=6))
+def test_the_budget_the_pins_and_the_rejections_always_hold(seed, budget, pins):
+    rng = np.random.default_rng(seed)
+    utility = np.where(rng.random(20) < 0.3, -np.inf, rng.normal(size=20))
+    arguments = utility, unit(rng.normal(size=(20, 3))), rng.random(20), budget, 3.0
+    chosen = best_set(*arguments, np.array([*pins], dtype=int))
+    allowed = pins.union(np.flatnonzero(np.isfinite(utility)))
+    assert pins <= set(chosen) <= allowed
+    assert len(set(chosen)) == len(chosen) == min(max(budget, len(pins)), len(allowed))
+    unpinned = best_set(*arguments, NO_PINS)
+    assert best_set(*arguments, np.array(unpinned[-1:])) == unpinned
+
+
+def test_a_slow_pan_does_not_chain_into_one_burst():
+    angles = np.linspace(0, np.pi, 600)
+    looks = np.column_stack([np.cos(angles), np.sin(angles)])
+    firsts = find_bursts(looks, np.full(600, np.nan), 0.95)
+    assert np.sum(looks * looks[firsts], axis=1).min() >= 0.8
+    assert len(set(firsts)) == 5
+
+
+@pytest.mark.parametrize(("seconds", "firsts"), [(2, [0, 0]), (600, [0, 1]), (np.nan, [0, 1])])
+def test_frames_taken_within_a_moment_need_be_less_alike(seconds, firsts):
+    looks = unit(np.array([[1.0, 0], [1, 1]]))
+    assert find_bursts(looks, np.array([0, seconds]), 0.75).tolist() == firsts
+
+
+def test_sharpness_falls_with_any_blur_whatever_the_exposure():
+    shaken = ImageFilter.Kernel((5, 5), np.eye(5).ravel())
+    for blur, exposure in product((ImageFilter.GaussianBlur(0.8), shaken), (0.5, 1.0, 1.3)):
+        sharp = quality.describe(ImageEnhance.Brightness(textured(1)).enhance(exposure))
+        blurred = quality.describe(textured(1).filter(blur))
+        assert sharp[quality.SHARPNESS] > blurred[quality.SHARPNESS] + 1
+    white = quality.describe(Image.new("RGB", (1, 1), "white")) / quality.SCALES
+    assert (white[quality.BRIGHTNESS], white[quality.CLIPPED]) == (1, 1)
+
+
+def test_the_model_can_learn_to_like_sharp_pictures(tmp_path):
+    (tmp_path / "mixed").mkdir()
+    for number in range(48):
+        blur = ImageFilter.GaussianBlur(number % 2)
+        name = f"{'blurred' if number % 2 else 'sharp'}-{number}.jpg"
+        textured(number).filter(blur).save(tmp_path / "mixed" / name)
+    project = ready_project(tmp_path / "project", tmp_path / "mixed", features="quality")
+    label(project.labeller, 2, likes=lambda name: "sharp" in name)
+    assert all(
+        verdict.model_pick == ("sharp" in project.collection.items[verdict.item].name)
+        for verdict in album_of(project).verdicts()
+    )
