@@ -127,7 +127,7 @@ def record_result(model: Any, result: TrainingResult) -> None:
     """Set the attributes by which an estimator reports on its solver."""
     model.objective_, model.gap_ = result.objective, result.gap
     model.n_constraints_, model.converged_ = result.n_constraints, result.converged
-    model.n_iter_ = len(result.history)
+    model.n_iter_, model.n_added_, model.warm_ = len(result.history), result.n_added, result.warm
 
 
 def warn_about_solver(model: Any, stacklevel: int = 3) -> None:

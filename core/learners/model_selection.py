@@ -1,6 +1,5 @@
 """Folds, and choosing C by them."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +14,6 @@ _FOLDS = 4
 _FEWEST_EXAMPLES = 8
 _MOST_SHOWINGS = 4000
 _STANDARD_ERRORS = 2.0  # the lead for which the usual C is given up
-_chosen: dict[bytes, float] = {}
 
 
 def assign_folds(
@@ -33,33 +31,35 @@ def assign_folds(
     return folds
 
 
+def checkpoint(examples: Sequence[Example]) -> Sequence[Example]:
+    """The first 1, 2, 4, 8... examples: as many as there are, rounded down to a power of two.
+
+    What is estimated from these alone stays the same until the number of examples doubles.
+    """
+    return examples[: 1 << (len(examples).bit_length() - 1)]
+
+
+def tuning_examples(examples: Sequence[Example]) -> Sequence[Example]:
+    """The checkpoint on which C is chosen: none while they are few, and never very many."""
+    if len(examples) < _FEWEST_EXAMPLES:
+        return []
+    affordable = np.cumsum([len(each.shown) for each in examples]).searchsorted(_MOST_SHOWINGS)
+    return checkpoint(examples[: max(int(affordable), _FEWEST_EXAMPLES)])
+
+
 def choose_C_multiple(
     build: Callable[[float], Any],
-    usual_C: Callable[[int], float],
+    usual: float,
     features: FloatArray,
     examples: Sequence[Example],
     by_column: bool,
     progress: Progress,
 ) -> float:
-    """The multiple of the usual C that does best on held-out items.
-
-    It looks at the first 8, 16, 32... examples only, so that the search is repeated when their
-    number doubles and not after every grid.
-    """
-    affordable = np.cumsum([len(each.shown) for each in examples]).searchsorted(_MOST_SHOWINGS)
-    if len(examples) < _FEWEST_EXAMPLES:
-        return 1.0
-    examples = examples[: 1 << (max(int(affordable), _FEWEST_EXAMPLES).bit_length() - 1)]
+    """The multiple of the ``usual`` C that does best on held-out items of these examples."""
     rows = rows_shown(examples)
     items = Scaler.fit(features[rows], by_column).apply(features[rows])
     grids = [(rows.searchsorted(each.shown), each.mask) for each in examples]
-    digest = hashlib.sha256(np.ascontiguousarray(items).data)
-    digest.update(
-        repr([build(1.0), [(each.shown, sorted(each.picked)) for each in examples]]).encode()
-    )
-    if (key := digest.digest()) not in _chosen:
-        _chosen[key] = _search(build, usual_C(len(examples)), items, grids, progress)
-    return _chosen[key]
+    return _search(build, usual, items, grids, progress)
 
 
 def _search(

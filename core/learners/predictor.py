@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subsetlab.core.learners.scaling import Scaler
+from subsetlab.core.learners.scaling import ScaledRows, Scaler
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, as_arrays
 
 GRIDS_PER_ITEM = 8
@@ -15,9 +15,24 @@ _ROWS_AT_ONCE = 2048
 
 
 class SolverState(NamedTuple):
+    """Where the cutting plane stopped, and what the last fit did to get there."""
+
     objective: float
-    gap: float
-    n_constraints: int
+    gap: float  # the relative duality gap
+    n_constraints: int  # in the working sets at the end
+    n_added: int = 0  # constraints that this fit added; some may have been dropped again
+    n_iter: int = 0  # this fit's passes over the examples
+    warm: bool = False  # whether it continued from the last fit
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    """What `registry.train` keeps of one fit in order to continue from it."""
+
+    examples: list[Example]
+    estimator: Any
+    rows: ScaledRows | None = None  # the features as the estimator reads them
+    C_multiple: float = 1.0
 
 
 class Explanation(NamedTuple):
@@ -54,6 +69,14 @@ class Predictor:
     scaler: Scaler | None = None  # to apply before an estimator sees the items
     person: str | None = None  # whose picks it predicts, if it was trained on several people's
     warning: str = ""
+    warm_start: WarmStart | None = None
+
+    def for_prediction(self) -> "Predictor":
+        """A small, picklable copy that predicts the same, but that no fit can continue from."""
+        model = self.model
+        if hasattr(model, "without_training_data"):
+            model = model.without_training_data()
+        return replace(self, model=model, warm_start=None)
 
     def for_person(self, person: str) -> "Predictor":
         """Only for a learner that tells people apart."""
@@ -62,7 +85,7 @@ class Predictor:
     def personalised(self, features: FloatArray, examples: Sequence[Example]) -> "Predictor":
         """A group's model, moved toward one more person by their own examples."""
         own = self.model.personalised(*as_arrays(features, examples))
-        return replace(self, model=own, trained_on=len(examples))
+        return replace(self, model=own, trained_on=len(examples), warm_start=None)
 
     @property
     def set_aware(self) -> bool:

@@ -1,18 +1,19 @@
 """The one list of learners, from which every page and command takes them."""
 
+import copy
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from subsetlab.core import lazy
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.model_selection import choose_C_multiple
-from subsetlab.core.learners.predictor import Linear, Predictor, SolverState
-from subsetlab.core.learners.scaling import Scaler
+from subsetlab.core.learners.model_selection import checkpoint, choose_C_multiple, tuning_examples
+from subsetlab.core.learners.predictor import Linear, Predictor, SolverState, WarmStart
+from subsetlab.core.learners.scaling import ScaledRows, Scaler
 from subsetlab.core.types import (
     Example,
     FloatArray,
@@ -48,6 +49,8 @@ class Learner:
     probabilities: bool = False  # whether it has predict_proba, and takes ``size`` and ``given``
     people: bool = False  # whether it tells people apart
     solver_trace: bool = False  # whether it reports the cutting plane's objective and gap
+    # The estimator's method by which one fit continues from the last, if it has one.
+    continues_by: Literal["fit_rows", "partial_fit"] | None = None
 
     @property
     def takes_C(self) -> bool:
@@ -73,11 +76,11 @@ LEARNERS = {
     for learner in (
         Learner(
             "automatic", "Automatic", f"{_HERE}.automatic:Automatic",
-            probabilities=True, people=True,
+            probabilities=True, people=True, continues_by="partial_fit",
         ),
         Learner(
             "svmos", "SVM_OS", f"{_HERE}.svmos:SVMOS", {"fit_intercept": True, "tol": TOLERANCE},
-            usual_C=svmos_C, tunes_C=True, scaled=True, solver_trace=True,
+            usual_C=svmos_C, tunes_C=True, scaled=True, solver_trace=True, continues_by="fit_rows",
         ),
         Learner(
             "svmos_kernel", "SVM_OS with a kernel", f"{_HERE}.svmos:SVMOS",
@@ -119,60 +122,148 @@ def train(
     C: float | None = None,
     mixed_units: bool = False,
     progress: Progress = no_progress,
+    previous: Predictor | None = None,
 ) -> Predictor:
-    """The learner's model of these examples, which depends on nothing else.
+    """The learner's model of these examples. Only the rows that they show are read.
 
-    Only rows that they show are read. ``C`` is ignored by a learner that has none.
-    ``mixed_units`` says that each column has a unit of its own, as in a table.
+    ``C`` is ignored by a learner that has none. ``mixed_units`` says that each column has a unit
+    of its own, as in a table.
+
+    ``previous`` only saves time: the model is the same, to the solver's tolerance. It is an
+    earlier result for the same learner, ``C`` and features, to which rows may have been appended.
+    Its examples may be any. It predicts as before, but should not be continued from twice.
     """
     learner = find_learner(learner) if isinstance(learner, str) else learner
     listed = [each for each in examples if each.shown]
     if not listed:
         raise InputError("There are no examples to learn from.")
-    done = 0.0
+    last = previous.warm_start if previous else None
+    multiple = 1.0
     if learner.usual_C is None:
         C = None
     elif C is None:
-        C = learner.usual_C(len(listed))
-        if learner.tunes_C:
-            search = learner.build, learner.usual_C, features, listed
-            C *= choose_C_multiple(*search, mixed_units, progress)
-            done = 0.6
-    progress(done, f"Training {learner.title}")
-    items = features[rows_shown(listed)]
-    scaler = Scaler.fit(items, mixed_units) if learner.scaled else None
-    sets, picks = as_arrays(features, listed)
-    sets = [scaler.apply(each) for each in sets] if scaler else sets
-    people = [each.person for each in listed]
-    model = learner.build(C)
-    extras: dict[str, Any] = {"people": people} if learner.people and any(people) else {}
-    if "progress" in inspect.signature(model.fit).parameters:
-        extras["progress"] = stage(progress, done, 1.0)
-    model.fit(sets, picks, **extras)
+        if learner.tunes_C and (tuning := tuning_examples(listed)):
+            if last and tuning == tuning_examples(last.examples):
+                multiple = last.C_multiple
+            else:
+                search = learner.build, learner.usual_C(len(tuning)), features, tuning
+                multiple = choose_C_multiple(*search, mixed_units, progress)
+                progress = stage(progress, 0.6, 1.0)
+        C = multiple * learner.usual_C(len(listed))
 
+    progress(0.0, f"Training {learner.title}")
+    fit = _fit_rows if learner.continues_by == "fit_rows" else _fit_sets
+    model, rows = fit(learner, features, listed, C, mixed_units, progress, last)
+    scaler = rows.scaler if rows else None
     predictor = Predictor(
-        learner.name, learner.title, model, items.shape[1], len(listed), C, scaler=scaler
-    )
-    if learner.solver_trace:
-        solver = SolverState(model.objective_, model.gap_, model.n_constraints_)
-        predictor = replace(predictor, solver=solver)
-    if linear := _as_linear(model, sets[0]):
+        learner.name, learner.title, model, features.shape[1], len(listed), C,
+        solver=_solver_state(model) if learner.solver_trace else None,
+        scaler=scaler,
+        warm_start=WarmStart(listed, model, rows, multiple) if learner.continues_by else None,
+    )  # fmt: skip
+    if linear := _as_linear(model, (rows or features)[np.array(listed[0].shown)]):
         linear = Linear(*scaler.unscale(linear.weights, linear.intercept)) if scaler else linear
-        contrasts = any(0 < len(each.picked) < len(each.shown) for each in listed)
-        flat = learner.solver_trace and contrasts and np.ptp(linear.scores(items)) < _FLAT_SCORES
+        flat = learner.solver_trace and _is_flat(linear, features, listed)
         warning = _collapsed(learner) if flat else ""
         predictor = replace(predictor, model=linear, scaler=None, warning=warning)
     return predictor
 
 
+def _fit_rows(
+    learner: Learner,
+    features: FloatArray,
+    examples: list[Example],
+    C: float | None,
+    mixed_units: bool,
+    progress: Progress,
+    last: WarmStart | None,
+) -> tuple[Any, ScaledRows | None]:
+    """The estimator fitted by ``fit_rows``, and its features. It follows edits and undos too.
+
+    Working sets hold only under one scaling, so that is estimated from a checkpoint.
+    """
+    sample = _scaling_examples(features, examples, mixed_units)
+    if last and last.rows and sample == _scaling_examples(features, last.examples, mixed_units):
+        model, rows = last.estimator.set_params(C=C), last.rows
+        rows.features = features
+    else:
+        scaler = Scaler.fit(features[rows_shown(sample)], mixed_units)
+        model, rows = learner.build(C), ScaledRows(features, scaler)
+    return model.fit_rows(rows, examples, progress), rows
+
+
+def _scaling_examples(
+    features: FloatArray, examples: list[Example], mixed_units: bool
+) -> Sequence[Example]:
+    """The checkpoint; or all, if it gives no scale for a column that varies only after it."""
+    first = checkpoint(examples)
+    if mixed_units:
+        early, late = (np.ptp(features[rows_shown(each)], axis=0) > 0 for each in (first, examples))
+        return first if np.array_equal(early, late) else examples
+    return first
+
+
+def _fit_sets(
+    learner: Learner,
+    features: FloatArray,
+    examples: list[Example],
+    C: float | None,
+    mixed_units: bool,
+    progress: Progress,
+    last: WarmStart | None,
+) -> tuple[Any, ScaledRows | None]:
+    """The estimator fitted by ``fit`` or ``partial_fit``, and its features if they are scaled."""
+    named = learner.people and any(each.person for each in examples)
+    if (
+        last
+        and last.examples == examples[: len(last.examples)]
+        and named == (learner.people and any(each.person for each in last.examples))
+    ):
+        model, examples = copy.copy(last.estimator), examples[len(last.examples) :]
+        if not examples:
+            return model, None
+        fit = model.partial_fit
+    else:
+        model = learner.build(C)
+        fit = model.fit
+    sets, picks = as_arrays(features, examples)
+    rows = None
+    if learner.scaled:
+        rows = ScaledRows(features, Scaler.fit(features[rows_shown(examples)], mixed_units))
+        sets = [rows.scaler.apply(each) for each in sets]
+    extras: dict[str, Any] = {"people": [each.person for each in examples]} if named else {}
+    if "progress" in inspect.signature(fit).parameters:
+        extras["progress"] = progress
+    fit(sets, picks, **extras)
+    return model, rows
+
+
+def _solver_state(model: Any) -> SolverState:
+    return SolverState(
+        model.objective_, model.gap_, model.n_constraints_,
+        model.n_added_, model.n_iter_, model.warm_,
+    )  # fmt: skip
+
+
 def _as_linear(model: Any, items: FloatArray) -> Linear | None:
-    """The weights alone, if they give the model's scores. Its examples can then be let go."""
+    """The model's weights alone, if they give its scores for these items."""
     if np.shape(getattr(model, "coef_", 0)) != items.shape[1:]:
         return None
     linear = Linear(np.asarray(model.coef_, dtype=float), float(getattr(model, "intercept_", 0)))
     return (
         linear if np.allclose(linear.scores(items), model.decision_function([items])[0]) else None
     )
+
+
+def _is_flat(linear: Linear, features: FloatArray, examples: list[Example]) -> bool:
+    """Whether all items score nearly the same, though some were picked over others."""
+    low, high = np.inf, -np.inf
+    for example in examples:
+        scores = linear.scores(features[list(example.shown)])
+        low, high = min(low, scores.min()), max(high, scores.max())
+        if high - low >= _FLAT_SCORES:
+            return False
+    return any(0 < len(each.picked) < len(each.shown) for each in examples)
 
 
 def _collapsed(learner: Learner) -> str:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from subsetlab.core.types import FloatArray
+from subsetlab.core.types import FloatArray, IndexArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +37,18 @@ class Scaler:
         """The weights and intercept that give the same scores on raw features."""
         raw = weights * self.factor
         return raw, float(intercept - raw @ self.centre)
+
+
+@dataclass(eq=False)
+class ScaledRows:
+    """A feature matrix whose rows are scaled as they are read, so that no other row is touched."""
+
+    features: FloatArray
+    scaler: Scaler
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.features.shape
+
+    def __getitem__(self, rows: IndexArray) -> FloatArray:
+        return self.scaler.apply(self.features[rows])

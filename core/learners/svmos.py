@@ -1,5 +1,6 @@
 """SVM_OS (Guo and Gomes, 2009)."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -96,6 +97,10 @@ class SVMOS(SubsetEstimator):
         Whether `gap_` is at most `tol`.
     n_iter_ : int
         The passes that the fast solver made in the last call.
+    n_added_ : int
+        How many constraints the last call added. Some may have been dropped again.
+    warm_ : bool
+        Whether the last call continued from the working sets of the one before.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if the ground sets were data frames with named columns.
@@ -161,8 +166,9 @@ class SVMOS(SubsetEstimator):
     ) -> Self:
         """Train on exactly these examples, whose items are rows of `features`. Never warns.
 
-        Given the same `features` object as last time, unchanged, it reads only the rows that are
-        new, and starts from the working sets of the examples that are still there.
+        Given the same `features` object as last time, it reads only the rows that are new, and
+        starts from the working sets of the examples that are still there. Rows may have been
+        appended to that object, but none changed.
         """
         with self._all_or_nothing():
             if getattr(self, "_features", None) is not features:
@@ -192,6 +198,13 @@ class SVMOS(SubsetEstimator):
         if hasattr(self, "coef_") and not hasattr(self, "n_features_in_"):  # weights set by hand
             self._set_columns(len(self.coef_))
         return [self._scores(items) for items in self._read_sets(ground_sets)]
+
+    def without_training_data(self) -> Self:
+        """A copy that predicts the same, but holds no examples and so cannot `partial_fit`."""
+        model = copy.copy(self)
+        for name in ("_rows", "_held", "_solver", "_features", "_row_numbers"):
+            vars(model).pop(name, None)
+        return model
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, FloatArray]]:
         """All that prediction needs, as settings fit for JSON and named arrays."""
@@ -254,7 +267,7 @@ class SVMOS(SubsetEstimator):
         self._held: list[_Held] = []
         self._solver: SpanSolver | None = None
         self._features = features
-        self._row_numbers = np.full(0 if features is None else features.shape[0], -1)
+        self._row_numbers = np.full(0, -1)  # for each row of `features`, its row in `_rows`
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -277,6 +290,8 @@ class SVMOS(SubsetEstimator):
         return list(map(_Held, shown, masks))
 
     def _hold_rows(self, features: Features, examples: Mapping[int, Example]) -> list[_Held]:
+        if (extra := features.shape[0] - len(self._row_numbers)) > 0:
+            self._row_numbers = np.append(self._row_numbers, np.full(extra, -1))
         held = []
         for number, example in examples.items():
             rows = np.array(example.shown, dtype=np.intp)

@@ -63,14 +63,14 @@ class CuttingPlane:
         self, problem: Problem, C: float, tol: float = 1e-3, progress: Progress = no_progress
     ) -> TrainingResult:
         """Train until the relative duality gap, by the problem's own oracle, is at most `tol`."""
-        warm = self._dual.n_constraints > 0
+        warm, self._dual.n_added = self._dual.n_constraints > 0, 0
         history: list[Bounds] = []
         stalled = self._run(problem, C, tol, progress, history)
         if stalled and warm:
             # Rounding errors gathered at another scale are not worth inheriting.
-            self._dual = Dual(problem.dimension)
+            self._dual, warm = Dual(problem.dimension), False
             self._run(problem, C, tol, progress, history)
-        return TrainingResult.from_history(self._best, history, tol)
+        return TrainingResult.from_history(self._best, history, tol, self._dual.n_added, warm)
 
     def _run(
         self, problem: Problem, C: float, tol: float, progress: Progress, history: list[Bounds]
@@ -164,7 +164,7 @@ def train_with_one_slack(
         if not (passes - 3) / ONE_SLACK_PASSES <= share_done(history[-1].gap, tol) < 1:
             break
         point = best + ONE_SLACK_REACH * (dual.weights - best)
-    return TrainingResult.from_history(best, history, tol)
+    return TrainingResult.from_history(best, history, tol, dual.n_added)
 
 
 def _no_better(earlier: Bounds, later: Bounds) -> bool:

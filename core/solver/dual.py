@@ -27,6 +27,7 @@ class Dual:
         self.slots = np.zeros(0, dtype=np.intp)
         self.factor = np.zeros((0, 0))
         self.n_free = 0
+        self.n_added = 0  # cuts taken in so far, leaving out ξ ≥ 0
 
     @property
     def free(self) -> IndexArray:
@@ -117,6 +118,7 @@ class Dual:
             self.keys, self.key_offsets, self.key_masses,
             self.weights, self.cap, threshold, np.zeros((2, len(self.slots))), self._key_steps,
         )  # fmt: skip
+        self.n_added += int(np.count_nonzero(offsets[offered < 0]))
 
     def solve_over(
         self, owners: IndexArray, normals: FloatArray, offsets: FloatArray, threshold: float

@@ -94,15 +94,24 @@ class TrainingResult:
     n_constraints: int
     converged: bool
     history: tuple[Bounds, ...]
+    n_added: int  # cuts that entered a working set in this call, even if they left it again
+    warm: bool  # whether this call began with the working sets of an earlier one
 
     @classmethod
     def from_history(
-        cls, weights: FloatArray, history: list[Bounds], tol: float
+        cls,
+        weights: FloatArray,
+        history: list[Bounds],
+        tol: float,
+        n_added: int | None = None,
+        warm: bool = False,
     ) -> "TrainingResult":
+        """Leave out `n_added` for a solver that starts with no cuts and drops none."""
         last = history[-1]
         return cls(
-            weights.copy(), last.primal, last.gap, last.n_constraints, last.gap <= tol, (*history,)
-        )
+            weights.copy(), last.primal, last.gap, last.n_constraints, last.gap <= tol, (*history,),
+            last.n_constraints if n_added is None else n_added, warm,
+        )  # fmt: skip
 
 
 def share_done(gap: float, tol: float) -> float:

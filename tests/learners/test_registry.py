@@ -8,6 +8,7 @@ from subsetlab.core.learners.model_selection import assign_folds, f1_by_item
 from subsetlab.core.learners.registry import LEARNERS, svmos_C
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.models.model_file import read_model
+from subsetlab.core.types import rows_shown
 from support.data import ROOT
 from support.live import grids, mean_f1, plain, top_three
 
@@ -20,7 +21,7 @@ def test_svmos_is_the_public_estimator_on_scaled_features_and_takes_raw_ones():
     features, examples = grids(plain, 7, seed=0)
     features = 500 + 40 * features
     predictor = train(features, examples, "svmos")
-    scaler, C = Scaler.fit(features), svmos_C(7)
+    scaler, C = Scaler.fit(features[rows_shown([*examples.values()][:4])]), svmos_C(7)
     sets = [scaler.apply(features[list(each.shown)]) for each in examples.values()]
     public = SVMOS(C, tol=0.01, fit_intercept=True).fit(sets, [e.mask for e in examples.values()])
     assert (predictor.name, predictor.C, predictor.trained_on) == ("svmos", C, 7)
