@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from subsetlab import Automatic, datasets, f1, set_accuracy
 from subsetlab.core.cycle.simulation import Simulation
 from subsetlab.core.datasets.ratings import load_ratings
-from subsetlab.core.learners.automatic import context, model, posterior, set_terms, sizes, utility
+from subsetlab.core.learners.automatic import context, fitting, posterior, set_terms, sizes, utility
 from subsetlab.core.reproduce import real_people, set_aware
 from subsetlab.core.types import as_arrays, no_progress
 
@@ -24,7 +24,7 @@ def without_term(term: str) -> list[tuple]:
         pairs = zip(utility.TERMS, prior.variances, strict=True)
         return prior._replace(variances=tuple(NEARLY_NONE if t == term else v for t, v in pairs))
 
-    return [(model, "HYPOTHESES", [*map(reduced, model.HYPOTHESES)])]
+    return [(fitting, "HYPOTHESES", [*map(reduced, fitting.HYPOTHESES)])]
 
 
 def changes(part: str) -> list[tuple]:
@@ -34,9 +34,9 @@ def changes(part: str) -> list[tuple]:
     fit = set_terms._fit
     return {
         "nothing": [],
-        "the prior for taste": [(model, "HYPOTHESES", model.HYPOTHESES[1:])],
-        "the prior for rules": [(model, "HYPOTHESES", model.HYPOTHESES[::2])],
-        "the selective prior": [(model, "HYPOTHESES", model.HYPOTHESES[:2])],
+        "the prior for taste": [(fitting, "HYPOTHESES", fitting.HYPOTHESES[1:])],
+        "the prior for rules": [(fitting, "HYPOTHESES", fitting.HYPOTHESES[::2])],
+        "the selective prior": [(fitting, "HYPOTHESES", fitting.HYPOTHESES[:2])],
         "each set's offset": [(posterior, "SET_VARIANCE", NEARLY_NONE)],
         "stray clicks": [(posterior, "STRAY_RATE", 1e-12), (posterior, "STRAY_RATE_WORTH", 1e12)],
         "size rules": [(sizes, "_candidates", lambda *_: ([sizes.SizeRule("standard")], [0.0]))],

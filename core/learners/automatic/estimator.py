@@ -1,5 +1,6 @@
 """The public face of the model."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, Self, TypeAlias
@@ -13,9 +14,10 @@ from threadpoolctl import ThreadpoolController
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.context import Standing
 from subsetlab.core.learners.automatic.findings import explain
-from subsetlab.core.learners.automatic.model import Forecast, Model, fit_model, personalise
+from subsetlab.core.learners.automatic.fitting import fit_model, personalise
+from subsetlab.core.learners.automatic.model import Forecast, Model
+from subsetlab.core.learners.automatic.observations import gather, item_keys
 from subsetlab.core.learners.automatic.set_terms import SetTerms
-from subsetlab.core.learners.automatic.showings import gather, item_keys
 from subsetlab.core.learners.automatic.sizes import SizeRule
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
 from subsetlab.core.learners.automatic.variety import Metric
@@ -84,6 +86,12 @@ class Automatic(SubsetEstimator):
             return self
         new = _examples(*self._read_examples(sets, picks, reset=False), people)
         return self._learn(self._examples + new, no_progress)
+
+    def without_training_data(self) -> Self:
+        """A light copy, which can do everything but `partial_fit`."""
+        light = copy.copy(self)
+        vars(light).pop("_examples", None)
+        return light
 
     def personalised(self, sets: GroundSets, picks: Subsets) -> Self:
         """A new model of one person, from the shared taste and their own picks. It is quick."""

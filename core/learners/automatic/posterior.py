@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
-from subsetlab.core.learners.automatic.showings import Showings
+from subsetlab.core.learners.automatic.observations import Observations
 from subsetlab.core.types import BoolArray, FloatArray, Progress
 
 SWEEPS = 10
 DAMPING = 0.8
-STRAY_RATE, STRAY_RATE_WORTH = 0.01, 50  # before any picks are seen, and in how many showings
+STRAY_RATE, STRAY_RATE_WORTH = 0.01, 50  # before any picks are seen, and in how many observations
 SET_VARIANCE = 0.3
 
 
@@ -53,7 +53,7 @@ class Priors(NamedTuple):
 class Posterior(NamedTuple):
     weights: FloatArray  # w, then each person's v if there are several
     priors: Priors
-    held_out: FloatArray  # each showing's x·(w + v), learned without its set
+    held_out: FloatArray  # each observation's x·(w + v), learned without its set
     variance: float  # of such a prediction, on average
     evidence: float  # the log probability of each pick given the others, summed
     strays: BoolArray  # the clicks that were probably not meant
@@ -61,22 +61,22 @@ class Posterior(NamedTuple):
 
 def fit_posterior(
     design: FloatArray,
-    showings: Showings,
+    observations: Observations,
     shared: Prior,
     personal: Prior,
     known: FloatArray,
     progress: Progress,
 ) -> Posterior:
-    """``design`` has x for each showing, and ``known`` a part of its utility that is fixed."""
+    """``design`` has x for each observation, and ``known`` a part of its utility that is fixed."""
     offsets = np.array([SET_VARIANCE])
     priors = Priors(shared, personal, Prior(np.ones((1, 1)), offsets, offsets))
-    signs, stray_rate = np.where(showings.picked, 1.0, -1.0), STRAY_RATE
+    signs, stray_rate = np.where(observations.picked, 1.0, -1.0), STRAY_RATE
     # Each pick is stood in for by a Gaussian observation, shift / precision, of its utility.
     precision, shift = np.full(len(signs), 0.3), 0.5 * signs
     for sweep in range(SWEEPS):
         progress(sweep / SWEEPS, "Learning what each item is worth")
-        fit = Regression(design, shift / precision - known, precision, showings, priors)
-        mean, variance = fit.without_each_showing()
+        fit = Regression(design, shift / precision - known, precision, observations, priors)
+        mean, variance = fit.without_each_observation()
         mean += known
         margin = signs * mean / np.sqrt(1 + variance)
         chance = stray_rate + (1 - 2 * stray_rate) * ndtr(margin)
@@ -110,22 +110,22 @@ class Regression:
         design: FloatArray,
         targets: FloatArray,
         precision: FloatArray,
-        showings: Showings,
+        observations: Observations,
         priors: Priors,
     ) -> None:
-        self.showings, self.priors, self.targets = showings, priors, targets
+        self.observations, self.priors, self.targets = observations, priors, targets
         self.unit = np.sqrt(precision)
         self.rows = self.unit[:, None] * design
-        self.people = showings.by_person() if len(showings.people) > 1 else []
-        blocks = self.people or showings.by_set()
+        self.people = observations.by_person() if len(observations.people) > 1 else []
+        blocks = self.people or observations.by_set()
         local, self.residuals = self.rows.copy(), self.unit * targets
         self.B: list[FloatArray] = []  # for each set
         for block in blocks:
             B = self._local_factor(block)
             local[block] -= B @ (B.T @ local[block])
             self.residuals[block] -= B @ (B.T @ self.residuals[block])
-            first, last = showings.owner[[block.start, block.stop - 1]]
-            edges = showings.bounds[first : last + 2] - block.start
+            first, last = observations.owner[[block.start, block.stop - 1]]
+            edges = observations.bounds[first : last + 2] - block.start
             self.B += [B[start:stop] for start, stop in pairwise(edges)]
 
         scale = np.sqrt(priors.shared.of_weights)
@@ -137,7 +137,7 @@ class Regression:
         self.residuals -= self.Q @ (self.Q.T @ (self.unit * targets))
 
     def _local_factor(self, block: slice) -> FloatArray:
-        owner = self.showings.owner[block]
+        owner = self.observations.owner[block]
         columns = (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.unit[block, None]
         columns *= np.sqrt(self.priors.sets.variances)
         if self.people:
@@ -163,14 +163,14 @@ class Regression:
         if self.people:
             personal = personal.updated(pulls[1:].sum(axis=0), self.personal_information)
         set_pulls, set_information = np.zeros(1), np.array([self.unit @ self.unit])
-        for rows, B in zip(self.showings.by_set(), self.B, strict=True):
+        for rows, B in zip(self.observations.by_set(), self.B, strict=True):
             unit = self.unit[rows]
             set_pulls += (unit @ self.residuals[rows]) ** 2
             set_information -= ((unit @ B) ** 2).sum() + ((unit @ self.Q[rows]) ** 2).sum()
         shared = shared.updated(pulls[0], self.shared_information)
         return Priors(shared, personal, sets.updated(set_pulls, set_information))
 
-    def without_each_showing(self) -> tuple[FloatArray, FloatArray]:
+    def without_each_observation(self) -> tuple[FloatArray, FloatArray]:
         """The mean and variance of what each observes, given the others."""
         explained = np.concatenate([np.einsum("ij,ij->i", B, B) for B in self.B])
         explained = np.minimum(explained + np.einsum("ij,ij->i", self.Q, self.Q), 1 - 1e-9)
@@ -179,7 +179,7 @@ class Regression:
 
     def without_each_set(self) -> FloatArray:
         errors = []
-        for rows, B in zip(self.showings.by_set(), self.B, strict=True):
+        for rows, B in zip(self.observations.by_set(), self.B, strict=True):
             precision = np.eye(len(B)) - B @ B.T - self.Q[rows] @ self.Q[rows].T
             errors.append(np.linalg.solve(precision, self.residuals[rows]))
         return self.targets - np.concatenate(errors) / self.unit

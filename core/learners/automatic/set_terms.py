@@ -18,7 +18,7 @@ from subsetlab.core.learners.automatic.context import (
     fit_standing,
     hits_at_size,
 )
-from subsetlab.core.learners.automatic.showings import Showings
+from subsetlab.core.learners.automatic.observations import Observations
 from subsetlab.core.learners.automatic.sizes import fit_level
 from subsetlab.core.learners.automatic.variety import Metric, learned_metric, plain_metric
 from subsetlab.core.learners.setaware.branches import Branching
@@ -82,14 +82,16 @@ class _Variety(NamedTuple):
     swaps: FloatArray
 
 
-def fit_set_terms(showings: Showings, log_odds: FloatArray) -> FittedTerms:
-    """``log_odds`` are the utility's for each showing, learned without its set."""
-    contrasts = ((showings.counts > 0) & (showings.counts < showings.sizes)).sum()
-    if contrasts < FEWEST_SETS or showings.sizes.max() > LARGEST_SET:
+def fit_set_terms(observations: Observations, log_odds: FloatArray) -> FittedTerms:
+    """``log_odds`` are the utility's for each observation, learned without its set."""
+    contrasts = ((observations.counts > 0) & (observations.counts < observations.sizes)).sum()
+    if contrasts < FEWEST_SETS or observations.sizes.max() > LARGEST_SET:
         return FittedTerms(None, log_odds)
-    space = fit_spaces(showings.items)[0]
-    coordinates = space.coordinates(showings.items)
-    sample = Sample(space, coordinates, showings.rows, showings.picked, showings.bounds, None, 0)
+    space = fit_spaces(observations.items)[0]
+    coordinates = space.coordinates(observations.items)
+    sample = Sample(
+        space, coordinates, observations.rows, observations.picked, observations.bounds, None, 0
+    )
     swaps, standing = Swaps(sample), fit_standing(sample)
     columns = np.vstack([standing.columns(items) for items in sample.sets()])
     separate = not space.wide and coordinates.shape[1] <= MOST_SEPARATE
@@ -128,7 +130,7 @@ def fit_set_terms(showings: Showings, log_odds: FloatArray) -> FittedTerms:
             hits[number] = mask[search.best(int(mask.sum()))].sum()
         gains = np.concatenate(greedy)
 
-    may_branch = sample.n_sets >= FEWEST_FOR_BRANCHES and len(showings.people) == 1
+    may_branch = sample.n_sets >= FEWEST_FOR_BRANCHES and len(observations.people) == 1
     if may_branch and (found := fit_branches(sample, chances, hits)):
         return FittedTerms(SetTerms(space, found[0]), found[1])
     if not terms.standing and not terms.interaction:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
+from subsetlab.core.learners.automatic.observations import Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import Prior, fit_posterior
-from subsetlab.core.learners.automatic.showings import Showings, item_keys
 from subsetlab.core.learners.setaware.curves import Bends, fit_bends
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
@@ -50,15 +50,15 @@ class Scaling:
             return np.clip((items - self.mean) / self.scale, -1e6, 1e6)
 
 
-def fit_scaling(showings: Showings, selective: bool) -> Scaling:
+def fit_scaling(observations: Observations, selective: bool) -> Scaling:
     """If ``selective``, features weigh more the more clearly the picks depend on them.
 
     Otherwise a table's columns weigh the same. Those of a long descriptor keep their proportions,
     since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
     """
     # Dividing by the largest value first keeps the squares of extreme units finite.
-    unit = np.maximum(np.abs(showings.items).max(axis=0), np.finfo(float).tiny)
-    shrunk = showings.items / unit
+    unit = np.maximum(np.abs(observations.items).max(axis=0), np.finfo(float).tiny)
+    shrunk = observations.items / unit
     mean, spread = shrunk.mean(axis=0), shrunk.std(axis=0)
     varies, scale = spread > 1e-12, np.full(len(unit), np.finfo(float).max)
     if varies.any():
@@ -68,7 +68,7 @@ def fit_scaling(showings: Showings, selective: bool) -> Scaling:
         if len(shares) <= MOST_STANDARDISED or _effective_count(shares) < len(shares) / 16:
             shares = np.ones(len(shares))
         if selective:
-            shares *= _relevance(standard, showings)
+            shares *= _relevance(standard, observations)
         scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
     return Scaling(mean * unit, scale)
 
@@ -77,10 +77,12 @@ def _effective_count(shares: FloatArray) -> float:
     return float(shares.sum() ** 2 / max(shares @ shares, 1e-300))
 
 
-def _relevance(standard: FloatArray, showings: Showings) -> FloatArray:
+def _relevance(standard: FloatArray, observations: Observations) -> FloatArray:
     """1, plus what chance cannot explain of each feature's χ² for a slope or for a peak."""
-    surprise = showings.picked - showings.set_means(showings.picked * 1.0)[showings.owner]
-    liking = np.bincount(showings.rows, surprise) / np.bincount(showings.rows)
+    surprise = (
+        observations.picked - observations.set_means(observations.picked * 1.0)[observations.owner]
+    )
+    liking = np.bincount(observations.rows, surprise) / np.bincount(observations.rows)
     liking = (liking - liking.mean()) / max(liking.std(), 1e-9)
     distance = np.abs(standard)
     slope, peak = liking @ standard, liking @ distance / np.maximum(distance.std(axis=0), 0.1)
@@ -132,7 +134,7 @@ class Utility:
 
 class FittedUtility(NamedTuple):
     utility: Utility
-    held_out: FloatArray  # of each showing, learned without its set
+    held_out: FloatArray  # of each observation, learned without its set
     variance: float  # of those
     novelty: float  # the further variance of an item that was never shown
     personal: FloatArray  # the variance of each term in one person's departure from the rest
@@ -148,24 +150,24 @@ def named_features(points: FloatArray) -> IndexArray:
 
 
 def fit_utility(
-    showings: Showings,
+    observations: Observations,
     hypothesis: Hypothesis,
     known: FloatArray | None = None,
     progress: Progress = no_progress,
 ) -> FittedUtility:
     """With ``known``, each item's utility to others, it learns a departure from that."""
-    scaling = fit_scaling(showings, hypothesis.selective)
-    points, shown = scaling.apply(showings.items), np.bincount(showings.rows)
+    scaling = fit_scaling(observations, hypothesis.selective)
+    points, shown = scaling.apply(observations.items), np.bincount(observations.rows)
     chosen = np.argsort(-shown, kind="stable")[:MOST_LANDMARKS]
     sharpness = max(SHARPNESS, 3 / max(_effective_count(points.var(axis=0)), 1))
     bends = fit_bends(points, named_features(points))
     basis = Basis(
-        scaling, points[chosen], showings.keys[chosen], sharpness, hypothesis.power, bends
+        scaling, points[chosen], observations.keys[chosen], sharpness, hypothesis.power, bends
     )
-    blocks = np.split(showings.items, range(2048, len(points), 2048))
+    blocks = np.split(observations.items, range(2048, len(points), 2048))
 
     # Each term's functions are mixed into a few columns, whose weights are independent.
-    smooth, _, linear, neighbours, *_ = basis.functions(showings.items[chosen])
+    smooth, _, linear, neighbours, *_ = basis.functions(observations.items[chosen])
     values, vectors = eigh(smooth, driver="evd")
     values, every = np.maximum(values, 0), len(chosen) == len(points)
     nugget = 0.01 if every else 0.05
@@ -194,7 +196,12 @@ def fit_utility(
     shared, personal = (Prior(loadings, usual, usual, hypothesis.strength) for usual in usuals)
     known = np.zeros(len(points)) if known is None else known
     fit = fit_posterior(
-        design[showings.rows], showings, shared, personal, known[showings.rows], progress
+        design[observations.rows],
+        observations,
+        shared,
+        personal,
+        known[observations.rows],
+        progress,
     )
 
     shared, personal, _ = fit.priors
@@ -208,7 +215,7 @@ def fit_utility(
         level = level - mixed @ mean[:, None]
     totals = tuple(np.vstack([part[0], part[0] + part[1:]]) for part in (*weights, level))
     unseen = np.mean(1 / (vectors**2 @ (1 / shared.of_weights[term == 1])))
-    novelty = float(unseen * (shown[showings.rows] > 1).mean())
+    novelty = float(unseen * (shown[observations.rows] > 1).mean())
     return FittedUtility(
         Utility(basis, totals),
         fit.held_out,

@@ -14,25 +14,25 @@ MOST_SHOWN = 30_000
 
 
 @dataclass(frozen=True)
-class Showings:
-    """A *showing* is one item in one set. They lie set after set, and person after person."""
+class Observations:
+    """An *observation* is one item in one set. They lie set after set, and person after person."""
 
     items: FloatArray
     keys: np.ndarray  # of the items
-    rows: IndexArray  # the item of each showing
-    picked: BoolArray  # of each showing
+    rows: IndexArray  # the item of each observation
+    picked: BoolArray  # of each observation
     sizes: IndexArray  # of each set
     people: tuple[str, ...]
     person: IndexArray  # of each set
 
     @cached_property
     def bounds(self) -> IndexArray:
-        """Where each set's showings start, and where the last ends."""
+        """Where each set's observations start, and where the last ends."""
         return np.append(0, np.cumsum(self.sizes))
 
     @cached_property
     def owner(self) -> IndexArray:
-        """The set of each showing."""
+        """The set of each observation."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     @cached_property
@@ -46,20 +46,20 @@ class Showings:
         edges = self.bounds[np.searchsorted(self.person, np.arange(len(self.people) + 1))]
         return [slice(*pair) for pair in pairwise(edges)]
 
-    def split(self, per_showing: np.ndarray) -> list[np.ndarray]:
-        return np.split(per_showing, self.bounds[1:-1])
+    def split(self, per_observation: np.ndarray) -> list[np.ndarray]:
+        return np.split(per_observation, self.bounds[1:-1])
 
     def sets(self, per_item: FloatArray) -> Iterator[FloatArray]:
         return (per_item[rows] for rows in self.split(self.rows))
 
-    def thinned(self, most: int) -> "Showings":
+    def thinned(self, most: int) -> "Observations":
         """Every second set, or every third, or as few as hold no more than twice ``most``."""
         if (step := len(self.rows) // most) < 2 or len(self.sizes) < 2:
             return self
         sets, masks = list(self.sets(self.items)), self.split(self.picked)
         return gather(sets[::step], masks[::step], [self.people[p] for p in self.person[::step]])
 
-    def without_repeats(self) -> "Showings":
+    def without_repeats(self) -> "Observations":
         """Each item in the first set that shows it, so that none can be learned by heart."""
         if len(self.rows) == len(self.items):
             return self
@@ -69,8 +69,8 @@ class Showings:
         sets, masks = zip(*((items[new], mask[new]) for items, mask, new in parts), strict=True)
         return gather(sets, masks, [self.people[p] for p in self.person])
 
-    def set_means(self, per_showing: FloatArray) -> FloatArray:
-        return (np.add.reduceat(per_showing, self.bounds[:-1]).T / self.sizes).T
+    def set_means(self, per_observation: FloatArray) -> FloatArray:
+        return (np.add.reduceat(per_observation, self.bounds[:-1]).T / self.sizes).T
 
 
 def item_keys(items: FloatArray) -> np.ndarray:
@@ -84,7 +84,7 @@ def item_keys(items: FloatArray) -> np.ndarray:
 
 def gather(
     sets: Sequence[FloatArray], masks: Sequence[BoolArray], people: Sequence[str]
-) -> Showings:
+) -> Observations:
     """Past the limit, a sample of the sets is kept, which does not depend on their order."""
     examples = []
     for items, mask, person in zip(sets, masks, people, strict=True):
@@ -106,4 +106,4 @@ def gather(
     items = np.array([arrays[number][position] for number, position in places])
     names = sorted(set(owners))
     whose = np.array([names.index(name) for name in owners])
-    return Showings(items, distinct, rows, np.concatenate(picked), sizes, tuple(names), whose)
+    return Observations(items, distinct, rows, np.concatenate(picked), sizes, tuple(names), whose)
