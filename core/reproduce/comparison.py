@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from subsetlab.core.charts import Series, bars, with_baseline
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.model_selection import assign_folds
 from subsetlab.core.learners.registry import find_learner, train
 from subsetlab.core.metrics import f1, mean_scores
-from subsetlab.core.reproduce.charts import Series, bars, with_baseline
 from subsetlab.core.reproduce.report import Figure, Report, Table
 from subsetlab.core.reproduce.runner import Study, Unit
-from subsetlab.core.reproduce.significance import signed_rank
+from subsetlab.core.significance import signed_rank
 from subsetlab.core.types import Example, FloatArray, rows_shown
 
 FOLDS = 5

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 INDEX = "report.json"
 PAGE = "report.html"
 _PLOTLY = "plotly.min.js"
+_GUTTER = 8
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1f2430; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
@@ -114,6 +115,17 @@ def with_spread(scores: ArrayLike) -> str:
     """The mean and, of several scores, their standard deviation: "71.2 ± 3.4"."""
     values = np.asarray(scores)
     return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
+
+
+def contact_sheet(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
+    """Tiles of one size, in rows."""
+    across, down = (side + _GUTTER for side in tiles[0].size)
+    rows = -(-len(tiles) // columns)
+    sheet = Image.new("RGB", (columns * across + _GUTTER, rows * down + _GUTTER), "white")
+    for position, tile in enumerate(tiles):
+        row, column = divmod(position, columns)
+        sheet.paste(tile, (_GUTTER + column * across, _GUTTER + row * down))
+    return sheet
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from subsetlab.core.charts import Series, bars
 from subsetlab.core.errors import StorageError
-from subsetlab.core.reproduce.charts import Series, bars
 from subsetlab.core.reproduce.report import INDEX, PAGE, Figure, Picture, Report, Table
 from support.data import ROOT
 

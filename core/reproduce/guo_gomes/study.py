@@ -12,6 +12,13 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw, ImageOps
 
+from subsetlab.core.charts import (
+    BASELINE_COLOUR,
+    COLOURS,
+    Series,
+    bars,
+    lines,
+)
 from subsetlab.core.cycle.protocol import TRAIN_PEOPLE, draw_examples
 from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.datasets.dataset import from_listing
@@ -20,14 +27,6 @@ from subsetlab.core.datasets.rules import FACE_RULES, Rule
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.decode import load_image
 from subsetlab.core.metrics import METRICS
-from subsetlab.core.reproduce.charts import (
-    BASELINE_COLOUR,
-    COLOURS,
-    Series,
-    bars,
-    contact_sheet,
-    lines,
-)
 from subsetlab.core.reproduce.guo_gomes import tables
 from subsetlab.core.reproduce.guo_gomes.trials import (
     FACE_TASKS,
@@ -43,9 +42,9 @@ from subsetlab.core.reproduce.guo_gomes.trials import (
     run_trial,
     time_training,
 )
-from subsetlab.core.reproduce.report import Figure, Picture, Report, Table
+from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, contact_sheet
 from subsetlab.core.reproduce.runner import Study, Unit
-from subsetlab.core.reproduce.significance import LEVEL
+from subsetlab.core.significance import LEVEL
 from subsetlab.core.types import Progress, stage
 
 _CITATION = (

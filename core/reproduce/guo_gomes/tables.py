@@ -8,7 +8,7 @@ import pandas as pd
 
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.reproduce.guo_gomes.trials import METHODS, Record
-from subsetlab.core.reproduce.significance import signed_rank
+from subsetlab.core.significance import signed_rank
 
 PAIRS = (
     ("svmos", "ddpref"),

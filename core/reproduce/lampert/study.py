@@ -10,19 +10,18 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw
 
-from subsetlab.core.datasets import bundles
-from subsetlab.core.datasets.bundles import Micrograph
-from subsetlab.core.reproduce.charts import (
+from subsetlab.core.charts import (
     BASELINE_COLOUR,
     COLOURS,
     Series,
     bars,
-    contact_sheet,
     lines,
 )
+from subsetlab.core.datasets import bundles
+from subsetlab.core.datasets.bundles import Micrograph
 from subsetlab.core.reproduce.lampert import detection, hierarchy
 from subsetlab.core.reproduce.lampert.boxes import Box, match
-from subsetlab.core.reproduce.report import Figure, Picture, Report, Table
+from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, contact_sheet
 from subsetlab.core.reproduce.runner import Study, Unit
 from subsetlab.core.types import Progress, stage
 

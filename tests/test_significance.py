@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import rankdata
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.reproduce.significance import signed_rank
+from subsetlab.core.significance import signed_rank
 
 
 @pytest.mark.parametrize("seed", range(4))
