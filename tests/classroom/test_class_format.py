@@ -1,26 +1,20 @@
-"""A class saved in format 1, with simulated students. The fixture is never made again."""
+"""Classes that released versions saved, with simulated students."""
 
 import json
-import zipfile
 
 from support.classroom import answer
-from support.data import ROOT
-
-
-def unpack(folder):
-    with zipfile.ZipFile(ROOT / "tests" / "fixtures" / "class-v1.zip") as saved:
-        saved.extractall(folder)
+from support.released import FIXTURES, unpack
 
 
 def test_a_warning_of_format_1_is_not_forgotten(open_class, tmp_path):
-    unpack(tmp_path)
+    unpack("class-v1.zip", tmp_path)
     file = tmp_path / "classroom" / "class.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"erased_since_export": 1}))
     assert "download of round 1" in open_class().warnings()[0]
 
 
 def test_a_class_of_format_1_opens_whole_and_carries_on(open_class, tmp_path):
-    unpack(tmp_path)
+    unpack("class-v1.zip", tmp_path)
     room = open_class()
     assert room.warnings() == []
     assert room.export(1) == (tmp_path / "exported.csv").read_bytes()
@@ -31,3 +25,44 @@ def test_a_class_of_format_1_opens_whole_and_carries_on(open_class, tmp_path):
     assert fourth.number == 4
     assert set(answer(students[1]).deal.items) == set(fourth.deal.items)
     assert students[0].current().deal.setup.trained_on == 4
+
+
+def assert_opened_whole(room, folder):
+    """Returns the students, and what the version that saved them read."""
+    expected = json.loads((folder / "expected.json").read_bytes())
+    assert room.plan.code == expected["code"]
+    assert len(room.warnings()) == len(expected["warnings"])
+    for number in range(1, len(room.plan.rounds) + 1):
+        assert room.export(number) == (folder / f"round-{number}.csv").read_bytes()
+    students = [room.student(one["device"], one["participant_id"]) for one in expected["students"]]
+    assert students == room.students
+    for student, saved in zip(students, expected["students"], strict=True):
+        assert (student.pseudonym, student.enrolment.rule) == (saved["pseudonym"], saved["rule"])
+        assert (student.answered(), student.stage()) == (saved["answered"], saved["stage"])
+        assert student.sharing.picks == saved["shares_picks"]
+    return students, expected
+
+
+def test_a_class_of_format_2_opens_whole_and_carries_on(open_class, tmp_path, monkeypatch):
+    unpack("class-v2.zip", tmp_path)
+    monkeypatch.chdir(unpack("project-v2.zip", tmp_path))  # round 1 names it by a relative path
+    room = open_class()
+    assert "download of round 1" in room.warnings()[0]
+    assert (room.plan.places, room.plan.joining) == (25, False)
+    assert [task.learner for task in room.plan.rounds] == ["svmos", "automatic"]
+    assert room.folder.lecturers() == {"0" * 64: 1.7e9}
+    students, _ = assert_opened_whole(room, tmp_path)
+    assert [answer(student).number for student in students] == [4, 5]
+
+
+def test_a_study_of_format_2_opens_whole_and_carries_on(open_class, tmp_path):
+    unpack("class-v2-study.zip", tmp_path)
+    room = open_class()
+    room.run_study_file(FIXTURES / "study-v1.toml")
+    assert len(room.plan.rounds) == 1
+    (_, unfinished), expected = assert_opened_whole(room, tmp_path)
+    assert {key: getattr(room.round.study, key) for key in expected["study"]} == expected["study"]
+    grid = unfinished.current()
+    assert unfinished.submit(grid.token, [0, 1]) == "stored"
+    shown = room.answers(1).query("participant == '=1+1' and trial == 4")["item"]
+    assert shown.tolist() == [room.images.named_items[at].name for at in expected["open_grid"]]
