@@ -1,27 +1,115 @@
-"""Run long work in a process of its own, at low priority, so that labelling stays quick.
+"""Worker processes, in which every model is fitted, so that no fit holds up a page.
 
-The child reports in lines of JSON, and ends with its workers if the server goes. It watches the
-server's process and not a pipe: on Windows, importing SciPy hangs while a thread reads a piped
-stdin (NumPy issue 24290).
+A worker runs one call at a time. Calls and results are serialised only for the private connection
+between a process and its own child; nothing serialised that way is stored, or read from a file.
 """
 
-import json
+import itertools
+import logging
 import os
-import queue
+import secrets
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import IO, Any
+from functools import partial
+from multiprocessing.connection import Client, Connection, Listener
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any, TypeVar
 
+import cloudpickle  # type: ignore[import-untyped]
 import psutil
 
 from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.types import Progress
+from subsetlab.core.types import Progress, no_progress
 
+Result = TypeVar("Result")
+
+_KEY_VARIABLE = "SUBSETLAB_WORKER_KEY"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_POLL_SECONDS = 0.2
+
+
+class Worker:
+    """A child process, which starts at the first call, and again after it has stopped."""
+
+    def __init__(self, low_priority: bool = False) -> None:
+        self._low_priority = low_priority
+        self._child: tuple[psutil.Popen, Connection] | None = None
+        self._busy = threading.Lock()
+
+    def call(self, function: Callable[[], Result], progress: Progress = no_progress) -> Result:
+        """What ``function()`` returns in the child. Any failure there is a ``SubsetLabError``.
+
+        ``progress`` is called with whatever the child last passed to ``report``, several times a
+        second. An exception from it stops the child.
+        """
+        request = cloudpickle.dumps(function)
+        with self._busy:
+            try:
+                kind, value = self._exchange(request, progress)
+            except (EOFError, OSError):
+                self.stop()
+                raise SubsetLabError("The worker process stopped unexpectedly.") from None
+            except BaseException:
+                self.stop()
+                raise
+        if kind == "error":
+            raise SubsetLabError(value)
+        return value
+
+    def stop(self) -> None:
+        """End the child, and any processes of its own."""
+        child, self._child = self._child, None
+        if child:
+            process, connection = child
+            _kill_with_children(process)
+            process.wait()
+            connection.close()
+
+    def _exchange(self, request: bytes, progress: Progress) -> tuple[str, Any]:
+        if self._child and self._child[0].poll() is not None:
+            self.stop()
+        self._child = self._child or self._start()
+        connection = self._child[1]
+        connection.send_bytes(request)
+        kind, value = "progress", (0.0, "Starting")
+        while kind == "progress":
+            progress(*value)
+            if connection.poll(_POLL_SECONDS):
+                kind, value = cloudpickle.loads(connection.recv_bytes())
+        return kind, value
+
+    def _start(self) -> tuple[psutil.Popen, Connection]:
+        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {19 if self._low_priority else 2}"
+        process = psutil.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({arguments})"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {_KEY_VARIABLE: key},
+            process_group=0,  # Ctrl+C is for the parent
+            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0) * self._low_priority,
+        )
+        with process.stdout as announced:
+            address = os.fsdecode(announced.readline().strip())
+        return process, Client(address, authkey=key.encode())
+
+
+FOREGROUND = Worker()  # for the model whose stars are awaited
+BACKGROUND = Worker(low_priority=True)  # for work that nobody is waiting to see
+_POOL = itertools.cycle([FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 2, 3)))])
+
+
+def next_worker() -> Worker:
+    """Each of up to four workers in turn, to spread the models of a class over the cores."""
+    return next(_POOL)
+
+
+def send_by_value(module: ModuleType) -> None:
+    """Have a module's classes travel whole, for one that a worker could not import by its name."""
+    cloudpickle.register_pickle_by_value(module)
 
 
 def spare_cores() -> int:
@@ -31,80 +119,65 @@ def spare_cores() -> int:
 
 
 def run_in_subprocess(
-    function: Callable[..., object], progress: Progress, **arguments: Any
-) -> None:
-    """Call a module's ``function(**arguments, progress=...)``; the arguments travel as JSON."""
-    request = json.dumps([os.getpid(), function.__module__, function.__name__, arguments])
-    child = psutil.Popen(
-        [sys.executable, "-P", "-m", __name__, request],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        env=os.environ | _ONE_THREAD,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
-    )
-    events: queue.Queue[dict[str, Any]] = queue.Queue()
-    threading.Thread(target=_listen, args=[child.stdout, events], daemon=True).start()
-    latest: dict[str, Any] = {"share": 0.0, "message": "Starting"}
+    function: Callable[..., Result], progress: Progress, **arguments: Any
+) -> Result:
+    """``function(**arguments, progress=...)`` in a worker of its own, for work that takes long."""
+    worker = Worker(low_priority=True)
     try:
-        while "share" in latest:
-            progress(latest["share"], latest["message"])
-            try:
-                latest = events.get(timeout=0.2)
-            except queue.Empty:
-                continue
+        return worker.call(partial(function, **arguments, progress=report), progress)
     finally:
-        _end_with_workers(child)
-        try:
-            child.wait(3)
-        except psutil.TimeoutExpired:
-            child.kill()
-            child.wait()
-    if "error" in latest:
-        raise SubsetLabError(latest["error"])
+        worker.stop()
 
 
-def _listen(lines: IO[bytes], events: queue.Queue[dict[str, Any]]) -> None:
-    with lines:
-        for line in lines:
-            events.put(json.loads(line))
-    events.put({"error": "The run stopped unexpectedly; the server's log may say why."})
+_parent: Connection | None = None
 
 
-def _end_with_workers(process: psutil.Process) -> None:
+def report(share: float, message: str) -> None:
+    """In a worker, tell the caller how far the call has got."""
+    if _parent:
+        _parent.send_bytes(cloudpickle.dumps(("progress", (float(share), message))))
+
+
+def serve(parent: int, niceness: int) -> None:
+    """The child's main loop: announce an address, then answer the parent's calls."""
+    global _parent
+    if sys.platform != "win32":
+        os.nice(niceness)
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    # In a folder that is gone once the parent has connected, since a worker ends by being killed.
+    with TemporaryDirectory() as folder, _listen(folder) as listener:
+        os.write(1, os.fsencode(str(listener.address)) + b"\n")
+        os.dup2(2, 1)  # whatever a learner prints goes to the server's log
+        _parent = listener.accept()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            _parent.send_bytes(_answer(_parent.recv_bytes()))
+
+
+def _listen(folder: str) -> Listener:
+    address = None if sys.platform == "win32" else f"{folder}/worker"  # a named pipe, or a socket
+    return Listener(address, authkey=os.environ.pop(_KEY_VARIABLE).encode())
+
+
+def _answer(request: bytes) -> bytes:
+    try:
+        return cloudpickle.dumps(("result", cloudpickle.loads(request)()))
+    except (SubsetLabError, OSError) as error:
+        return cloudpickle.dumps(("error", str(error)))
+    except Exception as error:
+        logging.getLogger(__name__).exception("A worker's call failed")
+        return cloudpickle.dumps(("error", f"{type(error).__name__}: {error}"))
+
+
+def _end_with(parent: int) -> None:
+    """A worker in the middle of a call would not notice that its connection has closed."""
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    _kill_with_children(psutil.Process())
+
+
+def _kill_with_children(process: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         for each in (*process.children(recursive=True), process):
             with suppress(psutil.NoSuchProcess):
-                each.terminate()
-
-
-def _end_after(server: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        psutil.Process(server).wait()
-    _end_with_workers(psutil.Process())
-
-
-def _serve(request: str) -> None:
-    if sys.platform != "win32":
-        os.nice(19)
-    server, module, name, arguments = json.loads(request)
-    # Workers and libraries inherit the standard output, so the pipe moves out of their way.
-    channel = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    threading.Thread(target=_end_after, args=[server], daemon=True).start()
-
-    def send(**event: object) -> None:
-        print(json.dumps(event), file=channel, flush=True)
-
-    try:
-        getattr(import_module(module), name)(
-            **arguments, progress=lambda share, text: send(share=float(share), message=text)
-        )
-    except (SubsetLabError, OSError) as error:
-        send(error=str(error))
-    else:
-        send(done=True)
-
-
-if __name__ == "__main__":
-    _serve(sys.argv[1])
+                each.kill()

@@ -4,16 +4,16 @@ from html import escape
 
 import streamlit as st
 
+from subsetlab.core.cycle.record import OFF, Grid
 from subsetlab.core.labelling import curves, insight
 from subsetlab.core.labelling.curves import Point
-from subsetlab.core.labelling.labeller import FEATURE_CHOICES, OFF, Grid, Labeller
+from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import collection_status
-from subsetlab.pages.widgets.charts import learning_curve, show_drawing
+from subsetlab.pages.widgets.charts import show_learning_curve, sparkline
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
 from subsetlab.pages.widgets.label_grid import label_grid
-from subsetlab.pages.widgets.line_chart import sparkline
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_panel
@@ -21,6 +21,7 @@ from subsetlab.pages.widgets.text import empty_state, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
 _LIKES, _SPARK_GRIDS = 4, 30
+_BRIEF_SECONDS = 2  # a fit that takes longer is followed by a timer, so that the script can end
 
 
 def show() -> None:
@@ -44,18 +45,30 @@ def show() -> None:
                     st.popover(name, icon=f":material/{icon}:", key=name, on_change="rerun")
                     for name, icon in (("Details", "query_stats"), ("Settings", "tune"))
                 )
-        label_grid(
-            labeller, grid, Look(reserve=275), note=insight.stand_in_note(labeller, grid.deal)
-        )
-        _footer(project, grid)
-    # After the grid, which does not wait for these.
+        label_grid(labeller, grid, Look(reserve=275))
+        _footer(project)
+    if settings.open:
+        with settings, st.container(width=420):
+            settings_panel(labeller)
+    # Last, since they wait for the model, and the grid does not.
+    if not labeller.catch_up(_BRIEF_SECONDS, baseline=bool(details.open)):
+        _rerun_when_scored(labeller, bool(details.open))
+    grid, points = labeller.journal.find(grid.token), curves.points(labeller.journal)
     taste.html(f'<div class="sl-taste">{_likes(labeller, grid)}{_score(points)}</div>')
     if details.open:
         with details, st.container(width=440):
             _details(grid, points)
-    if settings.open:
-        with settings, st.container(width=420):
-            settings_panel(labeller)
+    if failure := labeller.failure(grid):
+        notice(failure, "error")
+        st.button("Try again", key="retry-fit", on_click=labeller.retry)
+    elif grid.prediction and grid.prediction.warning:
+        notice(grid.prediction.warning, "warning")
+
+
+@st.fragment(run_every=1)
+def _rerun_when_scored(labeller: Labeller, baseline: bool) -> None:
+    if labeller.catch_up(0, baseline):
+        st.rerun()
 
 
 def _prompt(labeller: Labeller, grid: Grid, points: list[Point]) -> None:
@@ -70,7 +83,7 @@ def _prompt(labeller: Labeller, grid: Grid, points: list[Point]) -> None:
 
 def _progress(grid: Grid, points: list[Point]) -> str:
     done = f"{counted(len(points), 'grid')} done"
-    if grid.deal.setup.learner == OFF:
+    if grid.model_settings.learner == OFF:
         return f"{done} · Learning is off"
     if not points:
         return "Click any number of pictures, then Submit. The app learns your taste."
@@ -111,29 +124,33 @@ def _score(points: list[Point]) -> str:
 
 
 def _details(grid: Grid, points: list[Point]) -> None:
-    setup = grid.deal.setup
-    if not setup.model:
+    if (prediction := grid.prediction) is None:
         plain("There is no model yet. One is trained on each grid that you submit.")
         return
     facts = {
-        "Model": f"{setup.model_title}, trained on {counted(setup.trained_on, 'grid')}",
-        "Features": FEATURE_CHOICES.get(setup.features, setup.features),
+        "Model": f"{prediction.title}, trained on {counted(prediction.trained_on, 'grid')}",
+        "Features": FEATURE_CHOICES.get(prediction.features, prediction.features),
     }
-    if setup.gap is not None:
-        facts[f"{setup.solver_title or setup.model_title}'s solver"] = (
-            f"C = {setup.C:.3g}, objective {setup.objective:.4g}, duality gap {setup.gap:.2%}, "
-            f"{counted(setup.constraints or 0, 'constraint')}"
+    if found := insight.solver_report(grid):
+        title, solver = found[0].title, found[1]
+        facts[f"{title}'s solver"] = (
+            f"C = {solver.C:.3g}, objective {solver.objective:.4g}, duality gap {solver.gap:.2%}, "
+            f"{counted(solver.constraints, 'constraint')}"
         )
+        if solver.added is not None and solver.passes is not None:
+            facts["The last grid added"] = (
+                f"{counted(solver.added, 'constraint')}, in {counted(solver.passes, 'iteration')}"
+            )
     if recent := curves.recent_f1(points, 1):
         facts["Last F1"] = f"{recent[-1]:.0%}"
     rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(value)}</dd>" for k, value in facts.items())
     st.html(f'<dl class="sl-facts">{rows}</dl>')
     if any(point.scored for point in points):
         plain(f"The match is set accuracy. {curves.verdict(points).evidence}", muted=True)
-        show_drawing(learning_curve(points, "set_accuracy", height=140), "details.curve")
+        show_learning_curve(points, "set_accuracy", "details.curve", height=240)
 
 
-def _footer(project: Project, grid: Grid) -> None:
+def _footer(project: Project) -> None:
     collection = project.collection
     facts = f"{project.title}: {counted(len(collection.items), 'image')}."
     # At the left, where a click meant for Submit cannot start a download.
@@ -142,8 +159,6 @@ def _footer(project: Project, grid: Grid) -> None:
             with st.container(width=215):
                 cmu_button()
         plain(" ".join([facts, *collection.credits]), muted=True)
-    if grid.deal.setup.news:
-        notice(grid.deal.setup.news, "warning")
     collection_status(collection, project.labeller.settings.features)
 
 

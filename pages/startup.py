@@ -12,14 +12,14 @@ from importlib import import_module
 import streamlit as st
 from threadpoolctl import threadpool_limits
 
-from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.cycle.training import warm_up as warm_up_workers
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.labelling.workspace import workspace
 from subsetlab.pages.server.launch import own_address
 
 # Importing holds the interpreter, so it waits until the browser has fetched what the page needs.
 _WARM_UP_DELAY_SECONDS = 1.0
-# While a model trains, a page waits this long for the interpreter after every query. Usually 5 ms.
+# While images are read, a page waits this long for the interpreter after a query. Usually 5 ms.
 _SWITCH_SECONDS = 0.0005
 
 
@@ -44,6 +44,6 @@ def _share_the_processor() -> None:
 @cache
 def warm_up() -> None:
     """Get the learners ready in the background, while the first grid is being looked at."""
-    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, warm_up_learners)
+    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, warm_up_workers)
     timer.daemon = True
     timer.start()

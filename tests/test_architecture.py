@@ -9,7 +9,7 @@ from support.data import ROOT
 LAYERS = [
     "pages", "cli", "classroom teaching album reproduce", "labelling", "projects", "models",
     "tables", "cycle", "datasets", "features", "images", "learners", "solver", "workers",
-    "jobs metrics spreadsheet atomic wording lazy paths", "types", "errors",
+    "jobs charts significance metrics spreadsheet atomic wording lazy paths", "types", "errors",
 ]  # fmt: skip
 ROW = {name: row for row, names in enumerate(LAYERS) for name in names.split()}
 SOURCES = sorted([*(ROOT / "core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")])
@@ -46,7 +46,52 @@ def test_forbidden_imports():
         banned = {"core", "pages", "pickle", "torch"}
         if path.is_relative_to(ROOT / "core"):
             banned.add("streamlit")
+        if path.name != "workers.py":  # which serialises calls only for its own children
+            banned.add("cloudpickle")
         assert not banned & {name.split(".")[0] for name in imports(path)}, path
+
+
+def defined_in(module):
+    """The names that a module of ours binds itself, or None if it is a package or no module."""
+    path = ROOT.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    if not path.is_file():
+        return None
+    body = ast.parse(path.read_text(encoding="utf-8")).body
+    named = {node.name for node in body if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
+    assigned = (node for node in body if isinstance(node, (ast.Assign, ast.AnnAssign)))
+    stored = (inner for node in assigned for inner in ast.walk(node) if isinstance(inner, ast.Name))
+    return named | {name.id for name in stored if isinstance(name.ctx, ast.Store)}
+
+
+def test_names_come_from_the_module_that_defines_them():
+    """A name passed on through another module would hide from the other rules."""
+    passed_on = [
+        (path.name, name)
+        for path in SOURCES
+        for name in imports(path)
+        if name.startswith("subsetlab.")
+        and (own := defined_in(name.rpartition(".")[0])) is not None
+        and name.rpartition(".")[2] not in own
+    ]
+    assert passed_on == []
+
+
+def test_pages_leave_the_work_to_the_features():
+    """They may name the record's and the cycle's types, but never fit, decode or query."""
+    features = "classroom teaching album labelling models"
+    plain = (
+        "errors types lazy paths jobs wording charts cycle.record cycle.training.Trained "
+        "cycle.training.warm_up cycle.loop.items_at cycle.sampling.CHECK_EVERY "
+        "projects.collection.Collection projects.catalog.Item projects.catalog.Source"
+    )
+    allowed = tuple(f"subsetlab.core.{name}" for name in f"{features} {plain}".split())
+    past_them = [
+        (path.name, name)
+        for path in (ROOT / "pages").rglob("*.py")
+        for name in imports(path)
+        if name.startswith("subsetlab.core") and not name.startswith(allowed)
+    ]
+    assert past_them == []
 
 
 def test_no_assertion_is_inside_suppress():

@@ -41,7 +41,8 @@ class Picker {
     this.tileBox = root.querySelector(".tiles");
     this.backdrop = root.querySelector(".backdrop");
     this.dialog = root.querySelector(".zoom");
-    this.lastPress = this.lastEscape = -Infinity;
+    this.lastPress = this.lastEscape = this.lastOutsidePress = this.lastFocus = -Infinity;
+    root.addEventListener("focusin", () => (this.lastFocus = performance.now()));
     root.addEventListener("click", (event) => this.onClick(event));
     root.addEventListener("pointerdown", () => root.classList.remove("keyboard"));
     this.listen(window, "keydown", ({ key }) => {
@@ -63,7 +64,11 @@ class Picker {
 
   update(data, send) {
     const previous = this.data;
-    Object.assign(this, { data, send });
+    // Stars that the grid fetched itself stand until the page brings its own.
+    const sameModel = previous?.token === data.token && previous.model === data.model;
+    if (!sameModel) this.fetched = this.completion = null;
+    this.data = data.awaiting ? { ...data, ...this.fetched } : data;
+    this.send = send;
     if (previous?.showMarks !== data.showMarks) this.showMarks = data.showMarks;
     if (previous?.token !== data.token) {
       // After an undo the same grid comes again, and its ticks with it.
@@ -74,6 +79,10 @@ class Picker {
       this.settle();
     }
     if (data.notice) this.alert = data.notice;
+    if (!sameModel || previous.suggestAt !== data.suggestAt) {
+      this.awaitStars();
+      this.askForSuggestions();
+    }
     this.paint();
     this.arrange();
   }
@@ -81,9 +90,10 @@ class Picker {
   load() {
     const { tiles, numbered } = this.data;
     const active = document.activeElement;
-    const takeFocus = this.tiles
+    const hadFocus = this.tiles
       ? this.root.getRootNode().activeElement || active === document.body
       : !active?.matches("input, textarea, select");
+    const takeFocus = hadFocus && !this.panelOpen;
     const wasAnswered = Boolean(this.pending);
     this.settle();
     this.backdrop.hidden = true;
@@ -92,7 +102,6 @@ class Picker {
     this.anchor = null;
     this.typed = "";
     this.typingNumbers = false;
-    this.completion = null;
     this.tileBox.replaceChildren();
     this.tiles = tiles.map(({ name, source, caption }, position) => {
       const tile = element("div", "tile", this.tileBox);
@@ -107,7 +116,6 @@ class Picker {
       return tile;
     });
     this.loadDraft();
-    this.askForSuggestions();
     this.tiles[0].tabIndex = 0;
     if (takeFocus) this.tiles[0].focus({ preventScroll: true });
     if (wasAnswered && this.tileBox.getBoundingClientRect().top < 0) this.tiles[0].scrollIntoView();
@@ -125,7 +133,7 @@ class Picker {
     this.accepted = new Set(positions(draft.accepted ?? []));
     this.rejected = new Set();
     this.absent = (draft.ticked ?? []).filter((id) => !ids.includes(id));
-    this.marksSeen = draft.marksSeen ?? false;
+    this.stars = own?.stars ?? (draft.stars ? [] : null);
     this.clicks = own?.clicks ?? [];
     // The wall clock, because performance.now() stops on a locked phone.
     this.loadedAt = Date.now();
@@ -152,6 +160,11 @@ class Picker {
     return Boolean(this.data.predicted) && this.showMarks;
   }
 
+  // Such as Settings. The grid's own zoom does not count.
+  get panelOpen() {
+    return [...document.querySelectorAll("[role=dialog]")].some((one) => !this.root.contains(one));
+  }
+
   get zoomed() {
     return !this.backdrop.hidden;
   }
@@ -171,20 +184,41 @@ class Picker {
     return this.data.exactly && rest.length + this.picked.size > this.data.exactly ? [] : rest;
   }
 
+  // Null if there is no answer.
+  ask(question) {
+    const headers = { "Content-Type": "application/json" };
+    return fetch(this.data.suggestAt, { method: "POST", headers, body: JSON.stringify(question) })
+      .then((response) => (response.status === 200 ? response.json() : null))
+      .catch(() => null);
+  }
+
+  // The grid is shown before its model is fitted. The server replies as soon as that is done.
+  async awaitStars() {
+    const question = (this.wanted = { token: this.data.token, picked: [], awaiting: true });
+    const current = () => question === this.wanted && this.data.awaiting && this.root.isConnected;
+    while (this.data.suggestAt && current()) {
+      const reply = await this.ask(question);
+      if (!reply) await new Promise((resolve) => setTimeout(resolve, RESEND_MS));
+      if (reply && !reply.awaiting && current()) {
+        this.data = { ...this.data, ...(this.fetched = reply) };
+        this.paint();
+        this.askForSuggestions();
+      }
+    }
+  }
+
   // Replies can overtake each other, so only the one to the latest question is used.
   async askForSuggestions() {
-    const { suggestAt, token } = this.data;
+    const { suggestAt, token, probabilities } = this.data;
     const question = (this.question = { token, picked: [...this.picked] });
-    let completion = null;
-    if (suggestAt && this.marksVisible && this.picked.size) {
+    let completion = null; // without one, the grid's first stars will do
+    // A model without probabilities judges each image alone, so its stars would never move.
+    if (suggestAt && probabilities && this.marksVisible && this.picked.size) {
       this.tileBox.setAttribute("aria-busy", true);
-      const headers = { "Content-Type": "application/json" };
-      completion = await fetch(suggestAt, { method: "POST", headers, body: JSON.stringify(question) })
-        .then((response) => (response.status === 200 ? response.json() : null))
-        .catch(() => null); // the stars that were dealt will do
+      completion = await this.ask(question);
     }
     if (question !== this.question) return;
-    this.completion = completion;
+    this.completion = completion?.probabilities ? completion : null;
     this.tileBox.setAttribute("aria-busy", false);
     this.paint();
   }
@@ -193,13 +227,14 @@ class Picker {
     const { controls, note, verb, large, exactly, numbered, token } = this.data;
     const [starred, rest, count] = [new Set(this.starred), this.suggestions.length, this.picked.size];
     const probabilities = this.marksVisible && (this.completion ?? this.data).probabilities;
-    this.marksSeen ||= this.marksVisible;
+    if (this.marksVisible && !this.pending) this.stars = this.data.predicted;
     this.tiles.forEach((tile, at) => {
       const known = probabilities && !this.picked.has(at) && !this.rejected.has(at);
       this.paintTile(tile, at, starred.has(at), known ? probabilities[at] : null);
     });
     this.root.classList.toggle("large", large);
     this.root.classList.toggle("waiting", Boolean(this.pending));
+    this.root.classList.toggle("awaiting", Boolean(this.data.awaiting));
     this.root.dataset.token = token;
     this.button("marks").setAttribute("aria-checked", this.showMarks);
     this.button("marks").parentNode.hidden = !controls.includes("marks");
@@ -234,7 +269,7 @@ class Picker {
   }
 
   aboutStars(rest, withProbabilities) {
-    if (!this.marksVisible) return "";
+    if (!this.marksVisible) return this.data.awaiting && this.showMarks ? "Learning…" : "";
     const key = withProbabilities ? " · % is the chance" : "";
     if (this.picked.size) return (rest ? `★ It would add ${rest}` : "It would add no more") + key;
     return `★ The model would pick ${rest || "none"}${key}`;
@@ -301,7 +336,7 @@ class Picker {
 
   // A panel closed with Escape gives the focus to its own button, where Enter would reopen it.
   takeFocusAfterEscape() {
-    const opener = document.activeElement?.matches("button[aria-expanded]");
+    const opener = document.activeElement?.matches("button");
     if (opener && performance.now() - this.lastEscape < ESCAPE_MS) {
       this.tiles[this.cursor].focus({ preventScroll: true });
     }
@@ -309,7 +344,12 @@ class Picker {
 
   onKey(event) {
     const path = event.composedPath();
-    if (!path.includes(this.root) && path[0].closest?.(OWN_KEYS)) return;
+    if (this.panelOpen || (!path.includes(this.root) && path[0].closest?.(OWN_KEYS))) return;
+    // Keys typed just after pressing a button outside the grid are for the panel that it opens.
+    if (!path.includes(this.root) && path[0].matches?.("button")) {
+      if (event.key === "Enter" || event.key === " ") this.lastOutsidePress = performance.now();
+      if (this.lastOutsidePress > this.lastFocus) return;
+    }
     const undoKey = (event.ctrlKey || event.metaKey) && event.key === "z";
     if (event.altKey || ((event.ctrlKey || event.metaKey) && !undoKey)) return;
     if (this.zoomed && event.key === "Tab") return this.keepFocusInZoom(event, path[0]);
@@ -427,9 +467,9 @@ class Picker {
   }
 
   answer() {
-    const { marksSeen, clicks, shownAt, columns } = this;
+    const { stars, clicks, shownAt, columns } = this;
     const accepted = [...this.accepted];
-    return { picked: [...this.picked], accepted, marksSeen, clicks, shownAt, columns };
+    return { picked: [...this.picked], accepted, stars, clicks, shownAt, columns };
   }
 
   perform(action, repeated = false) {
@@ -466,6 +506,7 @@ class Picker {
     const followsAnother = this.lastPress > -Infinity && !this.touched;
     this.lastPress = now;
     if (this.pending) return;
+    if (accepting && this.data.awaiting) return this.say("The stars are on their way. Press again then.");
     if (hasty && followsAnother) return this.say("This is a new grid. Look first, then press again.");
     if (accepting) this.accept();
     if (!this.button(kind).disabled) this.finish({ kind, ...this.answer(), responseMs: this.spentMs() });

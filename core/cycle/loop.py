@@ -1,53 +1,50 @@
-"""Offer a grid, record the pick, update, predict. A person and a simulation drive the same loop."""
+"""Show a grid, record the pick, update, predict. A person and a simulation drive the same loop."""
 
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from subsetlab.core.cycle.record import (
-    OFF,
     Answer,
     Click,
+    Examples,
     Grid,
     MemoryRecord,
+    ModelSettings,
     Outcome,
+    Prediction,
     Record,
     Settings,
-    Setup,
     ShownGrid,
+    examples_in,
 )
 from subsetlab.core.cycle.sampling import Pools, choose_items
-from subsetlab.core.cycle.training import PATIENCE, Examples, Features, Trained, Trainer
-from subsetlab.core.errors import InputError
-from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.learners.registry import BASELINE, LEARNERS
+from subsetlab.core.cycle.scoring import FeatureSource, Scorer
+from subsetlab.core.cycle.training import Features, Trained
+from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.learners.registry import LEARNERS, Learner
 from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.workers import BACKGROUND, FOREGROUND, Worker
 
 # Given the number of the next grid, from 1, returns it or its items; None leaves it to the sampler.
 Plan = Callable[[int], ShownGrid | Sequence[int] | None]
-# A group's model on these features, which one person's starts from; None while there is none.
-SharedModel = Callable[[Features], Predictor | None]
+# Returns a class's model, which one person's starts from; None while there is none.
+SharedModel = Callable[[], Trained | None]
 # Given a grid's items, returns the positions picked.
 User = Callable[[Sequence[int]], Iterable[int]]
 
 
-class Source(Protocol):
+class Source(FeatureSource, Protocol):
     """The items that grids are dealt from."""
 
-    def features(self, setting: str, rows: Sequence[int]) -> Features:
-        """Features that cover these rows."""
+    def kind_for(self, setting: str) -> str:
+        """The kind of features that a setting asks for."""
 
-    def pools(self, features: Features | None, grids: Sequence[Grid], settings: Settings) -> Pools:
+    def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
         """The items that may be dealt now."""
-
-
-class Models(NamedTuple):
-    main: Trained  # the learner asked for, or SVM_OS while that is not ready
-    svmos: Trained | None
 
 
 class Suggestion(NamedTuple):
@@ -58,9 +55,6 @@ class Suggestion(NamedTuple):
 class Cycle:
     """One person's loop. Safe to share between threads."""
 
-    patience: float | None = PATIENCE  # None: every grid waits for the model of all before it
-    with_svmos = True  # whether SVM_OS is trained beside another learner
-
     def __init__(
         self,
         source: Source,
@@ -68,215 +62,186 @@ class Cycle:
         plan: Plan | None = None,
         settings: Callable[[], Settings] | None = None,
         shared: SharedModel | None = None,
+        *,
+        with_baseline: bool = True,
+        worker: Worker | None = FOREGROUND,
+        learners: Mapping[str, Learner] = LEARNERS,
     ) -> None:
-        """A class gives ``settings`` in place of a person's own, and its ``shared`` model."""
+        """A class gives ``settings`` in place of a person's own, and its ``shared`` model.
+
+        ``with_baseline`` has SVM_OS score each grid beside another learner. Without a ``worker``
+        the same fits run in the calling thread, so ``current`` returns a grid already scored.
+        """
         self.source, self.record, self.plan = source, record, plan
-        self._settings, self._shared = settings or record.settings, shared
-        self.lock = threading.RLock()
-        self._trainer, self._svmos_trainer = Trainer(), Trainer()
-        self._predicted_by: tuple[str, Trained] | None = None  # the open grid's uid and model
+        self._settings, self._shared, self._learners = settings or record.settings, shared, learners
+        back = BACKGROUND if worker else None
+        self._baseline = (
+            Scorer("baseline", source, record, learners, back) if with_baseline else None
+        )
+        self._scorer = Scorer("prediction", source, record, learners, worker, self._baseline)
 
     @property
     def settings(self) -> Settings:
         return self._settings()
 
+    @property
+    def model_settings(self) -> ModelSettings:
+        settings = self.settings
+        return ModelSettings(settings.learner, settings.C, self.source.kind_for(settings.features))
+
     def examples(self) -> Examples:
-        return {grid.id: grid.example for grid in self.record.grids() if grid.trains}
+        return examples_in(self.record.grids())
 
     def current(self) -> Grid | None:
-        """The grid to answer, dealt and predicted if need be; None while there are no items."""
-        with self.lock:
-            grid = self.record.open_grid()
-            unpredicted = grid and grid.answer is None and grid.deal.scores is None
-            if unpredicted and self.settings.learner != OFF and self.examples():
-                self.record.withdraw()  # examples have been restored, or learning switched on
-                grid = self.record.open_grid()
-            return grid or self._deal()
+        """The grid to answer, or None while there are no items. Its prediction may follow."""
+        grid, wanted = self.record.open_grid() or self._deal(), self.model_settings
+        if grid is None:
+            return None
+        if grid.model_settings != wanted:
+            grid = self.record.set_model(grid, wanted)
+        if self._shared and not (grid.prediction or grid.answer):
+            self._note_group(grid, self._shared())
+        self._scorer.start(wanted.learner)
+        return self.record.find(grid.token)
 
     def submit(
         self,
         token: str,
         positions: Sequence[int],
         response_ms: int | None = None,
-        predictions_shown: bool = False,
-        predictions_accepted: bool = False,
+        stars: Sequence[int] | None = None,
         accepted: Sequence[int] = (),
         clicks: Sequence[Click] = (),
         shown_at: float | None = None,
         columns: int | None = None,
     ) -> Outcome:
-        """Record a pick. ``accepted`` are the positions that were taken from suggestions."""
-        with self.lock:
-            grid = self.record.find(token)
-            marked = grid.deal.scores is not None and not grid.is_check
-            picked, taken = (
-                items_at(grid.deal.items, positions),
-                items_at(grid.deal.items, accepted),
-            )
-            # Answered again after an undo, what was seen and accepted the first time still counts.
-            before = grid.answer or Answer(frozenset())
-            taken = (taken | before.accepted) & picked if marked else frozenset()
-            answer = Answer(
-                picked,
-                response_ms,
-                marked and (predictions_shown or before.predictions_shown),
-                marked and (predictions_accepted or bool(taken)),
-                taken,
-                tuple(clicks),
-                shown_at,
-                columns,
-            )
-            return self.record.answer(token, answer)
+        """Record a pick, given as positions in the grid.
+
+        ``stars`` are the positions that were starred on the screen, or None if no prediction was
+        seen. ``accepted`` are those that were taken from suggestions.
+        """
+        grid = self.record.find(token)
+        picked = items_at(grid.items, positions)
+        # Answered again after an undo, what was seen and accepted the first time still counts.
+        before = grid.answer or Answer(frozenset())
+        seen = before.stars if stars is None or grid.is_check else items_at(grid.items, stars)
+        taken = (items_at(grid.items, accepted) | before.accepted) & picked
+        taken = frozenset() if seen is None else taken
+        answer = Answer(
+            picked, response_ms, seen, bool(taken), taken, tuple(clicks), shown_at, columns
+        )
+        return self.record.answer(token, answer)
 
     def answer_as(self, user: User) -> Grid:
-        """One turn, with a simulated user picking."""
+        """One turn, with a simulated user picking. Returns the answered grid."""
         grid = self.current()
         if grid is None:
             raise InputError("There are no items to deal a grid from.")
-        self.submit(grid.token, [int(position) for position in user(grid.deal.items)])
+        self.submit(grid.token, [int(position) for position in user(grid.items)])
         return self.record.find(grid.token)
 
-    def model(self, wait: bool = False) -> Trained | None:
-        """The latest model of examples that all still stand. With ``wait``, of exactly those."""
-        models = self.models(None if wait else self.patience)
-        return models.main if models else None
+    def awaits_prediction(self, grid: Grid) -> bool:
+        return not self._scorer.wait(grid, seconds=0)
 
-    def models(self, patience: float | None, also: Sequence[int] = ()) -> Models | None:
-        """On features that cover the examples and the items in ``also``."""
-        with self.lock:
-            settings, examples = self.settings, self.examples()
-            if settings.learner == OFF or not (examples or self._shared):
-                self.forget()
-                return None
-            rows = set(also).union(*(example.shown for example in examples.values()))
-            features = self.source.features(settings.features, list(rows))
-        # A learner from a student's file is unknown when the project is opened without that file.
-        main, other = None, LEARNERS.get(settings.learner) if settings.learner != BASELINE else None
-        if other:
-            main = self._learner_model(settings, features, examples, patience)
-        if not examples or (main and not self.with_svmos):
-            return Models(main, None) if main else None
-        task = (BASELINE, None if other and other.takes_C else settings.C)
-        svmos = self._svmos_trainer.model(*task, features, examples, patience)
-        svmos = svmos or self._svmos_trainer.model(*task, features, examples)
-        assert svmos
-        return Models(main or svmos, svmos)
+    def scored(self, grid: Grid, seconds: float | None = None) -> Grid:
+        """The grid as it is once its prediction has been made, or after that many seconds."""
+        self._scorer.wait(grid, seconds)
+        return self.record.find(grid.token)
 
-    def _learner_model(
-        self, settings: Settings, features: Features, examples: Examples, patience: float | None
-    ) -> Trained | None:
-        shared = self._shared(features) if self._shared else None
-        own = self._trainer.model(
-            settings.learner, settings.C, features, examples, patience, shared
+    def catch_up(self, seconds: float | None = None, baseline: bool = True) -> bool:
+        """Whether every grid was scored within that time, for each of the two learners."""
+        done = self._scorer.wait(seconds=seconds)
+        return (
+            self._baseline.wait(seconds=seconds) and done if baseline and self._baseline else done
         )
-        return own or (Trained(shared, features, {}) if shared else None)
 
-    def predict(self, items: Sequence[int]) -> ShownGrid:
+    def failure(self, grid: Grid) -> str:
+        """Why the grid has no prediction, if its learner failed; otherwise empty."""
+        error, name = self._scorer.failure(grid), grid.model_settings.learner
+        if error is None:
+            return ""
+        title = self._learners[name].title if name in self._learners else "The learner"
+        cause = error if isinstance(error, SubsetLabError) else f"{type(error).__name__}: {error}"
+        return f"{title} failed. {cause}"
+
+    def retry(self) -> None:
+        """Score again the grids whose learner failed."""
+        for scorer in filter(None, (self._baseline, self._scorer)):
+            scorer.retry()
+
+    def model(self, also: Sequence[int] = ()) -> Trained | None:
+        """The model of all the examples in use, once it is fitted; None if there can be none.
+
+        Its features cover the examples and the items in ``also``. A learner's failure is raised.
+        """
+        settings = self.model_settings
+        self._scorer.start(settings.learner)
+        return self._scorer.model(settings, self.examples(), also, self._shared and self._shared())
+
+    def baseline_model(self, also: Sequence[int] = ()) -> Trained | None:
+        """As ``model``, but SVM_OS's, whether that is the chosen learner or runs beside it."""
+        settings, examples = self.model_settings, self.examples()
+        beside = self._baseline and self._baseline.model(settings, examples, also)
+        return beside or self.model(also)
+
+    def ready_model(self, grid: Grid) -> Trained | None:
+        """The model that scores this grid, if it is in memory. It never waits."""
+        examples = examples_in(self.record.grids(), before=grid.number)
+        return self._scorer.ready(grid.model_settings, examples, self._scorer.groups.get(grid.id))
+
+    def model_for(self, grid: Grid) -> Trained | None:
+        """The model that scores this grid, fitted again if need be, as after a restart."""
+        examples = examples_in(self.record.grids(), before=grid.number)
+        group = self._scorer.groups.get(grid.id)
+        return self._scorer.model(grid.model_settings, examples, grid.items, group)
+
+    def predict(self, items: Sequence[int]) -> Prediction | None:
         """What the model of all the examples makes of a ground set. Nothing is recorded."""
-        return self._predicted(ShownGrid(tuple(items)), self.models(None, items))
+        trained = self.model(items)
+        return trained.predict(items) if trained else None
 
     def suggest(self, token: str, positions: Sequence[int], size: int | None = None) -> Suggestion:
-        """The rest of the set, once these positions are picked. It waits for no training."""
+        """The rest of the set, once these positions are picked; nothing before the prediction."""
         grid = self.record.find(token)
-        deal, given = grid.deal, items_at(grid.deal.items, positions)
-        if deal.scores is None or grid.is_check:
+        prediction, given = grid.prediction, items_at(grid.items, positions)
+        if prediction is None or grid.is_check:
             return Suggestion([], None)
-        learner = LEARNERS.get(deal.setup.model)
-        trained = self._model_behind(grid) if given and learner and learner.probabilities else None
+        trained = self.model_for(grid) if given and prediction.probabilities else None
         if trained is None:
-            rest = [at for at, item in enumerate(deal.items) if item in deal.predicted - given]
-            return Suggestion(rest, list(deal.probabilities) if deal.probabilities else None)
-        items = trained.features.matrix[list(deal.items)]
+            rest = [at for at, item in enumerate(grid.items) if item in grid.predicted - given]
+            return Suggestion(rest, list(prediction.probabilities or ()) or None)
+        items = trained.features.matrix[list(grid.items)]
         subset, probabilities = trained.predictor.complete(items, sorted(set(positions)), size)
         return Suggestion(np.setdiff1d(subset, positions).tolist(), probabilities.tolist())
 
-    def forget(self) -> None:
-        """Let go of every model."""
-        self._trainer.forget()
-        self._svmos_trainer.forget()
-        self._predicted_by = None
-
-    def _model_behind(self, grid: Grid) -> Trained | None:
-        """The model that predicted a grid or, after an undo or a restart, whichever is ready."""
-        if (known := self._predicted_by) and known[0] == grid.uid:
-            return known[1]
-        with self.lock:
-            settings, examples = self.settings, self.examples()
-            learner = LEARNERS.get(settings.learner)
-            if not ((examples or self._shared) and learner and learner.probabilities):
-                return None
-            rows = set(grid.deal.items).union(*(example.shown for example in examples.values()))
-            features = self.source.features(settings.features, list(rows))
-        return self._learner_model(settings, features, examples, 0)
+    def close(self) -> None:
+        """Stop scoring, and drop every model. The record can still be read and written."""
+        for scorer in filter(None, (self._scorer, self._baseline)):
+            scorer.close()
 
     def _deal(self) -> Grid | None:
         settings, grids = self.settings, self.record.grids()
-        models = self.models(self.patience)
-        trained = models.main if models else None
         number = 1 + max((grid.number for grid in grids if grid.state != "withdrawn"), default=0)
-        deal = self.plan(number) if self.plan else None
-        if deal is None:
-            pools = self.source.pools(trained.features if trained else None, grids, settings)
+        shown = self.plan(number) if self.plan else None
+        if shown is None:
+            pools = self.source.pools(grids, settings)
             if not len(pools.training):
                 return None
-            answered = [grid for grid in grids if grid.state == "answered"]
-            deal = choose_items(pools, answered, number, settings, trained)
-        elif not isinstance(deal, ShownGrid):
-            deal = ShownGrid(tuple(map(int, deal)), seed=settings.seed)
-        if trained and trained.features.missing(deal.items):
-            models = self.models(self.patience, deal.items)
-        dealt = self.record.deal(self._predicted(deal, models))
-        self._predicted_by = (dealt.uid, models.main) if models else None
-        return dealt
+            shown = choose_items(pools, grids, number, settings, self._model_to_sample_by)
+        elif not isinstance(shown, ShownGrid):
+            shown = ShownGrid(tuple(map(int, shown)), seed=settings.seed)
+        return self.record.deal(shown, self.model_settings)
 
-    def _predicted(self, deal: ShownGrid, models: Models | None) -> ShownGrid:
-        settings = self.settings
-        if models is None:
-            return replace(deal, setup=Setup(settings.learner, settings.C))
-        main, svmos = models
-        items = main.features.matrix[list(deal.items)]
+    def _model_to_sample_by(self) -> Trained | None:
+        try:
+            return self.model()
+        except SubsetLabError:  # the grid is then random, and its own scoring tells of the failure
+            return None
 
-        def picks(scores: FloatArray) -> frozenset[int]:
-            return frozenset(deal.items[at] for at in np.flatnonzero(scores > 0))
-
-        scores, probabilities = main.predictor.scores(items), main.predictor.probabilities(items)
-        seen: set[int] = set().union(*(example.shown for example in main.examples.values()))
-        return replace(
-            deal,
-            seen=frozenset(seen.intersection(deal.items)),
-            scores=tuple(scores.tolist()),
-            predicted=picks(scores),
-            probabilities=None if probabilities is None else tuple(probabilities.tolist()),
-            svmos_predicted=picks(svmos.predictor.scores(items)) if svmos else None,
-            setup=_setup(models, settings),
-        )
-
-
-def _setup(models: Models, settings: Settings) -> Setup:
-    main, kind = models.main.predictor, models.main.features.kind
-    setup = Setup(
-        settings.learner,
-        settings.C,
-        features=kind,
-        features_version=KINDS[kind].version if kind in KINDS else "",
-        model=main.name,
-        model_title=main.title,
-        trained_on=main.trained_on,
-        stand_in=main.name != settings.learner,
-        news=main.warning if main.name == settings.learner else "",
-    )
-    solved = models.svmos.predictor if models.svmos and not main.solver else main
-    if solved.solver is None:
-        return setup
-    return replace(
-        setup,
-        solver_title=solved.title,
-        solver_trained_on=solved.trained_on,
-        C=solved.C,
-        objective=solved.solver.objective,
-        gap=solved.solver.gap,
-        constraints=solved.solver.n_constraints,
-    )
+    def _note_group(self, grid: Grid, group: Trained | None) -> None:
+        needed = {each.id for each in self._scorer.waiting()} | {grid.id}
+        groups = {key: each for key, each in list(self._scorer.groups.items()) if key in needed}
+        self._scorer.groups = {grid.id: group, **groups} if group else groups
 
 
 def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
@@ -287,16 +252,25 @@ def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Matrix:
-    """Items that are nothing but their features."""
+class MatrixSource:
+    """Items that are nothing but their features. Grids are dealt from ``rows``."""
 
     matrix: FloatArray
     rows: IndexArray
 
-    def features(self, setting: str, rows: Sequence[int]) -> Features:
+    @cached_property
+    def features(self) -> Features:
         return Features("", self.matrix, np.ones(len(self.matrix), dtype=bool))
 
-    def pools(self, features: Features | None, grids: Sequence[Grid], settings: Settings) -> Pools:
+    def kind_for(self, setting: str) -> str:
+        return ""
+
+    usable_kind = kind_for
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        return self.features
+
+    def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
         return Pools(self.rows, self.rows[:0])
 
 
@@ -305,10 +279,18 @@ def in_memory(
     settings: Settings,
     rows: IndexArray | None = None,
     plan: Plan | None = None,
-    with_svmos: bool = False,
+    *,
+    with_baseline: bool = False,
+    worker: Worker | None = None,
+    learners: Mapping[str, Learner] = LEARNERS,
 ) -> Cycle:
-    """A cycle for a simulated user, which deals from ``rows`` and always waits for its model."""
-    source = _Matrix(features, np.arange(len(features)) if rows is None else np.asarray(rows))
-    cycle = Cycle(source, MemoryRecord(settings), plan)
-    cycle.patience, cycle.with_svmos = None, with_svmos
-    return cycle
+    """A cycle for a simulated user, which deals from ``rows`` or all rows, and stores nothing."""
+    source = MatrixSource(features, np.arange(len(features)) if rows is None else np.asarray(rows))
+    return Cycle(
+        source,
+        MemoryRecord(settings),
+        plan,
+        with_baseline=with_baseline,
+        worker=worker,
+        learners=learners,
+    )

@@ -1,9 +1,11 @@
 """A grid as it was shown, what the person did with it, and the settings that they work under."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from subsetlab.core.learners.registry import DEFAULT
 from subsetlab.core.types import Example
@@ -12,12 +14,13 @@ State: TypeAlias = Literal["open", "answered", "skipped", "withdrawn", "deleted"
 Sampler: TypeAlias = Literal["random", "doubtful", "check", "practice", "attention", "repeat"]
 # "late": another tab answered first, differently. The late picks are kept in the history.
 Outcome: TypeAlias = Literal["stored", "duplicate", "late"]
+Role: TypeAlias = Literal["prediction", "baseline"]  # the attribute of a Grid that holds it
+Examples: TypeAlias = Mapping[Any, Example]  # oldest first, by keys that are never used again
 
 OFF = "off"  # in place of a learner's name: only collect picks
 MIN_GRID, MAX_GRID = 6, 100
 MAX_PROMPT = 200
 _NOT_TRAINED_ON = ("check", "practice", "attention")
-_FORMAT_1_NAMES = {"speaker": "model", "speaker_title": "model_title"}
 
 
 @dataclass(frozen=True)
@@ -34,58 +37,50 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Setup:
-    """The models as they stood when a grid was dealt."""
+class ModelSettings:
+    """The settings that decide which model scores a grid."""
 
-    learner: str = OFF  # what the settings asked for
-    fixed_C: float | None = None
-    features: str = ""
-    features_version: str = ""
-    model: str = ""  # the learner that made the prediction; empty before any training
-    model_title: str = ""
-    trained_on: int = 0
-    stand_in: bool = False  # the learner asked for was not ready
-    news: str = ""  # a warning from the model
-    # From the cutting plane: the model's own if it has one, and otherwise SVM_OS's.
-    solver_title: str = ""
-    solver_trained_on: int = 0
+    learner: str = OFF
     C: float | None = None
-    objective: float | None = None
-    gap: float | None = None
-    constraints: int | None = None
+    features: str = ""
 
 
 @dataclass(frozen=True)
 class ShownGrid:
-    """What was put on the screen, and predicted before any click. It never changes."""
+    """The items put on the screen, in order, and how they were chosen."""
 
     items: tuple[int, ...]
     sampler: Sampler = "random"
     seed: int = 0
-    seen: frozenset[int] = frozenset()  # items that the model had already trained on
-    scores: tuple[float, ...] | None = None  # None: there was no model
-    predicted: frozenset[int] = frozenset()
-    setup: Setup = field(default_factory=Setup)
-    probabilities: tuple[float, ...] | None = None
-    svmos_predicted: frozenset[int] | None = None
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        saved = json.loads(text)
-        scores, probabilities = saved["scores"], saved.get("probabilities")
-        setup = Setup(**{_FORMAT_1_NAMES.get(key, key): v for key, v in saved["setup"].items()})
-        svmos = saved.get("svmos_predicted", saved["predicted"] if setup.model == "svmos" else None)
-        return cls(
-            items=tuple(saved["items"]),
-            sampler=saved["sampler"],
-            seed=saved["seed"],
-            seen=frozenset(saved["seen"]),
-            scores=None if scores is None else tuple(scores),
-            predicted=frozenset(saved["predicted"]),
-            setup=setup,
-            probabilities=None if probabilities is None else tuple(probabilities),
-            svmos_predicted=None if svmos is None else frozenset(svmos),
-        )
+
+@dataclass(frozen=True)
+class SolverReport:
+    """Where the cutting plane stopped. Format 2 did not store what a fit added."""
+
+    C: float
+    objective: float
+    gap: float
+    constraints: int
+    added: int | None = None
+    passes: int | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the model of all the earlier grids in use makes of a grid."""
+
+    learner: str
+    title: str
+    features: str
+    features_version: str
+    trained_on: int
+    predicted: frozenset[int]
+    scores: tuple[float, ...] = ()  # by position; format 2 stored none for the baseline
+    probabilities: tuple[float, ...] | None = None
+    seen: frozenset[int] = frozenset()  # the items that the model had trained on
+    solver: SolverReport | None = None
+    warning: str = ""
 
 
 class Click(NamedTuple):
@@ -98,20 +93,16 @@ class Click(NamedTuple):
 class Answer:
     picked: frozenset[int]
     response_ms: int | None = None
-    predictions_shown: bool = False
+    stars: frozenset[int] | None = None  # those on the screen; None: no prediction was seen
     predictions_accepted: bool = False
     accepted: frozenset[int] = frozenset()  # the picks that came from accepting suggestions
     clicks: tuple[Click, ...] = ()
     shown_at: float | None = None  # seconds since 1970
     columns: int | None = None  # tiles across the screen
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        saved = json.loads(text)
-        saved["picked"] = frozenset(saved["picked"])
-        saved["accepted"] = frozenset(saved.get("accepted", ()))
-        saved["clicks"] = tuple(Click(*click) for click in saved.get("clicks", ()))
-        return cls(**saved)
+    @property
+    def predictions_shown(self) -> bool:
+        return self.stars is not None
 
 
 @dataclass(frozen=True)
@@ -120,11 +111,15 @@ class Grid:
     uid: str
     number: int
     dealt_at: float
-    deal: ShownGrid
-    state: State
-    reopened: int
-    answer: Answer | None
-    answered_at: float | None
+    shown: ShownGrid
+    model_settings: ModelSettings = ModelSettings()
+    state: State = "open"
+    reopened: int = 0
+    answer: Answer | None = None
+    answered_at: float | None = None
+    # None until they have been computed, and again after a change to any earlier grid.
+    prediction: Prediction | None = None
+    baseline: Prediction | None = None  # SVM_OS's, beside another learner's
 
     @property
     def token(self) -> str:
@@ -132,20 +127,34 @@ class Grid:
         return f"{self.uid}.{self.reopened}"
 
     @property
+    def items(self) -> tuple[int, ...]:
+        return self.shown.items
+
+    @property
     def picked(self) -> frozenset[int]:
         return self.answer.picked if self.answer else frozenset()
 
     @property
+    def predicted(self) -> frozenset[int]:
+        return self.prediction.predicted if self.prediction else frozenset()
+
+    @property
     def is_check(self) -> bool:
-        return self.deal.sampler == "check"
+        return self.shown.sampler == "check"
 
     @property
     def trains(self) -> bool:
-        return self.state == "answered" and self.deal.sampler not in _NOT_TRAINED_ON
+        return self.state == "answered" and self.shown.sampler not in _NOT_TRAINED_ON
 
-    @property
+    @cached_property
     def example(self) -> Example:
-        return Example(self.deal.items, self.picked)
+        return Example(self.items, self.picked)
+
+
+def examples_in(grids: Iterable[Grid], before: float = math.inf) -> dict[int, Example]:
+    """By grid id and in the order of their numbers, the examples in use before that number."""
+    used = (grid for grid in grids if grid.number < before and grid.trains)
+    return {grid.id: grid.example for grid in sorted(used, key=attrgetter("number"))}
 
 
 @dataclass(frozen=True)
@@ -167,11 +176,17 @@ class Record(Protocol):
 
     def find(self, token: str) -> Grid: ...
 
-    def deal(self, deal: ShownGrid) -> Grid: ...
+    def deal(self, shown: ShownGrid, model_settings: ModelSettings) -> Grid: ...
 
     def answer(self, token: str, answer: Answer) -> Outcome: ...
 
-    def withdraw(self) -> None: ...
+    def set_model(self, grid: Grid, model_settings: ModelSettings) -> Grid:
+        """Have another model score an open grid. Returns the grid, without its predictions."""
+
+    def store_prediction(
+        self, grid: Grid, role: Role, prediction: Prediction, examples: Examples
+    ) -> None:
+        """Keep it, unless the grid's settings or the examples before it have changed since."""
 
 
 class MemoryRecord:
@@ -185,7 +200,7 @@ class MemoryRecord:
         return self._settings
 
     def grids(self) -> list[Grid]:
-        return self._grids
+        return list(self._grids)
 
     def open_grid(self) -> Grid | None:
         return next((grid for grid in self._grids[-1:] if grid.state == "open"), None)
@@ -193,16 +208,23 @@ class MemoryRecord:
     def find(self, token: str) -> Grid:
         return self._grids[int(token.partition(".")[0])]
 
-    def deal(self, deal: ShownGrid) -> Grid:
+    def deal(self, shown: ShownGrid, model_settings: ModelSettings) -> Grid:
         at = len(self._grids)
-        self._grids.append(Grid(at, str(at), at + 1, 0.0, deal, "open", 0, None, None))
+        self._grids.append(Grid(at, str(at), at + 1, 0.0, shown, model_settings))
         return self._grids[at]
 
     def answer(self, token: str, answer: Answer) -> Outcome:
-        grid = self.find(token)
-        self._grids[grid.id] = replace(grid, state="answered", answer=answer)
+        self._change(self.find(token), state="answered", answer=answer)
         return "stored"
 
-    def withdraw(self) -> None:
-        if self.open_grid():
-            self._grids.pop()
+    def set_model(self, grid: Grid, model_settings: ModelSettings) -> Grid:
+        return self._change(grid, model_settings=model_settings, prediction=None, baseline=None)
+
+    def store_prediction(
+        self, grid: Grid, role: Role, prediction: Prediction, examples: Examples
+    ) -> None:
+        self._change(grid, **{role: prediction})
+
+    def _change(self, grid: Grid, **changes: Any) -> Grid:
+        self._grids[grid.id] = replace(self._grids[grid.id], **changes)
+        return self._grids[grid.id]

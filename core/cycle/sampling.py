@@ -1,6 +1,6 @@
-"""Choose the items of the next grid: at random, to check the model, or where it is in doubt."""
+"""Choose the items of the next grid: at random, to check the model, or where it is unsure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,18 +31,29 @@ def draw(pool: ArrayLike, size: int, rng: np.random.Generator) -> tuple[int, ...
 
 
 def choose_items(
-    pools: Pools, answered: Sequence[Grid], number: int, settings: Settings, trained: Trained | None
+    pools: Pools,
+    grids: Sequence[Grid],
+    number: int,
+    settings: Settings,
+    model: Callable[[], Trained | None],
 ) -> ShownGrid:
-    """The next grid, without predictions. After an undo the same number gives the same grid."""
+    """The items of grid ``number``, given the record's grids so far.
+
+    After an undo the same number gives the same grid. ``model`` is called, and waited for, only
+    when the grid depends on it.
+    """
     rng, size = np.random.default_rng([settings.seed, number]), settings.grid_size
+    answered = [grid for grid in grids if grid.state == "answered"]
     if len(pools.held_back) >= size and len(answered) % CHECK_EVERY == CHECK_EVERY - 1:
         return ShownGrid(draw(pools.held_back, size, rng), "check", settings.seed)
-    # Doubt means nothing until something has been picked.
+    # Uncertainty means nothing until something has been picked.
     doubtful = len(answered) % RANDOM_EVERY and any(grid.picked for grid in answered)
-    if trained and settings.sampler == "mixed" and doubtful:
-        candidates = pools.training[trained.features.ready[pools.training]]
+    if settings.sampler == "mixed" and doubtful and (trained := model()):
+        ready = np.flatnonzero(trained.features.ready)
+        candidates = np.intersect1d(pools.training, ready, assume_unique=True)
         if len(candidates) > size:
-            rows = _doubtful(trained, candidates, answered, size, rng)
+            closed = [grid for grid in grids if grid.state in ("answered", "skipped")]
+            rows = _doubtful(trained, candidates, closed, size, rng)
             return ShownGrid(tuple(rows.tolist()), "doubtful", settings.seed)
     return ShownGrid(draw(pools.training, size, rng), "random", settings.seed)
 
@@ -50,13 +61,13 @@ def choose_items(
 def _doubtful(
     trained: Trained,
     candidates: IndexArray,
-    answered: Sequence[Grid],
+    closed: Sequence[Grid],
     size: int,
     rng: np.random.Generator,
 ) -> IndexArray:
     """``doubtful_rows`` by this model's scores, for a sample of the candidates if they are many."""
     features, predictor = trained.features.matrix, trained.predictor
-    shown = [item for grid in answered for item in grid.deal.items]
+    shown = [item for grid in closed for item in grid.items]
     times_shown = np.bincount(shown, minlength=len(features))
     most = size * (SET_AWARE_POOL_PER_TILE if predictor.set_aware else POOL_PER_TILE)
     pool = rng.permutation(candidates)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from subsetlab.core.cycle.loop import in_memory
 from subsetlab.core.cycle.protocol import split_people
-from subsetlab.core.cycle.record import OFF, Settings
+from subsetlab.core.cycle.record import Settings
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import BLOCK_RULES, FACE_RULES, Rule
@@ -86,18 +86,18 @@ class Simulation:
         self, learner: Any, after: Sequence[int], noise: float = 0.0, sampler: str = "random"
     ) -> Iterator[Predictor]:
         """The model after each of these numbers of grids. ``noise`` flips that share of tiles."""
-        entry, features = _entry(learner), self.data.features
-        # Random grids do not depend on the model, so it is trained only when it is asked for.
-        name = OFF if sampler == "random" else entry.name
-        settings = Settings(grid_size=self.grid_size, learner=name, sampler=sampler, seed=self.seed)
-        cycle = in_memory(features, settings, self.split[0])
+        entry = _entry(learner)
+        settings = Settings(
+            grid_size=self.grid_size, learner=entry.name, sampler=sampler, seed=self.seed
+        )
+        cycle = in_memory(self.data.features, settings, self.split[0], learners={entry.name: entry})
         rng = np.random.default_rng([self.seed, 0, 1])
         for number in range(1, max(after) + 1):
             cycle.answer_as(
                 lambda items: np.flatnonzero(self.pick(items) ^ (rng.random(len(items)) < noise))
             )
-            if number in after:
-                yield registry.train(entry, features, cycle.examples().values())
+            if number in after and (trained := cycle.model()):
+                yield trained.predictor
 
 
 def _entry(learner: Any) -> registry.Learner:
@@ -108,7 +108,7 @@ def _entry(learner: Any) -> registry.Learner:
             "learner must be a name, or an estimator such as SVMOS(), "
             "with fit and decision_function."
         )
-    return registry.Learner("", type(learner).__name__, lambda: clone(learner, safe=False))
+    return registry.Learner("given", type(learner).__name__, lambda: clone(learner, safe=False))
 
 
 def simulate(

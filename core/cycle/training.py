@@ -1,28 +1,24 @@
-"""Keep a model in step with changing examples, without keeping anyone waiting for long."""
+"""Fit a learner on a record's examples, in a worker process, starting from its last fit."""
 
-import logging
-import threading
-import time
-from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
-from concurrent import futures
-from dataclasses import dataclass
-from functools import cache
+import secrets
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median_low
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from subsetlab.core.cycle.record import Settings
+import numpy as np
+
+from subsetlab.core import workers
+from subsetlab.core.cycle.record import Examples, Prediction, Settings, SolverReport
+from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.types import BoolArray, Example, FloatArray
+from subsetlab.core.learners.registry import Learner
+from subsetlab.core.types import BoolArray, Example, FloatArray, Progress, no_progress
 
-Examples: TypeAlias = Mapping[Any, Example]  # oldest first, by keys that are never used again
-
-PATIENCE = 1.5  # seconds that a person may be kept waiting for a better prediction
-_NEGLIGIBLE_SHARE = 1 / 30  # of the examples: a model that lacks no more is not waited for
-_HEAD_START = 0.4  # seconds for the next grid to reach the screen before training competes
-_LONGEST_PAUSE = 2.0  # for which a slow fit that adds little waits, in case more grids follow
-_KEPT_FOR_UNDO = 3
+_WARM_FITS_PER_WORKER = 64
 
 
 @dataclass(frozen=True)
@@ -39,9 +35,11 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
+    """A model, with the features and the examples that it was fitted on."""
+
     predictor: Predictor
     features: Features
-    examples: Examples  # those that it was trained on
+    examples: Examples
 
     @property
     def grid_size(self) -> int:
@@ -49,128 +47,132 @@ class Trained:
         sizes = [len(example.shown) for example in self.examples.values()]
         return median_low(sizes or [Settings().grid_size])
 
+    def predict(self, items: Sequence[int]) -> Prediction:
+        """Its prediction for the ground set of these rows, whose features must be ready."""
+        model, kind = self.predictor, self.features.kind
+        ground_set = self.features.matrix[list(items)]
+        scores, probabilities = model.scores(ground_set), model.probabilities(ground_set)
+        solver = model.solver
+        return Prediction(
+            learner=model.name,
+            title=model.title,
+            features=kind,
+            features_version=KINDS[kind].version if kind in KINDS else "",
+            trained_on=len(self.examples),
+            predicted=frozenset(items[at] for at in np.flatnonzero(scores > 0).tolist()),
+            scores=tuple(scores.tolist()),
+            probabilities=None if probabilities is None else tuple(probabilities.tolist()),
+            seen=frozenset(items).intersection(rows_in(self.examples)),
+            solver=SolverReport(
+                model.C or 0.0,
+                solver.objective,
+                solver.gap,
+                solver.n_constraints,
+                solver.n_added,
+                solver.n_iter,
+            )
+            if solver
+            else None,
+            warning=model.warning,
+        )
 
-class _Fit(NamedTuple):
-    task: Hashable  # the learner, its C and the kind of features
-    examples: Examples
-    future: "futures.Future[Predictor]"
-    hurry: threading.Event
+
+def rows_in(examples: Examples) -> list[int]:
+    """The rows that the examples show, in the order in which they first appear."""
+    return list(dict.fromkeys(row for example in examples.values() for row in example.shown))
 
 
-@cache
-def _worker(learner: str) -> futures.ThreadPoolExecutor:
-    """One thread for each learner: a class cannot swamp the server, nor a slow fit a quick one."""
-    return futures.ThreadPoolExecutor(max_workers=1, thread_name_prefix=f"train-{learner}")
+class Task(NamedTuple):
+    """All that a model depends on, besides its examples."""
+
+    learner: Learner
+    C: float | None
+    features: str
+    group: Predictor | None = None  # a class's model, to be moved toward one more person
 
 
 class Trainer:
-    """Every model is trained afresh, so it depends on its examples and not on how they came."""
+    """Fits one model after another, for one thread at a time. Without a worker, it fits here."""
 
-    def __init__(self) -> None:
-        self._done: deque[_Fit] = deque(maxlen=_KEPT_FOR_UNDO)
-        self._pending: list[_Fit] = []
-        self._trained: Trained | None = None
-        self._last_took = 0.0
-        self._lock = threading.Lock()
+    def __init__(self, worker: workers.Worker | None) -> None:
+        self._worker, self._id = worker, secrets.token_hex(8)
+        self._here: _WarmFits = OrderedDict()
+        self._used = False
 
-    def model(
-        self,
-        learner: str,
-        C: float | None,
-        features: Features,
-        examples: Examples,
-        patience: float | None = None,
-        shared: Predictor | None = None,
-    ) -> Trained | None:
-        """The model of exactly these examples, and any error in training it.
-
-        With ``patience``, in seconds, it may instead be the latest whose examples all still
-        stand, or None, while training goes on in the background. A ``shared`` model, of a group,
-        is personalised instead of training from nothing.
-        """
-        task = (learner, C, features.kind)
-        with self._lock:
-            latest = self._latest(task, examples)
-            lacking = len(examples) - len(latest.examples if latest else ())
-            pressing = lacking > _NEGLIGIBLE_SHARE * len(examples)
-            delay = max(_HEAD_START, 0 if pressing else min(self._last_took, _LONGEST_PAUSE))
-            fit = self._start(task, features.matrix, examples, shared, delay) if lacking else latest
-        if fit and lacking and patience is None:
-            fit.hurry.set()
-            futures.wait([fit.future])
-            if fit.future.cancelled():  # by another caller, with newer examples
-                return self.model(learner, C, features, examples, shared=shared)
-            latest = fit
-        elif fit and pressing and self._last_took < (patience or 0):
-            fit.hurry.set()
-            futures.wait([fit.future], patience)
-            with self._lock:
-                latest = self._latest(task, examples)
-        if latest is None:
-            return None
-        # The same object while nothing has changed, so that what follows from it can be cached.
-        predictor, known = latest.future.result(), self._trained
-        if not (known and known.predictor is predictor and known.features is features):
-            self._trained = known = Trained(predictor, features, latest.examples)
-        return known
+    def fit(
+        self, task: Task, features: Features, examples: Examples, progress: Progress = no_progress
+    ) -> Predictor:
+        """The model of these examples: that of a fresh fit, to the solver's tolerance."""
+        if task.group and not examples:
+            return task.group
+        rows = rows_in(examples)
+        fit = partial(_fit, self._id, task, rows, features.matrix[rows], list(examples.values()))
+        if self._worker is None:
+            return fit(self._here)
+        task.learner.build()  # imports, one thread at a time, what the worker's reply will need
+        self._used = True
+        return self._worker.call(fit, progress)
 
     def forget(self) -> None:
-        with self._lock:
-            for fit in self._pending:
-                fit.future.cancel()
-            self._pending.clear()
-            self._done.clear()
-            self._trained = None
+        """Drop the last fit, and with it every copy of the examples."""
+        self._here.clear()
+        if self._worker and self._used:
+            self._worker.call(partial(_forget, self._id))
 
-    def _latest(self, task: Hashable, examples: Examples) -> _Fit | None:
-        for fit in [fit for fit in self._pending if fit.future.done()]:
-            self._pending.remove(fit)
-            if not fit.future.cancelled():
-                self._done.append(fit)
-        usable = (
-            fit
-            for fit in self._done
-            if fit.task == task
-            and not fit.future.exception()
-            and fit.examples.items() <= examples.items()
+
+def warm_up() -> None:
+    """Have workers import and compile what fitting needs, before anyone is waiting for it."""
+    matrix = np.random.default_rng(0).normal(size=(48, 32)).astype(np.float32)
+    features = Features("", matrix, np.ones(len(matrix), bool))
+    grids = [Example(tuple(range(at, at + 8)), frozenset({at, at + 1})) for at in range(0, 48, 8)]
+    for name, worker in (
+        (registry.DEFAULT, workers.FOREGROUND),
+        (registry.BASELINE, workers.BACKGROUND),
+    ):
+        trainer, task = Trainer(worker), Task(registry.LEARNERS[name], None, "")
+        for count in (1, len(grids)):  # fewer items than features, then more
+            trainer.fit(task, features, dict(enumerate(grids[:count]))).predict(matrix[:8])
+        trainer.forget()
+
+
+class _WarmFit(NamedTuple):
+    settings: tuple[str, float | None, str]
+    rows: list[int]
+    predictor: Predictor
+
+
+_WarmFits = OrderedDict[str, _WarmFit]
+_in_this_worker: _WarmFits = OrderedDict()  # by trainer, least recently used first
+
+
+def _fit(
+    trainer: str,
+    task: Task,
+    rows: list[int],
+    matrix: FloatArray,
+    examples: list[Example],
+    fits: _WarmFits = _in_this_worker,
+) -> Predictor:
+    """``matrix`` holds only ``rows``, so the examples are renumbered to match it."""
+    place = {row: at for at, row in enumerate(rows)}.__getitem__
+    examples = [
+        replace(
+            each, shown=tuple(map(place, each.shown)), picked=frozenset(map(place, each.picked))
         )
-        return max(usable, key=lambda fit: len(fit.examples), default=None)
+        for each in examples
+    ]
+    if task.group:
+        return task.group.personalised(matrix, examples)
+    settings, last = (task.learner.name, task.C, task.features), fits.pop(trainer, None)
+    previous = None
+    if last and last.settings == settings and last.rows[: len(rows)] == rows[: len(last.rows)]:
+        previous = last.predictor
+    predictor = registry.train(task.learner, matrix, examples, task.C, previous=previous)
+    fits[trainer] = _WarmFit(settings, rows, predictor)
+    if len(fits) > _WARM_FITS_PER_WORKER:
+        fits.popitem(last=False)
+    return predictor.for_prediction()
 
-    def _start(
-        self,
-        task: tuple[str, float | None, str],
-        matrix: FloatArray,
-        examples: Examples,
-        shared: Predictor | None,
-        delay: float,
-    ) -> _Fit:
-        for fit in (*self._pending, *self._done):
-            if (fit.task, fit.examples) == (task, examples):
-                return fit
-        for fit in self._pending:
-            fit.future.cancel()
-            fit.hurry.set()
-        (learner, C, _), examples, hurry = task, dict(examples), threading.Event()
-        not_before, future = time.monotonic() + delay, futures.Future[Predictor]()
 
-        def train() -> None:
-            hurry.wait(max(0.0, not_before - time.monotonic()))
-            if not future.set_running_or_notify_cancel():
-                return
-            try:
-                registry.find_learner(learner).build()  # its imports are not part of the timing
-                began = time.thread_time()
-                if shared:
-                    predictor = shared.personalised(matrix, list(examples.values()))
-                else:
-                    predictor = registry.train(learner, matrix, examples.values(), C)
-            except BaseException as error:
-                logging.getLogger(__name__).exception("Training %s failed", learner)
-                future.set_exception(error)
-            else:
-                self._last_took = time.thread_time() - began
-                future.set_result(predictor)
-
-        _worker(learner).submit(train)
-        self._pending.append(_Fit(task, examples, future, hurry))
-        return self._pending[-1]
+def _forget(trainer: str) -> None:
+    _in_this_worker.pop(trainer, None)

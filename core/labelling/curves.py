@@ -1,4 +1,4 @@
-"""Learning curves. Each grid is scored on the prediction stored before any click on it."""
+"""Learning curves. Each grid is scored by the model of the grids in use before it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from subsetlab.core.cycle.record import Grid
+from subsetlab.core.cycle.record import OFF, Grid
 from subsetlab.core.labelling.labeller import FEATURE_CHOICES
+from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.types import FloatArray
@@ -28,7 +29,8 @@ Metric = Callable[[Iterable[int], Iterable[int]], float]
 _PRIOR_SPREAD = 0.2  # of one grid's score, so that a few grids that agree do not look certain
 _JUDGED_GRIDS = 20
 _LUCK = 0.01  # strict, because the question is asked again after every grid
-_PLATEAU_MIN_GRIDS, _WORTHWHILE_GAIN, _SHARP_FALL = 12, 0.05, 0.15
+_PLATEAU_MIN_GRIDS, _PLATEAU_MAX_GRIDS = 12, 60
+_VISIBLE_RISE, _WORTHWHILE_GAIN, _SHARP_FALL = 0.02, 0.05, 0.15
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Point:
     @property
     def scored(self) -> bool:
         """There is no score without a model."""
-        return self.grid.deal.scores is not None
+        return self.grid.prediction is not None
 
     @property
     def assisted(self) -> bool:
@@ -54,16 +56,16 @@ class Point:
 
     @property
     def on_main_curve(self) -> bool:
-        return self.scored and not self.assisted and self.grid.deal.sampler == "random"
+        return self.scored and not self.assisted and self.grid.shown.sampler == "random"
 
     def among(self, images: Images) -> frozenset[int]:
-        deal = self.grid.deal
-        everything = frozenset(deal.items)
-        return {"all": everything, "new": everything - deal.seen, "seen": deal.seen}[images]
+        everything = frozenset(self.grid.items)
+        seen = self.grid.prediction.seen if self.grid.prediction else frozenset()
+        return {"all": everything, "new": everything - seen, "seen": seen}[images]
 
     def score(self, metric: str, images: Images = "all") -> float:
         among = self.among(images)
-        return METRICS[metric](self.grid.picked & among, self.grid.deal.predicted & among)
+        return METRICS[metric](self.grid.picked & among, self.grid.predicted & among)
 
     def chance(self, metric: str, images: Images = "all") -> float:
         among = self.among(images)
@@ -75,7 +77,7 @@ class Point:
 
     def tells_of(self, images: Images) -> bool:
         """A part of a grid where nothing is picked or predicted would score 1 for free."""
-        chosen = self.grid.picked | self.grid.deal.predicted
+        chosen = self.grid.picked | self.grid.predicted
         return images == "all" or bool(chosen & self.among(images))
 
 
@@ -106,12 +108,13 @@ def points(journal: Journal) -> list[Point]:
 
 def svmos_points(all_points: Sequence[Point]) -> list[Point]:
     """The same grids with SVM_OS's predictions; none if it alone has been predicting."""
-    if all(point.grid.deal.setup.learner in ("svmos", "off") for point in all_points):
+    if all(point.grid.model_settings.learner in (BASELINE, OFF) for point in all_points):
         return []
+    grids = (point.grid for point in all_points)
     return [
-        Point(replace(point.grid, deal=replace(point.grid.deal, predicted=predicted)))
-        for point in all_points
-        if (predicted := point.grid.deal.svmos_predicted) is not None
+        Point(grid if grid.model_settings.learner == BASELINE else replace(grid, prediction=beside))
+        for grid in grids
+        if (beside := grid.baseline) or grid.model_settings.learner == BASELINE
     ]
 
 
@@ -153,10 +156,15 @@ def rolling(scores: Sequence[float], window: int) -> tuple[FloatArray, FloatArra
 
 @cache
 def random_score(metric: Metric, shown: int, picked: int) -> float:
-    """The exact expected score of a random subset as large as the true one."""
+    """The exact expected score of as many random guesses as there were picks, and at least one.
+
+    Guessing "none" just when nothing is picked would take knowing the answer.
+    """
+    guessed = min(max(picked, 1), shown)
     return sum(
-        float(share) * metric(range(picked), range(picked - hits, 2 * picked - hits))
-        for hits, share in enumerate(_lucky_hits(shown, picked, picked))
+        float(share) * metric(range(picked), range(picked - hits, picked - hits + guessed))
+        for hits, share in enumerate(_lucky_hits(shown, picked, guessed))
+        if share
     )
 
 
@@ -168,12 +176,12 @@ def verdict(all_points: Sequence[Point]) -> Verdict:
         if any(point.assisted for point in all_points):
             advice = "Accepted suggestions cannot test it. Pick a grid or two by hand."
             return Verdict(False, "Not tested yet", advice)
-        return Verdict(False, "Not tested yet", "The next grid that you submit will test it.")
-    stars = sum(len(grid.deal.predicted) for grid in grids)
-    hits = sum(len(grid.deal.predicted & grid.picked) for grid in grids)
+        return Verdict(False, "Not tested yet", "Random grids and check grids test it.")
+    stars = sum(len(grid.predicted) for grid in grids)
+    hits = sum(len(grid.predicted & grid.picked) for grid in grids)
     by_luck = reduce(
         np.convolve,
-        (_lucky_hits(len(g.deal.items), len(g.picked), len(g.deal.predicted)) for g in grids),
+        (_lucky_hits(len(g.items), len(g.picked), len(g.predicted)) for g in grids),
     )
     expected = float(by_luck @ np.arange(len(by_luck)))
     evidence = (
@@ -203,24 +211,29 @@ def recent_f1(all_points: Sequence[Point], count: int = 30) -> list[float]:
 
 
 def has_stopped_helping(all_points: Sequence[Point]) -> bool:
-    """Judged since the last change of settings or model, which starts a new climb."""
-    since = max((step for step, _ in changes(all_points)), default=0)
-    return has_plateaued(recent_f1([point for point in all_points if point.step >= since], 60))
+    """Judged on the main curve since the last change of settings, which starts a new climb."""
+    recent = all_points[-_PLATEAU_MAX_GRIDS:]
+    since = max((step for step, _ in changes(recent)), default=0)
+    judged = [point for point in recent if point.step >= since and point.on_main_curve]
+    return has_plateaued([point.score("set_accuracy") for point in judged])
 
 
 def has_plateaued(scores: Sequence[float] | FloatArray) -> bool:
     """Whether scores from 0 to 1, oldest first, have stopped rising.
 
     The last third is compared with the third before. Single grids are noisy, so the gain must be
-    small even with its standard error added. After a sharp fall, more labelling is what helps.
+    small even with its standard error added, and a line through either stretch must not rise.
+    After a sharp fall, more labelling is what helps.
     """
     if len(scores) < _PLATEAU_MIN_GRIDS:
         return False
     window = max(_PLATEAU_MIN_GRIDS // 2, len(scores) // 3)
-    earlier, later = np.asarray(scores[-2 * window :], dtype=float).reshape(2, window)
+    judged = np.asarray(scores[-2 * window :], dtype=float)
+    earlier, later = judged.reshape(2, window)
     gain = later.mean() - earlier.mean()
     error = np.sqrt((earlier.var(ddof=1) + later.var(ddof=1)) / window)
-    return bool(gain > -_SHARP_FALL and gain + error < _WORTHWHILE_GAIN)
+    rise = max(np.polyfit(np.linspace(0, 1, len(part)), part, 1)[0] for part in (judged, later))
+    return bool(-_SHARP_FALL < gain < _WORTHWHILE_GAIN - error and rise < _VISIBLE_RISE)
 
 
 def changes(all_points: Sequence[Point]) -> list[tuple[int, str]]:
@@ -236,12 +249,12 @@ def changes(all_points: Sequence[Point]) -> list[tuple[int, str]]:
 
 
 def _conditions(grid: Grid) -> dict[str, str]:
-    setup = grid.deal.setup
+    C, prediction = grid.model_settings.C, grid.prediction
     conditions = {
-        "size": f"grids of {len(grid.deal.items)}",
-        "C": "automatic C" if setup.fixed_C is None else f"C = {setup.fixed_C:g}",
+        "size": f"grids of {len(grid.items)}",
+        "C": "automatic C" if C is None else f"C = {C:g}",
     }
-    if setup.model:
-        conditions["model"] = f"{setup.model_title} {'stands in' if setup.stand_in else 'predicts'}"
-        conditions["features"] = FEATURE_CHOICES.get(setup.features, setup.features)
+    if prediction:
+        conditions["model"] = f"{prediction.title} predicts"
+        conditions["features"] = FEATURE_CHOICES.get(prediction.features, prediction.features)
     return conditions

@@ -20,7 +20,7 @@ from subsetlab.core.types import Progress, no_progress
 
 CHOICE_COLUMNS = (
     "participant", "trial", "position", "item", "selected", "predicted", "score", "response_ms",
-    "predictions_shown", "sampler", "seed", "suggestion_accepted",
+    "predictions_shown", "sampler", "seed", "suggestion_accepted", "starred",
 )  # fmt: skip
 _LARGEST_DOWNLOAD = 300 * 2**20  # a download is held in memory
 
@@ -62,21 +62,23 @@ def choice_rows(
 ) -> Iterator[tuple[object, ...]]:
     """A row for each item of each answered grid. With no model yet, its cells are empty."""
     for grid in journal.answered():
-        deal, answer = grid.deal, grid.answer
-        for at, item in enumerate(deal.items if answer else ()):
+        prediction, answer = grid.prediction, grid.answer
+        assert answer
+        for at, item in enumerate(grid.items):
             yield (
                 participant,
                 grid.number,
                 at + 1,
                 items[item].name,
                 item in grid.picked,
-                item in deal.predicted if deal.scores else None,
-                round(deal.scores[at], 6) if deal.scores else None,
-                answer and answer.response_ms,
-                answer and answer.predictions_shown,
-                deal.sampler,
-                deal.seed,
-                answer and item in answer.accepted,
+                item in prediction.predicted if prediction else None,
+                round(prediction.scores[at], 6) if prediction else None,
+                answer.response_ms,
+                answer.predictions_shown,
+                grid.shown.sampler,
+                grid.shown.seed,
+                item in answer.accepted,
+                None if answer.stars is None else item in answer.stars,
             )
 
 
@@ -87,7 +89,7 @@ def choices_csv(journal: Journal, items: Sequence[Item]) -> bytes:
 def features_csv(labeller: Labeller, trained: Trained) -> bytes:
     """The features computed so far. With the choices, they are what ``fit`` reads."""
     items = labeller.collection.items
-    shown = [item for grid in labeller.journal.answered() for item in grid.deal.items]
+    shown = [item for grid in labeller.journal.answered() for item in grid.items]
     features = labeller.collection.features.ensure(trained.features.kind, shown)
     header = ["item", *(f"{features.kind}_{column}" for column in range(features.matrix.shape[1]))]
     rows = ([items[row].name, *features.matrix[row]] for row in features.ready.nonzero()[0])

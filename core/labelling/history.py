@@ -41,7 +41,7 @@ def contradictions(grids: Sequence[Grid]) -> list[Contradiction]:
     verdicts: dict[int, dict[bool, list[int]]] = defaultdict(lambda: {True: [], False: []})
     for grid in grids:
         if grid.state == "answered":
-            for item in grid.deal.items:
+            for item in grid.items:
                 verdicts[item][item in grid.picked].append(grid.number)
     return [
         Contradiction(item, verdict[True], verdict[False])
@@ -54,7 +54,7 @@ def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str 
     """The grids of one of ``FILTERS``, newest first, that hold an image with this in its name."""
     if kind == "contradictory":
         torn = {contradiction.item for contradiction in contradictions(grids)}
-        found = [g for g in grids if g.state == "answered" and torn.intersection(g.deal.items)]
+        found = [g for g in grids if g.state == "answered" and torn.intersection(g.items)]
     elif kind == "check":
         found = [grid for grid in grids if grid.state == "answered" and grid.is_check]
     elif kind == "undone":
@@ -63,7 +63,7 @@ def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str 
         found = [grid for grid in grids if grid.state == kind]
     if wanted := unicodedata.normalize("NFC", name).strip().casefold():
         named = {item.id for item in items if wanted in item.name.casefold()}
-        found = [grid for grid in found if named.intersection(grid.deal.items)]
+        found = [grid for grid in found if named.intersection(grid.items)]
     return sorted(found, key=lambda grid: -grid.number)
 
 

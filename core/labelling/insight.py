@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 from PIL import Image
 
-from subsetlab.core.cycle.record import Grid, ShownGrid
+from subsetlab.core.cycle.record import Grid, Prediction, SolverReport
 from subsetlab.core.cycle.training import Trained
 from subsetlab.core.features import pictures
 from subsetlab.core.features.pictures import signed_picture, tinted
-from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller, learner_titles
+from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
@@ -67,45 +67,54 @@ class SolverPanel:
     constraints: Sequence[int]
 
 
+def solver_report(grid: Grid) -> tuple[Prediction, SolverReport] | None:
+    """The grid's prediction that came from a cutting plane: the learner's own, or else SVM_OS's."""
+    both = (grid.prediction, grid.baseline)
+    return next(((each, each.solver) for each in both if each and each.solver), None)
+
+
 def solver_panel(labeller: Labeller) -> SolverPanel | None:
     """Of the model's own solver if it has one, and otherwise of SVM_OS's."""
-    trained = (one.predictor for one in labeller.models(None) or () if one)
-    now = next((predictor for predictor in trained if predictor.solver), None)
-    if now is None or now.solver is None:
+    trained = labeller.model()
+    if trained and not trained.predictor.solver:
+        trained = labeller.baseline_model()
+    if trained is None or (now := trained.predictor).solver is None:
         return None
     answered = labeller.journal.answered()
     rows = [
-        (grid.number, setup.objective, setup.gap, setup.constraints)
+        (grid.number, found[1].objective, found[1].gap, found[1].constraints)
         for grid in answered
-        if (setup := grid.deal.setup).gap is not None
-        and (setup.solver_title or setup.model_title) == now.title
+        if (found := solver_report(grid)) and found[0].title == now.title
     ]
-    rows.append((answered[-1].number + 1, *now.solver))
+    rows.append((answered[-1].number + 1, *now.solver[:3]))
     return SolverPanel(now.title, now.trained_on, now.C or 0.0, *zip(*rows, strict=True))
 
 
-def stand_in_note(labeller: Labeller, deal: ShownGrid) -> str:
-    """Says so if a grid was predicted by another model or on other features than were asked for."""
-    setup, collection = deal.setup, labeller.collection
-    wanted, notes = collection.kind_for(labeller.settings.features), []
-    if setup.stand_in:
-        asked = learner_titles().get(setup.learner)
-        cause = f"{asked} trains" if asked else f"{setup.learner} is not installed"
-        notes.append(f"{setup.model_title} stands in while {cause}")
-    if setup.model and setup.features != wanted:
-        used, title = (FEATURE_CHOICES.get(k, k).split(" (")[0] for k in (setup.features, wanted))
-        notes.append(f"{used} features stand in for {title}")
-    return " · ".join(notes)
+def grid_note(labeller: Labeller, grid: Grid) -> str:
+    """Why a grid that has been scored has no stars, or has them from other features; or nothing."""
+    wanted = grid.model_settings.features
+    if grid.is_check:
+        return "A check grid: the stars are hidden, to test the model fairly"
+    if labeller.failure(grid):
+        return "The learner failed, so there are no stars"
+    if grid.prediction is None:
+        return "From the second grid on, stars mark the model's guesses"
+    if grid.prediction.features == wanted:
+        return ""
+    used, title = (
+        FEATURE_CHOICES.get(kind, kind).split(" (")[0]
+        for kind in (grid.prediction.features, wanted)
+    )
+    return f"{used} features give the stars until {title} is downloaded"
 
 
 def likes(labeller: Labeller, grid: Grid, count: int) -> list[int]:
-    """Images from outside this grid that the model favours, and that were not picked already."""
-    models = labeller.models(patience=0) if grid.deal.scores is not None else None
-    if models is None or not any(example.picked for example in models.main.examples.values()):
+    """Images from outside this grid that its model favours, and that were not picked already."""
+    trained = labeller.ready_model(grid)
+    if trained is None or not any(example.picked for example in trained.examples.values()):
         return []
-    collection, trained = labeller.collection, models.main
-    taken = set(grid.deal.items).union(*(example.picked for example in trained.examples.values()))
-    fresh = (item for item in _liked_first(trained, collection) if item not in taken)
+    taken = set(grid.items).union(*(example.picked for example in trained.examples.values()))
+    fresh = (item for item in _liked_first(trained, labeller.collection) if item not in taken)
     return list(islice(fresh, count))
 
 

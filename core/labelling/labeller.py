@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel, items_at
+from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel
 from subsetlab.core.cycle.record import (
     MAX_GRID,
     MAX_PROMPT,
     MIN_GRID,
     OFF,
-    Click,
     Grid,
     Settings,
-    ShownGrid,
 )
-from subsetlab.core.cycle.sampling import CHECK_EVERY, Pools
-from subsetlab.core.cycle.training import Features, Trained
+from subsetlab.core.cycle.sampling import Pools
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.registry import LEARNERS
@@ -27,20 +25,6 @@ from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.types import BoolArray
-
-# The cycle's types and limits, handed on to the pages.
-__all__ = [
-    "CHECK_EVERY",
-    "MAX_GRID",
-    "MAX_PROMPT",
-    "MIN_GRID",
-    "OFF",
-    "Click",
-    "Grid",
-    "ShownGrid",
-    "Trained",
-    "items_at",
-]  # fmt: skip
 
 FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
 SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}
@@ -66,38 +50,34 @@ class Labeller(Cycle):
         plan: Plan | None = None,
         settings: Callable[[], Settings] | None = None,
         shared: SharedModel | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(_Images(collection), journal, plan, settings, shared)
+        """``options`` are the keywords of ``Cycle``."""
+        super().__init__(_Images(collection), journal, plan, settings, shared, **options)
         self.collection = collection
         self.journal = journal
 
     def change_settings(self, **changes: Any) -> None:
-        """Most changes apply from the next grid; a new grid size deals a new one now."""
-        with self.lock:
-            old = self.settings
-            changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
-            _check(replace(Settings(), **changes))
-            if changes:
-                self.journal.store(**changes)
-            if "grid_size" in changes:
-                self.journal.withdraw()
-            if "features" in changes:
-                self.collection.work(changes["features"])
+        """A new grid size deals a new grid; a new model scores the open one again."""
+        old = self.settings
+        changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
+        _check(replace(Settings(), **changes))
+        if changes:
+            self.journal.store(**changes)
+        if "grid_size" in changes:
+            self.journal.replace_open_grid()
+        if "features" in changes:
+            self.collection.work(changes["features"])
 
     def current(self) -> Grid | None:
-        with self.lock:
-            self.collection.refresh()  # another process may have added images
-            grid = super().current()
-            self.collection.hurry(grid.deal.items if grid else ())
-            return grid
+        self.collection.refresh()  # another process may have added images
+        return super().current()
 
     def skip(self, token: str) -> None:
-        with self.lock:
-            self.journal.skip(token)
+        self.journal.skip(token)
 
     def undo(self, token: str) -> None:
-        with self.lock:
-            self.journal.undo(token)
+        self.journal.undo(token)
 
 
 @dataclass(frozen=True)
@@ -106,13 +86,19 @@ class _Images:
 
     collection: Collection
 
-    def features(self, setting: str, rows: Sequence[int]) -> Features:
+    def kind_for(self, setting: str) -> str:
+        return self.collection.kind_for(setting)
+
+    def usable_kind(self, setting: str) -> str:
+        return self.collection.usable_kind(setting)
+
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         return self.collection.usable_features(setting, rows)
 
-    def pools(self, features: Features | None, grids: Sequence[Grid], settings: Settings) -> Pools:
+    def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
         collection, size = self.collection, settings.grid_size
-        available = collection.dealable(features)
-        if len(collection.items) < size and collection.importing:
+        available = collection.present
+        if len(available) < size and collection.importing:
             available = np.zeros_like(available)
         held = _held_back(collection.items[: len(available)], grids) & settings.check_grids
         # While images are still coming in, a few held back may yet become enough for a check.
@@ -124,7 +110,7 @@ class _Images:
 
 def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
     """Held back, and still unknown to the model: with checks off, some may have been labelled."""
-    labelled = {item for g in grids if g.answer and not g.is_check for item in g.deal.items}
+    labelled = {item for g in grids if g.answer and not g.is_check for item in g.items}
     spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
     held = [item.held_back and (item.person or item.id) not in spent for item in items]
     return np.array(held, dtype=bool)

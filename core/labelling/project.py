@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
+from subsetlab.core.cycle.record import MIN_GRID
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.archive_formats import has_archive_name
 from subsetlab.core.errors import InputError
@@ -22,8 +22,6 @@ from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.projects.project_folder import DROPPED_FOLDER, IMAGES_FOLDER, open_database
 from subsetlab.core.types import Progress, no_progress
-
-__all__ = ["MAX_PROMPT", "MAX_TITLE", "Project", "Source"]
 
 MAX_TITLE = 80
 
@@ -78,7 +76,7 @@ class Project:
         return list(self.journal.value("rounds", []))
 
     def set_rounds(self, rounds: list[dict[str, Any]]) -> None:
-        with self.labeller.lock:
+        with self.database.transaction():
             self.journal.store(rounds=rounds)
             self.journal.withdraw()
 
@@ -168,6 +166,7 @@ class Project:
         self.collection.work(self.journal.settings().features)
 
     def close(self) -> None:
+        self.labeller.close()
         if not self._lent:
             self.collection.stop()
             self.collection.catalog.database.close()

@@ -13,12 +13,13 @@ from itertools import count
 from pathlib import Path
 
 from subsetlab.core.atomic import replacing
+from subsetlab.core.cycle.record import MAX_PROMPT
 from subsetlab.core.datasets import cmu
 from subsetlab.core.datasets.sources import FolderScan
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
 from subsetlab.core.images.files import file_digest
 from subsetlab.core.jobs import Job
-from subsetlab.core.labelling.project import MAX_PROMPT, MAX_TITLE, Project
+from subsetlab.core.labelling.project import MAX_TITLE, Project
 from subsetlab.core.paths import data_home
 from subsetlab.core.projects.bundle import SUFFIX, read_bundle
 from subsetlab.core.projects.catalog import DATABASE_NAME

@@ -16,8 +16,9 @@ import numpy as np
 
 from subsetlab.core.errors import CancelledError, InputError
 from subsetlab.core.learners.registry import Learner, register
+from subsetlab.core.workers import send_by_value
 
-# Child processes inherit it, and so load the same files.
+# The server, which the command starts, inherits it and so loads the same files.
 VARIABLE = "SUBSETLAB_LEARNER_FILES"
 _METHODS = ("fit", "decision_function")
 _loaded: dict[Path, list[str]] = {}
@@ -57,6 +58,7 @@ def _register_classes(path: Path) -> list[str]:
             f"{path.name} has no class with fit(sets, picks) and decision_function(sets)."
             + "".join(lacks)
         )
+    send_by_value(module)
     for learner in learners:
         register(learner)
     return [learner.name for learner in learners]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from subsetlab.core.datasets.sources import Listing
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features import dinov2
+from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.images.thumbnails import thumbnail
 from subsetlab.core.jobs import Job
 from subsetlab.core.projects import importing
@@ -17,11 +18,7 @@ from subsetlab.core.projects.catalog import Catalog, Item, Source
 from subsetlab.core.projects.feature_bank import FeatureBank, Features
 from subsetlab.core.types import BoolArray, Progress
 
-PRETRAINED, WITH_QUALITY, STAND_IN = "dinov2", "photo", "classic"
-# Pretrained features take over once this many images are ready besides those already labelled.
-HEAD_START = 96
-# Quick features are computed for each grid on demand, until this many are ready to deal from.
-_PLENTY = 400
+PRETRAINED, WITH_QUALITY, CLASSIC = "dinov2", "photo", "classic"
 _ZOOM_SIZE, _FULL_SIZE = 1280, 16384  # browsers draw nothing larger
 
 
@@ -39,11 +36,9 @@ class Collection:
         self.job: Job[None] | None = None
         self.offline: str | None = None  # why pretrained features cannot be had
         self._listings: dict[int, Listing] = {}
-        self._wanted = STAND_IN
-        self._shown: list[int] = []
+        self._wanted = CLASSIC
         self._lock = threading.RLock()
         self._working = False
-        self._taken_over = False
         self._times_read = False
 
     @property
@@ -77,10 +72,10 @@ class Collection:
 
     def kind_for(self, setting: str) -> str:
         """The features that a setting asks for."""
-        if setting != "auto":
+        if setting in KINDS:
             return setting
         if self.drawn:
-            return STAND_IN
+            return CLASSIC
         return WITH_QUALITY if self.photographs else PRETRAINED
 
     def thumbnail(self, item: int) -> bytes:
@@ -147,33 +142,17 @@ class Collection:
             self.job.cancel()
             self.job.wait()
 
-    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
-        """The features asked for if they cover these rows, or else ones that are quick to get."""
+    def usable_kind(self, setting: str) -> str:
+        """The kind of features asked for; but classic ones, while its weights cannot be had."""
         kind = self.kind_for(setting)
-        if is_pretrained(kind):
-            features = self.features.known(kind)
-            needed = min(len(rows) + HEAD_START, self.count)
-            if not features.missing(rows) and (self._taken_over or features.ready.sum() >= needed):
-                self._taken_over = True
-                return features
-            self.hurry(rows)
-            if self.job and not (self._working or self.offline or self.job.error):
-                self.work(setting)  # for another question's features, or a removed image's
-            kind = STAND_IN
-        return self.features.ensure(kind, rows)
+        if not is_pretrained(kind) or (not self.offline and dinov2.weights_present()):
+            return kind
+        ready = self.features.known(kind).ready  # from the cache, as for an exported project
+        return kind if ready[self.present[: len(ready)]].all() else CLASSIC
 
-    def dealable(self, features: Features | None) -> BoolArray:
-        """The images that a grid may show without a wait for their features."""
-        if features is None:
-            return self.present
-        present = self.present[: len(features.ready)]
-        ready = present & features.ready
-        return ready if is_pretrained(features.kind) or ready.sum() >= _PLENTY else present
-
-    def hurry(self, rows: Iterable[int]) -> None:
-        """Put these images first in the queue for features."""
-        with self._lock:
-            self._shown[:] = dict.fromkeys([*self._shown, *rows])
+    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
+        """Features of the usable kind, computed now for any of these rows that lack them."""
+        return self.features.ensure(self.usable_kind(setting), rows)
 
     def _rendered(self, item: int, size: int) -> bytes | None:
         path = self.original(item)
@@ -211,8 +190,8 @@ class Collection:
         return True
 
     def _unfinished_kind(self) -> str | None:
-        kind = STAND_IN if is_pretrained(self._wanted) and self.offline else self._wanted
-        return kind if self.features.waiting(kind, self._shown, self.removed) else None
+        kind = CLASSIC if is_pretrained(self._wanted) and self.offline else self._wanted
+        return kind if self.features.waiting(kind, self.removed) else None
 
     def _compute(self, kind: str, progress: Progress) -> None:
         def report(share: float, message: str) -> None:
@@ -223,7 +202,7 @@ class Collection:
         try:
             if is_pretrained(kind) and not dinov2.weights_present():
                 dinov2.fetch_weights(progress)
-            self.features.complete(kind, report, self._shown, self.removed)
+            self.features.complete(kind, report, self.removed)
         except UnavailableError as error:
             self.offline = str(error)
         except _Superseded:

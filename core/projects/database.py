@@ -1,6 +1,7 @@
 """One SQLite file: checked before it is touched, and durable once a transaction returns."""
 
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from subsetlab.core.atomic import replacing
 from subsetlab.core.errors import StorageError
 from subsetlab.core.projects import migrations
 
-_creating = threading.Lock()
+_preparing = threading.Lock()
 
 
 class Database:
@@ -25,8 +26,7 @@ class Database:
         self._lock = threading.RLock()
         with self._explained():
             if path is not None:
-                _create_if_absent(path)
-            version = 0 if path is None else _checked_version(path)
+                _prepare(path)
             self._connection = sqlite3.connect(
                 path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
             )
@@ -34,8 +34,8 @@ class Database:
             # A rollback journal keeps the project one file, readable on a full disk.
             for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
-            if version < len(migrations.STEPS):
-                self._upgrade()
+            if path is None:
+                migrations.migrate(self._connection)
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         with self._lock, self._explained():
@@ -72,16 +72,6 @@ class Database:
         with self._lock:
             self._connection.close()
 
-    def _upgrade(self) -> None:
-        # One transaction, so a step that fails leaves the older version whole.
-        with self.transaction() as connection:
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            for step in migrations.STEPS[version:]:
-                for statement in step.split(";"):
-                    connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {migrations.APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {len(migrations.STEPS)}")
-
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -103,12 +93,40 @@ def file_uri(path: PurePath, mode: str) -> str:
     return f"file:{quote(os.fsencode(path), safe='')}?mode={mode}"
 
 
-def _create_if_absent(path: Path) -> None:
-    """A new file appears whole, so an empty one is always damage and never a fresh start."""
-    with _creating:
+def earlier_formats(path: Path) -> list[Path]:
+    """The copies of a database that were kept from before each upgrade."""
+    return sorted(path.parent.glob(f"{path.stem}.format-*{path.suffix}"))
+
+
+def _prepare(path: Path) -> None:
+    """Check the file, and create or upgrade it if need be.
+
+    A new file appears whole, so an empty one is always damage and never a fresh start.
+    """
+    with _preparing:
         if not path.exists():
             with closing(Database()) as empty, replacing(path) as file:
                 file.write(empty._connection.serialize())
+        if (version := _checked_version(path)) < len(migrations.STEPS):
+            _upgrade(path, version)
+
+
+def _upgrade(path: Path, version: int) -> None:
+    """Migrate a copy, keep the old file under another name, then swap the copy in."""
+    copy = path.with_name(f".{path.name}.{os.getpid()}.upgrading")
+    try:
+        with closing(connect_existing(path, "ro")) as old, closing(sqlite3.connect(copy)) as new:
+            old.backup(new)
+            new.execute("PRAGMA secure_delete = ON")
+            migrations.migrate(new)
+        shutil.copymode(path, copy)
+        kept = path.with_name(f"{path.stem}.format-{version}{path.suffix}")
+        with path.open("rb") as source, replacing(kept) as target:
+            shutil.copyfileobj(source, target)
+        shutil.copymode(path, kept)
+        copy.replace(path)
+    finally:
+        copy.unlink(missing_ok=True)
 
 
 def _checked_version(path: Path) -> int:
@@ -140,8 +158,7 @@ def _layout(connection: sqlite3.Connection) -> set[str]:
 
 def _layout_of_version(version: int) -> set[str]:
     with closing(sqlite3.connect(":memory:")) as model:
-        for step in migrations.STEPS[:version]:
-            model.executescript(step)
+        migrations.migrate(model, version)
         return _layout(model)
 
 

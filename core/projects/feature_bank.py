@@ -52,27 +52,21 @@ class FeatureBank:
                 features.ready[missing] = True
         return features
 
-    def waiting(
-        self, kind: str, first: Sequence[int] = (), skip: Set[int] = frozenset()
-    ) -> list[int]:
-        """The rows to compute next: those of ``first``, or else all that are not in ``skip``."""
-        features = self.known(kind)
-        unready = np.flatnonzero(~features.ready).tolist()
-        return features.missing(list(first)) or [row for row in unready if row not in skip]
+    def waiting(self, kind: str, skip: Set[int] = frozenset()) -> list[int]:
+        """The rows that have no features yet, but for those in ``skip``."""
+        return [row for row in np.flatnonzero(~self.known(kind).ready).tolist() if row not in skip]
 
     def complete(
-        self,
-        kind: str,
-        progress: Progress = no_progress,
-        first: Sequence[int] = (),
-        skip: Set[int] = frozenset(),
+        self, kind: str, progress: Progress = no_progress, skip: Set[int] = frozenset()
     ) -> Features:
-        """Compute every waiting row. ``first`` is read again before each batch."""
-        while rows := self.waiting(kind, first, skip):
-            done = int(self.known(kind).ready.sum())
-            total = done + len(self.waiting(kind, skip=skip) or rows)
-            progress(done / total, f"{KINDS[kind].title} features: {done:,} of {total:,} images")
-            self.ensure(kind, rows[:_BATCH])
+        """Compute every waiting row."""
+        while rows := self.waiting(kind, skip):
+            for start in range(0, len(rows), _BATCH):
+                done = int(self.known(kind).ready.sum())
+                total = done + len(rows) - start
+                title = KINDS[kind].title
+                progress(done / total, f"{title} features: {done:,} of {total:,} images")
+                self.ensure(kind, rows[start : start + _BATCH])
         return self.known(kind)
 
     def _load_cached(self, features: Features, rows: range) -> None:

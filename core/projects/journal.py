@@ -1,29 +1,52 @@
 """One person's grids, answers and settings, with a history of every change.
 
 Two rules keep every page in agreement. A grid that was answered or skipped has a number of its
-own for good. And a change to the examples withdraws the unanswered grid, whose prediction came
-from the old ones.
+own for good. And a change to an example drops the prediction of every later grid, in the same
+transaction, so that a stored prediction is always that of the examples in use before its grid.
 """
 
 import json
 import secrets
 import sqlite3
 import time
-import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from typing import Any
 
-from subsetlab.core.cycle.record import Answer, Event, Grid, Outcome, Settings, ShownGrid, State
+from subsetlab.core.cycle.record import (
+    Answer,
+    Event,
+    Examples,
+    Grid,
+    ModelSettings,
+    Outcome,
+    Prediction,
+    Role,
+    Settings,
+    ShownGrid,
+    State,
+    examples_in,
+)
 from subsetlab.core.errors import InputError
+from subsetlab.core.projects import grid_format
 from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.grid_format import checksum, to_json
 
+_LATEST = """
+    SELECT (SELECT coalesce(max(id), 0) FROM events), (SELECT coalesce(max(id), 0) FROM predictions)
+"""
 # Read as bytes, so that text which is no longer text spoils one grid and not the query.
 _CHANGED_GRIDS = """
-    SELECT id, uid, number, dealt_at, state, reopened, answered_at, checksum,
-        CAST(deal AS BLOB) AS deal, CAST(answer AS BLOB) AS answer
-    FROM grids WHERE id IN (SELECT grid FROM events WHERE id > ?)
-        AND id > ? AND id <= coalesce(?, id) ORDER BY id
+    SELECT grids.id, uid, number, dealt_at, state, reopened, answered_at, grids.checksum,
+        CAST(shown AS BLOB) AS shown, CAST(answer AS BLOB) AS answer,
+        CAST(p.value AS BLOB) AS prediction, p.checksum AS prediction_checksum,
+        CAST(b.value AS BLOB) AS baseline, b.checksum AS baseline_checksum
+    FROM grids
+        LEFT JOIN predictions AS p ON p.grid = grids.id AND p.role = 'prediction'
+        LEFT JOIN predictions AS b ON b.grid = grids.id AND b.role = 'baseline'
+    WHERE grids.id IN (
+        SELECT grid FROM events WHERE id > ? UNION SELECT grid FROM predictions WHERE id > ?
+    ) AND grids.id > ? AND grids.id <= coalesce(?, grids.id) ORDER BY grids.id
 """
 
 
@@ -34,20 +57,21 @@ class Journal:
         self.database, self.after, self.until = database, after, until
         self._grids: dict[int, Grid] = {}
         self._damaged: dict[int, int] = {}  # each one's number, by its id
-        self._read_up_to = 0
+        self._read_up_to = (0, 0)  # the ids of the last event and the last prediction
         self._rollbacks = database.rollbacks
 
     def grids(self) -> list[Grid]:
         """Every sound grid, oldest first. Only those changed since the last call are read."""
         with self.database.exclusively():
             if self._rollbacks != self.database.rollbacks:
-                self._grids, self._read_up_to, self._rollbacks = {}, 0, self.database.rollbacks
-            revision = self.revision()
-            if revision != self._read_up_to:
-                span = [self._read_up_to, self.after, self.until]
+                self._grids, self._read_up_to = {}, (0, 0)
+                self._rollbacks = self.database.rollbacks
+            latest = tuple(self.database.read(_LATEST)[0])
+            if latest != self._read_up_to:
+                span = [*self._read_up_to, self.after, self.until]
                 for row in self.database.read(_CHANGED_GRIDS, span):
                     self._load(row)
-                self._read_up_to = revision
+                self._read_up_to = latest
             return list(self._grids.values())
 
     def damaged(self) -> list[int]:
@@ -70,7 +94,7 @@ class Journal:
         return max(closed, key=_number, default=None)
 
     def revision(self) -> int:
-        """Grows with every change."""
+        """Grows with every change that a person makes, and not when a prediction arrives."""
         return int(self.database.read("SELECT coalesce(max(id), 0) FROM events")[0][0])
 
     def events(self, kind: str | None = None) -> list[Event]:
@@ -79,9 +103,8 @@ class Journal:
         return [Event(r["at"], r["kind"], r["grid"], json.loads(r["detail"])) for r in rows]
 
     def settings(self) -> Settings:
-        known = {field.name for field in fields(Settings)}
         rows = self.database.read("SELECT name, value FROM settings")
-        return Settings(**{name: json.loads(value) for name, value in rows if name in known})
+        return grid_format.read_settings({name: json.loads(value) for name, value in rows})
 
     def value(self, name: str, default: Any = None) -> Any:
         """A stored value that is not one of ``Settings``."""
@@ -93,7 +116,7 @@ class Journal:
         with self.database.transaction() as connection:
             connection.executemany(
                 "INSERT OR REPLACE INTO settings VALUES (?, ?)",
-                [(name, _json(value)) for name, value in values.items()],
+                [(name, to_json(value)) for name, value in values.items()],
             )
             self._log("settings", None, values)
 
@@ -101,19 +124,36 @@ class Journal:
         """Add an event that concerns no grid."""
         self._log(kind, None, detail)
 
-    def deal(self, deal: ShownGrid) -> Grid:
-        """Open a grid, unless another process has just opened one."""
+    def deal(self, shown: ShownGrid, model_settings: ModelSettings) -> Grid:
+        """Open a grid, unless another thread or process has just opened one."""
         with self.database.transaction() as connection:
             if already := self.open_grid():
                 return already
-            text = _json(asdict(deal))
+            text = to_json(grid_format.write_shown(shown, model_settings))
             cursor = connection.execute(
-                "INSERT INTO grids (uid, number, dealt_at, deal, checksum, state) "
+                "INSERT INTO grids (uid, number, dealt_at, shown, checksum, state) "
                 "VALUES (?, ?, ?, ?, ?, 'open')",
-                [secrets.token_hex(8), self._next_number(), time.time(), text, _checksum(text)],
+                [secrets.token_hex(8), self._next_number(), time.time(), text, checksum(text)],
             )
             self._log("dealt", cursor.lastrowid)
         return self._by_id(cursor.lastrowid or 0)
+
+    def set_model(self, grid: Grid, model_settings: ModelSettings) -> Grid:
+        with self.database.transaction():
+            if (grid := self._by_id(grid.id)).state == "open":
+                self._write(replace(grid, model_settings=model_settings))
+                self._drop_predictions([grid])
+                self._log("dealt", grid.id)
+        return self._by_id(grid.id)
+
+    def store_prediction(
+        self, grid: Grid, role: Role, prediction: Prediction, examples: Examples
+    ) -> None:
+        with self.database.transaction():
+            now = self._by_id(grid.id)
+            same_examples = examples_in(self.grids(), before=now.number) == examples
+            if same_examples and now.model_settings == grid.model_settings:
+                self._write_prediction(grid, role, prediction)
 
     def find(self, token: str) -> Grid:
         uid = token.partition(".")[0]
@@ -135,12 +175,15 @@ class Journal:
                     "UPDATE grids SET state = 'answered', number = ?, answered_at = ? WHERE id = ?",
                     [number, time.time(), grid.id],
                 )
-                self._write_answer(grid, answer)
-                self._log("answered", grid.id, asdict(answer))
+                self._write(replace(grid, answer=answer))
+                self._log("answered", grid.id, grid_format.write_answer(answer))
+                if grid.state != "open":
+                    self._drop_predictions([grid])
+                self._examples_changed([replace(grid, number=number)])
                 return "stored"
             if answer.picked == grid.picked:
                 return "duplicate"
-            self._log("late answer", grid.id, asdict(answer))
+            self._log("late answer", grid.id, grid_format.write_answer(answer))
             return "late"
 
     def skip(self, token: str) -> None:
@@ -161,6 +204,13 @@ class Journal:
                 [previous.id],
             )
             self._log("undone", previous.id)
+            self._examples_changed([previous])
+
+    def replace_open_grid(self) -> None:
+        """Have a new grid dealt. Picks on the open one, as after an undo, stay in the history."""
+        with self.database.transaction():
+            self.withdraw()
+            self._move(filter(None, [self.open_grid()]), "skipped", "skipped")
 
     def withdraw(self) -> None:
         """Take back the open grid, unless it holds picks, so that a new one is dealt."""
@@ -176,8 +226,7 @@ class Journal:
             "ORDER BY id DESC"
         )
         for grid_id, detail in rows:
-            saved = {name: value for name, value in json.loads(detail).items() if name != "before"}
-            answer = Answer.from_json(_json(saved))
+            answer = grid_format.read_answer(json.loads(detail))
             given.setdefault(grid_id, {}).setdefault(answer.picked, answer)
         return {
             grid.id: [a for a in given.get(grid.id, {}).values() if a.picked != grid.picked]
@@ -194,14 +243,17 @@ class Journal:
             if picked != grid.picked:
                 earlier = (a for a in self.earlier_answers()[grid.id] if a.picked == picked)
                 answer = next(earlier, replace(grid.answer, picked=picked))
-                self._write_answer(grid, answer)
-                self._log("edited", grid.id, {"before": grid.picked, **asdict(answer)})
+                self._write(replace(grid, answer=answer))
+                detail = {"before": grid.picked, **grid_format.write_answer(answer)}
+                self._log("edited", grid.id, detail)
+                self._examples_changed([grid])
                 self.withdraw()
 
     def delete(self, grid_id: int) -> None:
         with self.database.transaction():
             if (grid := self._by_id(grid_id)).state == "answered":
                 self._move([grid], "deleted", "deleted")
+                self._examples_changed([grid])
                 self.withdraw()
 
     def restore(self, *grid_ids: int) -> None:
@@ -210,6 +262,7 @@ class Journal:
             grids = map(self._by_id, grid_ids)
             if unused := [grid for grid in grids if grid.answer and grid.state != "answered"]:
                 self._move(unused, "answered", "restored")
+                self._examples_changed(unused)
                 self.withdraw()
 
     def start_afresh(self) -> None:
@@ -218,21 +271,43 @@ class Journal:
             grids = [g for g in self.grids() if g.state in ("answered", "open") and g.answer]
             self.withdraw()
             self._move(grids, "archived", "archived")
+            self._examples_changed(grids)
             self.store(started_afresh_after=max((grid.id for grid in self.grids()), default=0))
 
     def _next_number(self) -> int:
         taken = [grid.number for grid in self.grids() if grid.state != "withdrawn"]
         return 1 + max(taken + self.damaged(), default=0)
 
-    def _write_answer(self, grid: Grid, answer: Answer) -> None:
+    def _write(self, grid: Grid) -> None:
+        shown = to_json(grid_format.write_shown(grid.shown, grid.model_settings))
+        answer = grid.answer and to_json(grid_format.write_answer(grid.answer))
         with self.database.transaction() as connection:
-            (deal,) = connection.execute(
-                "SELECT deal FROM grids WHERE id = ?", [grid.id]
-            ).fetchone()
-            text = _json(asdict(answer))
             connection.execute(
-                "UPDATE grids SET answer = ?, checksum = ? WHERE id = ?",
-                [text, _checksum(deal + text), grid.id],
+                "UPDATE grids SET shown = ?, answer = ?, checksum = ? WHERE id = ?",
+                [shown, answer, checksum(shown + (answer or "")), grid.id],
+            )
+
+    def _examples_changed(self, changed: Iterable[Grid]) -> None:
+        """Drop the predictions that came after these grids, if any of them is ever trained on."""
+        examples = (grid for grid in changed if replace(grid, state="answered").trains)
+        if (first := min(map(_number, examples), default=None)) is not None:
+            self._drop_predictions(grid for grid in self.grids() if grid.number > first)
+
+    def _drop_predictions(self, grids: Iterable[Grid]) -> None:
+        for grid in list(grids):
+            if grid.prediction:
+                self._write_prediction(grid, "prediction", None)
+            if grid.baseline:
+                self._write_prediction(grid, "baseline", None)
+
+    def _write_prediction(self, grid: Grid, role: Role, prediction: Prediction | None) -> None:
+        """The row gets a new id even when it is emptied, which is how readers learn of it."""
+        text = prediction and to_json(grid_format.write_prediction(prediction))
+        with self.database.transaction() as connection:
+            connection.execute(
+                "INSERT OR REPLACE INTO predictions (grid, role, value, checksum) "
+                "VALUES (?, ?, ?, ?)",
+                [grid.id, role, text, text and checksum(text)],
             )
 
     def _move(self, grids: Iterable[Grid], state: State, kind: str) -> None:
@@ -245,7 +320,7 @@ class Journal:
         with self.database.transaction() as connection:
             connection.execute(
                 "INSERT INTO events (at, kind, grid, detail) VALUES (?, ?, ?, ?)",
-                [time.time(), kind, grid_id, _json(detail or {})],
+                [time.time(), kind, grid_id, to_json(detail or {})],
             )
 
     def _by_id(self, grid_id: int) -> Grid:
@@ -256,38 +331,48 @@ class Journal:
 
     def _load(self, row: sqlite3.Row) -> None:
         try:
-            self._grids[row["id"]] = self._grid(row)
+            self._grids[row["id"]] = _read_grid(row)
         except (ValueError, KeyError, TypeError, AttributeError):
             self._grids.pop(row["id"], None)
             if row["state"] != "withdrawn":
                 self._damaged[row["id"]] = row["number"]
 
-    def _grid(self, row: sqlite3.Row) -> Grid:
-        saved = dict(row)
-        deal, answer = saved["deal"].decode(), (saved["answer"] or b"").decode()
-        # Format 1 had no checksum, so there only damage that makes no sense is found.
-        if saved.pop("checksum") not in (None, _checksum(deal + answer)):
-            raise ValueError("The checksum differs.")
-        saved["deal"] = ShownGrid.from_json(deal)
-        saved["answer"] = Answer.from_json(answer) if answer else None
-        grid = Grid(**saved)
-        if not grid.picked | grid.deal.predicted <= set(grid.deal.items):
-            raise ValueError("A pick is not part of the grid.")
-        return grid
+
+def _read_grid(row: sqlite3.Row) -> Grid:
+    shown, answer = row["shown"].decode(), (row["answer"] or b"").decode()
+    if row["checksum"] != checksum(shown + answer):
+        raise ValueError("The checksum differs.")
+    items, model_settings = grid_format.read_shown(json.loads(shown))
+    grid = Grid(
+        id=row["id"],
+        uid=row["uid"],
+        number=row["number"],
+        dealt_at=row["dealt_at"],
+        shown=items,
+        model_settings=model_settings,
+        state=row["state"],
+        reopened=row["reopened"],
+        answer=grid_format.read_answer(json.loads(answer)) if answer else None,
+        answered_at=row["answered_at"],
+        prediction=_read_prediction(row["prediction"], row["prediction_checksum"]),
+        baseline=_read_prediction(row["baseline"], row["baseline_checksum"]),
+    )
+    if not grid.picked | grid.predicted <= set(grid.items):
+        raise ValueError("A pick is not part of the grid.")
+    return grid
+
+
+def _read_prediction(stored: bytes | None, expected: int | None) -> Prediction | None:
+    """A damaged prediction is as good as none, since it is computed again."""
+    if stored is None or checksum(text := stored.decode(errors="replace")) != expected:
+        return None
+    return grid_format.read_prediction(json.loads(text))
 
 
 def _number(grid: Grid) -> int:
     return grid.number
 
 
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode())
-
-
 def _check_picks(grid: Grid, picked: frozenset[int]) -> None:
-    if not picked <= set(grid.deal.items):
+    if not picked <= set(grid.items):
         raise InputError(f"A picked image is not part of grid {grid.number}.")
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, default=sorted, separators=(",", ":"))

@@ -15,7 +15,7 @@ from typing import Any
 
 from subsetlab.core.errors import StorageError
 from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
-from subsetlab.core.projects.database import Database, connect_existing, damaged
+from subsetlab.core.projects.database import Database, connect_existing, damaged, earlier_formats
 from subsetlab.core.projects.journal import Journal
 
 IMAGES_FOLDER, DROPPED_FOLDER, QUESTIONS_FOLDER = "images", "dropped", "questions"
@@ -53,7 +53,8 @@ def delete_folder(folder: Path) -> None:
         # The database goes first: if another program holds it open, nothing has been lost.
         for name in (DATABASE_NAME, "present.sqlite"):
             (folder / name).unlink(missing_ok=True)
-            (folder / f"{name}-journal").unlink(missing_ok=True)
+            for other in (folder / f"{name}-journal", *earlier_formats(folder / name)):
+                other.unlink(missing_ok=True)
         (folder / AS_OPENED).unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"{error.filename} could not be deleted: {error.strerror}.") from error
@@ -127,6 +128,6 @@ def _fault(catalog: Catalog, journal: Journal) -> str | None:
         return "its list of images has gaps"
     known = set(ids)
     for grid in journal.grids():
-        if not grid.picked | grid.deal.predicted <= set(grid.deal.items) <= known:
+        if not grid.picked | grid.predicted <= set(grid.items) <= known:
             return f"grid {grid.number} names images that it does not hold"
     return None

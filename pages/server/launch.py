@@ -22,7 +22,7 @@ from subsetlab.core.classroom.network import (
     is_loopback,
     url,
 )
-from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.pages.server.middleware import ENTER, LocalOnly, SignInRequired
 
@@ -71,7 +71,7 @@ def _open_class() -> "Room":
     room: Room = lazy.load("subsetlab.core.classroom.room").Room()
     if study := os.environ.get(STUDY_VARIABLE):
         room.run_study_file(Path(study))
-    warm_up_learners()
+    warm_up()
     gc.collect()
     gc.freeze()  # the libraries are here to stay, and need not lengthen every collection
     return room

@@ -1,4 +1,4 @@
-"""Complete a set over plain HTTP, so that suggestions follow each click without a rerun."""
+"""A grid's stars over plain HTTP, so that they arrive, and follow each click, without a rerun."""
 
 import json
 import secrets
@@ -11,10 +11,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.labelling.insight import grid_note
 from subsetlab.core.labelling.labeller import Labeller
 
 _PATH = "/_grid/suggest/{key}"
 _MAX_BYTES = 2048  # a question about the largest grid is under 400
+_LONGEST_WAIT_SECONDS = 5
 _keys: WeakKeyDictionary[Labeller, str] = WeakKeyDictionary()
 
 
@@ -24,11 +26,29 @@ def address(labeller: Labeller) -> str:
 
 
 def reply(labeller: Labeller, question: Any, size: int | None = None) -> dict[str, object]:
-    """What the grid shows once the positions in its question are picked."""
+    """The grid's stars if the question is ``awaiting`` them, or else the rest of its picks."""
     if not (isinstance(question, dict) and isinstance(question.get("picked"), list)):
         raise InputError("A question holds a grid's token and a list of picked positions.")
-    suggestion = labeller.suggest(str(question.get("token")), question["picked"], size)
+    token = str(question.get("token"))
+    if question.get("awaiting"):
+        return _stars(labeller, token)
+    suggestion = labeller.suggest(token, question["picked"], size)
     return {"suggested": suggestion.positions, "probabilities": suggestion.probabilities}
+
+
+def _stars(labeller: Labeller, token: str) -> dict[str, object]:
+    """The grid's prediction as soon as it is made; or, after a while, word to ask again."""
+    grid = labeller.scored(labeller.journal.find(token), _LONGEST_WAIT_SECONDS)
+    if grid.prediction is None and labeller.awaits_prediction(grid):
+        return {"awaiting": True}
+    grid = labeller.journal.find(token)
+    suggestion = labeller.suggest(token, [])
+    return {
+        "awaiting": False,
+        "predicted": suggestion.positions if grid.prediction and not grid.is_check else None,
+        "probabilities": suggestion.probabilities,
+        "note": grid_note(labeller, grid),
+    }
 
 
 async def _suggest(request: Request) -> Response:

@@ -3,19 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
-from subsetlab.core.labelling import history
-from subsetlab.core.labelling.labeller import OFF, Grid, Labeller
+from subsetlab.core.cycle.record import OFF, Grid
+from subsetlab.core.labelling import history, insight
+from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.pages.server import suggestions
 from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 
 
-def label_grid(
-    labeller: Labeller, grid: Grid, look: Look, key: str = "grid", note: str = ""
-) -> None:
-    view = view_of(labeller, grid)
-    # A model without probabilities judges each image alone, so its stars would never move.
-    address = suggestions.address(labeller) if view.probabilities else None
-    view = replace(view, look=look, note=view.note or note, suggest_at=address)
+def label_grid(labeller: Labeller, grid: Grid, look: Look, key: str = "grid") -> None:
+    view = replace(view_of(labeller, grid), look=look, suggest_at=suggestions.address(labeller))
     picker(view, key, partial(act, labeller))
 
 
@@ -26,27 +22,24 @@ def view_of(labeller: Labeller, grid: Grid, blind: bool = False) -> GridView:
         controls.append("undo")
     if not blind and labeller.settings.learner != OFF:
         controls.append("marks")
-    hidden = blind or grid.is_check or grid.deal.scores is None
+    hidden = blind or grid.is_check
+    awaiting = not hidden and labeller.awaits_prediction(grid)
+    grid = labeller.journal.find(grid.token)  # it may have been scored just now
+    prediction = None if hidden else grid.prediction
     return GridView(
         labeller.collection,
-        grid.deal.items,
+        grid.items,
         token=grid.token,
         picked=grid.picked,
-        predicted=None if hidden else grid.deal.predicted,
-        probabilities=None if hidden else grid.deal.probabilities,
+        predicted=prediction.predicted if prediction else None,
+        probabilities=prediction.probabilities if prediction else None,
+        awaiting=awaiting,
+        model="" if hidden else str(hash((grid.model_settings, *labeller.examples().values()))),
         replaces=[earlier.token for earlier in history.replaced_by(labeller.journal, grid)],
         show_marks=labeller.settings.show_predictions,
         controls=controls,
-        note=_note(grid) if "marks" in controls else "",
+        note=insight.grid_note(labeller, grid) if "marks" in controls and not awaiting else "",
     )
-
-
-def _note(grid: Grid) -> str:
-    if grid.is_check:
-        return "A check grid: the stars are hidden, to test the model fairly"
-    if grid.deal.scores is None:
-        return "From the second grid on, stars mark the model's guesses"
-    return ""
 
 
 def act(labeller: Labeller, action: Action) -> str:
@@ -56,7 +49,7 @@ def act(labeller: Labeller, action: Action) -> str:
             action.token,
             action.positions,
             action.response_ms,
-            action.predictions_shown,
+            action.stars,
             accepted=action.accepted,
             clicks=action.clicks,
             shown_at=action.shown_at,

@@ -7,8 +7,8 @@ from typing import Any
 
 import streamlit as st
 
+from subsetlab.core.cycle.record import MAX_GRID, Click
 from subsetlab.core.errors import SubsetLabError
-from subsetlab.core.labelling.labeller import MAX_GRID, Click
 from subsetlab.core.projects.collection import Collection
 from subsetlab.pages.widgets.text import asset
 from subsetlab.pages.widgets.tiles import data_uri
@@ -23,7 +23,7 @@ class Action:
     token: str
     positions: list[int]
     response_ms: int | None
-    predictions_shown: bool
+    stars: list[int] | None  # the positions starred on the screen; None: no prediction was seen
     show_marks: bool
     accepted: list[int]  # the positions that were taken from suggestions
     clicks: list[Click]
@@ -55,7 +55,9 @@ class GridView:
     picked: AbstractSet[int] = frozenset()
     predicted: AbstractSet[int] | None = None
     probabilities: Sequence[float] | None = None
-    suggest_at: str | None = None  # where the grid asks for suggestions after each click
+    awaiting: bool = False  # its prediction is being made, and the grid asks for it
+    model: str = ""  # changes whenever the prediction would, so that older stars are dropped
+    suggest_at: str | None = None  # where the grid asks for its stars, and again after each click
     replaces: Sequence[str] = ()  # tokens of withdrawn grids, whose ticks it takes over
     exactly: int | None = None  # the number that must be picked
     named: bool = True  # a file's name can give away what is in the picture
@@ -80,6 +82,8 @@ class GridView:
             "picked": self._positions(self.picked),
             "predicted": None if self.predicted is None else self._positions(self.predicted),
             "probabilities": self.probabilities and [round(p, 3) for p in self.probabilities],
+            "awaiting": self.awaiting,
+            "model": self.model,
             "suggestAt": self.suggest_at,
             "replaces": list(self.replaces),
             "exactly": self.exactly,
@@ -140,10 +144,9 @@ def read_action(message: dict[str, Any]) -> Action:
         token=str(message.get("token")),
         positions=positions,
         response_ms=_whole(message.get("responseMs"), _MAX_RESPONSE_MS),
-        predictions_shown=bool(message.get("marksSeen")),
+        stars=stars if isinstance(stars := message.get("stars"), list) else None,
         show_marks=bool(message.get("show")),
-        # A page from before an upgrade says only whether it accepted.
-        accepted=accepted if isinstance(accepted, list) else positions if accepted else [],
+        accepted=accepted if isinstance(accepted, list) else [],
         clicks=_clicks(clicks[:_MOST_CLICKS]) if isinstance(clicks, list) else [],
         shown_at=None if shown_ms is None else shown_ms / 1000,
         columns=_whole(message.get("columns"), MAX_GRID + 1),

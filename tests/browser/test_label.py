@@ -86,7 +86,7 @@ def test_a_pick_made_while_the_server_is_down_arrives_later(server, grid, journa
         expect(grid.page.get_by_text("Your picks are kept")).to_be_visible()
         server.start()
     (stored,) = journal.answered()[before:]
-    assert stored.picked == {stored.deal.items[1]}
+    assert stored.picked == {stored.items[1]}
 
 
 def test_mouse_and_keyboard(grid):
@@ -119,7 +119,7 @@ def test_fast_clicks_are_all_kept(grid, journal):
             }"""
         )
     stored = journal.answered()[-1]
-    assert stored.picked == set(stored.deal.items[1::2])
+    assert stored.picked == set(stored.items[1::2])
     assert stored.answer.response_ms > 0
 
 

@@ -51,7 +51,7 @@ def test_svmos_stands_in_and_says_so(may_finish):
     setup = cycle.answer_as(user).deal.setup
     assert (setup.model, setup.stand_in) == ("svmos", True)
     may_finish.set()
-    assert len(cycle.model(wait=True).examples) == 2
+    assert len(cycle.model().examples) == 2
     setup = cycle.current().deal.setup
     assert (setup.model, setup.stand_in, setup.trained_on) == ("slow", False, 2)
 
@@ -83,7 +83,7 @@ def test_a_learner_that_fails_leaves_the_grids_coming(monkeypatch):
     cycle.answer_as(user)
     assert cycle.current().deal.setup.stand_in
     with pytest.raises(ZeroDivisionError):
-        cycle.model(wait=True)
+        cycle.model()
 
 
 def test_a_latecomer_starts_from_the_picks_of_the_class():
@@ -95,7 +95,7 @@ def test_a_latecomer_starts_from_the_picks_of_the_class():
     latecomer = Cycle(others.source, record, shared=lambda features: class_model)
     grid = latecomer.current()
     assert (grid.deal.setup.model, grid.deal.svmos_predicted) == ("automatic", None)
-    assert grid.deal.predicted & {grid.deal.items[at] for at in user(grid.deal.items)}
+    assert grid.predicted & {grid.items[at] for at in user(grid.items)}
     assert latecomer.suggest(grid.token, [0]).probabilities != list(grid.deal.probabilities)
 
 
@@ -110,9 +110,9 @@ def test_the_class_predicts_while_a_students_own_model_trains(monkeypatch):
     student = Cycle(source, MemoryRecord(Settings()), shared=lambda features: class_model)
     student.patience = 0.01
     student.answer_as(lambda items: [0, 1])
-    assert student.current().deal.predicted and student.model().predictor is class_model
+    assert student.current().predicted and student.model().predictor is class_model
     may_finish.set()
-    assert student.model(wait=True).predictor.trained_on == 1
+    assert student.model().predictor.trained_on == 1
 
 
 def test_practice_grids_are_not_trained_on():
@@ -129,7 +129,7 @@ def test_accepted_suggestions_are_marked_only_where_they_were_kept():
     grid = cycle.current()
     cycle.submit(grid.token, [0, 1], predictions_shown=True, accepted=[1, 2])
     answer = cycle.record.find(grid.token).answer
-    assert (answer.accepted, answer.predictions_accepted) == ({grid.deal.items[1]}, True)
+    assert (answer.accepted, answer.predictions_accepted) == ({grid.items[1]}, True)
 
 
 def test_suggestions_follow_the_clicks_and_leave_the_scored_prediction_alone():
@@ -137,9 +137,9 @@ def test_suggestions_follow_the_clicks_and_leave_the_scored_prediction_alone():
     for _ in range(8):
         cycle.answer_as(lambda items: np.argsort(FEATURES[list(items), 0])[-3:])
     grid = cycle.current()
-    worst_first = np.argsort(FEATURES[list(grid.deal.items), 0]).tolist()
+    worst_first = np.argsort(FEATURES[list(grid.items), 0]).tolist()
     untouched = cycle.suggest(grid.token, [])
-    assert {grid.deal.items[at] for at in untouched.positions} == grid.deal.predicted
+    assert {grid.items[at] for at in untouched.positions} == grid.predicted
     after_two = cycle.suggest(grid.token, worst_first[:2])
     assert len(untouched.positions) == 3
     assert len(after_two.positions) == 1  # this person takes three

@@ -37,7 +37,7 @@ def test_identical_items_and_small_pools():
     for rows, size in ((range(30), 24), ([3, 5], 2)):
         cycle = in_memory(np.ones((30, 2)), MIXED, rows)
         cycle.answer_as(lambda items: [0])
-        assert len(set(cycle.current().deal.items) & set(rows)) == size
+        assert len(set(cycle.current().items) & set(rows)) == size
 
 
 def test_random_grids_are_mixed_in_and_come_first():
@@ -45,7 +45,7 @@ def test_random_grids_are_mixed_in_and_come_first():
 
     def samplers(picks):
         cycle = in_memory(features, MIXED)
-        return [cycle.answer_as(lambda items: picks).deal.sampler for _ in range(8)]
+        return [cycle.answer_as(lambda items: picks).shown.sampler for _ in range(8)]
 
     assert samplers([0]) == ["random", *["doubtful"] * 3] * 2
     assert set(samplers([])) == {"random"}

@@ -171,7 +171,7 @@ def test_names_stay_text_and_the_export_reads_back(tmp_path, photos):
     features = exporting.features_csv(project.labeller, project.labeller.model())
     fitted = fit_tables(("f.csv", features), ("c.csv", choices), learner="svmos")
     assert [(trial.example.shown, trial.example.picked) for trial in fitted.trials] == [
-        (grid.deal.items, grid.picked) for grid in project.journal.answered()
+        (grid.items, grid.picked) for grid in project.journal.answered()
     ]
 
 

@@ -86,7 +86,7 @@ class History(RuleBasedStateMachine):
             assert grid.id in [card.id for card in waiting]
         else:
             self.cards[grid.id] = Card(
-                grid.id, self.next_number(), grid.deal.items, grid.token, bool(self.at("in use"))
+                grid.id, self.next_number(), grid.items, grid.token, bool(self.at("in use"))
             )
         self.shown = card = self.cards[grid.id]
         card.token = grid.token
@@ -213,7 +213,7 @@ class History(RuleBasedStateMachine):
         in_use, points = self.at("in use"), curves.points(self.journal)
         assert [(p.step, p.grid.picked) for p in points] == [(c.number, c.picked) for c in in_use]
         assert all(point.scored == bool(point.grid.deal.setup.trained_on) for point in points)
-        model, panel = self.labeller.model(wait=True), insight.solver_panel(self.labeller)
+        model, panel = self.labeller.model(), insight.solver_panel(self.labeller)
         if not in_use:
             assert model is panel is None
             return
@@ -230,7 +230,7 @@ class History(RuleBasedStateMachine):
         if grid and not grid.reopened:
             assert grid.deal.setup.trained_on == len(self.at("in use"))
             if grid.deal.setup.fixed_C == self.labeller.settings.C:
-                assert grid.deal.scores == self.labeller.predict(grid.deal.items).scores
+                assert grid.deal.scores == self.labeller.predict(grid.items).scores
 
 
 def one_of(choices, which):

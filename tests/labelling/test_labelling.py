@@ -32,7 +32,7 @@ def test_check_grids_show_people_never_trained_on(faces):
     label(faces.labeller, 2 * CHECK_EVERY, is_passport)
     people = {True: set(), False: set()}
     for grid in faces.journal.answered():
-        people[grid.is_check] |= {faces.collection.items[item].person for item in grid.deal.items}
+        people[grid.is_check] |= {faces.collection.items[item].person for item in grid.items}
     assert people[True]
     assert not people[True] & people[False]
     assert len(faces.labeller.model().examples) == 2 * CHECK_EVERY - 2
@@ -63,7 +63,7 @@ def test_a_grid_is_scored_before_it_is_trained_on(project):
 
 def test_seen_images_are_those_trained_on(project):
     first, second = label(project.labeller), label(project.labeller)
-    assert second.deal.seen == set(first.deal.items) & set(second.deal.items) != set()
+    assert second.deal.seen == set(first.items) & set(second.items) != set()
 
 
 def test_marks_stay_put_through_settings_and_a_restart(project):
@@ -82,7 +82,7 @@ def test_marks_stay_put_through_settings_and_a_restart(project):
 def test_editing_and_deleting_give_the_model_of_a_fresh_start(project):
     grids = [label(project.labeller) for _ in range(6)]
     before = project.labeller.model()
-    project.journal.edit(grids[1].id, frozenset(grids[1].deal.items[:5]))
+    project.journal.edit(grids[1].id, frozenset(grids[1].items[:5]))
     project.journal.delete(grids[3].id)
     kept, fresh = project.labeller.model(), Labeller(project.collection, project.journal).model()
     assert np.array_equal(kept.predictor.weights, fresh.predictor.weights)
@@ -96,7 +96,7 @@ def test_undo_then_the_same_answer_deals_the_same_grid(project):
     assert len(project.labeller.model().examples) == 1
     label(project.labeller)
     again = project.labeller.current()
-    assert (again.number, again.deal.items) == (following.number, following.deal.items)
+    assert (again.number, again.items) == (following.number, following.items)
 
 
 def test_starting_afresh_keeps_the_old_examples(project):
@@ -128,7 +128,7 @@ def test_only_random_grids_feed_the_main_curve(project):
     project.labeller.change_settings(sampler="mixed")
     label(project.labeller, 6)
     points = curves.points(project.journal)
-    doubtful = {point.step for point in points if point.grid.deal.sampler == "doubtful"}
+    doubtful = {point.step for point in points if point.grid.shown.sampler == "doubtful"}
     assert doubtful
     assert set(curves.curve(points, "f1").steps) == set(range(2, 7)) - doubtful
 
@@ -137,10 +137,10 @@ def test_only_random_grids_feed_the_main_curve(project):
 def test_every_learner_predicts(project, learner):
     project.labeller.change_settings(learner=learner)
     label(project.labeller, 5)
-    project.labeller.model(wait=True)
+    project.labeller.model()
     grid = label(project.labeller)
     assert grid.deal.setup.model == learner
-    assert f1(grid.deal.predicted, grid.deal.svmos_predicted) > 0.8
+    assert f1(grid.predicted, grid.deal.svmos_predicted) > 0.8
     assert curves.points(project.journal)[-1].score("f1") > 0.8
 
 
@@ -177,7 +177,7 @@ def test_what_it_thinks_you_like_is_neither_on_screen_nor_picked_already(project
     grid = project.labeller.current()
     liked = insight.likes(project.labeller, grid, 3)
     assert [project.collection.items[item].name[:3] for item in liked] == ["red"] * 3
-    assert not set(liked) & set(grid.deal.items).union(*(g.picked for g in project.journal.grids()))
+    assert not set(liked) & set(grid.items).union(*(g.picked for g in project.journal.grids()))
 
 
 def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypatch):
@@ -188,7 +188,7 @@ def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypa
     pretrained.ready[:] = False
     label(faces.labeller, 1, is_passport)
     assert label(faces.labeller, 1, is_passport).deal.setup.features == "classic"
-    pretrained.ready[[item for grid in faces.journal.grids() for item in grid.deal.items]] = True
+    pretrained.ready[[item for grid in faces.journal.grids() for item in grid.items]] = True
     pretrained.ready[:200] = True
     for _ in range(3):
         deal = label(faces.labeller, 1, is_passport).deal
@@ -197,7 +197,7 @@ def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypa
 
 def test_a_collection_smaller_than_a_grid_can_be_labelled(tmp_path):
     project = ready_project(tmp_path / "few", make_photos(tmp_path / "four", 4))
-    assert len(label(project.labeller, 9).deal.items) == 4
+    assert len(label(project.labeller, 9).items) == 4
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_images_added_later_join_without_disturbing_labels(project, photos):
     assert project.collection.items[:60] == items
     assert project.journal.answered() == answered
     label(project.labeller, 3)
-    assert max(project.labeller.current().deal.items) >= 60
+    assert max(project.labeller.current().items) >= 60
 
 
 def test_one_name_in_two_folders_stays_two_items(project, tmp_path):

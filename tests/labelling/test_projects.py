@@ -89,7 +89,7 @@ def test_a_removed_source_is_neither_dealt_nor_kept_and_can_come_back(labelled, 
     labelled.start()
     labelled.collection.wait()
     labelled.remove_source(labelled.collection.sources[0])
-    assert min(labelled.labeller.current().deal.items) >= 60
+    assert min(labelled.labeller.current().items) >= 60
     assert sorted(verdict.item for verdict in album_of(labelled).verdicts()) == [*range(60, 90)]
     assert (labelled.title, labelled.collection.missing()) == ("photos", [])
     assert (labelled.journal.answered(), contents(photos)) == (answered, before)

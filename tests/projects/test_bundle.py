@@ -130,7 +130,7 @@ def test_a_project_of_format_1_opens_whole():
     ]  # fmt: skip
     assert project.journal.settings().looking_for == "the red ones, «rouge» 赤"
     for grid in project.journal.answered():
-        assert grid.picked == {item for item in grid.deal.items if "red" in items[item].name}
+        assert grid.picked == {item for item in grid.items if "red" in items[item].name}
     assert grids[-1].deal.setup.model == "svmos"
     assert keepers.culling(project).budget == 4
     assert len(keepers.reviewed(project.journal)) == 1

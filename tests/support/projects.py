@@ -30,7 +30,6 @@ def is_red(name):
 def ready_project(folder, images=None, **settings):
     """A project whose background work is done."""
     project = set_up(folder, images)
-    project.labeller.patience = None  # a loaded machine must not change what is predicted
     if images:
         project.journal.store(features="classic", grid_size=12, learner="svmos", seed=1)
     if settings:
@@ -44,15 +43,21 @@ def ready_project(folder, images=None, **settings):
 def label(labeller, grids=1, likes=is_red):
     """Answer grids, and return the last one as it was shown."""
     for _ in range(grids):
-        grid = labeller.current()
-        names = [labeller.collection.items[item].name for item in grid.deal.items]
+        grid = scored(labeller)
+        names = [labeller.collection.items[item].name for item in grid.items]
         positions = [at for at, name in enumerate(names) if likes(name)]
-        assert labeller.submit(grid.token, positions, 1500, True) == "stored"
+        stars = grid.prediction and labeller.suggest(grid.token, []).positions
+        assert labeller.submit(grid.token, positions, 1500, stars) == "stored"
     return grid
 
 
+def scored(labeller):
+    """The open grid, once its stars have arrived."""
+    return labeller.scored(labeller.current())
+
+
 def album_of(project):
-    return Album(project, project.labeller.model(wait=True))
+    return Album(project, project.labeller.model())
 
 
 def names_of(album, items=None):
