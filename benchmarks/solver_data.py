@@ -11,8 +11,8 @@ from common import real_data
 from subsetlab import embed
 from subsetlab.core.cycle.protocol import paper_split
 from subsetlab.core.datasets.cmu import load_cmu
+from subsetlab.core.datasets.listing import SourceFile
 from subsetlab.core.datasets.rules import FACE_RULES
-from subsetlab.core.datasets.sources import SourceFile
 from subsetlab.core.learners.oracle import most_violated_by_table
 from subsetlab.core.types import Example
 

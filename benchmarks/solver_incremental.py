@@ -8,7 +8,7 @@ from solver_data import examples, features, timed
 
 from subsetlab import SVMOS
 from subsetlab.core.cycle.warming import warm_up_learners
-from subsetlab.core.datasets.cmu import CREDIT
+from subsetlab.core.datasets.cmu_names import CREDIT
 from subsetlab.core.types import as_arrays
 
 SEEDS = range(5)

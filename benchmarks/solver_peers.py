@@ -10,7 +10,7 @@ from common import print_table
 from solver_data import examples, features, objective, timed
 
 from subsetlab import SVMOS
-from subsetlab.core.datasets.cmu import CREDIT
+from subsetlab.core.datasets.cmu_names import CREDIT
 from subsetlab.core.learners.subset_problem import SubsetProblem
 from subsetlab.core.types import as_arrays
 

@@ -1,6 +1,9 @@
-"""Writing a file all at once or not at all."""
+"""Writing a file or a folder all at once or not at all."""
 
 import os
+import shutil
+import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +11,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from subsetlab.core.errors import StorageError
+
+_SCRATCH_PREFIX = ".partial-"
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -32,3 +38,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 partial.unlink()
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in ``parent``, removed afterwards, as are any that a crash left there."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for old in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(old)
+    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

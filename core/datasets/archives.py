@@ -1,30 +1,32 @@
-"""Unpacking the images of an archive into a folder of their own.
+"""Reading zip and tar archives within limits, and unpacking their images into a folder.
 
-Members are only ever copied, as plain files, to names made here, so nothing can land outside.
-The folder takes its final name only when it is complete.
+zipfile and tarfile do the reading. Their ``extract`` is not used, because it has no limits and lets
+names that differ only in case overwrite each other. Members are copied as plain files, to names
+made here, so nothing can land outside the folder.
 """
 
 import hashlib
+import io
 import json
+import lzma
 import os
 import re
 import shutil
+import stat
+import struct
+import tarfile
 import tempfile
-from collections.abc import Iterator, Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
+from subsetlab.core.atomic import scratch_folder
 from subsetlab.core.datasets import listing
-from subsetlab.core.datasets.archive_formats import (
-    DAMAGE,
-    Member,
-    UnreadableArchiveError,
-    has_archive_name,
-    members,
-    split_name,
-)
-from subsetlab.core.datasets.archive_limits import MAX_NESTING, Budget
 from subsetlab.core.datasets.listing import (
     EDIT_SUFFIXES,
     Rejected,
@@ -32,8 +34,7 @@ from subsetlab.core.datasets.listing import (
     is_litter,
     suffix_of,
 )
-from subsetlab.core.datasets.scratch import scratch_folder
-from subsetlab.core.errors import StorageError
+from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.images.decode import MAX_FILE_BYTES
 from subsetlab.core.images.files import (
     BadFileError,
@@ -45,6 +46,34 @@ from subsetlab.core.images.files import (
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
 from subsetlab.core.types import Progress
 
+MAX_UNPACKED_BYTES = 200 * 2**30
+MAX_NESTING = 4  # archives within archives, counting the outermost
+# Past the allowance, an archive may unpack to this many times its own size. Photographs hardly
+# shrink; an archive made to fill the disk shrinks a thousandfold.
+MAX_EXPANSION = 200
+EXPANSION_ALLOWANCE = 2**30
+
+BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile limits what a read inflates
+# What the standard library raises on reading a damaged archive.
+DAMAGE = (
+    zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error, EOFError,
+    OSError, ValueError, OverflowError, NotImplementedError, RecursionError, IndexError,
+)  # fmt: skip
+
+_SUFFIXES = (
+    ".zip", ".cbz", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".taz", ".tar.gz", ".tar.bz2",
+    ".tar.xz", ".tar.lzma", ".tar.z", ".tar.zst", ".7z", ".rar",
+)  # fmt: skip
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"]\0\0")
+_UNSUPPORTED_ARCHIVES = {
+    b"\x1f\x9d": "Unix compress (.Z)",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"7z\xbc\xaf": "7-Zip",
+    b"Rar!": "RAR",
+}
+_ENCRYPTED, _UTF8_NAME, _UNICODE_PATH_FIELD = 0x1, 0x800, 0x7075
+_LONGEST_HEADER = 2**24
 _RECORD = ".unpacked.json"
 _CHUNK = 2**20
 _LONGEST_NAME = 180  # bytes, leaving room for a number under every file system's 255
@@ -52,29 +81,101 @@ _LONGEST_PATH = 700
 _WINDOWS_FORBIDS = re.compile(r'[<>:"|?*]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
 
 
+class UnreadableArchiveError(InputError):
+    """Its message is the cause alone, without the file's name."""
+
+
+class Member(NamedTuple):
+    name: str  # a folder's ends in "/"
+    size: int
+    open: Callable[[], IO[bytes]]
+    problem: str = ""  # why it cannot be opened, if so
+
+
+def has_archive_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
+def looks_like_archive(head: bytes) -> bool:
+    signatures = (*_ZIP, *_COMPRESSED, *_UNSUPPORTED_ARCHIVES)
+    return head.startswith(signatures) or head[257:262] == b"ustar"
+
+
+def expands_too_far(packed: int, unpacked: int) -> bool:
+    return unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * packed)
+
+
+def members(file: IO[bytes]) -> Iterator[Member]:
+    """Every entry of a zip or a tar, told by its content. Damage raises one of ``DAMAGE``."""
+    head = _head(file)
+    for signature, title in _UNSUPPORTED_ARCHIVES.items():
+        if head.startswith(signature):
+            raise UnreadableArchiveError(f"{title} archives are not supported; unpack it first")
+    yield from _zip_members(file) if head.startswith(_ZIP) else _tar_members(file)
+
+
 def unpack(
     archives: Sequence[Path], unpack_to: Path, progress: Progress
 ) -> tuple[Path, list[Rejected]]:
     """The folder under ``unpack_to`` that holds these archives' images, and what was left out.
 
-    The folder is named after the archives' content, so unpacking them again costs nothing.
+    The folder is named after the archives' content, once it is complete, and is then reused.
     """
     progress(0.0, f"Reading {display_name(archives[0].name)}")
-    Budget(archives).survey()
+    listed = _Totals(archives)
+    for archive in archives:
+        with open_file(archive) as file:
+            listed.archive = archive
+            listed.add_directory(file)
     identity = hashlib.sha256("".join(map(file_digest, archives)).encode()).hexdigest()
     folder = unpack_to.resolve() / identity[:16]
     if (rejected := _recorded(folder)) is not None:
         return folder, rejected
-    with _writing(unpack_to), scratch_folder(unpack_to) as partial:
-        unpacker = _Unpacker(archives, partial, progress)
+    with _writing(unpack_to), scratch_folder(unpack_to) as draft:
+        unpacker = _Unpacker(archives, draft, progress)
         unpacker.run()
         record = {
             "files": unpacker.written,
             "rejected": [[item.name, item.cause] for item in unpacker.rejected],
         }
-        (partial / _RECORD).write_text(json.dumps(record), encoding="utf-8")
-        _move_into_place(partial, folder)
+        (draft / _RECORD).write_text(json.dumps(record), encoding="utf-8")
+        _move_into_place(draft, folder)
     return folder, unpacker.rejected
+
+
+class _Totals:
+    """What some archives hold so far. ``add`` refuses them once a limit is passed."""
+
+    def __init__(self, archives: Sequence[Path]) -> None:
+        self.archive = archives[0]  # the one being read, which a refusal names
+        self.packed = max(1, sum(path.stat().st_size for path in archives))
+        self.entries = self.size = self.images = 0
+
+    def add(self, entries: int = 0, size: int = 0, images: int = 0) -> None:
+        self.entries += entries
+        self.size += size
+        self.images += images
+        if self.entries > listing.MAX_ENTRIES:
+            cause = f"it holds more than the limit of {listing.MAX_ENTRIES:,} files"
+        elif max(self.size, self.packed) > MAX_UNPACKED_BYTES:
+            cause = f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB"
+        elif expands_too_far(self.packed, self.size):
+            cause = f"it unpacks to more than the limit of {MAX_EXPANSION} times its size"
+        elif self.images > listing.MAX_IMAGES:
+            cause = f"it holds more than the limit of {listing.MAX_IMAGES:,} images"
+        else:
+            return
+        raise HugeFileError(self.archive, cause)
+
+    def add_directory(self, file: IO[bytes]) -> None:
+        """Add all that a zip's directory lists, without reading a member. A tar has none."""
+        listed: list[Member] = []
+        with suppress(*DAMAGE):  # unpacking reports it
+            listed = list(_zip_members(file)) if _head(file).startswith(_ZIP) else []
+        paths = (_split_name(member.name) for member in listed)
+        wanted = (path for path in paths if path and not is_litter(path))
+        images = sum(suffix_of(path[-1]) in IMAGE_SUFFIXES for path in wanted)
+        self.add(len(listed), sum(member.size for member in listed), images)
 
 
 class _Unpacker:
@@ -82,7 +183,7 @@ class _Unpacker:
         self.written: dict[str, int] = {}  # name to size
         self.rejected: list[Rejected] = []
         self._archives, self._target, self._progress = archives, target, progress
-        self._budget, self._packed_before = Budget(archives), 0
+        self._totals, self._packed_before = _Totals(archives), 0
         self._names = UniqueNames()
         self._folders: dict[tuple[str, ...], str] = {(): ""}
 
@@ -90,7 +191,7 @@ class _Unpacker:
         alone = len(self._archives) == 1
         for archive in self._archives:
             with open_file(archive) as file:
-                self._budget.archive, self._outermost = archive, file
+                self._totals.archive, self._outermost = archive, file
                 cause = self._unpack(file, () if alone else (archive.name,), nesting=1)
             if cause and alone and not self.written:
                 raise BadFileError(archive, cause)
@@ -100,22 +201,20 @@ class _Unpacker:
 
     def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> str:
         """Unpack what can be read. Returns the cause, if that was not everything."""
-        entries = members(file, self._budget.check)
+        entries = members(file)
         while True:
             try:
                 member = next(entries, None)
-            except HugeFileError:
-                raise
             except UnreadableArchiveError as error:
                 return str(error)
             except DAMAGE:
                 return "the archive is damaged or cut short, so images may be missing"
             if member is None:
                 return ""
-            self._budget.spend(1, member.size)
-            if self._budget.entries % 50 == 0 or member.size > _CHUNK:
+            self._totals.add(entries=1, size=member.size)
+            if self._totals.entries % 50 == 0 or member.size > _CHUNK:
                 self._report()
-            parts = split_name(member.name)
+            parts = _split_name(member.name)
             if cause := self._take(member, (*place, *parts), nesting) if parts else "":
                 self.rejected.append(Rejected(display_name("/".join((*place, *parts))), cause))
 
@@ -127,18 +226,18 @@ class _Unpacker:
         if suffix in UNSUPPORTED:
             return UNSUPPORTED[suffix]
         expected = nested or suffix in IMAGE_SUFFIXES
-        if obstacle := member.obstacle or _obstacle(member, parts, nested, nesting):
-            return obstacle if expected else ""
+        if problem := member.problem or _problem(member, parts, nested, nesting):
+            return problem if expected else ""
         try:
             with _reading():
                 source = member.open()
                 head = source.read(HEAD_BYTES)
             with source:
                 if nested and not looks_like_image(head):
-                    with _writing(self._target), tempfile.TemporaryFile(dir=self._target) as copy:
-                        self._copy(head, source, copy)
-                        copy.seek(0)
-                        return self._unpack(copy, parts, nesting + 1)
+                    with _writing(self._target), tempfile.TemporaryFile(dir=self._target) as inner:
+                        self._copy(head, source, inner)
+                        copy(self._totals).add_directory(inner)  # to refuse it before unpacking
+                        return self._unpack(inner, parts, nesting + 1)
                 if expected or suffix in (*EDIT_SUFFIXES, ".icloud") or looks_like_image(head):
                     self._write(head, source, parts)
         except UnreadableArchiveError as error:
@@ -146,7 +245,7 @@ class _Unpacker:
         return ""
 
     def _write(self, head: bytes, source: IO[bytes], parts: tuple[str, ...]) -> None:
-        self._budget.check_images(len(self.written) + 1)
+        self._totals.add(images=1)
         name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
         path = self._target / name
         with _writing(self._target):
@@ -175,11 +274,11 @@ class _Unpacker:
                 self._report()
 
     def _report(self) -> None:
-        share = (self._packed_before + self._outermost.tell()) / self._budget.packed
-        self._progress(min(share, 1.0), f"Unpacking {display_name(self._budget.archive.name)}")
+        share = (self._packed_before + self._outermost.tell()) / self._totals.packed
+        self._progress(min(share, 1.0), f"Unpacking {display_name(self._totals.archive.name)}")
 
 
-def _obstacle(member: Member, parts: tuple[str, ...], nested: bool, nesting: int) -> str:
+def _problem(member: Member, parts: tuple[str, ...], nested: bool, nesting: int) -> str:
     if ".." in parts:
         return "its path leads outside the archive"
     if (
@@ -233,11 +332,100 @@ def _recorded(folder: Path) -> list[Rejected] | None:
     return None
 
 
-def _move_into_place(partial: Path, folder: Path) -> None:
+def _move_into_place(draft: Path, folder: Path) -> None:
     if folder.exists() and _recorded(folder) is None:
         shutil.rmtree(folder, ignore_errors=True)
     try:
-        partial.rename(folder)
+        draft.rename(folder)
     except OSError:
         if _recorded(folder) is None:  # otherwise another process finished first
             raise
+
+
+def _head(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    return head
+
+
+def _split_name(name: str) -> tuple[str, ...]:
+    """A member's folders and name, without any root or drive. Nothing, for a folder."""
+    parts = re.sub(r"^[A-Za-z]:(?=[/\\])", "", name).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
+
+
+def _zip_members(file: IO[bytes]) -> Iterator[Member]:
+    with zipfile.ZipFile(file) as archive:
+        for entry in archive.infolist():
+            problem = ""
+            if entry.flag_bits & _ENCRYPTED:
+                problem = "it is protected by a password; unpack the archive first"
+            elif stat.S_ISLNK(entry.external_attr >> 16):
+                problem = "it is a link, not a file"
+            opener = partial(_open_zip_member, archive, entry)
+            yield Member(_zip_name(entry), entry.file_size, opener, problem)
+
+
+def _open_zip_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    member = archive.open(entry)
+    bounded = entry.compress_type in BOUNDED_METHODS
+    return member if bounded else io.BufferedReader(_SmallReads(member))
+
+
+class _SmallReads(io.RawIOBase):
+    """zipfile inflates all the bzip2 or LZMA that it reads, and 4 kB of that can hold gigabytes."""
+
+    def __init__(self, member: Any) -> None:
+        self._member, member.MIN_READ_SIZE = member, 64
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._member.read1(min(len(buffer), self._member.MIN_READ_SIZE))
+        buffer[: len(content)] = content
+        return len(content)
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """The standard says code page 437 unless flagged, but macOS and Linux write UTF-8 unflagged."""
+    if entry.flag_bits & _UTF8_NAME:
+        return entry.filename
+    with suppress(UnicodeError):
+        raw, extra = entry.orig_filename.encode("cp437"), entry.extra
+        while len(extra) >= 4:  # zipfile reads this field only from Python 3.12
+            field, length = struct.unpack_from("<HH", extra)
+            body, extra = extra[4 : 4 + length], extra[4 + length :]
+            if field == _UNICODE_PATH_FIELD and body[1:5] == struct.pack("<I", zlib.crc32(raw)):
+                return body[5:].decode("utf-8")
+        return raw.decode("utf-8")
+    return entry.filename
+
+
+class _BoundedHeader(tarfile.TarInfo):
+    """tarfile reads an extended header whole, however long that header claims to be."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:  # tarfile's hook for subclasses
+        if not self.isfile() and not 0 <= self.size <= _LONGEST_HEADER:
+            raise tarfile.ReadError("a header is too long")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _tar_members(file: IO[bytes]) -> Iterator[Member]:
+    with tarfile.open(fileobj=file, tarinfo=_BoundedHeader, encoding="utf-8") as archive:
+        for entry in archive:
+            if entry.size < 0 or archive.offset <= entry.offset:
+                raise tarfile.ReadError("an entry leads backwards")
+            opener: Any = partial(archive.extractfile, entry)
+            if entry.isfile():
+                yield Member(entry.name, entry.size, opener)
+            elif entry.isdir() or entry.islnk():  # a hard link repeats a file that came before
+                yield Member(f"{entry.name}/", 0, opener)
+            else:
+                yield Member(entry.name, 0, opener, "it is a link, not a file")
+        # tarfile takes a missing or damaged header for the end, which would lose the rest unseen.
+        stream: Any = archive.fileobj
+        whole_block = stream.tell() == archive.offset + tarfile.BLOCKSIZE
+        if not whole_block or stream.read(_CHUNK).strip(b"\0"):
+            raise tarfile.ReadError("it ends too early")

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from PIL import Image
 
-from subsetlab.core.datasets.archive_formats import DAMAGE, has_archive_name, members
+from subsetlab.core.datasets.archives import DAMAGE, has_archive_name, members
 from subsetlab.core.datasets.listing import is_litter_file, is_litter_folder
 from subsetlab.core.errors import InputError, LimitError
 
@@ -71,8 +71,8 @@ def _folder_entries(folder: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
 def _archive_entries(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
     with archive.open("rb") as file:
         try:
-            for member in members(file, lambda count, size: None):
-                if not member.obstacle and not member.name.endswith("/"):
+            for member in members(file):
+                if not member.problem and not member.name.endswith("/"):
                     with member.open() as content:
                         size = min(member.size, MAX_BYTES) + 1
                         yield PurePosixPath(member.name), content.read(size)

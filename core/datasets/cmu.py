@@ -6,15 +6,14 @@ import urllib.request
 from pathlib import Path
 from typing import IO
 
-from subsetlab.core.datasets.cmu_names import CREDIT, SCALES, as_cmu
-from subsetlab.core.datasets.scratch import scratch_folder
-from subsetlab.core.datasets.sources import Listing, find_images
+from subsetlab.core.atomic import scratch_folder
+from subsetlab.core.datasets.cmu_names import SCALES, as_cmu
+from subsetlab.core.datasets.listing import Listing
+from subsetlab.core.datasets.sources import find_images
 from subsetlab.core.errors import InputError, StorageError, UnavailableError
 from subsetlab.core.images.files import display_name
 from subsetlab.core.paths import cache_home, data_home
 from subsetlab.core.types import Progress, no_progress
-
-__all__ = ["CREDIT", "download_cmu", "downloaded_cmu", "load_cmu"]
 
 URL = "https://archive.ics.uci.edu/static/public/124/cmu+face+images.zip"
 URL_VARIABLE = "SUBSETLAB_CMU_URL"

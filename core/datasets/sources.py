@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subsetlab.core.datasets import listing
-from subsetlab.core.datasets.archive_formats import has_archive_name, looks_like_archive
-from subsetlab.core.datasets.archives import unpack
+from subsetlab.core.datasets.archives import has_archive_name, looks_like_archive, unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
 from subsetlab.core.datasets.listing import Listing, Rejected, Siblings, SourceFile, suffix_of
 from subsetlab.core.images.capture import capture_time
@@ -23,18 +22,6 @@ from subsetlab.core.images.files import (
 from subsetlab.core.images.formats import HEAD_BYTES, IMAGE_SUFFIXES, UNSUPPORTED, looks_like_image
 from subsetlab.core.images.thumbnails import make_thumbnail
 from subsetlab.core.types import Progress, no_progress
-
-__all__ = [
-    "FolderScan",
-    "ImageRecord",
-    "Listing",
-    "Rejected",
-    "SourceFile",
-    "find_images",
-    "inspect_file",
-    "list_source",
-    "natural_order",
-]
 
 _DIGITS = re.compile(r"([0-9]+)")
 _IN_ICLOUD = re.compile(r"\.(.+)\.icloud")  # what macOS leaves in place of an uploaded file

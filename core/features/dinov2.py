@@ -4,15 +4,15 @@ import os
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
 from subsetlab.core import lazy
 from subsetlab.core.errors import InputError, UnavailableError
-from subsetlab.core.features.hub import HubFile
 from subsetlab.core.images.files import file_digest
+from subsetlab.core.jobs import Job
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 if TYPE_CHECKING:
@@ -24,11 +24,12 @@ WEIGHTS_FILE = "model.safetensors"
 # Features are cached and models saved under one version, so the weights may never change.
 WEIGHTS_DIGEST = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 FOLDER_VARIABLE = "SUBSETLAB_DINOV2"
+TIMEOUT_SECONDS = 6.0
 RESIZED_SIDE = 256
 CROP_SIDE = 224
 
 _LONGEST_RESIZED = 64 * RESIZED_SIDE
-_ON_HUB = HubFile(REPOSITORY, REVISION, WEIGHTS_FILE)
+_DOWNLOADING = "Downloading DINOv2 (88 MB)"
 _loading = threading.Lock()
 
 
@@ -45,14 +46,23 @@ def fetch_weights(progress: Progress = no_progress) -> Path:
         raise UnavailableError(
             f"{FOLDER_VARIABLE} names {chosen}, which holds no {WEIGHTS_FILE} of {REPOSITORY}."
         )
+    # The client reports only once per 10 MB, so it runs apart and a cancellation need not wait.
+    progress(0.0, _DOWNLOADING)
+    download = Job(_download)
     try:
-        return _ON_HUB.download("Downloading DINOv2 (88 MB)", progress)
-    except UnavailableError as error:
+        while download.running:
+            download.wait(0.25)
+            progress(download.share, _DOWNLOADING)
+    finally:
+        download.cancel()
+    if download.result is None:
         raise UnavailableError(
-            f"The DINOv2 weights could not be downloaded: {error}. Connect to the internet, set "
-            f"{FOLDER_VARIABLE} to a folder that holds {REPOSITORY}'s {WEIGHTS_FILE}, or use "
-            "classic features."
-        ) from error
+            f"The DINOv2 weights could not be downloaded: {download.error}. Connect to the "
+            f"internet, set {FOLDER_VARIABLE} to a folder that holds {REPOSITORY}'s "
+            f"{WEIGHTS_FILE}, or use classic features."
+        )
+    progress(1.0, _DOWNLOADING)
+    return download.result
 
 
 def network(progress: Progress = no_progress, exact: bool = False) -> "Transformer":
@@ -89,9 +99,40 @@ def _geometry(size: tuple[int, int]) -> tuple[tuple[int, int], tuple[int, int]]:
 
 def _local_weights() -> Path | None:
     if not (chosen := os.environ.get(FOLDER_VARIABLE)):
-        return _ON_HUB.cached()
+        hub = lazy.load("huggingface_hub.file_download")
+        cached = hub.try_to_load_from_cache(REPOSITORY, WEIGHTS_FILE, revision=REVISION)
+        return Path(cached) if isinstance(cached, str) else None
     path = Path(chosen).expanduser()
     return next((file for file in (path / WEIGHTS_FILE, path) if file.is_file()), None)
+
+
+def _download(progress: Progress) -> Path:
+    """The weights, fetched into the Hub's own cache."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.utils import tqdm
+
+    furthest = 0.0
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal furthest  # the client keeps two bars, of bytes received and written
+            self.n += n or 0
+            furthest = max(furthest, self.n / size)
+            progress(furthest, _DOWNLOADING)
+
+    try:
+        # Asked first, because offline hf_hub_download goes on retrying for minutes.
+        url = hf_hub_url(REPOSITORY, WEIGHTS_FILE, revision=REVISION)
+        size = get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS).size or 1
+        progress(0.0, _DOWNLOADING)
+        path = hf_hub_download(REPOSITORY, WEIGHTS_FILE, revision=REVISION, tqdm_class=Bar)
+    except Exception as error:  # the client's transports share no class of error
+        cause = str(error).strip() or type(error).__name__
+        raise UnavailableError(cause.splitlines()[0].split(". ")[0].rstrip(".")) from error
+    return Path(path)
 
 
 @lru_cache(maxsize=2)

@@ -12,7 +12,7 @@ import numpy as np
 
 from subsetlab.core.cycle.record import MIN_GRID
 from subsetlab.core.cycle.sampling import draw
-from subsetlab.core.datasets.archive_formats import has_archive_name
+from subsetlab.core.datasets.archives import has_archive_name
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.files import display_name
 from subsetlab.core.labelling.labeller import Labeller

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from subsetlab.core.atomic import replacing
 from subsetlab.core.cycle.record import MAX_PROMPT
-from subsetlab.core.datasets import cmu
+from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.datasets.sources import FolderScan
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
 from subsetlab.core.images.files import file_digest
@@ -37,7 +37,7 @@ from subsetlab.core.projects.project_folder import (
 )
 from subsetlab.core.types import Progress, no_progress
 
-CMU_CREDIT = cmu.CREDIT
+CMU_CREDIT = cmu_names.CREDIT
 PROJECT_VARIABLE = "SUBSETLAB_PROJECT"  # how the command line tells the server where to start
 _FILE_SUFFIXES = (SUFFIX, ".zip", ".sqlite")  # such a path names a file, never a folder to create
 _SAMPLED_FILES = 12

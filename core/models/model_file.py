@@ -1,7 +1,17 @@
-"""A model as one file, and the object that a loaded one becomes."""
+"""The model file, and the object that a loaded one becomes.
 
+A model file is an ``.npz`` archive of plain arrays, with a header in ``model.json``. The header's
+keys are the format, and ``save_model`` lists them. To change one, raise ``FORMAT_VERSION`` and
+add a step to ``_upgraded``. Reading never changes the file, and trusts nothing in it.
+"""
+
+import io
+import json
 import math
 import os
+import tokenize
+import warnings
+import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +21,12 @@ import numpy as np
 
 from subsetlab import __version__
 from subsetlab.core.atomic import replacing
-from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.datasets import archives
+from subsetlab.core.errors import InputError, LimitError, SubsetLabError
 from subsetlab.core.features.kinds import FeatureKind, stored_kind
 from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.learners.registry import find_learner
 from subsetlab.core.learners.scaling import Scaler
-from subsetlab.core.models.array_archive import DAMAGE, MAX_BYTES, ArrayArchive, pack
 from subsetlab.core.tables.table import Source, quote, read_source, source_name
 from subsetlab.core.types import FloatArray, IndexArray
 
@@ -24,7 +34,17 @@ FORMAT = "subsetlab-model"
 FORMAT_VERSION = 2
 TABLE = "table"
 MAX_WIDTH = 100_000
+MAX_BYTES = 200_000_000  # packed, and unpacked
+MAX_HEADER_BYTES = 10_000_000
+MAX_MEMBERS = 1_000
+_HEADER = "model.json"
 _CENTRE, _FACTOR = "scaler_centre", "scaler_factor"
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+# What zipfile, json and NumPy raise between them on damaged input.
+_DAMAGE = (
+    *archives.DAMAGE, tokenize.TokenError, AttributeError, RuntimeError, SyntaxError, TypeError,
+    LookupError, ArithmeticError,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,7 +58,7 @@ class SavedModel:
     grid_size: int
 
     def image_features(self) -> FeatureKind:
-        """The features that it was trained on, if this installation can compute the very same."""
+        """The kind of features that it was trained on. Raises if they cannot be computed here."""
         if self.features == TABLE:
             raise InputError(
                 "This model was trained on a table, so it cannot score images. "
@@ -76,7 +96,7 @@ def save_model(
         )
     if scaler := predictor.scaler:
         arrays = {**arrays, _CENTRE: scaler.centre, _FACTOR: scaler.factor}
-    description = {
+    header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": __version__,
@@ -92,7 +112,7 @@ def save_model(
         "columns": list(columns or ()),
         "parameters": parameters,
     }
-    content = pack(description, arrays)
+    content = _pack(header, arrays)
     if isinstance(file, Path):
         with replacing(file) as opened:
             opened.write(content)
@@ -101,25 +121,87 @@ def save_model(
 
 
 def read_model(source: Source) -> SavedModel:
+    """The model in a path or an upload. A damaged, newer or oversized one raises ``InputError``."""
     name, content = source_name(source), read_source(source, MAX_BYTES)
     not_a_model = InputError(f"{name} is not a Subset Lab model.")
     if not content.startswith(b"PK"):
         raise not_a_model
     try:
-        archive = ArrayArchive(name, content)
-        description = archive.description()
-        if not isinstance(description, dict) or description.get("format") != FORMAT:
+        archive = _open_archive(name, content)
+        if _HEADER not in archive.namelist():
             raise not_a_model
-        if (version := _count(description["version"])) > FORMAT_VERSION:
+        header = json.loads(_read_member(archive, _HEADER, MAX_HEADER_BYTES))
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise not_a_model
+        if (version := _count(header["version"])) > FORMAT_VERSION:
             raise InputError(
                 f"{name} was saved by a newer Subset Lab (model format {version}; this one "
                 f"reads up to {FORMAT_VERSION}). Upgrade Subset Lab to use it."
             )
-        return _rebuild(description, archive.arrays())
+        arrays = {
+            member.removesuffix(".npy"): _array(_read_member(archive, member, MAX_BYTES))
+            for member in archive.namelist()
+            if member.endswith(".npy")
+        }
+        return _rebuild(_upgraded(header), arrays)
     except SubsetLabError:
         raise
-    except DAMAGE as error:
+    except _DAMAGE as error:
         raise InputError(f"{name} is damaged or incomplete. Copy it or save it again.") from error
+
+
+def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
+    """A header of any released format, in the current one."""
+    if header["version"] == 1:  # its learners were all linear but one
+        learner = header["learner"]
+        header = header | {"title": find_learner(learner).title, "linear": learner != "setaware"}
+    return header
+
+
+def _pack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
+    """The file's bytes, which hold no date, so that the same model always gives the same."""
+    members = {_HEADER: json.dumps(header, indent=2, allow_nan=False).encode()}
+    for name, array in arrays.items():
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def _open_archive(name: str, content: bytes) -> zipfile.ZipFile:
+    if content.count(_DIRECTORY_ENTRY) > MAX_MEMBERS:  # counted before zipfile lists them all
+        raise LimitError(f"{name} holds over {MAX_MEMBERS:,} files, so it is not a model.")
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise LimitError(f"{name} unpacks to over the limit of {MAX_BYTES // 10**6} MB.")
+    return archive
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, max_bytes: int) -> bytes:
+    member = archive.getinfo(name)
+    if member.file_size > max_bytes or member.compress_type not in archives.BOUNDED_METHODS:
+        raise ValueError("a member is too long, or has an unknown compression")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _array(content: bytes) -> np.ndarray:
+    """The array in a ``.npy`` file, whose stated shape is checked before NumPy allocates it."""
+    file = io.BytesIO(content)
+    if np.lib.format.read_magic(file) != (1, 0):
+        raise ValueError("unknown array format")
+    with warnings.catch_warnings(action="ignore"):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != len(content) - file.tell():
+        raise ValueError("an array does not match its header")
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    if not np.isfinite(array).all():
+        raise ValueError("an array is not finite")
+    return array
 
 
 def _count(value: object, least: int = 1) -> int:
@@ -128,13 +210,10 @@ def _count(value: object, least: int = 1) -> int:
     return value
 
 
-def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
-    learner, width = description["learner"], _count(description["width"])
-    features, version = description["features"], description["features_version"]
-    columns = tuple(description["columns"])
-    # Format 1 knew four learners, all linear but one.
-    title = description.get("title") or find_learner(learner).title
-    linear = description.get("linear", learner != "setaware")
+def _rebuild(header: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
+    learner, width = header["learner"], _count(header["width"])
+    features, version = header["features"], header["features_version"]
+    title, columns = header["title"], tuple(header["columns"])
     if width > MAX_WIDTH:
         raise ValueError("too wide")
     if not all(isinstance(text, str) for text in (learner, title, features, version, *columns)):
@@ -142,18 +221,18 @@ def _rebuild(description: dict[str, Any], arrays: dict[str, Any]) -> SavedModel:
     if features == TABLE and not width == len(columns) == len(set(columns)):
         raise ValueError("the columns do not match the width")
     scaler = Scaler(arrays.pop(_CENTRE), arrays.pop(_FACTOR)) if _CENTRE in arrays else None
-    if linear:
-        intercept = float(description["parameters"]["intercept"])
+    if header["linear"]:
+        intercept = float(header["parameters"]["intercept"])
         model = Linear(arrays["weights"].astype(np.float64).reshape(width), intercept)
     else:
-        model = find_learner(learner).build().from_arrays(description["parameters"], arrays)
-    C = None if description["C"] is None else float(description["C"])
-    trained_on = _count(description["trained_on"], 0)
+        model = find_learner(learner).build().from_arrays(header["parameters"], arrays)
+    C = None if header["C"] is None else float(header["C"])
+    trained_on = _count(header["trained_on"], 0)
     predictor = Predictor(learner, title, model, width, trained_on, C, scaler=scaler)
     # Parts that do not fit together fail here, and not in the middle of someone's work.
     if not math.isfinite(predictor.scores(np.eye(3, width)).sum()):
         raise ValueError("the model cannot score")
-    return SavedModel(predictor, features, version, columns, _count(description["grid_size"]))
+    return SavedModel(predictor, features, version, columns, _count(header["grid_size"]))
 
 
 class Model:

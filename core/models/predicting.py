@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from subsetlab.core.datasets.sources import Rejected, SourceFile, inspect_file, list_source
+from subsetlab.core.datasets.listing import Rejected, SourceFile
+from subsetlab.core.datasets.sources import inspect_file, list_source
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.models.fitting import for_participant, require_separate_output

@@ -14,8 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from subsetlab.core.datasets.archive_formats import BOUNDED_METHODS, DAMAGE
-from subsetlab.core.datasets.archive_limits import MAX_EXPANSION, expands_too_far
+from subsetlab.core.datasets.archives import BOUNDED_METHODS, DAMAGE, MAX_EXPANSION, expands_too_far
 from subsetlab.core.datasets.listing import Siblings
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache

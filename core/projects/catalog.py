@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from subsetlab.core.datasets.sources import ImageRecord, Listing
+from subsetlab.core.datasets.listing import Listing
+from subsetlab.core.datasets.sources import ImageRecord
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.projects.database import Database
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subsetlab.core.datasets.sources import Listing
+from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.features.kinds import KINDS

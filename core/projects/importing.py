@@ -14,14 +14,8 @@ from subsetlab.core.atomic import replacing
 from subsetlab.core.datasets import builtin
 from subsetlab.core.datasets.archives import safe_name
 from subsetlab.core.datasets.cmu_names import as_cmu
-from subsetlab.core.datasets.sources import (
-    FolderScan,
-    Listing,
-    Rejected,
-    SourceFile,
-    inspect_file,
-    list_source,
-)
+from subsetlab.core.datasets.listing import Listing, Rejected, SourceFile
+from subsetlab.core.datasets.sources import FolderScan, inspect_file, list_source
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.capture import capture_time
 from subsetlab.core.images.files import file_digest

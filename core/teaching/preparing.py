@@ -8,7 +8,7 @@ from functools import partial
 from PIL import Image
 
 from subsetlab.core.cycle.warming import warm_up_learners
-from subsetlab.core.datasets import cmu
+from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.errors import SubsetLabError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.features.embedding import embed_images
@@ -113,4 +113,6 @@ def _cmu(resources: Resources, project: Project, progress: Progress) -> str:
     if own is None:
         cmu.download_cmu(progress)
     faces = resources.read_photographs(own, progress)
-    return f"{len(faces.matrix):,} photographs; features: {faces.features_title}. {cmu.CREDIT}"
+    return (
+        f"{len(faces.matrix):,} photographs; features: {faces.features_title}. {cmu_names.CREDIT}"
+    )

@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from subsetlab.core.datasets import archive_limits, archives, listing
+from subsetlab.core.datasets import archives, listing
 from subsetlab.core.datasets.sources import list_source
 from subsetlab.core.errors import CancelledError, InputError, LimitError, StorageError
 from support.images import damaged, encoded, noise, tarred, zipped
@@ -65,10 +65,10 @@ def test_nested_archives(tmp_path):
 
 def test_nesting_has_a_limit(tmp_path):
     data = zipped({"a.png": A})
-    for _ in range(archive_limits.MAX_NESTING):
+    for _ in range(archives.MAX_NESTING):
         data = zipped({"a.png": A, "in.zip": data})
     contents, rejected = unpacked(tmp_path, data)
-    assert len(contents) == archive_limits.MAX_NESTING
+    assert len(contents) == archives.MAX_NESTING
     assert list(rejected.values()) == ["archives are nested more than 4 deep"]
 
 
@@ -155,12 +155,12 @@ def test_a_bomb_is_refused_from_its_header(tmp_path):
 @pytest.mark.parametrize("pack", [zipped, tarred])
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(archive_limits, "MAX_UNPACKED_BYTES"), (listing, "MAX_IMAGES"), (listing, "MAX_ENTRIES")],
+    [(archives, "MAX_UNPACKED_BYTES"), (listing, "MAX_IMAGES"), (listing, "MAX_ENTRIES")],
 )
 def test_limits_count_through_nesting(tmp_path, monkeypatch, pack, module, limit):
     data = zipped({"1.zip": pack(FILES), "2.zip": pack(FILES)})
     outer_bytes = 2 * len(pack(FILES))
-    monkeypatch.setattr(module, limit, outer_bytes + 4 * len(A) if module is archive_limits else 5)
+    monkeypatch.setattr(module, limit, outer_bytes + 4 * len(A) if module is archives else 5)
     with pytest.raises(LimitError, match=r"photos\.zip: .*limit"):
         unpacked(tmp_path, data)
     assert list((tmp_path / "out").iterdir()) == []
@@ -169,7 +169,7 @@ def test_limits_count_through_nesting(tmp_path, monkeypatch, pack, module, limit
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
     [
-        (archive_limits, "MAX_UNPACKED_BYTES", 1000),
+        (archives, "MAX_UNPACKED_BYTES", 1000),
         (listing, "MAX_IMAGES", len(MANY) - 1),
         (listing, "MAX_ENTRIES", len(MANY) - 1),
     ],

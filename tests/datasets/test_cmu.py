@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from subsetlab.core.datasets import cmu
-from subsetlab.core.datasets.cmu import CREDIT, download_cmu, downloaded_cmu, load_cmu
+from subsetlab.core.datasets.cmu import download_cmu, downloaded_cmu, load_cmu
+from subsetlab.core.datasets.cmu_names import CREDIT
 from subsetlab.core.datasets.sources import inspect_file, list_source
 from subsetlab.core.errors import CancelledError, InputError, UnavailableError
 from support.data import real_data

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from subsetlab.core.datasets import listing
-from subsetlab.core.datasets.sources import Rejected, inspect_file, list_source
+from subsetlab.core.datasets.listing import Rejected
+from subsetlab.core.datasets.sources import inspect_file, list_source
 from subsetlab.core.errors import InputError, LimitError
 from support.images import encoded, noise, write_files, zipped
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from subsetlab import embed, load_model
 from subsetlab.core.errors import CancelledError, UnavailableError
-from subsetlab.core.features import dinov2, hub, transformer
+from subsetlab.core.features import dinov2, transformer
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import EXACT_DINOV2, stored_kind
@@ -167,9 +167,9 @@ def test_progress_never_falls_though_the_client_keeps_two_bars(fetch, monkeypatc
 
     shares = []
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr(dinov2, "fetch_weights", dinov2._download)
     fetch(serve_weights, lambda share, _: shares.append(share))
-    assert shares == sorted(shares)
-    assert set(shares) == {0, 9 / 18, 15 / 18, 1}
+    assert shares == [0, 9 / 18, 9 / 18, 9 / 18, 15 / 18]
 
 
 def test_offline_embed_raises(fetch, tmp_path):
@@ -179,7 +179,7 @@ def test_offline_embed_raises(fetch, tmp_path):
 
 
 def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
-    monkeypatch.setattr(hub, "ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 0.5)
     finished, calls = threading.Event(), []
 
     def cancel(share, message):
@@ -189,7 +189,7 @@ def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
 
     with pytest.raises(UnavailableError):
         fetch(lambda request: finished.wait(30))
-    monkeypatch.setattr(hub, "ANSWER_SECONDS", 20)
+    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 20)
     with pytest.raises(CancelledError):
         fetch(lambda request: finished.wait(30), cancel)
     finished.set()

@@ -10,7 +10,7 @@ from subsetlab import load_model
 from subsetlab.core.atomic import replacing
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.learners.registry import LEARNERS, train
-from subsetlab.core.models import array_archive, model_file
+from subsetlab.core.models import model_file
 from subsetlab.core.models.model_file import read_model, save_model
 from support.data import ROOT
 from support.live import grids, plain, top_three
@@ -146,7 +146,7 @@ def test_limits(predictors, monkeypatch):
     content = saved(predictors["svmos"])
     with pytest.raises(LimitError, match="files"):
         read_model(zipped(dict.fromkeys(map(str, range(1001)), "")))
-    monkeypatch.setattr(array_archive, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(model_file, "MAX_BYTES", 10_000)
     with pytest.raises(LimitError, match="unpacks"):
         read_model(zipped(members_of(content) | {"zeros.npy": bytes(20_000)}))
     monkeypatch.setattr(model_file, "MAX_BYTES", 100)
