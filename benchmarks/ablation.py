@@ -38,7 +38,7 @@ def changes(part: str) -> list[tuple]:
         "the prior for rules": [(fitting, "HYPOTHESES", fitting.HYPOTHESES[::2])],
         "the selective prior": [(fitting, "HYPOTHESES", fitting.HYPOTHESES[:2])],
         "each set's offset": [(posterior, "SET_VARIANCE", NEARLY_NONE)],
-        "stray clicks": [(posterior, "STRAY_RATE", 1e-12), (posterior, "STRAY_RATE_WORTH", 1e12)],
+        "stray clicks": [(posterior, "LABEL_NOISE", 1e-12), (posterior, "LABEL_NOISE_STRENGTH", 1e12)],
         "size rules": [(sizes, "_candidates", lambda *_: ([sizes.SizeRule("standard")], [0.0]))],
         "context": [(set_terms, "_fit", lambda *given: fit(*given[:2], (None, given[2][1])))],
         "variety": [(set_terms, "_fit", lambda *given: fit(*given[:2], (given[2][0], None)))],

@@ -1,3 +1,4 @@
+import copy
 from itertools import combinations
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from subsetlab import Automatic, f1
 from subsetlab.core.datasets import synthetic
 from subsetlab.core.errors import InputError
+from subsetlab.core.learners.automatic import fitting, observations, posterior, utility
+from subsetlab.core.learners.automatic.observations import LabelledSet, gather
 from subsetlab.core.learners.automatic.sizes import inclusion_chances, log_polynomials
 from subsetlab.core.reproduce.real_people import calibration_bins, calibration_error
 
@@ -87,13 +90,102 @@ def test_idle_columns_bring_no_cliff_and_no_false_explanation(idle):
 
 
 @pytest.mark.parametrize("world", [best_three, clusters])
-def test_the_same_examples_give_the_same_model_however_they_came(world):
+def test_a_few_examples_give_the_same_model_however_they_came(world):
     sets, picks = (part[:16] for part in world())
     whole = Automatic().fit(sets, picks).predict_proba(sets)
     flipped, flipped_picks = [x[::-1] for x in sets], [19 - y for y in picks]
     model = Automatic().fit(flipped[9:], flipped_picks[9:]).partial_fit(sets[8::-1], picks[8::-1])
     assert np.array_equal(model.predict_proba(sets), whole)
     assert np.array_equal(np.fliplr(model.predict_proba(flipped)), whole)
+
+
+def noisy_grids(count, collection):
+    draws = rng()
+    items = draws.normal(size=(collection, 6)).astype(np.float32)
+    sets = items[[draws.choice(collection, 6, replace=False) for _ in range(count)]]
+    return sets, sets[..., 0] + draws.logistic(size=(count, 6)) / 2 > 0
+
+
+@pytest.mark.parametrize(("collection", "limit"), [(40, 1000), (5000, 1000), (5000, 100)])
+def test_adding_sets_one_by_one_equals_a_fresh_fit(collection, limit, monkeypatch):
+    monkeypatch.setattr(observations, "MAX_OBSERVATIONS", limit)
+    monkeypatch.setattr(utility, "MAX_LANDMARKS", 160)
+    sets, picks = noisy_grids(33, collection)
+    model = Automatic().fit(sets[:23], picks[:23])
+    for count in range(24, 29):
+        previous, before = model, model.predict_proba(sets[30:])
+        model = copy.copy(previous).partial_fit([sets[count - 1]], [picks[count - 1]])
+        assert np.array_equal(previous.predict_proba(sets[30:]), before)
+        assert not np.array_equal(model.predict_proba(sets[30:]), before)
+    fresh = Automatic().fit(sets[:28], picks[:28]).predict_proba(sets)
+    light = model.without_training_data()
+    for same in (model, light, Automatic.from_arrays(*light.to_arrays())):
+        assert np.array_equal(same.predict_proba(sets), fresh)
+    with pytest.raises(InputError, match="does not keep its examples"):
+        light.partial_fit(sets[:1], picks[:1])
+
+
+def test_between_checkpoints_a_new_item_is_learned_without_a_full_fit(monkeypatch):
+    draws = rng()
+    items, liked = draws.normal(size=(70, 200)), draws.random(70) < 0.5
+    grids = np.array([draws.choice(40, 8, replace=False) for _ in range(20)])
+    model = Automatic().fit(items[grids], liked[grids])
+    monkeypatch.delattr(fitting, "fit_model")
+    utilities = model.partial_fit([items[40:]], [liked[40:]]).utility(items[40:])
+    assert utilities[liked[40:]].min() > utilities[~liked[40:]].max()
+
+
+def test_a_second_person_is_told_apart_at_once():
+    sets, picks = noisy_grids(23, 40)
+    people = ["first"] * 22 + ["second"]
+    model = Automatic().fit(sets[:22], picks[:22], people[:22])
+    model.partial_fit(sets[22:], picks[22:], people[22:])
+    fresh = Automatic().fit(sets, picks, people)
+    assert np.array_equal(model.utility(sets[0], "second"), fresh.utility(sets[0], "second"))
+    assert not np.allclose(model.utility(sets[0], "second"), model.utility(sets[0], "first"))
+
+
+def test_checkpoints_are_geometric():
+    counts = np.arange(1, 3000)
+    checkpoints = np.array([fitting.last_checkpoint(count) for count in counts.tolist()])
+    assert (checkpoints <= counts).all() and (checkpoints > 0.75 * counts).all()
+    assert set(checkpoints) == set(counts[checkpoints == counts]) and len(set(checkpoints)) < 45
+
+
+@pytest.mark.parametrize("people", ["aaaaaa", "aabbbc"])
+def test_the_regression_equals_a_dense_gaussian_process(people, monkeypatch):
+    monkeypatch.setattr(posterior, "BATCH", 10)
+    draws = rng()
+    data = gather(map(LabelledSet, *noisy_grids(6, 15), people))
+    targets, precision = draws.normal(size=36), draws.uniform(0.2, 2, size=36)
+    shared, personal = draws.uniform(0.2, 2, size=(2, 6))
+    priors = (posterior.Prior(np.eye(len(v)), v, v) for v in (shared, personal, np.array([0.3])))
+    fit = posterior.Regression(data.items, targets, precision, data, posterior.Priors(*priors))
+
+    x, whose, same = data.items[data.rows], data.person[data.owner], np.equal.outer
+    own = same(whose, whose) * (x * personal @ x.T) * (len(data.people) > 1)
+    signal = x * shared @ x.T + own
+    covariance = signal + 0.3 * same(data.owner, data.owner) + np.diag(1 / precision)
+    inverse = np.linalg.inv(covariance)
+    assert fit.weights()[0] == pytest.approx(shared * (x.T @ inverse @ targets))
+    assert 1 - fit.explained == pytest.approx(np.diag(inverse) / precision)
+    rest = data.owner > 0
+    held_out = signal[~rest][:, rest] @ np.linalg.solve(covariance[rest][:, rest], targets[rest])
+    assert fit.without_each_set()[~rest] == pytest.approx(held_out)
+
+
+def test_new_landmarks_get_the_kernel_of_the_old():
+    sets, picks = noisy_grids(5, 5000)
+    online = utility.fit_utility(
+        gather(map(LabelledSet, sets[:3], picks[:3])), utility.TASTE
+    ).online
+    online = online.updated(LabelledSet(sets[3], picks[3])).updated(LabelledSet(sets[4], picks[4]))
+    items = np.vstack(sets).astype(float)
+    smooth = online.design.basis.functions(items)[0]
+    order = smooth.argmax(axis=1)
+    kernel = online.amplitude * (smooth[:, order] + online.design.nugget * np.eye(len(items)))
+    columns = online.design.rows(items)[:, -len(online.kernel_variances) :]
+    assert columns * online.kernel_variances @ columns.T == pytest.approx(kernel, abs=1e-8)
 
 
 def test_likings_learned_by_heart_do_not_make_it_sure_of_new_items():

@@ -1,22 +1,21 @@
-"""The public face of the model."""
+"""The estimator: checks its input, and hands it to the model."""
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import Ridge
 from threadpoolctl import ThreadpoolController
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic.context import Standing
 from subsetlab.core.learners.automatic.findings import explain
-from subsetlab.core.learners.automatic.fitting import fit_model, personalise
+from subsetlab.core.learners.automatic.fitting import Training, personalise, train
 from subsetlab.core.learners.automatic.model import Forecast, Model
-from subsetlab.core.learners.automatic.observations import gather, item_keys
+from subsetlab.core.learners.automatic.observations import LabelledSet, gather, item_keys
 from subsetlab.core.learners.automatic.set_terms import SetTerms
 from subsetlab.core.learners.automatic.sizes import SizeRule
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
@@ -32,6 +31,7 @@ from subsetlab.core.learners.validation import (
     Subsets,
     as_list,
     check_examples,
+    check_finite,
     check_ground_sets,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
@@ -51,14 +51,11 @@ ROWS_AT_ONCE = 2048
 _thread_pools = cache(ThreadpoolController)
 
 
-Examples: TypeAlias = list[tuple[FloatArray, BoolArray, str]]  # items, picks and whose they are
-
-
 class Automatic(SubsetEstimator):
     """Learns what people pick from sets, and how sure to be. It needs no setting.
 
-    It sees features only and scales them itself. The same examples give the same model, in
-    whatever order they came. docs/automatic.md has the mathematics.
+    It sees features only and scales them itself. The same list of examples gives the same model,
+    whether it comes at once or through `partial_fit`. docs/automatic.md has the mathematics.
     """
 
     def fit(
@@ -71,37 +68,43 @@ class Automatic(SubsetEstimator):
     ) -> Self:
         """Learn from these examples alone. ``people`` names who made each pick."""
         with self._all_or_nothing():
-            return self._learn(_examples(*self._read_examples(sets, picks), people), progress)
+            return self._learn(None, self._labelled(sets, picks, people, reset=True), progress)
 
     def partial_fit(
-        self, sets: GroundSets, picks: Subsets, people: Iterable[Hashable] | None = None
+        self,
+        sets: GroundSets,
+        picks: Subsets,
+        people: Iterable[Hashable] | None = None,
+        *,
+        progress: Progress = no_progress,
     ) -> Self:
-        """Add examples, and learn again from all so far: the result is that of one `fit`."""
+        """Add examples, starting from the last fit. The result is that of one `fit` on them all.
+
+        A shallow copy made before the call keeps the earlier model.
+        """
         if not hasattr(self, "_model"):
-            return self.fit(sets, picks, people)
-        if not hasattr(self, "_examples"):
+            return self.fit(sets, picks, people, progress=progress)
+        if not hasattr(self, "_training"):
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
         sets, picks = as_list(sets, "sets"), as_list(picks, "picks")
         if not sets and not picks:
             return self
-        new = _examples(*self._read_examples(sets, picks, reset=False), people)
-        return self._learn(self._examples + new, no_progress)
+        return self._learn(self._training, self._labelled(sets, picks, people), progress)
 
     def without_training_data(self) -> Self:
         """A light copy, which can do everything but `partial_fit`."""
         light = copy.copy(self)
-        vars(light).pop("_examples", None)
+        vars(light).pop("_training", None)
         return light
 
     def personalised(self, sets: GroundSets, picks: Subsets) -> Self:
         """A new model of one person, from the shared taste and their own picks. It is quick."""
-        model = self._fitted()
-        arrays, masks = self._read_examples(sets, picks, reset=False)
-        return type(self)()._adopt(personalise(model, gather(arrays, masks, [""] * len(arrays))))
+        model, examples = self._fitted(), self._labelled(sets, picks, None)
+        return type(self)()._adopt(personalise(model, gather(examples)) if examples else model)
 
     @property
     def depends_on_set(self) -> bool:
-        """Whether the other items change an item's worth, so that `utility` is not all of it."""
+        """Whether the other items change an item's score, so that `utility` is not all of it."""
         return self._fitted().set_terms is not None
 
     def predict(
@@ -121,8 +124,8 @@ class Automatic(SubsetEstimator):
         given: Subsets | None = None,
         person: Hashable | None = None,
     ) -> list[FloatArray]:
-        """Each item's chance of being picked from its set."""
-        return [one.chances for one in self._forecasts(sets, size, given, person)]
+        """Each item's probability of being picked from its set."""
+        return [one.probabilities for one in self._forecasts(sets, size, given, person)]
 
     def decision_function(
         self, sets: GroundSets, person: Hashable | None = None
@@ -132,7 +135,7 @@ class Automatic(SubsetEstimator):
         return [signed(x.scores, x.chosen) if len(x.scores) else x.scores for x in forecasts]
 
     def utility(self, items: ArrayLike, person: Hashable | None = None) -> FloatArray:
-        """Each item's worth, whatever it is shown with."""
+        """Each item's utility, which is the same whatever it is shown with."""
         model = self._fitted()
         self._check_like_training([items])
         (rows,) = check_ground_sets([items], self.n_features_in_, raw=True)
@@ -141,12 +144,14 @@ class Automatic(SubsetEstimator):
         return np.concatenate([model.utility(block, _name(person)) for block in checked])
 
     def direction(self, person: Hashable | None = None) -> tuple[FloatArray, float]:
-        """The weights and intercept, on raw features, of a linear likeness of `utility`."""
+        """The weights and intercept, on raw features, of a ridge regression on `utility`."""
         model = self._fitted()
         points, scaling = model.basis.landmarks, model.basis.scaling
-        worth = model.utility(points * scaling.scale + scaling.mean, _name(person))
-        weights = Ridge(alpha=0.1).fit(points, worth).coef_ / scaling.scale
-        return weights, float(worth.mean() - weights @ scaling.mean)
+        utility = model.utility(points * scaling.scale + scaling.mean, _name(person))
+        centred = points - points.mean(axis=0)
+        gram = centred @ centred.T + 0.1 * np.eye(len(points))
+        weights = np.linalg.solve(gram, utility - utility.mean()) @ centred / scaling.scale
+        return weights, float(utility.mean() - weights @ scaling.mean)
 
     def findings(self, sets: GroundSets, person: Hashable | None = None) -> list[Finding]:
         """What the model has learned, in sentences, illustrated from the latest ``sets``."""
@@ -188,14 +193,31 @@ class Automatic(SubsetEstimator):
             masks = check_examples(arrays, as_list(given, "given"), self.n_features_in_)[1]
         return (_forecast(model, x, size, y, person) for x, y in zip(arrays, masks, strict=True))
 
-    def _learn(self, examples: Examples, progress: Progress) -> Self:
-        if not any(len(items) for items, _, _ in examples):
+    def _labelled(
+        self,
+        sets: GroundSets,
+        picks: Subsets,
+        people: Iterable[Hashable] | None,
+        reset: bool = False,
+    ) -> list[LabelledSet]:
+        """The examples that are not empty, checked. Their items are not copied."""
+        arrays, masks = self._read_examples(sets, picks, reset=reset, raw=True)
+        check_finite(arrays)
+        names = [None] * len(arrays) if people is None else as_list(people, "people")
+        if len(names) != len(arrays):
+            raise InputError(
+                f"Got {len(arrays)} ground sets but {len(names)} people: name one for each."
+            )
+        examples = zip(arrays, masks, names, strict=True)
+        return [LabelledSet(x, y, _name(name) or "") for x, y, name in examples if len(x)]
+
+    def _learn(self, previous: Training | None, new: list[LabelledSet], progress: Progress) -> Self:
+        if previous is None and not new:
             raise InputError("Every ground set is empty: there is nothing to learn.")
         # Its matrices are small: more threads only wait for each other, and take the app's cores.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            self._adopt(fit_model(gather(*zip(*examples, strict=True)), progress))
-        self._examples: Examples = examples
-        return self
+            self._training: Training = train(previous, new, progress)
+        return self._adopt(self._training.model)
 
     def _adopt(self, model: Model) -> Self:
         self._model = model
@@ -220,17 +242,4 @@ def _forecast(
         return Forecast(np.empty(0), np.empty(0), np.empty(0, dtype=np.intp))
     order = np.argsort(item_keys(items), kind="stable")
     found, back = model.forecast(items[order], size, given[order], _name(person)), np.argsort(order)
-    return Forecast(found.chances[back], found.scores[back], order[found.chosen])
-
-
-def _examples(
-    arrays: list[FloatArray], masks: list[BoolArray], people: Iterable[Hashable] | None
-) -> Examples:
-    names = [None] * len(arrays) if people is None else as_list(people, "people")
-    if len(names) != len(arrays):
-        raise InputError(
-            f"Got {len(arrays)} ground sets but {len(names)} people: name one for each."
-        )
-    return [
-        (x.copy(), y, _name(name) or "") for x, y, name in zip(arrays, masks, names, strict=True)
-    ]
+    return Forecast(found.probabilities[back], found.scores[back], order[found.chosen])

@@ -1,96 +1,138 @@
-"""Fitting the model: the utility first, then the set terms and the size."""
+"""Fitting the model: in full at checkpoints, and one set at a time between them.
+
+A full fit chooses everything: scaling, prior, slope, set terms and size rules. A set that comes
+after the last checkpoint updates the utility's posterior alone. The model is therefore the same
+function of the list of sets whether they arrive together or one by one.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from subsetlab.core.learners.automatic.model import Model
-from subsetlab.core.learners.automatic.observations import Observations
+from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, gather
+from subsetlab.core.learners.automatic.posterior import Fit
 from subsetlab.core.learners.automatic.set_terms import fit_set_terms
-from subsetlab.core.learners.automatic.sizes import (
-    fit_level,
-    fit_size_rules,
-)
+from subsetlab.core.learners.automatic.sizes import fit_level, fit_size_rules
 from subsetlab.core.learners.automatic.utility import (
-    PROBIT_TO_LOGIT,
     RULE,
     SELECTIVE_RULE,
     TASTE,
     FittedUtility,
     Hypothesis,
+    OnlineUtility,
     fit_utility,
 )
 from subsetlab.core.learners.setaware.logistic import fit_logistic
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
-MOST_TO_COMPARE = 1000  # observations, on which they are compared
-SLOPE_SPREAD = 0.4
+MAX_COMPARED = 1000  # observations, on which the hypotheses are compared
+PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the slope
+CHECKPOINTS = (20, 25, 30, 40, 50, 60, 80, 100, 120, 150)  # and these times 10, 100...
 
 
-def fit_model(observations: Observations, progress: Progress) -> Model:
-    some = observations.without_repeats().thinned(MOST_TO_COMPARE)
-    hypothesis, fit = _most_probable(some, HYPOTHESES)
-    if some is not observations:
-        fit = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
+def last_checkpoint(count: int) -> int:
+    """How many of ``count`` sets the full fit takes: all of a few, else over three quarters."""
+    if count <= CHECKPOINTS[0]:
+        return count
+    scaled = (each * 10**power for each in CHECKPOINTS for power in range(len(str(count))))
+    return max(each for each in scaled if each <= count)
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model, with what it takes to go on training it."""
+
+    model: Model
+    online: OnlineUtility
+    observations: Observations  # of the sets up to the last checkpoint
+    later: tuple[LabelledSet, ...]  # the sets since
+    count: int  # of all sets
+    people: frozenset[str]
+
+
+def train(previous: Training | None, new: Sequence[LabelledSet], progress: Progress) -> Training:
+    """The training after the ``new`` sets, none of which is empty. ``previous`` is not changed."""
+    before, people = (previous.count, previous.people) if previous else (0, frozenset())
+    count, people = before + len(new), people | {example.person for example in new}
+    # Several people's weights are coupled, and the online posterior holds one person's.
+    refitted = (last_checkpoint(count) if len(people) == 1 else count) - before
+    if previous is None or refitted > 0:
+        earlier = [*previous.observations.labelled_sets(), *previous.later] if previous else []
+        observations, new = gather([*earlier, *new[:refitted]]), new[refitted:]
+        del earlier  # a copy of every item
+        previous = Training(*fit_model(observations, progress), observations, (), count, people)
+    online = previous.online
+    for example in new:
+        online = online.updated(example)
+    model = replace(previous.model, utilities=(online.utility(),)) if new else previous.model
+    later = previous.later + tuple(one._replace(items=one.items.copy()) for one in new)
+    return Training(model, online, previous.observations, later, count, people)
+
+
+def fit_model(observations: Observations, progress: Progress) -> tuple[Model, OnlineUtility]:
+    """The full fit: the utility first, then the set terms and the size on what it leaves."""
+    compared = observations.without_repeats().thinned(MAX_COMPARED)
+    _, hypothesis, fitted = _most_probable(compared, HYPOTHESES)
+    if compared is not observations:
+        fitted = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
+    fit = fitted.fit
     slope = _calibrated_slope(fit, observations)
     terms, gains = fit_set_terms(observations, _held_out(fit, observations, slope))
-    names = observations.people if len(observations.people) > 1 else ()
     rules = fit_size_rules(observations.split(gains), observations.counts, observations.person)
-    if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.strays.any():
+    if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.mislabelled.any():
         # Nothing else explains these clicks, so predict what was meant.
-        meant = replace(observations, picked=observations.picked ^ fit.strays)
+        meant = replace(observations, picked=observations.picked ^ fit.mislabelled)
         slope = _calibrated_slope(fit, meant)
         gains = _held_out(fit, meant, slope)
         rules = fit_size_rules(meant.split(gains), meant.counts, meant.person)
-    spreads = fit.variance, fit.novelty, fit.personal
-    return Model((fit.utility,), names, slope, *spreads, rules, terms)
+    names = observations.people if len(observations.people) > 1 else ()
+    variances = fit.variance, fitted.novelty, fit.priors.personal.variances
+    return Model((fitted.utility,), names, slope, *variances, rules, terms), fitted.online
 
 
 def _most_probable(
     observations: Observations, hypotheses: Sequence[Hypothesis]
-) -> tuple[Hypothesis, FittedUtility]:
-    """With the odds against it taken off its evidence."""
-    several, fits = len(observations.people) > 1, []
-    for hypothesis in hypotheses:
-        fit = fit_utility(observations, hypothesis)
-        evidence = fit.evidence - hypothesis.odds_against[several]
-        fits.append((hypothesis, fit._replace(evidence=evidence)))
-    return max(fits, key=lambda both: both[1].evidence)
+) -> tuple[float, Hypothesis, FittedUtility]:
+    """The highest evidence less the odds against it, whose it is, and that fit."""
+    several = len(observations.people) > 1
+    fits = ((each, fit_utility(observations, each)) for each in hypotheses)
+    scored = ((one.fit.evidence - each.odds_against[several], each, one) for each, one in fits)
+    return max(scored, key=lambda entry: entry[0])
 
 
 def personalise(model: Model, observations: Observations) -> Model:
     """A model of one more person, with the shared taste held fixed."""
     departure = TASTE._replace(variances=tuple(model.personal))
     once = observations.without_repeats()
-    fit = fit_utility(once, departure, model.utility(once.items, None))
-    if _most_probable(once, [SELECTIVE_RULE])[1].evidence > fit.evidence:
-        return fit_model(
-            observations, no_progress
-        )  # a rule of their own, which owes the rest nothing
+    fitted = fit_utility(once, departure, model.utility(once.items, None))
+    if _most_probable(once, [SELECTIVE_RULE])[0] > fitted.fit.evidence:
+        return fit_model(observations, no_progress)[0]  # a rule of their own
     if once is not observations:
-        fit = fit_utility(observations, departure, model.utility(observations.items, None))
-    gains = observations.split(_held_out(fit, observations, model.slope))
+        fitted = fit_utility(observations, departure, model.utility(observations.items, None))
+    gains = observations.split(_held_out(fitted.fit, observations, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(observations.sets(observations.items)):
             gains[number] = terms.worth(items, gains[number])
             if search := terms.search(items, gains[number]):
                 gains[number] = search.greedy_gains()
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
-    return replace(model, utilities=(*model.utilities, fit.utility), people=(), size_rules=rules)
+    return replace(model, utilities=(*model.utilities, fitted.utility), people=(), size_rules=rules)
 
 
-def _held_out(fit: FittedUtility, observations: Observations, slope: float) -> FloatArray:
+def _held_out(fit: Fit, observations: Observations, slope: float) -> FloatArray:
+    """Each observation's log-odds, learned without its set."""
     log_odds = slope * fit.held_out / np.sqrt(1 + fit.variance)
     return log_odds + fit_level(log_odds, observations.picked)
 
 
-def _calibrated_slope(fit: FittedUtility, observations: Observations) -> float:
-    """Platt's scaling, on items that were shown once: the others can be learned by heart."""
+def _calibrated_slope(fit: Fit, observations: Observations) -> float:
+    """Platt's scaling, on items that were shown once: the others can be memorised."""
     once = (np.bincount(observations.rows) == 1)[observations.rows]
     inputs = np.column_stack([_held_out(fit, observations, 1.0), np.ones(len(once))])[once]
-    tallies, usual = np.eye(2)[observations.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
-    slope = fit_logistic(inputs, tallies, np.array([SLOPE_SPREAD**-2, 0.1]), usual)[0][0, 0]
+    tallies, prior = np.eye(2)[observations.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
+    slope = fit_logistic(inputs, tallies, np.array([SLOPE_SPREAD**-2, 0.1]), prior)[0][0, 0]
     return max(float(slope), PROBIT_TO_LOGIT / 2)

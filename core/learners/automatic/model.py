@@ -19,11 +19,11 @@ from subsetlab.core.learners.automatic.utility import (
 from subsetlab.core.learners.setaware.search import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-DRAWS = 200  # of subsets, where picks interact and chances have no closed form
+DRAWS = 200  # of subsets, where picks interact and probabilities have no closed form
 
 
 class Forecast(NamedTuple):
-    chances: FloatArray
+    probabilities: FloatArray
     scores: FloatArray
     chosen: IndexArray
 
@@ -54,8 +54,8 @@ class Model:
     ) -> Forecast:
         """The subset with the highest expected set accuracy, among those that hold ``given``."""
         new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
-        doubt = np.sqrt(1 + self.variance + new * self.novelty)
-        log_odds, search = self.slope * self.utility(items, person) / doubt, None
+        deviation = np.sqrt(1 + self.variance + new * self.novelty)
+        log_odds, search = self.slope * self.utility(items, person) / deviation, None
         if self.set_terms:
             log_odds = self.set_terms.worth(items, log_odds)
             search = self.set_terms.search(items, log_odds)
@@ -78,20 +78,22 @@ class Model:
         accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), of_size[0]).sum(axis=0)
         count = len(taken) + int(accuracy.argmax() if size is None else of_size.argmax())
 
-        chances = np.ones(len(items))
+        probabilities = np.ones(len(items))
         if search is None:
-            chances[free] = np.clip(joint.sum(axis=0), 0, 1)
-            return Forecast(chances, log_odds, order[:count])
-        chances[free] = _drawn_chances(search, taken, of_size)[free]
-        return Forecast(chances, log_odds, order[:count] if len(taken) else search.best(count))
+            probabilities[free] = np.clip(joint.sum(axis=0), 0, 1)
+            return Forecast(probabilities, log_odds, order[:count])
+        probabilities[free] = _sampled_probabilities(search, taken, of_size)[free]
+        return Forecast(
+            probabilities, log_odds, order[:count] if len(taken) else search.best(count)
+        )
 
 
-def _drawn_chances(search: Search, taken: IndexArray, of_size: FloatArray) -> FloatArray:
+def _sampled_probabilities(search: Search, taken: IndexArray, of_size: FloatArray) -> FloatArray:
     """Pick greedily under Gumbel noise, and stop at each size with its own probability."""
     count = len(taken) + len(of_size) - 1
     reached = np.append(np.ones(len(taken)), 1 - of_size.cumsum()[:-1]).clip(0, 1)
     reached = reached[: max(np.count_nonzero(reached > 1e-6), 1)]
-    chances = np.zeros(count)
+    probabilities = np.zeros(count)
     for noise in np.random.default_rng(0).gumbel(size=(DRAWS, count)):
-        chances[search.grow(taken, len(reached), noise)[0]] += reached
-    return chances / DRAWS
+        probabilities[search.grow(taken, len(reached), noise)[0]] += reached
+    return probabilities / DRAWS

@@ -3,15 +3,16 @@
     P(picked) = ε + (1 − 2ε) Φ(x·(w + v_person) + b_set)
 
 Expectation propagation approximates the posterior. Between its sweeps, MacKay's fixed point moves
-the prior variances, and the rate ε of stray clicks, towards the highest evidence.
+the prior variances, and the label noise ε, towards the highest evidence.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, block_diag, lapack
 from scipy.special import ndtr
 
 from subsetlab.core.learners.automatic.observations import Observations
@@ -19,8 +20,9 @@ from subsetlab.core.types import BoolArray, FloatArray, Progress
 
 SWEEPS = 10
 DAMPING = 0.8
-STRAY_RATE, STRAY_RATE_WORTH = 0.01, 50  # before any picks are seen, and in how many observations
+LABEL_NOISE, LABEL_NOISE_STRENGTH = 0.01, 50  # its prior mean, and that mean's weight in picks
 SET_VARIANCE = 0.3
+BATCH = 1024  # rows that are handled at once
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,19 @@ class Prior:
     """Weight r has the variance Σ_term variances[term] · loadings[term, r]."""
 
     loadings: FloatArray
-    usual: FloatArray  # each term's variance before any picks are seen
+    initial: FloatArray  # each term's variance before any picks are seen
     variances: FloatArray
-    strength: float = 2.0  # how many well-measured weights the usual variances are worth
+    strength: float = 2.0  # of the initial variances, in well-measured weights
 
     @property
     def of_weights(self) -> FloatArray:
         return self.variances @ self.loadings
 
-    def updated(self, pulls: FloatArray, information: FloatArray) -> "Prior":
-        """From the squared slope and the curvature of the log evidence in each weight's mean."""
-        squares = self.variances**2 * (self.loadings @ pulls)
-        measured = self.variances * (self.loadings @ np.maximum(information, 0))
-        variances = (squares + self.strength * self.usual) / (measured + self.strength)
+    def updated(self, squared_slopes: FloatArray, curvatures: FloatArray) -> "Prior":
+        """One step of MacKay's, from the log evidence's derivatives in each weight's mean."""
+        squares = self.variances**2 * (self.loadings @ squared_slopes)
+        measured = self.variances * (self.loadings @ np.maximum(curvatures, 0))
+        variances = (squares + self.strength * self.initial) / (measured + self.strength)
         return replace(self, variances=variances)
 
 
@@ -50,51 +52,112 @@ class Priors(NamedTuple):
     sets: Prior
 
 
-class Posterior(NamedTuple):
+class Sites(NamedTuple):
+    """For each pick, the Gaussian observation of its utility that stands in for it."""
+
+    precision: FloatArray
+    shift: FloatArray  # the observed value times the precision
+
+    @classmethod
+    def initial(cls, picked: BoolArray) -> "Sites":
+        return cls(np.full(len(picked), 0.3), picked - 0.5)
+
+    def updated(
+        self, picked: BoolArray, mean: FloatArray, variance: FloatArray, noise: float
+    ) -> "Sites":
+        """One damped step of moment matching, from each utility's moments given the other picks."""
+        signs = np.where(picked, 1.0, -1.0)
+        margin = signs * mean / np.sqrt(1 + variance)
+        density = np.exp(-np.minimum(margin**2, 200) / 2) / np.sqrt(2 * np.pi * (1 + variance))
+        slope = signs * (1 - 2 * noise) * density / _likelihood(margin, noise)
+        curvature = slope * (slope + mean / (1 + variance))
+        precision = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-3), 1e-5)
+        shift = slope + precision * (mean + variance * slope)
+        return Sites(
+            self.precision + DAMPING * (precision - self.precision),
+            self.shift + DAMPING * (shift - self.shift),
+        )
+
+
+def _likelihood(margin: FloatArray, noise: float) -> FloatArray:
+    return noise + (1 - 2 * noise) * ndtr(margin)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The Gaussian posterior of w, to which further sets can be added one at a time."""
+
+    mean: FloatArray
+    covariance: FloatArray
+    label_noise: float
+    set_variance: float
+
+    def extended(self, variances: FloatArray) -> "Posterior":
+        """With more weights, on which no earlier pick depends."""
+        mean = np.append(self.mean, np.zeros(len(variances)))
+        return replace(self, mean=mean, covariance=block_diag(self.covariance, np.diag(variances)))
+
+    def updated(self, design: FloatArray, picked: BoolArray) -> "Posterior":
+        """After one more set, whose items have the rows of ``design``. It costs O(items · D²)."""
+        cross, expected = design @ self.covariance, design @ self.mean
+        kernel = cross @ design.T + self.set_variance
+        sites = Sites.initial(picked)
+        for sweep in range(SWEEPS):
+            unit, targets = np.sqrt(sites.precision), sites.shift / sites.precision
+            root = _inverse_root(unit[:, None] * kernel * unit)
+            whitened = root @ (unit * (targets - expected))
+            if sweep < SWEEPS - 1:
+                explained = 1 - (root**2).sum(axis=0)
+                cavity = _cavity(targets, unit, whitened @ root, explained)
+                sites = sites.updated(picked, *cavity, self.label_noise)
+        gain = (root * unit) @ cross
+        mean, covariance = self.mean + whitened @ gain, self.covariance - gain.T @ gain
+        return replace(self, mean=mean, covariance=covariance)
+
+
+class Fit(NamedTuple):
+    posterior: Posterior
     weights: FloatArray  # w, then each person's v if there are several
     priors: Priors
     held_out: FloatArray  # each observation's x·(w + v), learned without its set
     variance: float  # of such a prediction, on average
     evidence: float  # the log probability of each pick given the others, summed
-    strays: BoolArray  # the clicks that were probably not meant
+    mislabelled: BoolArray  # the observations that are probably noise
 
 
 def fit_posterior(
     design: FloatArray,
-    observations: Observations,
+    data: Observations,
     shared: Prior,
     personal: Prior,
-    known: FloatArray,
+    offset: FloatArray,
     progress: Progress,
-) -> Posterior:
-    """``design`` has x for each observation, and ``known`` a part of its utility that is fixed."""
-    offsets = np.array([SET_VARIANCE])
-    priors = Priors(shared, personal, Prior(np.ones((1, 1)), offsets, offsets))
-    signs, stray_rate = np.where(observations.picked, 1.0, -1.0), STRAY_RATE
-    # Each pick is stood in for by a Gaussian observation, shift / precision, of its utility.
-    precision, shift = np.full(len(signs), 0.3), 0.5 * signs
+) -> Fit:
+    """``design`` has x for each distinct item, and ``offset`` a fixed part of its utility."""
+    set_variance, offset = np.array([SET_VARIANCE]), offset[data.rows]
+    priors = Priors(shared, personal, Prior(np.ones((1, 1)), set_variance, set_variance))
+    sites, noise = Sites.initial(data.picked), LABEL_NOISE
     for sweep in range(SWEEPS):
-        progress(sweep / SWEEPS, "Learning what each item is worth")
-        fit = Regression(design, shift / precision - known, precision, observations, priors)
-        mean, variance = fit.without_each_observation()
-        mean += known
-        margin = signs * mean / np.sqrt(1 + variance)
-        chance = stray_rate + (1 - 2 * stray_rate) * ndtr(margin)
-        unmeant = stray_rate * ndtr(-margin) / chance
-        if sweep == SWEEPS - 1:
-            break
-        density = np.exp(-np.minimum(margin**2, 200) / 2) / np.sqrt(2 * np.pi * (1 + variance))
-        slope = signs * (1 - 2 * stray_rate) * density / chance
-        curvature = slope * (slope + mean / (1 + variance))
-        matched = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-3), 1e-5)
-        precision += DAMPING * (matched - precision)
-        shift += DAMPING * (slope + matched * (mean + variance * slope) - shift)
-        strays = unmeant.sum() + STRAY_RATE * STRAY_RATE_WORTH
-        stray_rate = min(strays / (len(signs) + STRAY_RATE_WORTH), 0.2)
-        priors = fit.better_priors()
-    held_out, evidence = known + fit.without_each_set(), float(np.log(chance).sum())
-    return Posterior(
-        fit.weights(), priors, held_out, float(variance.mean()), evidence, unmeant > 0.5
+        progress(sweep / SWEEPS, "Learning each item's utility")
+        targets = sites.shift / sites.precision - offset
+        fit = Regression(design, targets, sites.precision, data, priors)
+        mean, variance = _cavity(targets + offset, fit.unit, fit.residuals, fit.explained)
+        margin = np.where(data.picked, mean, -mean) / np.sqrt(1 + variance)
+        likelihood = _likelihood(margin, noise)
+        flipped = noise * ndtr(-margin) / likelihood
+        if sweep < SWEEPS - 1:
+            sites, priors = sites.updated(data.picked, mean, variance, noise), fit.updated_priors()
+            expected = flipped.sum() + LABEL_NOISE * LABEL_NOISE_STRENGTH
+            noise = min(expected / (len(flipped) + LABEL_NOISE_STRENGTH), 0.2)
+    weights = fit.weights()
+    return Fit(
+        Posterior(weights[0], fit.root.T @ fit.root, noise, float(priors.sets.variances[0])),
+        weights,
+        priors,
+        offset + fit.without_each_set(),
+        float(variance.mean()),
+        float(np.log(likelihood).sum()),
+        flipped > 0.5,
     )
 
 
@@ -103,6 +166,7 @@ class Regression:
 
     The weights of a person or a set are integrated out, block by block. That leaves the
     observations with the precision I − BBᵀ − QQᵀ, where B is block diagonal and Q is due to w.
+    Only one block of the design's rows, and of Q, is in memory at a time.
     """
 
     def __init__(
@@ -110,82 +174,102 @@ class Regression:
         design: FloatArray,
         targets: FloatArray,
         precision: FloatArray,
-        observations: Observations,
+        data: Observations,
         priors: Priors,
     ) -> None:
-        self.observations, self.priors, self.targets = observations, priors, targets
-        self.unit = np.sqrt(precision)
-        self.rows = self.unit[:, None] * design
-        self.people = observations.by_person() if len(observations.people) > 1 else []
-        blocks = self.people or observations.by_set()
-        local, self.residuals = self.rows.copy(), self.unit * targets
-        self.B: list[FloatArray] = []  # for each set
-        for block in blocks:
-            B = self._local_factor(block)
-            local[block] -= B @ (B.T @ local[block])
+        self.design, self.targets, self.data, self.priors = design, targets, data, priors
+        self.unit, self.several = np.sqrt(precision), len(data.people) > 1
+        self.blocks = data.runs(data.person if self.several else data.bounds[:-1] // BATCH)
+        self.B: list[FloatArray] = []
+        self.residuals, width = self.unit * targets, design.shape[1]
+        gram, moment = np.zeros((width, width), order="F"), np.zeros(width)
+        for block in self.blocks:
+            rows = self._rows(block)
+            self.B.append(B := self._local_factor(block, rows))
             self.residuals[block] -= B @ (B.T @ self.residuals[block])
-            first, last = observations.owner[[block.start, block.stop - 1]]
-            edges = observations.bounds[first : last + 2] - block.start
-            self.B += [B[start:stop] for start, stop in pairwise(edges)]
+            moment += self.residuals[block] @ rows
+            for sign, factor in ((1.0, rows), (-1.0, B.T @ rows)):
+                gram = blas.dsyrk(sign, factor.T, 1.0, gram, lower=1, overwrite_c=1)
 
         scale = np.sqrt(priors.shared.of_weights)
-        gram = self.rows.T @ local
+        self.personal_curvature = np.diag(gram) * (1 - 1 / len(data.people))
         root = _inverse_root(scale[:, None] * gram * scale)
-        self.shared_information = (1 - np.einsum("ij,ij->j", root, root)) / scale**2
-        self.personal_information = np.diag(gram) * (1 - 1 / len(blocks))
-        self.Q = blas.dtrmm(1.0, root * scale, local.T, lower=1, overwrite_b=1).T
-        self.residuals -= self.Q @ (self.Q.T @ (self.unit * targets))
+        self.shared_curvature = (1 - np.einsum("ij,ij->j", root, root)) / scale**2
+        self.root = root * scale  # w has the covariance rootᵀ root
 
-    def _local_factor(self, block: slice) -> FloatArray:
-        owner = self.observations.owner[block]
-        columns = (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.unit[block, None]
-        columns *= np.sqrt(self.priors.sets.variances)
-        if self.people:
-            personal = self.rows[block] * np.sqrt(self.priors.personal.of_weights)
-            columns = np.hstack([columns, personal])
+        whitened = self.root @ moment
+        self.explained = np.empty(len(targets))  # the diagonal of BBᵀ + QQᵀ
+        self.slopes = np.empty((len(self.blocks), width))  # of the log evidence, from each block
+        self.set_curvature = self.unit @ self.unit
+        for number, (block, rows, B, Q) in enumerate(self._factors()):
+            self.residuals[block] -= Q @ whitened
+            self.slopes[number] = self.residuals[block] @ rows
+            self.explained[block] = np.einsum("ij,ij->i", B, B) + np.einsum("ij,ij->i", Q, Q)
+            sets = self._set_columns(block).T
+            self.set_curvature -= ((sets @ B) ** 2).sum() + ((sets @ Q) ** 2).sum()
+
+    def _rows(self, block: slice) -> FloatArray:
+        return self.unit[block, None] * self.design[self.data.rows[block]]
+
+    def _set_columns(self, block: slice) -> FloatArray:
+        owner = self.data.owner[block]
+        return (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.unit[block, None]
+
+    def _local_factor(self, block: slice, rows: FloatArray) -> FloatArray:
+        columns = self._set_columns(block) * np.sqrt(self.priors.sets.variances)
+        if self.several:
+            columns = np.hstack([columns, rows * np.sqrt(self.priors.personal.of_weights)])
         if len(columns) < columns.shape[1]:  # a square root of the same covariance is smaller
             covariance = columns @ columns.T
-            columns = np.linalg.cholesky(
-                covariance + 1e-12 * covariance.trace() * np.eye(len(owner))
-            )
+            jitter = 1e-12 * covariance.trace() * np.eye(len(rows))
+            columns = np.linalg.cholesky(covariance + jitter)
         return columns @ _inverse_root(columns.T @ columns).T
 
-    def _pulls(self) -> FloatArray:
-        blocks = [slice(None), *self.people]
-        return np.array([self.residuals[block] @ self.rows[block] for block in blocks])
+    def _factors(self) -> Iterator[tuple[slice, FloatArray, FloatArray, FloatArray]]:
+        """Each block, with its rows of the design, of B and of Q."""
+        for block, B in zip(self.blocks, self.B, strict=True):
+            rows = self._rows(block)
+            local = rows - B @ (B.T @ rows)
+            yield block, rows, B, blas.dtrmm(1.0, self.root, local.T, lower=1, overwrite_b=1).T
 
     def weights(self) -> FloatArray:
+        """The posterior means: a row for w, then one for each person's v if there are several."""
         shared, personal, _ = self.priors
-        return self._pulls() * [shared.of_weights, *[personal.of_weights] * len(self.people)]
+        own = self.slopes * personal.of_weights if self.several else []
+        return np.array([self.slopes.sum(axis=0) * shared.of_weights, *own])
 
-    def better_priors(self) -> Priors:
-        (shared, personal, sets), pulls = self.priors, self._pulls() ** 2
-        if self.people:
-            personal = personal.updated(pulls[1:].sum(axis=0), self.personal_information)
-        set_pulls, set_information = np.zeros(1), np.array([self.unit @ self.unit])
-        for rows, B in zip(self.observations.by_set(), self.B, strict=True):
-            unit = self.unit[rows]
-            set_pulls += (unit @ self.residuals[rows]) ** 2
-            set_information -= ((unit @ B) ** 2).sum() + ((unit @ self.Q[rows]) ** 2).sum()
-        shared = shared.updated(pulls[0], self.shared_information)
-        return Priors(shared, personal, sets.updated(set_pulls, set_information))
-
-    def without_each_observation(self) -> tuple[FloatArray, FloatArray]:
-        """The mean and variance of what each observes, given the others."""
-        explained = np.concatenate([np.einsum("ij,ij->i", B, B) for B in self.B])
-        explained = np.minimum(explained + np.einsum("ij,ij->i", self.Q, self.Q), 1 - 1e-9)
-        mean = self.targets - self.residuals / (1 - explained) / self.unit
-        return mean, explained / (1 - explained) / self.unit**2
+    def updated_priors(self) -> Priors:
+        shared, personal, sets = self.priors
+        if self.several:
+            personal = personal.updated((self.slopes**2).sum(axis=0), self.personal_curvature)
+        set_slopes = np.bincount(self.data.owner, self.unit * self.residuals)
+        return Priors(
+            shared.updated(self.slopes.sum(axis=0) ** 2, self.shared_curvature),
+            personal,
+            sets.updated(np.array([set_slopes @ set_slopes]), np.array([self.set_curvature])),
+        )
 
     def without_each_set(self) -> FloatArray:
-        errors = []
-        for rows, B in zip(self.observations.by_set(), self.B, strict=True):
-            precision = np.eye(len(B)) - B @ B.T - self.Q[rows] @ self.Q[rows].T
-            errors.append(np.linalg.solve(precision, self.residuals[rows]))
+        """Each observation's predicted value, given the other sets."""
+        errors, bounds = [], self.data.bounds
+        for block, _, B, Q in self._factors():
+            edges = bounds[(block.start <= bounds) & (bounds <= block.stop)] - block.start
+            for start, stop in pairwise(edges):
+                factor = np.hstack([B[start:stop], Q[start:stop]])
+                precision = np.eye(stop - start) - factor @ factor.T
+                errors.append(np.linalg.solve(precision, self.residuals[block][start:stop]))
         return self.targets - np.concatenate(errors) / self.unit
 
 
+def _cavity(
+    targets: FloatArray, unit: FloatArray, residuals: FloatArray, explained: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The mean and variance of what each site observes, given the other sites."""
+    left = np.maximum(1 - explained, 1e-9)
+    return targets - residuals / left / unit, np.maximum(explained, 0) / left / unit**2
+
+
 def _inverse_root(gram: FloatArray) -> FloatArray:
-    """The lower triangular L with LᵀL = (I + gram)⁻¹."""
+    """The lower triangular L with LᵀL = (I + gram)⁻¹. It reads gram's lower half, and spoils it."""
     gram.flat[:: len(gram) + 1] += 1 + 1e-14 * gram.trace()
     return lapack.dtrtri(lapack.dpotrf(gram, lower=1)[0], lower=1, overwrite_c=1)[0]

@@ -1,32 +1,32 @@
-"""What an item is worth whatever it is shown with: a Gaussian process with several terms."""
+"""An item's utility, whatever it is shown with: a Gaussian process with several terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
 
-from subsetlab.core.learners.automatic.observations import Observations, item_keys
-from subsetlab.core.learners.automatic.posterior import Prior, fit_posterior
+from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
+from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
 from subsetlab.core.learners.setaware.curves import Bends, fit_bends
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
-TERMS = ("smooth", "item", "linear", "neighbours", "bends", "level")
+TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
 PERSONAL_SHARE = 0.5
-MOST_LANDMARKS = 640
-MOST_AXES, MOST_NEIGHBOURHOODS = 64, 24
-MOST_NAMED = 16  # features that are taken to mean something alone
-MOST_STANDARDISED = 128
+MAX_LANDMARKS = 640
+MAX_AXES, MAX_NEIGHBOURHOODS = 64, 24
+MAX_RAMPS = 16  # features that get a piecewise linear function of their own
+MAX_STANDARDISED = 128
 SHARPNESS = 0.5  # of the smooth kernel, unless the features are few
-PROBIT_TO_LOGIT = 1.7
+NUGGET = 0.05  # the item term's variance over the smooth term's, where it cannot be learned
 
 
 class Hypothesis(NamedTuple):
     """A prior over utilities. The most probable, given the picks, is used."""
 
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
-    strength: float  # how many well-measured weights those are worth
+    strength: float  # of those variances, in well-measured weights
     selective: bool  # whether a few features may matter far more than the rest
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
     odds_against: tuple[float, float]  # logarithms, beside taste: for one person, and for several
@@ -47,7 +47,9 @@ class Scaling:
 
     def apply(self, items: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
-            return np.clip((items - self.mean) / self.scale, -1e6, 1e6)
+            points = items - self.mean
+            points /= self.scale
+        return np.clip(points, -1e6, 1e6, out=points)
 
 
 def fit_scaling(observations: Observations, selective: bool) -> Scaling:
@@ -57,18 +59,22 @@ def fit_scaling(observations: Observations, selective: bool) -> Scaling:
     since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
     """
     # Dividing by the largest value first keeps the squares of extreme units finite.
-    unit = np.maximum(np.abs(observations.items).max(axis=0), np.finfo(float).tiny)
-    shrunk = observations.items / unit
-    mean, spread = shrunk.mean(axis=0), shrunk.std(axis=0)
+    items = observations.items
+    unit = np.maximum(np.maximum(items.max(axis=0), -items.min(axis=0)), np.finfo(float).tiny)
+    centred = items / unit
+    mean = centred.mean(axis=0)
+    centred -= mean
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(items))
     varies, scale = spread > 1e-12, np.full(len(unit), np.finfo(float).max)
     if varies.any():
-        standard = (shrunk[:, varies] - mean[varies]) / spread[varies]
+        relevance = (
+            _relevance(centred[:, varies] / spread[varies], observations) if selective else 1
+        )
         spread = (spread * unit)[varies]
         shares = (spread / spread.max()) ** 2
-        if len(shares) <= MOST_STANDARDISED or _effective_count(shares) < len(shares) / 16:
+        if len(shares) <= MAX_STANDARDISED or _effective_count(shares) < len(shares) / 16:
             shares = np.ones(len(shares))
-        if selective:
-            shares *= _relevance(standard, observations)
+        shares *= relevance
         scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
     return Scaling(mean * unit, scale)
 
@@ -128,103 +134,174 @@ class Utility:
     weights: tuple[FloatArray, ...]  # for each term: a row for anyone, then one for each person
 
     def of(self, items: FloatArray, row: int) -> FloatArray:
+        """The utility of each item, under one row of the weights."""
         blocks = zip(self.basis.functions(items), self.weights, strict=True)
         return np.sum([block @ weights[row] for block, weights in blocks], axis=0)
 
 
+@dataclass(frozen=True)
+class Design:
+    """Mixes the basis functions into the columns of the regression, whose priors are independent.
+
+    The columns are those of each explicit term (linear, neighbours, ramps), a constant, and those
+    of the kernel, which is the smooth term plus ``nugget`` times the item term.
+    """
+
+    basis: Basis
+    mixings: tuple[FloatArray, ...]  # for each explicit term: (its functions, its columns)
+    centre: FloatArray  # of the explicit columns
+    kernel_mixing: FloatArray  # (landmarks, the kernel's columns)
+    nugget: float
+
+    def rows(self, items: FloatArray) -> FloatArray:
+        """The design matrix, (items, columns)."""
+        design = np.empty((len(items), len(self.centre) + 1 + self.kernel_mixing.shape[1]))
+        for start in range(0, len(items), BATCH):
+            smooth, item, *rest, ones = self.basis.functions(items[start : start + BATCH])
+            explicit = np.hstack(list(map(np.matmul, rest, self.mixings))) - self.centre
+            kernel = (smooth + self.nugget * item) @ self.kernel_mixing
+            design[start : start + BATCH] = np.hstack([explicit, ones, kernel])
+        return design
+
+    def term_weights(self, weights: FloatArray) -> list[FloatArray]:
+        """For each of ``TERMS``, the weights of its functions, from those of the columns."""
+        explicit, level, kernel = np.split(weights, [len(self.centre), len(self.centre) + 1])
+        parts = np.split(explicit, np.cumsum([mixing.shape[1] for mixing in self.mixings[:-1]]))
+        smooth, level = self.kernel_mixing @ kernel, level - explicit @ self.centre
+        return [smooth, self.nugget * smooth, *map(np.matmul, self.mixings, parts), level]
+
+
+@dataclass(frozen=True)
+class OnlineUtility:
+    """One person's utility, with what it takes to learn from more sets under the same prior."""
+
+    design: Design
+    posterior: Posterior
+    amplitude: float  # the prior variance of the smooth term
+    kernel_variances: FloatArray  # the prior variance of each of the kernel's columns
+
+    def utility(self) -> Utility:
+        weights = self.design.term_weights(self.posterior.mean)
+        return Utility(self.design.basis, tuple(term[None] for term in weights))
+
+    def updated(self, example: LabelledSet) -> "OnlineUtility":
+        """After one more set. The order of its items makes no difference."""
+        order = np.lexsort((example.picked, item_keys(example.items)))
+        items, picked = example.items[order].astype(float), example.picked[order]
+        grown = self._with_landmarks(items)
+        posterior = grown.posterior
+        for start in range(0, len(items), BATCH):
+            batch = slice(start, start + BATCH)
+            posterior = posterior.updated(grown.design.rows(items[batch]), picked[batch])
+        return replace(grown, posterior=posterior)
+
+    def _with_landmarks(self, items: FloatArray) -> "OnlineUtility":
+        """New items become landmarks while there is room, by Gram-Schmidt on the kernel."""
+        design, basis = self.design, self.design.basis
+        keys, first = np.unique(item_keys(items), return_index=True)
+        new = items[first[~np.isin(keys, basis.keys)][: MAX_LANDMARKS - len(basis.keys)]]
+        if not len(new):
+            return self
+        landmarks = np.vstack([basis.landmarks, basis.scaling.apply(new)])
+        basis = replace(basis, landmarks=landmarks, keys=np.append(basis.keys, item_keys(new)))
+        smooth, item, *_ = basis.functions(new)
+        to_old, to_new = np.hsplit(smooth + design.nugget * item, [len(design.basis.keys)])
+        columns = to_old @ design.kernel_mixing
+        covariance = columns * self.kernel_variances  # of the new items with the old weights
+        values, vectors = eigh(self.amplitude * to_new - covariance @ columns.T)
+        values = np.maximum(values, self.amplitude * design.nugget)
+        added = np.vstack([-design.kernel_mixing @ covariance.T, self.amplitude * np.eye(len(new))])
+        padding = (0, len(new)), (0, 0)
+        kernel = np.hstack([np.pad(design.kernel_mixing, padding), added @ (vectors / values)])
+        linear, neighbours, ramps = design.mixings
+        mixings = linear, np.pad(neighbours, padding), ramps
+        return OnlineUtility(
+            replace(design, basis=basis, mixings=mixings, kernel_mixing=kernel),
+            self.posterior.extended(values),
+            self.amplitude,
+            np.append(self.kernel_variances, values),
+        )
+
+
 class FittedUtility(NamedTuple):
     utility: Utility
-    held_out: FloatArray  # of each observation, learned without its set
-    variance: float  # of those
+    online: OnlineUtility  # of the shared weights
+    fit: Fit
     novelty: float  # the further variance of an item that was never shown
-    personal: FloatArray  # the variance of each term in one person's departure from the rest
-    evidence: float  # the log probability of each pick given the others, summed
-    strays: BoolArray
-
-
-def named_features(points: FloatArray) -> IndexArray:
-    """All of a few features; of many, those that carry a good share of the relevance."""
-    shares = points.var(axis=0)
-    least = 0 if np.count_nonzero(shares > 1e-100) <= MOST_NAMED else 1 / MOST_NAMED
-    return np.flatnonzero(shares > max(least, 1e-100))
 
 
 def fit_utility(
     observations: Observations,
     hypothesis: Hypothesis,
-    known: FloatArray | None = None,
+    offset: FloatArray | None = None,
     progress: Progress = no_progress,
 ) -> FittedUtility:
-    """With ``known``, each item's utility to others, it learns a departure from that."""
-    scaling = fit_scaling(observations, hypothesis.selective)
-    points, shown = scaling.apply(observations.items), np.bincount(observations.rows)
-    chosen = np.argsort(-shown, kind="stable")[:MOST_LANDMARKS]
-    sharpness = max(SHARPNESS, 3 / max(_effective_count(points.var(axis=0)), 1))
-    bends = fit_bends(points, named_features(points))
-    basis = Basis(
-        scaling, points[chosen], observations.keys[chosen], sharpness, hypothesis.power, bends
-    )
-    blocks = np.split(observations.items, range(2048, len(points), 2048))
-
-    # Each term's functions are mixed into a few columns, whose weights are independent.
-    smooth, _, linear, neighbours, *_ = basis.functions(observations.items[chosen])
+    """The posterior utility; with ``offset``, each item's utility to others, the difference."""
+    shown = np.bincount(observations.rows)
+    chosen = np.argsort(-shown, kind="stable")[:MAX_LANDMARKS]
+    basis, complete = _fit_basis(observations, hypothesis, chosen), len(chosen) == len(shown)
+    smooth, _, linear, neighbours, ramps, _ = basis.functions(observations.items[chosen])
     values, vectors = eigh(smooth, driver="evd")
-    values, every = np.maximum(values, 0), len(chosen) == len(points)
-    nugget = 0.01 if every else 0.05
-    if not every and shown.max() == 1:
+    values = np.maximum(values, 0)
+    if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
-    mixings = [
-        vectors / (values + nugget),
-        nugget * vectors / (values + nugget),
-        _axes(linear, vectors, MOST_AXES),
-        _axes(neighbours, vectors, MOST_NEIGHBOURHOODS),
-        np.eye(len(bends.columns)),
-    ]
-    parts = [[f @ m for f, m in zip(basis.functions(x), mixings, strict=False)] for x in blocks]
-    smooth, item, *rest = (np.vstack(part) for part in zip(*parts, strict=True))
-    means = [part.mean(axis=0) for part in rest]
-    spreads = [max(np.sqrt(part.var(axis=0).sum()), 1e-3) for part in rest]
-    rest = [(part - mean) / spread for part, mean, spread in zip(rest, means, spreads, strict=True)]
-    design = np.hstack([smooth + item, *rest, np.ones((len(points), 1))])
-    term = np.repeat([1, 2, 3, 4, 5], [len(values), *map(len, means), 1])
+    mixings = (
+        _axes(linear, vectors, MAX_AXES),
+        _axes(neighbours, vectors, MAX_NEIGHBOURHOODS),
+        np.eye(ramps.shape[1]),
+    )
+    widths = [mixing.shape[1] for mixing in mixings]
+    design = Design(basis, mixings, np.zeros(sum(widths)), vectors / (values + NUGGET), NUGGET)
+    rows = design.rows(observations.items)
+
+    # Each explicit term is centred, and scaled to a total variance of 1.
+    term = np.repeat([2, 3, 4, 5, 0], [*widths, 1, len(values)])  # each column's place in TERMS
+    explicit, terms = rows[:, : sum(widths)], term[: sum(widths)]
+    spreads = np.maximum(np.sqrt(np.bincount(terms, explicit.var(axis=0), len(TERMS))), 1e-3)
+    explicit /= spreads[terms]
+    centre = explicit.mean(axis=0)
+    explicit -= centre
+    design = replace(design, mixings=tuple(map(np.divide, mixings, spreads[2:])), centre=centre)
+
+    # If every item is a landmark, the kernel's columns are its eigenvectors whatever the nugget,
+    # so the item term can have a variance of its own.
     loadings = 1.0 * (term == np.arange(len(TERMS))[:, None])
-    loadings[0, : len(values)] = values
-    if not every:
-        loadings[0], loadings[1] = loadings[0] + nugget * loadings[1], 0
+    loadings[:2, term == 0] = (values, values**0) if complete else (values + NUGGET, 0 * values)
+    initial = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
+    shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
+    offset = np.zeros(len(shown)) if offset is None else offset
+    fit = fit_posterior(rows, observations, shared, personal, offset, progress)
 
-    usuals = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
-    shared, personal = (Prior(loadings, usual, usual, hypothesis.strength) for usual in usuals)
-    known = np.zeros(len(points)) if known is None else known
-    fit = fit_posterior(
-        design[observations.rows],
-        observations,
-        shared,
-        personal,
-        known[observations.rows],
-        progress,
+    def under(prior: Prior) -> Design:
+        nugget = prior.variances[1] / prior.variances[0] if complete else NUGGET
+        return replace(design, kernel_mixing=vectors / (values + nugget), nugget=nugget)
+
+    shared, common, own = fit.priors.shared, under(fit.priors.shared), under(fit.priors.personal)
+    by_row = common.term_weights(fit.weights[0]), *map(own.term_weights, fit.weights[1:])
+    weights = tuple(
+        np.array([anyone, *(anyone + each for each in people)])
+        for anyone, *people in zip(*by_row, strict=True)
     )
-
-    shared, personal, _ = fit.priors
-    variances = np.array([shared.variances, *[personal.variances] * (len(fit.weights) - 1)])
-    nuggets = variances[:, 1:2] / variances[:, :1] if every else nugget
-    duals = (fit.weights[:, term == 1] / (values + nuggets)) @ vectors.T
-    weights, level = [duals, nuggets * duals], fit.weights[:, -1:]
-    for number, (mixing, mean, spread) in enumerate(zip(mixings[2:], means, spreads, strict=True)):
-        mixed = fit.weights[:, term == number + 2] / spread
-        weights.append(mixed @ mixing.T)
-        level = level - mixed @ mean[:, None]
-    totals = tuple(np.vstack([part[0], part[0] + part[1:]]) for part in (*weights, level))
-    unseen = np.mean(1 / (vectors**2 @ (1 / shared.of_weights[term == 1])))
-    novelty = float(unseen * (shown[observations.rows] > 1).mean())
+    kernel_variances = shared.of_weights[term == 0]
+    unseen = np.mean(1 / (vectors**2 @ (1 / kernel_variances)))
     return FittedUtility(
-        Utility(basis, totals),
-        fit.held_out,
-        fit.variance,
-        novelty,
-        personal.variances,
-        fit.evidence,
-        fit.strays,
+        Utility(basis, weights),
+        OnlineUtility(common, fit.posterior, shared.variances[0], kernel_variances),
+        fit,
+        float(unseen * (shown[observations.rows] > 1).mean()),
     )
+
+
+def _fit_basis(observations: Observations, hypothesis: Hypothesis, landmarks: IndexArray) -> Basis:
+    scaling = fit_scaling(observations, hypothesis.selective)
+    points = scaling.apply(observations.items)
+    shares = np.einsum("ij,ij->j", points, points) / len(points)
+    sharpness = max(SHARPNESS, 3 / max(_effective_count(shares), 1))
+    # Ramps go to all of a few features; of many, to those with a good share of the variance.
+    least = 1e-100 if np.count_nonzero(shares > 1e-100) <= MAX_RAMPS else 1 / MAX_RAMPS
+    ramps = fit_bends(points, np.flatnonzero(shares > least))
+    keys = observations.keys[landmarks]
+    return Basis(scaling, points[landmarks], keys, sharpness, hypothesis.power, ramps)
 
 
 def _axes(block: FloatArray, vectors: FloatArray, most: int) -> FloatArray:
