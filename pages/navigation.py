@@ -11,29 +11,28 @@ from subsetlab.core.paths import ASSETS
 from subsetlab.pages.startup import warm_up
 from subsetlab.pages.widgets.text import asset, errors_shown, show_flash, stylesheet
 
-# Section, then each page's module, title and icon. The module's name is also its address.
+# By section: each page's module, address, title and icon. Links that were handed out hold the
+# addresses, so those do not change with the titles.
 MENU = {
     "": [
-        ("label", "Label", "grid_view"),
-        ("predictions", "Predictions", "star"),
-        ("progress", "Progress", "show_chart"),
-        ("history", "History", "history"),
+        ("label", "home", "Label", "grid_view"),
+        ("see_predictions", "predictions", "See predictions", "star"),
+        ("track_progress", "progress", "Track progress", "show_chart"),
+        ("compare_learners", "compare", "Compare learners", "leaderboard"),
+        ("review_history", "history", "Review history", "history"),
     ],
     "Your data": [
-        ("photos", "Photos", "photo_library"),
-        ("keepers", "Keepers", "trophy"),
-        ("tables", "Tables", "table"),
+        ("add_photos", "photos", "Add photos", "photo_library"),
+        ("choose_keepers", "keepers", "Choose keepers", "trophy"),
+        ("learn_from_tables", "tables", "Learn from tables", "table"),
     ],
     "Teach": [
-        ("demo", "Demo", "smart_toy"),
-        ("present", "Present", "co_present"),
-        ("lesson", "Lesson", "school"),
-        ("how_it_works", "How it works", "function"),
-        ("classroom", "Class", "groups"),
+        ("give_lesson", "lesson", "Give a lesson", "co_present"),
+        ("classroom", "classroom", "Run a class on phones", "groups"),
+        ("race_learners", "demo", "Race two learners", "smart_toy"),
+        ("step_through_solver", "how_it_works", "Step through the solver", "function"),
     ],
-    "Research": [("experiments", "Experiments", "science")],
 }
-_HOME = "home"  # Streamlit serves the default page at / alone, so /label needs a page of its own
 
 
 def run() -> None:
@@ -56,18 +55,18 @@ def run() -> None:
         warm_up()
 
 
-def page(name: str, title: str, icon: str) -> "st.Page":
-    return st.Page(
-        partial(_show, name),
-        title=title,
-        icon=f":material/{icon}:",
-        url_path=_HOME if name == "label" else name,
-        default=name == "label",
-    )
+def label_page() -> "st.Page":
+    return _page(*MENU[""][0])
+
+
+def _page(module: str, address: str, title: str, icon: str) -> "st.Page":
+    show, icon = partial(_show, module), f":material/{icon}:"
+    return st.Page(show, title=title, icon=icon, url_path=address, default=module == "label")
 
 
 def _menu() -> "st.Page":
-    menu = {section: [page(*entry) for entry in entries] for section, entries in MENU.items()}
+    menu = {section: [_page(*entry) for entry in entries] for section, entries in MENU.items()}
+    # Streamlit serves the default page at / alone, so /label needs a page of its own.
     label = partial(_show, "label")
     menu[""].append(st.Page(label, title="Label", url_path="label", visibility="hidden"))
     return st.navigation(menu, position="top")

@@ -49,6 +49,6 @@ def _verdict(checks: Sequence["Check"]) -> str:
     if any(need.essential for need in missing):
         return f"This machine is not ready to run offline. Still missing: {names}."
     return (
-        "Lesson, Present, Demo and How it works are ready to run offline, on the drawn faces.\n"
+        "The lesson, the race and the solver are ready to run offline, on the drawn faces.\n"
         f"Not ready: {names}. Run this again when that is mended; finished work is kept."
     )

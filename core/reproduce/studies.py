@@ -18,10 +18,9 @@ MAX_SEED = 2**31 - 1
 class StudyEntry:
     title: str
     summary: str
-    module: str  # under core.evaluation; it has declare(data, seed, quick, progress)
+    module: str  # under core.reproduce; it has declare(data, seed, quick, progress)
     option: str  # the command's name for the data: "faces" or "data"
     data_help: str
-    data_field: tuple[str, str]  # the page's label and hint
     needs_data: bool = True
 
 
@@ -33,7 +32,6 @@ STUDIES = {
         "guo_gomes.study",
         "faces",
         f"{_FACES} (default: the copy that Subset Lab has downloaded)",
-        ("CMU faces: archive or folder", "Leave empty to download them"),
     ),
     "lampert": StudyEntry(
         "Lampert",
@@ -41,7 +39,6 @@ STUDIES = {
         "lampert.study",
         "data",
         "a folder that holds grocery and blood-cells, as archives or unpacked",
-        ("Folder that holds grocery and blood-cells", "As archives or unpacked"),
     ),
     "set-aware": StudyEntry(
         "Set-aware",
@@ -49,7 +46,6 @@ STUDIES = {
         "set_aware",
         "faces",
         f"{_FACES} (optional: without them, the tasks on photographs are left out)",
-        ("CMU faces: archive or folder", "Optional"),
         needs_data=False,
     ),
     "labelling": StudyEntry(
@@ -58,7 +54,6 @@ STUDIES = {
         "labelling",
         "faces",
         f"{_FACES} (optional: without them, only the drawn faces are labelled)",
-        ("CMU faces: archive or folder", "Optional"),
         needs_data=False,
     ),
     "real-people": StudyEntry(
@@ -67,12 +62,11 @@ STUDIES = {
         "real_people",
         "data",
         "a folder that holds london and oasis, as archives or unpacked",
-        ("Folder that holds london and oasis", "As archives or unpacked"),
     ),
 }
 
 
-def find_data(key: str, data: Path | None) -> Path | None:
+def _find_data(key: str, data: Path | None) -> Path | None:
     """The data that a study will read: the path given, or the downloaded faces."""
     study = STUDIES[key]
     if data is not None:
@@ -105,6 +99,6 @@ def run_study(
         raise InputError(f"The seed must be from 0 to {MAX_SEED}, not {seed}.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, but the results need a folder.")
-    data = find_data(key, data)
+    data = _find_data(key, data)
     module = import_module(f"subsetlab.core.reproduce.{STUDIES[key].module}")
     return runner.run(partial(module.declare, data, seed, quick), out, progress, n_jobs)

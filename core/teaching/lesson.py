@@ -1,7 +1,9 @@
 """The guided lesson: where it has got to, and what its steps show."""
 
 import secrets
+import threading
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 from subsetlab.core.cycle.loop import items_at
 from subsetlab.core.datasets.rules import CLASS_QUESTIONS, FACE_RULES, Rule
 from subsetlab.core.jobs import Job
+from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.teaching.demo import Pair, Race, SwapGrid
@@ -32,6 +35,7 @@ LAST_RULE, LAST_GRIDS = FACE_RULES["task2"], 200
 LAST_RULE_AS_SEEN = "Looking to our right if sunglasses outnumber open eyes; otherwise to our left."
 LAST_BEATS = {"picnic": 2, "shortcut": 3}
 CLUES = 3
+PICKS_FILE = "present.sqlite"  # in a project's folder: the class's picks of its images
 SHORTCUT_GRIDS, SHORTCUT_TESTS = 8, 20
 # The class has been told the passport rule by the time it guesses.
 _HIDDEN = [key for key in CLASS_QUESTIONS if key != "passport"]
@@ -68,7 +72,7 @@ class GuessTheRule:
         return self._round.token
 
     @property
-    def classes_turn(self) -> bool:
+    def is_class_turn(self) -> bool:
         return self._round.beat == CLUES
 
     def new_round(self) -> None:
@@ -78,11 +82,11 @@ class GuessTheRule:
 
     def clues(self) -> list[Example]:
         """The simulated user's grids so far."""
-        return self._deal()[0][: self._round.beat + 1]
+        return self._examples()[0][: self._round.beat + 1]
 
     def question(self) -> tuple[int, ...]:
         """The grid to guess on, of people who are in none of the clues."""
-        return self._deal()[1].shown
+        return self._examples()[1].shown
 
     def move(self, by: int) -> None:
         now = self._round
@@ -91,14 +95,14 @@ class GuessTheRule:
 
     def submit(self, token: str, positions: Sequence[int]) -> None:
         now = self._round
-        if token == now.token and self.classes_turn and now.guess is None:
+        if token == now.token and self.is_class_turn and now.guess is None:
             self._keep(replace(now, guess=sorted(items_at(self.question(), positions))))
 
     def reveal(self) -> Reveal | None:
         now = self._round
         if now.guess is None:
             return None
-        clues, question = self._deal()
+        clues, question = self._examples()
         by_model = self._faces.guess(self._faces.svmos(clues), question)
         return Reveal(CLASS_QUESTIONS[now.rule], Guess(question, frozenset(now.guess)), by_model)
 
@@ -109,7 +113,7 @@ class GuessTheRule:
     def _keep(self, state: _Round) -> None:
         self._journal.store(guessing=vars(state))
 
-    def _deal(self) -> tuple[list[Example], Example]:
+    def _examples(self) -> tuple[list[Example], Example]:
         now, faces = self._round, self._faces
         rule, rng = CLASS_QUESTIONS[now.rule], np.random.default_rng(now.seed)
         training_rows, test_rows = faces.split(now.seed)
@@ -166,7 +170,10 @@ def _trial(faces: Faces, model: Predictor, examples: list[Example]) -> Trial:
 
 
 class Lesson:
-    """A refresh or a restart comes back to the same place."""
+    """The lesson's state, stored at ``path`` so that a refresh or a restart keeps its place.
+
+    ``projector`` holds the class's picks of the drawn faces.
+    """
 
     def __init__(self, path: Path | None, faces: Faces) -> None:
         self.faces = faces
@@ -175,6 +182,37 @@ class Lesson:
         self.game = GuessTheRule(faces, self._journal)
         self.race = Race(faces, LAST_RULE, seed=0)
         self.swaps = SwapGrid(self.race)
+        self._projectors: dict[Path, Projector] = {}
+        self._opening = threading.Lock()
+        if path:
+            self._import_once(path.with_name(PICKS_FILE))
+
+    def _import_once(self, path: Path) -> None:
+        """Take in the picks that earlier versions kept for a page of their own. The file stays."""
+        if path.exists() and not self._journal.value("imported"):
+            old = Projector(path, self.faces.collection, self.faces)
+            with closing(old.journal.database), self._journal.database.transaction():
+                self.projector.import_runs(old)
+                self._journal.store(imported=True, images=old.journal.value("images"))
+
+    def uses_images_of(self, project: Project) -> bool:
+        return bool(self._journal.value("images") == ascii(project.folder))
+
+    def projector_for(self, project: Project) -> Projector:
+        """That of the drawn faces, unless this very project's images have been chosen."""
+        if not self.uses_images_of(project):
+            return self.projector
+        path = project.folder / PICKS_FILE
+        with self._opening:
+            if path not in self._projectors:
+                self._projectors[path] = Projector(path, project.collection, None)
+            return self._projectors[path]
+
+    def use_images(self, project: Project, own: bool) -> None:
+        """Have the class pick from the project's own images, or from the drawn faces."""
+        before = self.projector_for(project)
+        self._journal.store(images=ascii(project.folder) if own else None)
+        self.projector_for(project).take_over_from(before)
 
     @property
     def step(self) -> str:
@@ -226,9 +264,9 @@ class Lesson:
         """To another beat of the picnic or the shortcut."""
         self._journal.store(beat=min(max(self.beat + by, 0), LAST_BEATS.get(self.step, 0)))
 
-    def reset(self) -> None:
-        """Back to the picnic, with a new hidden rule. The saved rehearsal stays."""
-        self.projector.reset()
+    def reset(self, projector: Projector) -> None:
+        """Back to the picnic, with no picks and a new hidden rule. The rehearsal stays."""
+        projector.reset()
         self.game.new_round()
         self.swaps = SwapGrid(self.race)
         aside = self.basket or self._journal.value("basket_set_aside", [])
@@ -237,14 +275,13 @@ class Lesson:
             if name in vars(self) and getattr(self, name).error:
                 delattr(self, name)  # so that it is trained again
 
-    @property
-    def can_bring_back(self) -> bool:
-        return self.projector.can_bring_back or bool(self._journal.value("basket_set_aside"))
+    def can_bring_back(self, projector: Projector) -> bool:
+        return projector.can_bring_back or bool(self._journal.value("basket_set_aside"))
 
-    def bring_back(self) -> None:
+    def bring_back(self, projector: Projector) -> None:
         """Undo a reset or a rehearsal, and show the picks that have come back."""
         basket = self.basket or self._journal.value("basket_set_aside", [])
         self._journal.store(basket=basket, basket_set_aside=[])
-        if self.projector.can_bring_back:
-            self.projector.bring_back()
+        if projector.can_bring_back:
+            projector.bring_back()
             self.go_to("pick")

@@ -106,6 +106,15 @@ class Projector:
         typed = asked.looking_for not in (*QUESTIONS, OPEN_QUESTION)
         self.ask(asked.looking_for if typed else "", asked.grid_size)
 
+    def import_runs(self, other: Self) -> None:
+        """Make every run of ``other`` one to bring back. Its rehearsal is ours, if we have none."""
+        runs = [*self._set_aside(), other.run(), *other._set_aside()]
+        if rehearsal := other.journal.value("rehearsal"):
+            runs.append(Run.from_json(rehearsal))
+            if not self.has_rehearsal:
+                self.journal.store(rehearsal=rehearsal)
+        self.journal.store(set_aside=[run.to_json() for run in dict.fromkeys(runs) if run.examples])
+
     @property
     def can_bring_back(self) -> bool:
         return bool(self._set_aside())

@@ -13,20 +13,16 @@ from subsetlab.core.paths import data_home
 from subsetlab.core.projects.collection import PRETRAINED, STAND_IN
 from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.lesson import Lesson
-from subsetlab.core.teaching.projector import Projector
 from subsetlab.core.types import Progress, no_progress
-
-_PRESENT, _LESSON = "present.sqlite", "lesson.sqlite"
 
 
 class Resources:
     """Nothing is read before it is asked for, and nothing here downloads."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._lesson_path = folder, folder / "lesson.sqlite"
         self._drawn: Faces | None = None
         self._lesson: Lesson | None = None
-        self._projectors: dict[Path, Projector] = {}
         self._photographs: dict[Path | None, Job[Faces]] = {}
         self._lock = threading.RLock()
 
@@ -71,39 +67,15 @@ class Resources:
     def lesson(self) -> Lesson:
         with self._lock:
             if self._lesson is None:
-                self._lesson = Lesson(self._folder / _LESSON, self.drawn())
+                self._lesson = Lesson(self._lesson_path, self.drawn())
             return self._lesson
 
-    def projector(self, project: Project) -> Projector:
-        """Present shows the drawn faces, unless this very project's images have been chosen."""
-        return self._projector(project if self.presents(project) else None)
-
-    def presents(self, project: Project) -> bool:
-        return self._projector(None).journal.value("images") == ascii(project.folder)
-
-    def present(self, project: Project, own_images: bool) -> None:
-        """Choose between the project's images and the drawn faces."""
-        before = self.projector(project)
-        self._projector(None).journal.store(images=ascii(project.folder) if own_images else None)
-        self.projector(project).take_over_from(before)
-
     def labellers(self, project: Project) -> dict[str, Labeller]:
-        """Everywhere a grid may have been submitted, by the page's title."""
+        """Everywhere a grid may have been submitted, by the page's name."""
         found = {"Label": project.labeller}
-        if (self._folder / _PRESENT).exists():
-            found["Present"] = self.projector(project).labeller
-        if (self._folder / _LESSON).exists():
-            found["Lesson"] = self.lesson().projector.labeller
+        if self._lesson_path.exists():
+            found["the lesson"] = self.lesson().projector_for(project).labeller
         return found
-
-    def _projector(self, project: Project | None) -> Projector:
-        path = (project.folder if project else self._folder) / _PRESENT
-        with self._lock:
-            if path not in self._projectors:
-                faces = None if project else self.drawn()
-                collection = project.collection if project else self.drawn().collection
-                self._projectors[path] = Projector(path, collection, faces)
-            return self._projectors[path]
 
 
 def has_photographs(project: Project) -> bool:

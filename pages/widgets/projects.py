@@ -93,9 +93,9 @@ def _delete(project: Project, whole: bool) -> None:
         if st.button("Cancel"):
             st.rerun()
         if st.button("Delete", type="primary"):
-            news = f"Deleted “{project.title}”." if whole else "Deleted the question."
+            message = f"Deleted “{project.title}”." if whole else "Deleted the question."
             switch_project(current_workspace().delete(project.home if whole else project.folder))
-            flash(news, "success")
+            flash(message, "success")
             st.rerun()
 
 

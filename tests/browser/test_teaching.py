@@ -38,46 +38,6 @@ def sees(page, words):
     expect(page.get_by_text(words).first).to_be_visible()
 
 
-def test_present_runs_on_keys_alone_and_survives_a_restart(browser, server):
-    page = visit(browser, server, "present")
-    first = GridView(page).names()
-    for _ in range(3):
-        assert overflow(page) == []
-        show_of_hands(page)
-    sees(page, "SVM_OS predicts, from 3 grids")
-    waiting, predicted = GridView(page).names(), GridView(page).predicted()
-    assert predicted and sum(map(is_passport, predicted)) >= len(predicted) / 2
-
-    press(page, "k", "r")
-    sees(page, "SVM_OS knows nothing yet")
-    expect(GridView(page).tiles.first).to_have_attribute("aria-label", first[0])
-    server.kill()
-    server.start()
-    page.reload()
-    at_rest(page)
-    press(page, "l")
-    sees(page, "SVM_OS predicts, from 3 grids")
-    assert (GridView(page).names(), GridView(page).predicted()) == (waiting, predicted)
-    expect(page.get_by_text("Simulated")).to_have_count(0)
-
-    page.goto(f"{server.url}/how_it_works?view=grid")
-    sees(page, "This is the constraint your click added")
-    sees(page, "Last grid on Present")
-    page.goto(server.url)
-    sees(page, "Click any number of pictures")
-
-
-def test_a_question_of_ones_own_stays_text(browser, server):
-    page = visit(browser, server, "present")
-    press(page, "q")
-    question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
-    page.get_by_label("Your own question").press_sequentially(question)
-    press(page, "Escape")
-    expect(page.get_by_role("heading", level=1)).to_have_text(question)
-    GridView(page)
-    assert overflow(page) == []
-
-
 def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     page = visit(browser, server, "lesson")
 
@@ -119,6 +79,53 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     expect(page.locator(".pair > :first-child b.swapped")).to_have_count(6)
     expect(page.locator(".pair > :first-child b.flipped")).to_have_count(0)
     assert page.locator(".pair > :last-child b.flipped").count() >= 3
+
+
+def test_a_show_of_hands_runs_on_keys_alone_and_survives_a_restart(browser, server):
+    page = visit(browser, server, "lesson")
+    press(page, "r", "PageDown")
+    first = GridView(page).names()
+    for _ in range(3):
+        assert overflow(page) == []
+        show_of_hands(page)
+    sees(page, "SVM_OS predicts, from 3 grids")
+    expect(page.get_by_role("img", name="F1 by grid").locator(".legend")).to_contain_text("Chance")
+    waiting, predicted = GridView(page).names(), GridView(page).predicted()
+    assert predicted and sum(map(is_passport, predicted)) >= len(predicted) / 2
+
+    press(page, "k", "c")
+    sees(page, "SVM_OS knows nothing yet")
+    expect(GridView(page).tiles.first).to_have_attribute("aria-label", first[0])
+    server.kill()
+    server.start()
+    page.reload()
+    at_rest(page)
+    press(page, "l")
+    sees(page, "SVM_OS predicts, from 3 grids")
+    assert (GridView(page).names(), GridView(page).predicted()) == (waiting, predicted)
+    expect(page.get_by_text("Simulated")).to_have_count(0)
+
+    page.goto(f"{server.url}/how_it_works?view=grid")
+    sees(page, "This is the constraint your click added")
+    sees(page, "Last grid on the lesson")
+    page.goto(server.url)
+    sees(page, "Click any number of pictures")
+
+
+def test_a_question_of_ones_own_stays_text(browser, server):
+    page = visit(browser, server, "lesson")
+    page.get_by_role("button", name="Step 2").click()
+    GridView(page)
+    at_rest(page)
+    press(page, "q")
+    question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
+    page.get_by_label("Your own question").press_sequentially(question)
+    press(page, "Escape")
+    expect(page.get_by_role("heading", level=1)).to_have_text(question)
+    GridView(page)
+    assert overflow(page) == []
+    press(page, "q", "1", "q", "r")
+    sees(page, "Lunch for one")
 
 
 def test_demo_plays_pauses_and_repeats_a_seed(browser, server):

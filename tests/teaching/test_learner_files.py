@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from subsetlab.core.errors import InputError
+from subsetlab.core.labelling.comparison import cross_validate
 from subsetlab.core.learners import learner_files
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.registry import LEARNERS, train
-from subsetlab.core.reproduce import comparison
 from subsetlab.core.types import Example
 from support.data import ROOT
 
@@ -38,7 +38,8 @@ def test_the_example_learns_and_reaches_the_workers_of_a_comparison():
     assert load_learner_files([EXAMPLE, EXAMPLE]) == load_learner_files() == ["nearestmean"]
     del LEARNERS["nearestmean"]  # a worker inherits the environment, and nothing else
     learner_files._loaded.clear()
-    assert comparison.predict_fold(FEATURES, GRIDS, "nearestmean", 0) == [[0, 3], [30, 33]]
+    best = cross_validate({"toy": FEATURES}, GRIDS, ["nearestmean"]).iloc[0]
+    assert (best.learner, best.F1) == ("Nearest mean", 1)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def test_nothing_is_revealed_before_the_class_has_guessed(game):
     game.submit("an earlier round", [0])
     with pytest.raises(InputError):
         game.submit(game.token, [99])
-    assert game.classes_turn and game.reveal() is None
+    assert game.is_class_turn and game.reveal() is None
 
 
 def test_the_reveal_is_of_the_rule_that_gave_the_clues(game, faces):

@@ -123,11 +123,11 @@ def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_pat
     assert {grid.deal.setup.model for grid in second.projector.journal.grids()} == {"", "svmos"}
     second.turn(99)
     assert second.step == list(STEPS)[-1]
-    second.reset()
+    second.reset(second.projector)
     assert (second.step, len(second.game.clues()), scores(second.projector)) == ("picnic", 1, [])
 
 
-def test_present_never_joins_the_projects_examples(tmp_path):
+def test_a_class_never_adds_to_the_projects_examples(tmp_path):
     project = ready_project(
         tmp_path / "project", make_photos(tmp_path / "photos"), features="pixels"
     )
@@ -137,17 +137,36 @@ def test_present_never_joins_the_projects_examples(tmp_path):
     label(project.labeller)
     revision = project.journal.revision()
     assert last_submitted(resources.labellers(project)).page == "Label"
-    assert resources.projector(project).labeller.collection.drawn
+    lesson = resources.lesson()
+    assert lesson.projector_for(project).labeller.collection.drawn
 
-    resources.projector(project).ask("Pick the hats", 12)
-    resources.present(project, True)
-    assert resources.projector(project).run() == Run("Pick the hats", 12)
-    assert resources.projector(project).labeller.collection is project.collection
-    assert resources.projector(other).labeller.collection.drawn, (
-        "photographs are shown on purpose only"
-    )
-    answer(resources.projector(project), [0])
-    assert last_submitted(resources.labellers(project)).page == "Present"
-    answer(resources.lesson().projector, [0])
-    assert last_submitted(resources.labellers(project)).page == "Lesson"
+    lesson.projector.ask("Pick the hats", 12)
+    lesson.use_images(project, True)
+    own = lesson.projector_for(project)
+    assert own.run() == Run("Pick the hats", 12)
+    assert own.labeller.collection is project.collection
+    assert lesson.projector_for(other) is lesson.projector, "photographs are shown on purpose only"
+    answer(own, [0])
+    assert last_submitted(resources.labellers(project)).labeller is own.labeller
+    lesson.reset(own)
+    assert not own.run().examples and lesson.can_bring_back(own)
     assert project.journal.revision() == revision
+
+
+def test_the_picks_of_the_former_present_page_join_the_lesson_once(faces, tmp_path):
+    old = Projector(tmp_path / "present.sqlite", faces.collection, faces)
+    runs = []
+    for position in range(3):
+        old.ask(f"Question {position}")
+        answer(old, [position])
+        runs.append(old.run())
+        if position == 0:
+            old.save_rehearsal()
+    old.journal.database.close()
+    Lesson(tmp_path / "lesson.sqlite", faces).projector.journal.database.close()
+    projector = Lesson(tmp_path / "lesson.sqlite", faces).projector
+    for expected in (*runs[::-1], runs[-1]):
+        projector.bring_back()
+        assert projector.run() == expected
+    projector.load_rehearsal()
+    assert projector.run() == runs[0]

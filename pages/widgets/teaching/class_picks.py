@@ -1,22 +1,27 @@
-"""The class picks, with the model's prediction on the tiles and its curve beside them."""
+"""The lesson's second step: the class picks from a grid, for a question that can be set up."""
 
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from subsetlab.core.charts import Series
+from subsetlab.core.labelling.project import Project
 from subsetlab.core.teaching.lesson import Lesson
-from subsetlab.core.teaching.projector import Projector
+from subsetlab.core.teaching.projector import GRID_SIZES, QUESTIONS, Projector
 from subsetlab.core.wording import counted
+from subsetlab.pages.widgets.charts import GREY, ORANGE, line_chart
 from subsetlab.pages.widgets.label_grid import label_grid
-from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.picker import Look
-from subsetlab.pages.widgets.teaching.markup import box, figure, tally, text
+from subsetlab.pages.widgets.teaching.markup import box, chart, figure, tally, text
 from subsetlab.pages.widgets.teaching.slide import Slide, announce
 from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
 RESERVE = 290
+_LONGEST_QUESTION = 120  # what fits in the title bar
+_CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
+_AFRESH = "A new question or size starts afresh. These picks never join a project's examples."
 
 
 def picker_and_panel() -> tuple[DeltaGenerator, DeltaGenerator]:
@@ -28,6 +33,7 @@ def class_picks(projector: Projector) -> None:
     grid = projector.current()
     if grid is None:
         empty_state("No images to show yet", "Wait until they are read, or use the drawn faces.")
+        st.button("Change question or images", on_click=toggle_set_up)
         return
     picking, beside = picker_and_panel()
     with picking:
@@ -35,7 +41,7 @@ def class_picks(projector: Projector) -> None:
         label_grid(projector.labeller, grid, key="class-grid", look=look)
     with beside:
         slide = Slide("class-panel")
-        slide.show(box("screen", _progress(projector), _fallbacks(slide, projector)))
+        slide.show(box("screen", _progress(projector), _buttons(slide, projector)))
 
 
 def _progress(projector: Projector) -> str:
@@ -49,25 +55,27 @@ def _progress(projector: Projector) -> str:
     learnt = f"predicts, from {counted(len(run.examples), 'grid')}"
     rehearsal = f"Simulated rehearsal: {counted(run.simulated, 'grid')}"
     series = [
-        Series("SVM_OS", curve.scores, "var(--svmos)", x=curve.steps),
-        Series("Pick everything", curve.everything, GREY, "dashed", x=curve.steps),
-        Series("Chance", curve.random, GREY, "dotted", x=curve.steps),
+        Series("SVM_OS", curve.steps, curve.scores, colour=ORANGE),
+        Series("Pick everything", curve.steps, curve.everything, colour=GREY, dash="dot"),
+        Series("Chance", curve.steps, curve.random, colour=GREY, dash="dash"),
     ]
     return box(
         "card column fill",
         text(f"SVM_OS {learnt if run.examples else 'knows nothing yet'}", "h3"),
         text(rehearsal, "p", "flag") * bool(run.simulated),
         latest,
-        line_chart(series, "F1 by grid", x_range=(1, 6)),
+        chart(line_chart(series, x_range=(1, 6)), "F1 by grid"),
         text(" ".join(projector.labeller.collection.credits), "small"),
     )
 
 
-def _fallbacks(slide: Slide, projector: Projector) -> str:
+def _buttons(slide: Slide, projector: Projector) -> str:
     can_save = bool(projector.journal.answered())
     can_load = projector.has_rehearsal or projector.faces is not None
     return box(
         "buttons",
+        slide.button("Change question", toggle_set_up, "Q"),
+        slide.button("Clear picks", projector.reset, "C", enabled=can_save),
         slide.button("Keep rehearsal", partial(_keep, projector), "K", enabled=can_save),
         slide.button("Load rehearsal", projector.load_rehearsal, "L", enabled=can_load),
     )
@@ -78,9 +86,46 @@ def _keep(projector: Projector) -> None:
     announce("Kept as your rehearsal. L loads it, even after a reset or a restart.")
 
 
-def reset_buttons(slide: Slide, owner: Projector | Lesson) -> list[str]:
-    """Reset asks nothing first, so it can be undone."""
-    return [
-        slide.button("Reset", owner.reset, "R"),
-        slide.button("Bring back", owner.bring_back, "Y", enabled=owner.can_bring_back),
+def is_setting_up() -> bool:
+    return bool(st.session_state.get("setting-up"))
+
+
+def toggle_set_up() -> None:
+    st.session_state["setting-up"] = not is_setting_up()
+
+
+def set_up_screen(slide: Slide, lesson: Lesson, project: Project) -> str:
+    """Choose the question, the size of the grid and the images."""
+    projector = lesson.projector_for(project)
+    settings, use_images = projector.journal.settings(), partial(lesson.use_images, project)
+    offered = QUESTIONS if projector.faces else {}
+    questions = [
+        slide.button(
+            words, partial(projector.ask, words), str(number), pressed=words == settings.looking_for
+        )
+        for number, words in enumerate(offered, start=1)
     ]
+    own = "" if settings.looking_for in offered else settings.looking_for
+    questions.append(slide.field("Your own question", own, projector.ask, _LONGEST_QUESTION))
+    sizes = [
+        slide.button(
+            str(size), partial(projector.ask, grid_size=size), pressed=size == settings.grid_size
+        )
+        for size in GRID_SIZES
+    ]
+    own_images = lesson.uses_images_of(project)
+    images = [slide.button("Drawn faces", partial(use_images, False), pressed=not own_images)]
+    if own_images or [source.kind for source in project.collection.sources] != ["drawn"]:
+        label = f"This project: {project.title}"
+        images.append(slide.button(label, partial(use_images, True), pressed=own_images))
+    other = box(
+        "card column choices",
+        text("Tiles in a grid", "h2"),
+        box("row", *sizes),
+        text("Images", "h2"),
+        *images,
+        text(_CONSENT, "p", "muted"),
+        text(_AFRESH, "p", "muted low"),
+    )
+    asking = box("card column choices", text("What to ask", "h2"), *questions)
+    return box("screen", box("split", asking, other))

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from subsetlab.core.charts import Series
 from subsetlab.core.teaching.demo import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
 from subsetlab.core.wording import counted
-from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
+from subsetlab.pages.widgets.charts import GREY, ORANGE, TEAL, line_chart
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.markup import box, figure, legend, text
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
@@ -41,18 +42,19 @@ def race_picture(slide: Slide, playback: Playback) -> str:
 
 def _curves(playback: Playback) -> str:
     race, at = playback.race, playback.at
+    learnt, ends = range(1, at + 1), (1, max(at, 10))
     series = [
-        Series(now.title, [pair[side].f1 or 0 for pair in race.after[1 : at + 1]], f"var(--{ink})")
-        for side, (now, ink) in enumerate(zip(playback.pair, _COLOURS, strict=True))
+        Series(now.title, learnt, [race.after[n][side].f1 or 0 for n in learnt], colour=colour)
+        for side, (now, colour) in enumerate(zip(playback.pair, (ORANGE, TEAL), strict=True))
     ]
-    series.append(Series("Pick everything", [race.everything] * max(at, 10), GREY, "dashed"))
-    series.append(Series("Chance", [race.chance] * max(at, 10), GREY, "dotted"))
+    series.append(Series("Pick everything", ends, [race.everything] * 2, colour=GREY, dash="dot"))
+    series.append(Series("Chance", ends, [race.chance] * 2, colour=GREY, dash="dash"))
     people = race.faces.count_people(race.test_rows)
     return box(
         "card column",
         text(f"F1 on {TEST_GRIDS} grids of {people} people never trained on", "h3"),
         box("row spread", *map(_score, playback.pair, _COLOURS)),
-        line_chart(series, "F1 by grids learnt", x_title="Grids learnt", x_range=(1, 10)),
+        markup.chart(line_chart(series, "Grids learnt"), "F1 by grids learnt"),
     )
 
 

@@ -26,8 +26,8 @@ _REMEMBERED = 16
 def guess_the_rule(slide: Slide, game: GuessTheRule, collection: Collection) -> None:
     if reveal := game.reveal():
         slide.show(_revealed(slide, game, reveal, collection))
-    elif game.classes_turn:
-        _classes_turn(game, collection)
+    elif game.is_class_turn:
+        _class_turn(game, collection)
     else:
         slide.show(_clue(slide, game, collection))
 
@@ -51,7 +51,7 @@ def _clue(slide: Slide, game: GuessTheRule, collection: Collection) -> str:
     )
 
 
-def _classes_turn(game: GuessTheRule, collection: Collection) -> None:
+def _class_turn(game: GuessTheRule, collection: Collection) -> None:
     picking, beside = picker_and_panel()
     with picking:
         view = GridView(

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from html import escape
 
+import plotly.graph_objects as go
+
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.teaching.faces import Guess
 from subsetlab.pages.widgets.tiles import data_uri
@@ -39,6 +41,12 @@ def figure(share: float | None, name: str, detail: str, colour: str) -> str:
     """A large percentage."""
     value = text("–" if share is None else f"{share:.0%}", "strong")
     return box(f"figure {colour}", value, box("", text(name, "b"), text(detail, "small")))
+
+
+def chart(drawn: go.Figure, label: str) -> str:
+    """A figure that fills what is left of a column. ``label`` names it for a screen reader."""
+    attributes = f'role="img" aria-label="{escape(label)}" figure="{escape(drawn.to_json())}"'
+    return f"<plotly-chart {attributes}></plotly-chart>"
 
 
 def meter(share: float, name: str, colour: str, written: str = "") -> str:

@@ -100,7 +100,7 @@ class Slide:
         self._unseen += f'<span hidden {self.does(name, work)} data-fallback="{keys}"></span>'
 
     def full_screen(self) -> str:
-        return self.button("Full screen", None, "F")  # the browser's own doing
+        return self.button("⛶", None, "F", name="Full screen", hint="Full screen")  # see slide.js
 
     def field(self, label: str, value: str, work: Callable[[str], object], limit: int) -> str:
         self._fields[label] = work
@@ -119,7 +119,7 @@ class Slide:
             "subsetlab_slide",
             html='<div class="slide"></div>',
             css=asset("slide/slide.css"),
-            js=asset("slide/slide.js"),
+            js=asset("slide/chart.js") + asset("slide/slide.js"),
         )
         data = {"html": markup + self._unseen, "tickMs": self._tick_ms, "done": self._done}
         component(key=self._key, data=data, on_action_change=self._receive)

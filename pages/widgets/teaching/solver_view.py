@@ -8,6 +8,7 @@ from html import escape
 
 import numpy as np
 
+from subsetlab.core.charts import Series
 from subsetlab.core.teaching.walkthrough import (
     CODE,
     Beat,
@@ -16,13 +17,12 @@ from subsetlab.core.teaching.walkthrough import (
     submitted_walk,
     toy_walk,
 )
-from subsetlab.pages.widgets.line_chart import Series, line_chart
+from subsetlab.pages.widgets.charts import ORANGE, PURPLE, line_chart
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import plane, score_strip
 from subsetlab.pages.widgets.teaching.markup import box, legend, text
 from subsetlab.pages.widgets.teaching.narration import Narration, of_submitted, of_toy
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
-from subsetlab.pages.widgets.text import asset
 
 
 @dataclass
@@ -63,7 +63,7 @@ def submitted_screen(slide: Slide, submitted: Submitted, extras: Sequence[str] =
         panel = box("card column", text("Your click added no constraint", "h2"), text(words))
         tiles = markup.board(labeller.collection, items, ticked=grid.picked)
         return box("screen", box("split", box("column", tiles), panel), markup.controls(extras))
-    # It opens on the first constraint, or on the news that there is none.
+    # It opens on the first constraint, or on the step that says there is none.
     place = kept("grid-place", subject, partial(_Place, walk, 1))
     beat = walk.beats[place.at]
     changed = np.flatnonzero(beat.step.subset != walk.masks[0] if beat.step else [])
@@ -109,16 +109,16 @@ def _algorithm(walk: Walk, beat: Beat) -> str:
     current = {beat.line: ' aria-current="step"'}
     lines = (f"<code{current.get(at, '')}>{escape(line)}</code>" for at, line in enumerate(CODE))
     primals, duals = [one.primal for one in beat.bounds], [one.dual for one in beat.bounds]
+    added = range(len(primals))
     series = [
-        Series("Cost of this model", primals, "var(--svmos)", band=(duals, primals)),
-        Series("Least possible", duals, "var(--person)"),
+        Series("Cost of this model", added, primals, colour=ORANGE, band=(duals, primals)),
+        Series("Least possible", added, duals, colour=PURPLE),
     ]
-    steps = (0, max(walk.constraints, 2))
+    gap = line_chart(series, "Constraints added", (0, max(walk.constraints, 2)), percent=False)
     return box(
         "card column algorithm",
-        f"<style>{asset('slide/algorithm.css')}</style>",
         box("row spread", text("Algorithm 1", "h3"), text(f"Gap: {beat.bounds[-1].gap:.1%}", "h3")),
         f'<div class="listing" role="group" tabindex="0" aria-label="Code">{"".join(lines)}</div>',
         text(walk.solver, "small"),
-        line_chart(series, "The gap", x_title="Constraints added", x_range=steps, shares=False),
+        markup.chart(gap, "The gap"),
     )

@@ -1,5 +1,6 @@
-"""History: every example, to filter, change, delete or restore."""
+"""Review history: every example, to filter, change, delete or restore."""
 
+import secrets
 from datetime import datetime
 from functools import partial
 
@@ -27,7 +28,9 @@ def show() -> None:
     if editing := next((g for g in grids if g.uid == st.session_state.get("editing")), None):
         _editor(project, editing)
         return
-    heading("History", "Every grid and the subset you picked. The model follows each change.")
+    heading(
+        "Review history", "Every grid and the subset you picked. The model follows each change."
+    )
     if damaged := project.journal.damaged():
         numbers = ", ".join(map(str, damaged))
         notice(f"Damaged on disk, and left out of everything: grid {numbers}.", "error")
@@ -102,7 +105,7 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
         st.button(f"Restore all {len(grids)}", on_click=restore)
     pages = -(-len(grids) // _PER_PAGE)
     page = st.pagination(pages, key=f"page.{kind}.{pages}") if pages > 1 else 1
-    torn = {found.item for found in history.contradictions(project.journal.grids())}
+    contradicted = {found.item for found in history.contradictions(project.journal.grids())}
     earlier = history.earlier_picks(project.journal)
     for grid in grids[(page - 1) * _PER_PAGE : page * _PER_PAGE]:
         with st.container(border=True, key=f"example-{grid.number}-{grid.id}"):
@@ -110,7 +113,11 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
                 _summary(grid)
                 _buttons(project, grid)
             shown = [
-                Tile(item, "picked" if item in grid.picked else "faded", _remark(grid, item, torn))
+                Tile(
+                    item,
+                    "picked" if item in grid.picked else "faded",
+                    _remark(grid, item, contradicted),
+                )
                 for item in grid.deal.items
             ]
             tiles(project.collection, shown, size=62 if len(shown) > 40 else 88, compact=True)
@@ -118,8 +125,8 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
                 _earlier(project, grid, picks, key=f"earlier.{grid.id}.{at}")
 
 
-def _remark(grid: Grid, item: int, torn: set[int]) -> str:
-    if item in torn and grid.state == "answered":
+def _remark(grid: Grid, item: int, contradicted: set[int]) -> str:
+    if item in contradicted and grid.state == "answered":
         return "differs"
     return "★ accepted" if grid.answer and item in grid.answer.accepted & grid.picked else ""
 
@@ -162,7 +169,8 @@ def _buttons(project: Project, grid: Grid) -> None:
 
 
 def _edit(uid: str | None) -> None:
-    st.session_state["editing"] = uid
+    """Open the editor on a grid, or close it. The browser keeps unsaved ticks under the token."""
+    st.session_state.update(editing=uid, editor_token=secrets.token_hex(8))
 
 
 def _editor(project: Project, grid: Grid) -> None:
@@ -171,12 +179,14 @@ def _editor(project: Project, grid: Grid) -> None:
         _edit(None)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        heading(f"Change grid {grid.number}", "The earlier picks stay in History, to go back to.")
+        heading(
+            f"Change grid {grid.number}", "The earlier picks stay in the history, to go back to."
+        )
         st.button("Cancel", on_click=_edit, args=[None])
     view = GridView(
         project.collection,
         grid.deal.items,
-        token=f"edit.{grid.uid}.{project.journal.revision()}",
+        token=f"{st.session_state['editor_token']}.{project.journal.revision()}",
         picked=grid.picked,
         look=Look(verb="Save", reserve=290),
     )

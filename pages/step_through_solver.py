@@ -1,4 +1,4 @@
-"""How it works: the cutting plane one constraint at a time, and the scores."""
+"""Step through the solver: the cutting plane one constraint at a time, and the scores."""
 
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.teaching.resources import shared_resources
@@ -17,7 +17,7 @@ def show() -> None:
     with slide_page():
         bar, slide = Slide("title-bar"), Slide("how-it-works")
         view, buttons = chosen_view(bar, _VIEWS)
-        bar.show(title_bar("How SVM_OS works", *buttons, bar.full_screen()))
+        bar.show(title_bar("Step through the solver", *buttons, bar.full_screen()))
         if view == "toy":
             screen = toy_screen(slide)
         elif view == "scores":
@@ -30,9 +30,7 @@ def show() -> None:
 def _last_grid(slide: Slide, project: Project) -> str:
     if submitted := last_submitted(shared_resources().labellers(project)):
         return submitted_screen(slide, submitted)
-    advice = (
-        "Submit one on Label, Present or Lesson, then come back to see the constraint it added."
-    )
+    advice = "Submit one on Label or in the lesson, then come back to see the constraint it added."
     return box(
         "screen", box("card column", text("No grid has been submitted yet", "h2"), text(advice))
     )

@@ -1,4 +1,4 @@
-"""Tables: train on a table of features and a table of choices, then predict."""
+"""Learn from tables: train on a table of features and a table of choices, then predict."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -28,7 +28,7 @@ _FIT, _PREDICT = "tables.fit", "tables.predict"
 
 def show() -> None:
     current_workspace()
-    heading("Tables", "Learn from choices among anything that numbers can describe.")
+    heading("Learn from tables", "Learn from choices among anything that numbers can describe.")
     left, right = st.columns(2, gap="medium")
     with left, st.container(border=True):
         features, fitted = _train()

@@ -1,4 +1,4 @@
-"""Keepers: the best set of the collection under a budget, to pin, reject, compare and export."""
+"""Choose keepers: the best set under a budget, to pin, reject, compare and export."""
 
 import streamlit as st
 
@@ -22,12 +22,12 @@ def show() -> None:
         trained = project.labeller.model(wait=True)
         album = Album(project, trained) if trained else None
     if album is None:
-        heading("Keepers", "The best set of your whole collection.")
+        heading("Choose keepers", "The best set of your whole collection.")
         label_first("There is no model yet", "Label a few grids, and the rest is sorted for you.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         with st.container(key="prompt"):
-            heading("Keepers", _tally(album))
+            heading("Choose keepers", _tally(album))
         _culling(project, album)
     with st.container():
         if album.unscored:

@@ -1,4 +1,4 @@
-"""Demo: a simulated user labels, and SVM_OS races another learner."""
+"""Race two learners: a simulated user labels, and SVM_OS races another learner."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -27,7 +27,7 @@ from subsetlab.pages.widgets.teaching.markup import box, text
 from subsetlab.pages.widgets.teaching.slide import Slide, chosen_view, kept, slide_page
 from subsetlab.pages.widgets.text import notice, plain
 
-_VIEWS = {"race": "The race", "swap": "Swap faces", "findings": "Explanations"}
+_VIEWS = {"race": "Curves", "swap": "Swap faces", "findings": "Explanations"}
 _DRAWN, _CMU = "Drawn faces", "CMU photographs"
 _OWN = "Your own rule"
 _PARTS = {
@@ -45,7 +45,7 @@ def show() -> None:
     project = current_project()
     with slide_page():
         with st.container(key="demo-controls", horizontal=True, vertical_alignment="center"):
-            st.title("Demo", anchor=False)
+            st.title("Race", anchor=False)
             title = _choose("Rule", [*RULES, _OWN], 250)
             composer = st.container(width="content") if title == _OWN else None
             rivals = {f"Against {title}": name for name, title in demo.rivals().items()}

@@ -1,15 +1,21 @@
-"""Lesson: six guided steps, each on one screen."""
+"""Give a lesson: six guided steps, each on one screen."""
 
 from functools import partial
 
 import streamlit as st
 
+from subsetlab.core.labelling.project import Project
 from subsetlab.core.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
 from subsetlab.core.teaching.resources import shared_resources
 from subsetlab.core.teaching.walkthrough import last_submitted
-from subsetlab.pages.widgets.session import current_workspace
+from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching import demo_slides
-from subsetlab.pages.widgets.teaching.class_picks import class_picks, reset_buttons
+from subsetlab.pages.widgets.teaching.class_picks import (
+    class_picks,
+    is_setting_up,
+    set_up_screen,
+    toggle_set_up,
+)
 from subsetlab.pages.widgets.teaching.lesson_slides import guess_the_rule, shortcut_screen
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
 from subsetlab.pages.widgets.teaching.picnic_slides import picnic_screen
@@ -26,18 +32,21 @@ _TITLES = {
 
 
 def show() -> None:
-    current_workspace()
+    project = current_project()
     with slide_page():
         with st.spinner("Getting the faces ready"):
             lesson = shared_resources().lesson()
         step, slide = lesson.step, Slide("lesson")
-        _bar(lesson, step)
+        if step == "pick" and is_setting_up():
+            _set_up(lesson, project)
+            return
+        _bar(lesson, step, project)
         if step == "picnic":
             slide.show(picnic_screen(slide, lesson))
         elif step == "pick":
-            class_picks(lesson.projector)
+            class_picks(lesson.projector_for(project))
         elif step == "inside":
-            slide.show(_inside(slide, lesson))
+            slide.show(_inside(slide, lesson, project))
         elif step == "guess":
             guess_the_rule(slide, lesson.game, lesson.faces.collection)
         elif step == "shortcut":
@@ -47,8 +56,15 @@ def show() -> None:
     lesson.train_ahead()
 
 
-def _bar(lesson: Lesson, step: str) -> None:
+def _set_up(lesson: Lesson, project: Project) -> None:
+    # One slide holds the bar and the form, so that a typed question is heard before Done.
     bar = Slide("title-bar")
+    done = bar.button("Done", toggle_set_up, "Escape Q", primary=True)
+    bar.show(title_bar("Set up the question", done) + set_up_screen(bar, lesson, project))
+
+
+def _bar(lesson: Lesson, step: str, project: Project) -> None:
+    bar, projector = Slide("title-bar"), lesson.projector_for(project)
     steps = [
         bar.button(
             str(number),
@@ -63,14 +79,20 @@ def _bar(lesson: Lesson, step: str) -> None:
     bar.fallback_key("Back a step", partial(lesson.turn, -1), "ArrowLeft")
     bar.fallback_key("On a step", partial(lesson.turn, 1), "ArrowRight")
     onward = bar.button("Next step", partial(lesson.turn, 1), "PageDown ]", enabled=step != last)
-    title = lesson.projector.journal.settings().looking_for if step == "pick" else _TITLES[step]
-    bar.key("Full screen", None, "F")
-    bar.show(title_bar(title, *steps, onward, *reset_buttons(bar, lesson)))
+    title = projector.journal.settings().looking_for if step == "pick" else _TITLES[step]
+    # Reset asks nothing first, so it can be undone.
+    reset = bar.button("Reset", partial(lesson.reset, projector), "R")
+    can_bring_back = lesson.can_bring_back(projector)
+    back = bar.button(
+        "Bring back", partial(lesson.bring_back, projector), "Y", enabled=can_bring_back
+    )
+    bar.show(title_bar(title, *steps, onward, reset, back, bar.full_screen()))
 
 
-def _inside(slide: Slide, lesson: Lesson) -> str:
+def _inside(slide: Slide, lesson: Lesson, project: Project) -> str:
     """The class's last grid, or the toy where there is none or the lecturer prefers it."""
-    submitted, occasion = last_submitted({"step 2": lesson.projector.labeller}), lesson.game.token
+    submitted = last_submitted({"step 2": lesson.projector_for(project).labeller})
+    occasion = lesson.game.token
     if submitted is None:
         return toy_screen(
             slide, occasion, [text("A toy, until step 2 has an answered grid", "small")]

@@ -1,4 +1,6 @@
-"""Predictions: picked against predicted, the most and least liked, and what was learnt."""
+"""See predictions: picked against predicted, the most and least liked, and what was learnt."""
+
+import secrets
 
 import streamlit as st
 
@@ -28,12 +30,14 @@ def show() -> None:
     with st.spinner("Training"):
         trained = labeller.model(wait=True)
     if trained is None:
-        heading("Predictions", "What the model would pick, and why.")
+        heading("See predictions", "What the model would pick, and why.")
         label_first("There is no model yet", "Submit a grid with a learner on, then come back.")
         return
     features = FEATURE_CHOICES[trained.features.kind]
     grids = counted(trained.predictor.trained_on, "grid")
-    heading("Predictions", f"{trained.predictor.title}, trained on {grids} · features: {features}")
+    heading(
+        "See predictions", f"{trained.predictor.title}, trained on {grids} · features: {features}"
+    )
     first = next(iter(trained.examples.values()))
     if note := insight.stand_in_note(labeller, labeller.predict(first.shown)):
         notice(f"{note}.", "warning")
@@ -86,7 +90,7 @@ def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
         view = GridView(
             labeller.collection,
             items,
-            token=f"trial.{hash(tuple(items))}",
+            token=state.setdefault(f"{key}.{attempt}.token", secrets.token_hex(8)),
             note="Pick, then see what the model picked. This grid is not stored.",
             look=Look(verb="Compare", reserve=330),
         )

@@ -1,14 +1,14 @@
-"""Progress: how well each grid was predicted, before the model trained on it."""
+"""Track progress: how well each grid was predicted, before the model trained on it."""
 
 import streamlit as st
 
+from subsetlab.core.charts import Series
 from subsetlab.core.labelling import curves, insight
 from subsetlab.core.labelling.curves import METRIC_TITLES, Images, Point
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.wording import counted
-from subsetlab.pages.widgets.charts import learning_curve, show_drawing
+from subsetlab.pages.widgets.charts import ORANGE, line_chart, show_chart, show_learning_curve
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.line_chart import ORANGE, Series, line_chart
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import heading, notice, plain, section
 
@@ -25,7 +25,9 @@ _MEANINGS = {
 def show() -> None:
     project = current_project()
     points = curves.points(project.journal)
-    heading("Progress", "Each grid is scored on the guess that the model made before any click.")
+    heading(
+        "Track progress", "Each grid is scored on the guess that the model made before any click."
+    )
     if any(point.scored for point in points):
         _curves(points)
     else:
@@ -54,6 +56,8 @@ def _curves(points: list[Point]) -> None:
         with cards.container(gap=None):
             _curve_card(points, metric, images)
     plain(_method(points), muted=True)
+    if changes := [f"Grid {step}: {words}" for step, words in curves.changes(points)]:
+        plain(f"Vertical lines mark changes. {' · '.join(changes)}", muted=True)
 
 
 def _curve_card(points: list[Point], metric: str, images: Images) -> None:
@@ -69,7 +73,7 @@ def _curve_card(points: list[Point], metric: str, images: Images) -> None:
     else:
         st.metric(title, None, help=_MEANINGS[metric])
         plain("No grid counts towards this curve yet.", muted=True)
-    show_drawing(learning_curve(points, metric, images), metric)
+    show_learning_curve(points, metric, f"curve.{metric}", images)
 
 
 def _method(points: list[Point]) -> str:
@@ -103,12 +107,7 @@ def _solver(labeller: Labeller) -> None:
     ):
         with cards.container(gap=None):
             st.metric(title, form.format(values[-1]))
-            chart = line_chart(
-                [Series(title, values, ORANGE, x=panel.steps)],
-                f"{title} by grid",
-                x_range=(panel.steps[0], panel.steps[0] + 2),
-                shares=False,
-                height=110,
-                readout=True,
-            )
-            show_drawing(chart, f"solver.{title}")
+            series = Series(title, panel.steps, values, colour=ORANGE)
+            steps = (panel.steps[0], panel.steps[0] + 2)
+            chart = line_chart([series], x_range=steps, percent=False)
+            show_chart(chart, f"solver.{title}", f"{title} by grid", 170)

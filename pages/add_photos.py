@@ -1,4 +1,4 @@
-"""Photos: add images, see what could not be read, and move between projects."""
+"""Add photos: add images, see what could not be read, and move between projects."""
 
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ _PREVIEWED, _LISTED = 12, 5
 def show() -> None:
     follow_cmu_download()
     project = current_project()
-    heading("Photos", "Your originals are only ever read. Nothing leaves this machine.")
+    heading("Add photos", "Your originals are only ever read. Nothing leaves this machine.")
     reading = project.collection.importing
     missing = [] if reading else project.collection.missing()
     left, right = st.columns([3, 2], gap="medium")
@@ -60,9 +60,9 @@ def _add(project: Project) -> None:
         _arrive(folder, "The images are being read. You can start labelling at once.")
 
 
-def _arrive(folder: Path, news: str) -> None:
+def _arrive(folder: Path, message: str) -> None:
     switch_project(folder)
-    flash(news, "success")
+    flash(message, "success")
     st.rerun()
 
 

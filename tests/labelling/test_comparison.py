@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from subsetlab.core.reproduce.comparison import EVERYTHING, declare
-from subsetlab.core.reproduce.runner import run
+from subsetlab.core.labelling.comparison import EVERYTHING, cross_validate
 from subsetlab.core.types import Example
 
 
-def test_only_telling_features_beat_picking_everything(tmp_path):
+def test_only_telling_features_beat_picking_everything():
     rng = np.random.default_rng(0)
     liked = np.arange(144) % 3 == 0
     # The noise is wide enough to learn by heart, so any leak between folds would show.
@@ -16,10 +15,7 @@ def test_only_telling_features_beat_picking_everything(tmp_path):
     }
     grids = np.arange(144).reshape(12, 12)
     examples = [Example(tuple(g.tolist()), frozenset(g[liked[g]].tolist())) for g in grids]
-    report = run(
-        lambda _: declare(features, examples, ["svmos", "mlsp", "logistic"], [], {}), tmp_path
-    )
-    table = report.tables["comparison"].frame
+    table = cross_validate(features, examples, ["svmos", "mlsp", "logistic"])
     telling, noise = (table[table.features == kind] for kind in features)
     assert len(telling) == len(noise) == 3
     assert telling.F1.min() > 0.95

@@ -1,0 +1,161 @@
+"""Learners and features, cross-validated on one person's grids."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from subsetlab.core.atomic import replacing
+from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.features.dinov2 import fetch_weights, weights_present
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.jobs import Job
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.learners.learner_files import load_learner_files
+from subsetlab.core.learners.model_selection import assign_folds
+from subsetlab.core.learners.registry import find_learner, train
+from subsetlab.core.metrics import f1, mean_scores
+from subsetlab.core.significance import signed_rank
+from subsetlab.core.spreadsheet import frame_csv, unprotect
+from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
+
+FOLDS, MAX_GRIDS = 5, 300
+EVERYTHING = "Pick everything"
+# In the project's folder: the scores, and a hash of the grids that they came from.
+_TABLE, _GRIDS = "comparison/comparison.csv", "comparison/grids.sha256"
+_BATCH = 16
+_jobs: dict[Path, Job[None]] = {}
+
+
+def compared_examples(project: Project) -> list[Example]:
+    """The project's latest training examples, up to ``MAX_GRIDS``."""
+    grids = [grid for grid in project.journal.answered() if grid.trains]
+    return [grid.example for grid in grids[-MAX_GRIDS:]]
+
+
+def start(project: Project, learners: Sequence[str], kinds: Sequence[str]) -> None:
+    """Compare in the background, unless this project is at it already. It outlives the tab."""
+    examples = compared_examples(project)
+    if len(examples) < FOLDS:
+        raise InputError(f"A comparison needs at least {FOLDS} grids.")
+    if not learners or not kinds:
+        raise InputError("Choose at least one learner and one kind of features.")
+    if not ((job := latest_job(project)) and job.running):
+        _jobs[project.folder] = Job(partial(_compare, project, examples, learners, kinds))
+
+
+def latest_job(project: Project) -> Job[None] | None:
+    return _jobs.get(project.folder)
+
+
+def stored_table(project: Project) -> pd.DataFrame | None:
+    """The last finished comparison, as ``cross_validate`` returned it."""
+    path = project.folder / _TABLE
+    if not path.is_file():
+        return None
+    try:
+        return pd.read_csv(path, converters={"learner": unprotect, "features": unprotect})
+    except (OSError, ValueError) as error:
+        raise StorageError(f"Cannot read {path}: {error}. Compare again to replace it.") from error
+
+
+def is_out_of_date(project: Project) -> bool:
+    """Whether the grids are known to differ from those of the stored table."""
+    path = project.folder / _GRIDS
+    return path.is_file() and path.read_bytes() != _fingerprint(compared_examples(project))
+
+
+def cross_validate(
+    features: Mapping[str, FloatArray],
+    examples: Sequence[Example],
+    learners: Sequence[str],
+    progress: Progress = no_progress,
+) -> pd.DataFrame:
+    """A row of scores for each learner on each matrix and for picking everything, best F1 first.
+
+    ``features`` maps a title to a matrix, whose rows the examples refer to.
+    """
+    load_learner_files()  # a worker starts with the built-in learners alone
+    folds = assign_folds(len(examples), FOLDS)
+    predictions = {(EVERYTHING, ""): [frozenset(example.shown) for example in examples]}
+    fits = list(product(map(find_learner, learners), features, range(FOLDS)))
+    for done, (learner, kind, fold) in enumerate(fits):
+        progress(done / len(fits), f"{learner.title} on {kind} features, fold {fold + 1}")
+        predictor = train(learner, features[kind], compress(examples, folds != fold))
+        picks = predictions.setdefault((learner.title, kind), [frozenset()] * len(examples))
+        for at in np.flatnonzero(folds == fold):
+            shown = np.array(examples[at].shown)
+            picks[at] = frozenset(shown[predictor.predict(features[kind][shown])].tolist())
+    return _table(examples, predictions)
+
+
+def _compare(
+    project: Project,
+    examples: list[Example],
+    learners: Sequence[str],
+    kinds: Sequence[str],
+    progress: Progress,
+) -> None:
+    rows, features = rows_shown(examples).tolist(), {}
+    for number, kind in enumerate(kinds):
+        share = stage(progress, 0.2 * number / len(kinds), 0.2 * (number + 1) / len(kinds))
+        features[KINDS[kind].title] = _features(project, kind, rows, share)
+    # Only the rows shown go to the worker, so the examples are renumbered.
+    new = {row: at for at, row in enumerate(rows)}.__getitem__
+    compact = [Example(tuple(map(new, e.shown)), frozenset(map(new, e.picked))) for e in examples]
+    table = cross_validate(features, compact, learners, stage(progress, 0.2, 1.0))
+    for name, content in ((_TABLE, frame_csv(table)), (_GRIDS, _fingerprint(examples))):
+        with replacing(project.folder / name) as file:
+            file.write(content)
+
+
+def _features(project: Project, kind: str, rows: list[int], progress: Progress) -> FloatArray:
+    """The features of these items, computed where they are missing."""
+    if kind == "dinov2" and not weights_present():
+        fetch_weights(progress)
+    for done in range(0, len(rows), _BATCH):
+        progress(done / len(rows), f"{KINDS[kind].title} features: {done:,} of {len(rows):,}")
+        features = project.collection.features.ensure(kind, rows[done : done + _BATCH])
+    return features.matrix[rows]
+
+
+def _fingerprint(examples: Sequence[Example]) -> bytes:
+    grids = [(example.shown, sorted(example.picked)) for example in examples]
+    return hashlib.sha256(repr(grids).encode()).hexdigest().encode()
+
+
+def _table(
+    examples: Sequence[Example], predictions: Mapping[tuple[str, str], list[frozenset[int]]]
+) -> pd.DataFrame:
+    truths = [example.picked for example in examples]
+    folds = assign_folds(len(examples), FOLDS)
+    seen = [set(rows_shown(compress(examples, folds != fold))) for fold in range(FOLDS)]
+    new = [set(each.shown) - seen[fold] for each, fold in zip(examples, folds, strict=True)]
+    baseline = np.array(list(map(f1, truths, predictions[EVERYTHING, ""])))
+    rows = []
+    for (learner, kind), picks in predictions.items():
+        by_grid, means = np.array(list(map(f1, truths, picks))), mean_scores(truths, picks)
+        on_new = [
+            f1(truth & fresh, picked & fresh)
+            for truth, picked, fresh in zip(truths, picks, new, strict=True)
+            if truth & fresh
+        ]
+        rows.append(
+            {
+                "learner": learner,
+                "features": kind,
+                "F1": means["f1"],
+                "standard error": by_grid.std(ddof=1) / np.sqrt(len(by_grid)),
+                "F1 on new images": np.mean(on_new) if on_new else np.nan,
+                "set accuracy": means["set_accuracy"],
+                "precision": means["precision"],
+                "recall": means["recall"],
+                "p": signed_rank(by_grid, baseline).p_value if kind else np.nan,
+            }
+        )
+    table = pd.DataFrame(rows).sort_values("F1", ascending=False, kind="stable")
+    return table.round({column: 3 for column in table if column != "p"}).reset_index(drop=True)
