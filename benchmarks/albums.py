@@ -29,12 +29,11 @@ def simulate(
     liking = np.array([ratings.get(frame.scene, 0) for frame in frames])  # the unrated come last
     with closing(Project(photos.home / "questions" / str(seed), photos.collection)) as person:
         person.journal.store(seed=seed)
-        person.labeller.patience, person.labeller.with_svmos = None, False
         for _ in range(GRIDS):
             person.labeller.answer_as(
                 lambda items: np.lexsort((rng.random(len(items)), -liking[list(items)]))[:PICKED]
             )
-        trained, albums = person.labeller.model(wait=True), {}
+        trained, albums = person.labeller.model(), {}
         for variety in ("My favourites", DEFAULT, "Cover everything"):
             keepers.change_culling(person, budget=BUDGET, variety=variety)
             albums[variety] = keepers.Album(person, trained).keepers()

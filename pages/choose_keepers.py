@@ -19,7 +19,7 @@ _PER_PAGE = 30
 def show() -> None:
     project = current_project()
     with st.spinner("Choosing the keepers"):
-        trained = project.labeller.model(wait=True)
+        trained = project.labeller.model()
         album = Album(project, trained) if trained else None
     if album is None:
         heading("Choose keepers", "The best set of your whole collection.")

@@ -6,9 +6,10 @@ from functools import partial
 
 import streamlit as st
 
+from subsetlab.core.cycle.loop import items_at
+from subsetlab.core.cycle.record import Grid
 from subsetlab.core.labelling import history
 from subsetlab.core.labelling.exporting import choices_csv, file_stem
-from subsetlab.core.labelling.labeller import Grid, items_at
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.exports import download
@@ -118,7 +119,7 @@ def _listing(project: Project, grids: list[Grid], kind: str) -> None:
                     "picked" if item in grid.picked else "faded",
                     _remark(grid, item, contradicted),
                 )
-                for item in grid.deal.items
+                for item in grid.items
             ]
             tiles(project.collection, shown, size=62 if len(shown) > 40 else 88, compact=True)
             for at, picks in enumerate(earlier.get(grid.id, ())):
@@ -140,17 +141,17 @@ def _earlier(project: Project, grid: Grid, picks: history.EarlierPicks, key: str
             key=key,
             on_click=action(project.journal.edit, grid.id, picks.picked),
         )
-    shown = [item for item in grid.deal.items if item in picks.picked]
+    shown = [item for item in grid.items if item in picks.picked]
     tiles(project.collection, shown, size=48, compact=True)
 
 
 def _summary(grid: Grid) -> None:
     when = datetime.fromtimestamp(grid.answered_at or grid.dealt_at)
-    facts = [f"{len(grid.picked)} of {len(grid.deal.items)} picked" if grid.answer else "skipped"]
+    facts = [f"{len(grid.picked)} of {len(grid.items)} picked" if grid.answer else "skipped"]
     if grid.answer and grid.answer.predictions_accepted:
         facts.append("suggestions accepted")
-    if grid.deal.sampler != "random":
-        facts.append(f"{grid.deal.sampler} grid")
+    if grid.shown.sampler != "random":
+        facts.append(f"{grid.shown.sampler} grid")
     if grid.answer and grid.answer.response_ms is not None:
         facts.append(f"{grid.answer.response_ms / 1000:.1f} s")
     facts.append(f"{when:%d %b %Y, %H:%M}")
@@ -175,7 +176,7 @@ def _edit(uid: str | None) -> None:
 
 def _editor(project: Project, grid: Grid) -> None:
     def save(answer: Action) -> None:
-        project.journal.edit(grid.id, items_at(grid.deal.items, answer.positions))
+        project.journal.edit(grid.id, items_at(grid.items, answer.positions))
         _edit(None)
 
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -185,7 +186,7 @@ def _editor(project: Project, grid: Grid) -> None:
         st.button("Cancel", on_click=_edit, args=[None])
     view = GridView(
         project.collection,
-        grid.deal.items,
+        grid.items,
         token=f"{st.session_state['editor_token']}.{project.journal.revision()}",
         picked=grid.picked,
         look=Look(verb="Save", reserve=290),

@@ -1,18 +1,16 @@
 """See predictions: picked against predicted, the most and least liked, and what was learnt."""
 
 import secrets
+from collections.abc import Sequence
 
 import streamlit as st
 
+from subsetlab.core.cycle.loop import items_at
+from subsetlab.core.cycle.record import Prediction
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.labelling import insight
 from subsetlab.core.labelling.curves import METRIC_TITLES
-from subsetlab.core.labelling.labeller import (
-    FEATURE_CHOICES,
-    Labeller,
-    ShownGrid,
-    Trained,
-    items_at,
-)
+from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
@@ -28,7 +26,7 @@ _EXTREMES = 20
 def show() -> None:
     labeller = current_project().labeller
     with st.spinner("Training"):
-        trained = labeller.model(wait=True)
+        trained = labeller.model()
     if trained is None:
         heading("See predictions", "What the model would pick, and why.")
         label_first("There is no model yet", "Submit a grid with a learner on, then come back.")
@@ -38,9 +36,8 @@ def show() -> None:
     heading(
         "See predictions", f"{trained.predictor.title}, trained on {grids} · features: {features}"
     )
-    first = next(iter(trained.examples.values()))
-    if note := insight.stand_in_note(labeller, labeller.predict(first.shown)):
-        notice(f"{note}.", "warning")
+    if trained.predictor.warning:
+        notice(trained.predictor.warning, "warning")
     views = {
         "Past grid": _past_grid,
         "Fresh grid": _fresh_grid,
@@ -66,15 +63,19 @@ def _past_grid(labeller: Labeller, trained: Trained) -> None:
         )
         today = st.toggle("Use today's model", help="It has since trained on this grid's answer.")
     grid = grids[chosen]
-    deal = labeller.predict(grid.deal.items) if today else grid.deal
-    if deal.scores is None:
-        plain("There was no model when this grid was shown, so it has no score.", muted=True)
-        shown = [Tile(item, "picked" if item in grid.picked else "faded") for item in deal.items]
+    with st.spinner("Training"):
+        prediction = labeller.predict(grid.items) if today else labeller.scored(grid).prediction
+    if prediction is None:
+        reason = (
+            labeller.failure(grid) or "There was no model before this grid, so it has no score."
+        )
+        plain(reason, muted=True)
+        shown = [Tile(item, "picked" if item in grid.picked else "faded") for item in grid.items]
         tiles(labeller.collection, shown, size=132)
         return
     if grid.answer and grid.answer.predictions_accepted:
         notice("You accepted suggestions on this grid, so these scores may flatter the model.")
-    _comparison(labeller.collection, deal, grid.picked)
+    _comparison(labeller.collection, grid.items, prediction, grid.picked)
 
 
 def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
@@ -97,23 +98,25 @@ def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
         picker(view, "trial", compare)
     else:
         st.button("Try another", on_click=state.update, args=[{f"{key}.attempt": attempt + 1}])
-        _comparison(labeller.collection, labeller.predict(items), picked)
+        _comparison(labeller.collection, items, trained.predict(items), picked)
 
 
-def _comparison(collection: Collection, deal: ShownGrid, picked: frozenset[int]) -> None:
-    comparison = insight.Comparison(picked, deal.predicted)
+def _comparison(
+    collection: Collection, items: Sequence[int], prediction: Prediction, picked: frozenset[int]
+) -> None:
+    comparison = insight.Comparison(picked, prediction.predicted)
     figures = {name: str(count) for name, count in comparison.counts.items()}
     figures |= {title: f"{comparison.score(key):.0%}" for key, title in METRIC_TITLES.items()}
     cards = st.grid(8, min_column_width=76, gap="xsmall")
     for name, value in figures.items():
         cards.metric(name, value)
-    if deal.probabilities:
-        caption, captions = "probability", [f"{p:.0%}" for p in deal.probabilities]
+    if prediction.probabilities:
+        caption, captions = "probability", [f"{p:.0%}" for p in prediction.probabilities]
     else:
-        caption, captions = "score", [f"{score:+.2f}" for score in deal.scores or ()]
+        caption, captions = "score", [f"{score:+.2f}" for score in prediction.scores]
     shown = [
-        Tile(item, outcome(item in picked, item in deal.predicted), words)
-        for item, words in zip(deal.items, captions, strict=True)
+        Tile(item, outcome(item in picked, item in prediction.predicted), words)
+        for item, words in zip(items, captions, strict=True)
     ]
     tiles(collection, shown, size=132)
     plain(

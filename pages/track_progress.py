@@ -13,6 +13,7 @@ from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.text import heading, notice, plain, section
 
 IMAGES: dict[Images, str] = {"all": "All images", "new": "New", "seen": "Seen before"}
+_BRIEF_SECONDS = 2
 _MEANINGS = {
     "set_accuracy": "Images that you both picked, out of the larger of your two sets.",
     "jaccard": "Images that you both picked, out of those that either of you did.",
@@ -24,15 +25,24 @@ _MEANINGS = {
 
 def show() -> None:
     project = current_project()
+    heading("Track progress", "Each grid is scored by the model of the grids before it.")
+    scored = project.labeller.catch_up(_BRIEF_SECONDS)
+    if not scored:
+        _still_scoring(project.labeller)
     points = curves.points(project.journal)
-    heading(
-        "Track progress", "Each grid is scored on the guess that the model made before any click."
-    )
     if any(point.scored for point in points):
         _curves(points)
-    else:
+    elif scored:
         label_first("No curves yet", "The first grid trains the model, and the second tests it.")
-    _solver(project.labeller)
+    if scored:
+        _solver(project.labeller)
+
+
+@st.fragment(run_every=1)
+def _still_scoring(labeller: Labeller) -> None:
+    if labeller.catch_up(0):
+        st.rerun()
+    notice("Some grids are still being scored. The curves will be complete when that is done.")
 
 
 def _curves(points: list[Point]) -> None:
@@ -84,8 +94,8 @@ def _method(points: list[Point]) -> str:
     )
     if assisted := sum(point.assisted for point in points):
         text += f" Kept off the lines, as you accepted suggestions: {counted(assisted, 'grid')}."
-    if doubtful := sum(point.grid.deal.sampler == "doubtful" for point in points):
-        text += f" Left out as harder than usual: {counted(doubtful, 'grid')} of doubtful images."
+    if uncertain := sum(point.grid.shown.sampler == "doubtful" for point in points):
+        text += f" Left out as harder than usual: {counted(uncertain, 'grid')} of uncertain images."
     return text
 
 

@@ -128,7 +128,7 @@ class Album:
         )
         self._scenes = self._likeness.apart if self.culling.near_copies else self._likeness.bursts
         self._grids = project.journal.answered()
-        self._answers = {item: item in g.picked for g in self._grids for item in g.deal.items}
+        self._answers = {item: item in g.picked for g in self._grids for item in g.items}
         self._kept = set(self._choose())
         self._kept_of_scene = {int(self._scenes.of[item]): item for item in self._kept}
 
@@ -271,7 +271,7 @@ class Album:
         scene, beaten = self._scenes.of, set[int]()
         for grid in self._grids:
             liked = {scene[item] for item in grid.picked}
-            beaten.update(item for item in grid.deal.items if scene[item] in liked)
+            beaten.update(item for item in grid.items if scene[item] in liked)
             beaten -= grid.picked
         merit = self._utility[frames]
         rivalled = np.bincount(scene[frames])[scene[frames]] > 1

@@ -15,13 +15,13 @@ from subsetlab.core.features.dinov2 import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.model_selection import assign_folds
-from subsetlab.core.learners.registry import find_learner, train
+from subsetlab.core.learners.registry import Learner, find_learner, train
 from subsetlab.core.metrics import f1, mean_scores
 from subsetlab.core.significance import signed_rank
 from subsetlab.core.spreadsheet import frame_csv, unprotect
 from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
+from subsetlab.core.workers import run_in_subprocess
 
 FOLDS, MAX_GRIDS = 5, 300
 EVERYTHING = "Pick everything"
@@ -44,8 +44,9 @@ def start(project: Project, learners: Sequence[str], kinds: Sequence[str]) -> No
         raise InputError(f"A comparison needs at least {FOLDS} grids.")
     if not learners or not kinds:
         raise InputError("Choose at least one learner and one kind of features.")
+    chosen = [find_learner(name) for name in learners]
     if not ((job := latest_job(project)) and job.running):
-        _jobs[project.folder] = Job(partial(_compare, project, examples, learners, kinds))
+        _jobs[project.folder] = Job(partial(_compare, project, examples, chosen, kinds))
 
 
 def latest_job(project: Project) -> Job[None] | None:
@@ -72,22 +73,21 @@ def is_out_of_date(project: Project) -> bool:
 def cross_validate(
     features: Mapping[str, FloatArray],
     examples: Sequence[Example],
-    learners: Sequence[str],
+    learners: Sequence[Learner],
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
     """A row of scores for each learner on each matrix and for picking everything, best F1 first.
 
     ``features`` maps a title to a matrix, whose rows the examples refer to.
     """
-    load_learner_files()  # a worker starts with the built-in learners alone
     folds = assign_folds(len(examples), FOLDS)
     predictions = {(EVERYTHING, ""): [frozenset(example.shown) for example in examples]}
-    fits = list(product(map(find_learner, learners), features, range(FOLDS)))
+    fits = list(product(learners, features, range(FOLDS)))
     for done, (learner, kind, fold) in enumerate(fits):
         progress(done / len(fits), f"{learner.title} on {kind} features, fold {fold + 1}")
         predictor = train(learner, features[kind], compress(examples, folds != fold))
         picks = predictions.setdefault((learner.title, kind), [frozenset()] * len(examples))
-        for at in np.flatnonzero(folds == fold):
+        for at in np.flatnonzero(folds == fold).tolist():
             shown = np.array(examples[at].shown)
             picks[at] = frozenset(shown[predictor.predict(features[kind][shown])].tolist())
     return _table(examples, predictions)
@@ -96,7 +96,7 @@ def cross_validate(
 def _compare(
     project: Project,
     examples: list[Example],
-    learners: Sequence[str],
+    learners: Sequence[Learner],
     kinds: Sequence[str],
     progress: Progress,
 ) -> None:
@@ -107,7 +107,13 @@ def _compare(
     # Only the rows shown go to the worker, so the examples are renumbered.
     new = {row: at for at, row in enumerate(rows)}.__getitem__
     compact = [Example(tuple(map(new, e.shown)), frozenset(map(new, e.picked))) for e in examples]
-    table = cross_validate(features, compact, learners, stage(progress, 0.2, 1.0))
+    table = run_in_subprocess(
+        cross_validate,
+        stage(progress, 0.2, 1.0),
+        features=features,
+        examples=compact,
+        learners=learners,
+    )
     for name, content in ((_TABLE, frame_csv(table)), (_GRIDS, _fingerprint(examples))):
         with replacing(project.folder / name) as file:
             file.write(content)

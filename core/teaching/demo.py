@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,8 +26,8 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.jobs import Job
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.predictor import Explanation, Predictor
-from subsetlab.core.learners.registry import BASELINE, LEARNERS, find_learner, train
-from subsetlab.core.teaching.faces import Faces, Guess
+from subsetlab.core.learners.registry import BASELINE, LEARNERS, find_learner
+from subsetlab.core.teaching.faces import WORKER, Faces, Guess, fit
 from subsetlab.core.types import Example, Progress
 
 RULES = {rule.title: rule for rule in FACE_RULES.values()}
@@ -81,7 +80,7 @@ class Race:
 
     @property
     def grids(self) -> list[Example]:
-        """Those dealt so far. The last may not have been answered."""
+        """The grids shown so far. The last may not have been answered."""
         return [grid.example for grid in self._cycle.record.grids()]
 
     def train_to(self, grids: int) -> None:
@@ -110,11 +109,11 @@ class Race:
     def finish(self, grids: int) -> Pair:
         """The models of this many grids at once, without those in between."""
         examples = self._answer(self._new_cycle(OFF), grids)
-        return Pair(self._scored(self.faces.svmos(examples)), self._refit_rival(examples))
+        return Pair(self._fit(BASELINE, examples), self._fit(self.rival, examples))
 
     def _new_cycle(self, learner: str) -> Cycle:
         settings = Settings(learner=learner, grid_size=GRID_SIZE, seed=self.seed)
-        return in_memory(self.faces.matrix, settings, self.training_rows)
+        return in_memory(self.faces.matrix, settings, self.training_rows, worker=WORKER)
 
     def _answer(self, cycle: Cycle, grids: int) -> list[Example]:
         for _ in range(grids - len(cycle.examples())):
@@ -126,7 +125,9 @@ class Race:
             examples = self._answer(self._cycle, len(self.after))
             svmos = self._cycle.model()
             assert svmos
-            rival = self._refit_rival(examples) if len(examples) in REFITS else self.after[-1].rival
+            rival = self.after[-1].rival
+            if len(examples) in REFITS:
+                rival = self._fit(self.rival, examples)
             self.after.append(Pair(self._scored(svmos.predictor), rival))
 
     def _has_further_to_go(self) -> bool:
@@ -134,19 +135,15 @@ class Race:
             self._working = self.reached < self._wanted
             return self._working
 
-    def _refit_rival(self, examples: Sequence[Example]) -> Scored:
-        predictor = train(self.rival, self.faces.matrix, examples)
-        if hasattr(model := predictor.model, "to_arrays"):
-            # The saved form drops the examples, of which every refit would keep a copy.
-            predictor = replace(predictor, model=type(model).from_arrays(*model.to_arrays()))
-        return self._scored(predictor)
+    def _fit(self, learner: str, examples: Sequence[Example]) -> Scored:
+        return self._scored(fit(learner, self.faces.matrix, examples))
 
     def _scored(self, model: Predictor) -> Scored:
         return Scored(model.title, model, self.faces.mean_f1(model, self.simulation.tests))
 
 
 def _unranked(finding: Explanation) -> Explanation:
-    """Without the most and least liked, and with other examples in no order of merit."""
+    """The finding without its most and least liked, and with its other images in row order."""
     groups = [] if finding.kind == "items" else finding.groups
     return finding._replace(groups=[(caption, sorted(rows)) for caption, rows in groups])
 
@@ -164,7 +161,7 @@ def traits(faces: Faces) -> dict[str, tuple[str, str]]:
 
 
 def own_rule(faces: Faces, parts: Mapping[str, Sequence[str]]) -> Rule:
-    """From the traits chosen for "pick", "these", "those" and "otherwise"."""
+    """The rule composed of the traits chosen for "pick", "these", "those" and "otherwise"."""
     known = traits(faces)
     kinds: dict[str, dict[str, list[str]]] = {part: {} for part in parts}
     for part, chosen in parts.items():
@@ -227,7 +224,7 @@ class Playback:
         self.go_to((self.target if by > 0 else self.at) + by)
 
     def tick(self) -> None:
-        """Time has passed."""
+        """Advance by a grid if playing, or else catch up with the training."""
         if self.error:
             self.playing, self.target = False, self.at
         else:
@@ -253,8 +250,8 @@ class SwapGrid:
         self.race, self._attributes = race, race.faces.attributes
         self.sides = race.rule.compares or _EYES
         self.titles = [describe(side) for side in self.sides]
-        self._deals = 0
-        self.deal()
+        self._grids_drawn = 0
+        self.new_grid()
 
     @property
     def example(self) -> Example:
@@ -265,19 +262,19 @@ class SwapGrid:
         faces = [self._attributes[row] for row in self.shown]
         return [count_of(side, faces) for side in self.sides]
 
-    def deal(self) -> None:
-        rng = np.random.default_rng([self.race.seed, self._deals])
-        self._deals += 1
+    def new_grid(self) -> None:
+        rng = np.random.default_rng([self.race.seed, self._grids_drawn])
+        self._grids_drawn += 1
         for _ in range(1000):
             self.shown = list(draw(self.race.test_rows, GRID_SIZE, rng))
             if self.counts[0] - self.counts[1] in _STARTING_LEAD:
                 break
-        self._dealt = list(self.shown)
+        self._original = list(self.shown)
 
     @property
     def swapped(self) -> set[int]:
-        """The faces that were not in the grid as dealt."""
-        return set(self.shown) - set(self._dealt)
+        """The faces that were not in the grid at first."""
+        return set(self.shown) - set(self._original)
 
     def swap(self, position: int) -> None:
         """Exchange a face for one of the other kind."""
@@ -290,7 +287,7 @@ class SwapGrid:
 
         def cost(position: int) -> tuple[bool, ...]:
             row = self.shown[position]
-            return not self._counts_for(1 - side, row), row in self._dealt, position in pickable
+            return not self._counts_for(1 - side, row), row in self._original, position in pickable
 
         movable = [at for at, row in enumerate(self.shown) if not self._counts_for(side, row)]
         if movable:
@@ -301,9 +298,9 @@ class SwapGrid:
 
     def flipped(self, model: Predictor | None) -> frozenset[int]:
         """The faces that were never swapped, but on which the model has changed its mind."""
-        dealt = self.race.faces.guess(model, Example(tuple(self._dealt), frozenset()))
-        stayed = set(self._dealt) & set(self.shown)
-        return (dealt.predicted ^ self.guess(model).predicted) & stayed
+        original = self.race.faces.guess(model, Example(tuple(self._original), frozenset()))
+        stayed = set(self._original) & set(self.shown)
+        return (original.predicted ^ self.guess(model).predicted) & stayed
 
     def _pickable(self) -> set[int]:
         """The positions that the rule would pick if every face were on one side or the other."""
@@ -321,10 +318,10 @@ class SwapGrid:
         people, old = self.race.faces.people, self.shown[position]
         unused = np.setdiff1d(self.race.test_rows, self.shown).tolist()
 
-        def likeness(row: int) -> tuple[bool, int, bool]:
+        def similarity(row: int) -> tuple[bool, int, bool]:
             new, replaced = self._attributes[row], self._attributes[old]
             alike = sum(new[name] == replaced[name] for name in ("pose", "expression", "eyes"))
-            return row == self._dealt[position], alike, people[row] == people[old]
+            return row == self._original[position], alike, people[row] == people[old]
 
         offered = [row for row in unused if self._counts_for(side, row)]
-        self.shown[position] = max(offered, key=likeness, default=old)
+        self.shown[position] = max(offered, key=similarity, default=old)

@@ -7,22 +7,38 @@ import numpy as np
 
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.cycle.simulation import Simulation
+from subsetlab.core.cycle.training import Features, Task, Trainer
 from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import FACE_RULES, Kind, Rule, is_of
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.learners.registry import BASELINE, train
+from subsetlab.core.learners.registry import BASELINE, find_learner
 from subsetlab.core.metrics import f1
 from subsetlab.core.projects.collection import Collection
-from subsetlab.core.types import Example, IndexArray, Progress, no_progress
+from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.workers import FOREGROUND, Worker
 
 _POLL_SECONDS = 0.1
 _A_FEW = 3
+# The race and the lesson's long fits have a worker to themselves, so no grid's stars wait on them.
+WORKER = Worker()
+
+
+def fit(
+    learner: str, matrix: FloatArray, examples: Sequence[Example], worker: Worker = WORKER
+) -> Predictor:
+    """The learner's model of these examples, fitted afresh in a worker process."""
+    trainer, features = Trainer(worker), Features("", matrix, np.ones(len(matrix), dtype=bool))
+    predictor = trainer.fit(
+        Task(find_learner(learner), None, ""), features, dict(enumerate(examples))
+    )
+    trainer.forget()
+    return predictor
 
 
 class Guess(NamedTuple):
-    """What somebody, or some model, made of a ground set, beside what was really picked."""
+    """A predicted subset, beside the example that holds the true one."""
 
     example: Example
     predicted: frozenset[int]
@@ -80,7 +96,7 @@ class Faces:
 
     def svmos(self, examples: Sequence[Example]) -> Predictor:
         """SVM_OS as the Label page would train it."""
-        return train(BASELINE, self.matrix, examples)
+        return fit(BASELINE, self.matrix, examples, FOREGROUND)
 
     def guess(self, model: Predictor | None, example: Example) -> Guess:
         """An untrained model picks nothing."""

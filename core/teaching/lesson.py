@@ -191,7 +191,11 @@ class Lesson:
         """Take in the picks that earlier versions kept for a page of their own. The file stays."""
         if path.exists() and not self._journal.value("imported"):
             old = Projector(path, self.faces.collection, self.faces)
-            with closing(old.journal.database), self._journal.database.transaction():
+            with (
+                closing(old.journal.database),
+                closing(old.labeller),
+                self._journal.database.transaction(),
+            ):
                 self.projector.import_runs(old)
                 self._journal.store(imported=True, images=old.journal.value("images"))
 

@@ -1,4 +1,4 @@
-"""A picnic: water and an apple beat two apples, so an item's worth depends on the basket."""
+"""A picnic: water and an apple beat two apples, so an item's value depends on the basket."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,9 @@ import numpy as np
 
 from subsetlab.core.cycle.protocol import stack_examples
 from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.learners.registry import BASELINE, train
+from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.teaching.demo import SET_AWARE
+from subsetlab.core.teaching.faces import fit
 from subsetlab.core.types import FloatArray
 
 KINDS = ("water", "apple", "sandwich", "cheese", "cupcake", "pear")
@@ -75,7 +76,7 @@ def faults(table: Sequence[Food], basket: Iterable[int]) -> tuple[list[str], lis
 
 
 def chance(table: Sequence[Food]) -> float:
-    """Of packing one of each pair, by tossing a coin for each item."""
+    """The probability of packing one of each pair, by tossing a coin for each item."""
     return 0.5 ** (len(table) // 2)
 
 
@@ -87,7 +88,7 @@ def train_packers(seed: int = 0) -> Contest:
     matrix, examples = stack_examples(list(map(features, tables)), map(simulated_basket, tables))
     packers = []
     for learner in (BASELINE, SET_AWARE):
-        model = train(learner, matrix, examples)
+        model = fit(learner, matrix, examples)
         right = [not any(faults(table, model.predict(features(table)))) for table in tests]
         packers.append(Packer(model, float(np.mean(right))))
     return Contest(packers, float(np.mean(list(map(chance, tests)))))

@@ -7,14 +7,14 @@ from functools import partial
 
 from PIL import Image
 
-from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.errors import SubsetLabError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.projects.collection import PRETRAINED, STAND_IN, is_pretrained
+from subsetlab.core.projects.collection import CLASSIC, PRETRAINED, is_pretrained
 from subsetlab.core.teaching.lesson import LAST_GRIDS, Lesson
 from subsetlab.core.teaching.picnic import train_packers
 from subsetlab.core.teaching.resources import Resources, holds_cmu
@@ -59,7 +59,7 @@ def _drawn(resources: Resources, progress: Progress) -> str:
 
 def _solver(progress: Progress) -> str:
     progress(0.0, "Compiling the solver")
-    warm_up_learners()
+    warm_up()
     toy_walk()
     return "compiled and run"
 
@@ -68,7 +68,7 @@ def _lesson(resources: Resources, progress: Progress) -> str:
     """Every step, on a lesson in memory: the lecturer's own picks and place are left alone."""
     progress(0.0, "Running through the lesson")
     lesson = Lesson(None, resources.drawn())
-    with closing(lesson.projector.journal.database):
+    with closing(lesson.projector.journal.database), closing(lesson.projector.labeller):
         lesson.projector.load_rehearsal()
         if submitted := last_submitted({"": lesson.projector.labeller}):
             submitted_walk(submitted)
@@ -91,7 +91,7 @@ def _dinov2(progress: Progress) -> str:
 def _project(project: Project, progress: Progress) -> str:
     collection = project.collection
     wanted = collection.kind_for(project.journal.settings().features)
-    kind = STAND_IN if is_pretrained(wanted) and not dinov2.weights_present() else wanted
+    kind = CLASSIC if is_pretrained(wanted) and not dinov2.weights_present() else wanted
     collection.work(kind)
     while (job := collection.job) and job.running:
         progress(job.share, job.message)
@@ -104,7 +104,7 @@ def _project(project: Project, progress: Progress) -> str:
     if not collection.items:
         raise UnavailableError(done)
     if kind != wanted:
-        raise UnavailableError(f"{done}, which stand in until DINOv2 is here.")
+        raise UnavailableError(f"{done}, which are used until DINOv2 is here.")
     return done
 
 

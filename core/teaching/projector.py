@@ -48,18 +48,17 @@ class Run:
 
 
 class Projector:
-    """Always SVM_OS. After a reset the same grids come again, so a rehearsal foretells the day.
+    """A labeller for a show of hands, with SVM_OS. After a reset the same grids come again.
 
-    ``faces`` is the same collection, where the neutral questions have known answers.
+    ``faces`` is given where the collection is one whose built-in questions have known answers.
     """
 
     def __init__(self, path: Path | None, collection: Collection, faces: Faces | None) -> None:
         self.faces = faces
         self.journal = Journal(Database(path))
         self.labeller = Labeller(collection, self.journal, self._plan)
-        self.labeller.patience = None  # or a busy machine would not repeat its rehearsal
         self._replaying: Sequence[Example] = ()
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # no grid is shown in the middle of a replay
         if not self.journal.revision():
             question = FIRST_QUESTION if faces else OPEN_QUESTION
             self.journal.store(
@@ -195,9 +194,7 @@ class Projector:
         try:
             for example in examples:
                 if grid := self.labeller.current():
-                    picked = [
-                        at for at, item in enumerate(grid.deal.items) if item in example.picked
-                    ]
+                    picked = [at for at, item in enumerate(grid.items) if item in example.picked]
                     self.labeller.submit(grid.token, picked)
         finally:
             self._replaying = ()

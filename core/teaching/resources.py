@@ -10,7 +10,7 @@ from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.paths import data_home
-from subsetlab.core.projects.collection import PRETRAINED, STAND_IN
+from subsetlab.core.projects.collection import CLASSIC, PRETRAINED
 from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.types import Progress, no_progress
@@ -34,7 +34,7 @@ class Resources:
                 if not project.collection.sources:
                     project.add_built_in("drawn")
                 project.start()
-                self._drawn = Faces(project.collection, STAND_IN, progress)
+                self._drawn = Faces(project.collection, CLASSIC, progress)
             return self._drawn
 
     def photographs(self, project: Project) -> Job[Faces]:
@@ -60,8 +60,8 @@ class Resources:
             project = Project(self._folder / "cmu")
             if not project.collection.sources and (archive := cmu.downloaded_cmu()):
                 project.add_images(archive, progress)
-            project.collection.work(STAND_IN)
-        kind = PRETRAINED if dinov2.weights_present() else STAND_IN
+            project.collection.work(CLASSIC)
+        kind = PRETRAINED if dinov2.weights_present() else CLASSIC
         return Faces(project.collection, kind, progress)
 
     def lesson(self) -> Lesson:

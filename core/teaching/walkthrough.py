@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from textwrap import dedent
 from types import FrameType
 from typing import Any, Literal
@@ -14,6 +15,7 @@ import numpy as np
 
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.learners.model_selection import checkpoint
 from subsetlab.core.learners.oracle import SubsetSelection
 from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.learners.scaling import Scaler
@@ -28,6 +30,7 @@ from subsetlab.core.solver.algorithm1 import (
 )
 from subsetlab.core.solver.problem import Bounds, Problem, primal_objective
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, rows_shown
+from subsetlab.core.workers import FOREGROUND
 
 EPSILON = 0.01
 MAX_STEPS = 60
@@ -135,19 +138,22 @@ def last_submitted(labellers: Mapping[str, Labeller]) -> Submitted | None:
 def submitted_walk(submitted: Submitted) -> Walk | None:
     """What that grid did to SVM_OS trained on the others; None if it was not trained on."""
     labeller, key = submitted.labeller, submitted.grid.id
-    models = labeller.models(None)
-    if not models or not (trained := models.svmos) or key not in trained.examples:
+    trained = labeller.baseline_model()
+    if not trained or key not in trained.examples:
         return None
     examples = [one for other, one in trained.examples.items() if other != key]
     examples.append(trained.examples[key])
     used = rows_shown(examples)
     items = trained.features.matrix[used]
-    rows = np.column_stack([Scaler.fit(items).apply(items), np.ones(len(used))])
+    scaled_by = rows_shown(checkpoint(list(trained.examples.values())))  # as in training
+    scaler = Scaler.fit(trained.features.matrix[scaled_by])
+    rows = np.column_stack([scaler.apply(items), np.ones(len(used))])
     shown = [used.searchsorted(one.shown) for one in examples]
     assert trained.predictor.C
-    walk = joining_walk(rows, shown, [one.mask for one in examples], trained.predictor.C)
-    setup = submitted.grid.deal.setup
-    return replace(walk, predicting="" if setup.model == BASELINE else setup.model_title)
+    masks = [one.mask for one in examples]
+    walk = FOREGROUND.call(partial(joining_walk, rows, shown, masks, trained.predictor.C))
+    other = submitted.grid.prediction
+    return replace(walk, predicting=other.title if other and other.learner != BASELINE else "")
 
 
 def joining_walk(

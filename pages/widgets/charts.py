@@ -9,7 +9,6 @@ import streamlit as st
 from subsetlab.core.charts import Series, lines
 from subsetlab.core.labelling import curves
 from subsetlab.core.labelling.curves import METRIC_TITLES, Images, Point
-from subsetlab.pages.widgets import line_chart as svg
 
 # Each has a contrast of 3 or more with the light and the dark background.
 PURPLE, ORANGE, TEAL, PINK, GREY = "#6c6ce8", "#cf6f08", "#0f9d8a", "#d6457a", "#848997"
@@ -59,7 +58,8 @@ def show_learning_curve(
     curve = curves.curve(points, metric, images)
     svmos = curves.curve(curves.svmos_points(points), metric, images)
     scored = [point for point in points if point.scored and point.tells_of(images)]
-    title = scored[-1].grid.deal.setup.model_title if scored else ""
+    latest = scored[-1].grid.prediction if scored else None
+    title = latest.title if latest else ""
     if svmos.mean and title == "SVM_OS":
         title = "Your model"
 
@@ -115,44 +115,3 @@ def show_drawing(markup: str, key: str) -> None:
         "subsetlab_svg", html="<div></div>", js=_FILL, isolate_styles=False
     )
     component(key=key, data={"markup": markup})
-
-
-def learning_curve(
-    points: Sequence[Point], metric: str, images: Images = "all", height: int = 200
-) -> str:
-    """The rolling mean with its band, beside SVM_OS, the baselines and the single grids."""
-    curve = curves.curve(points, metric, images)
-    svmos = curves.curve(curves.svmos_points(points), metric, images)
-    scored = [point for point in points if point.scored and point.tells_of(images)]
-    title = scored[-1].grid.deal.setup.model_title if scored else ""
-
-    def singly(name: str, colour: str, chosen: list[Point]) -> svg.Series:
-        scores = [point.score(metric, images) for point in chosen]
-        return svg.Series(name, scores, colour, "rings", [point.step for point in chosen])
-
-    series = [
-        svg.Series(
-            "Your model" if svmos.mean and title == "SVM_OS" else title,
-            curve.mean,
-            x=curve.steps,
-            band=(curve.low, curve.high),
-        ),
-        svg.Series("SVM_OS", svmos.mean, ORANGE, x=svmos.steps),
-        svg.Series("Chance", curve.random, GREY, "dashed", curve.steps),
-        svg.Series("One grid", curve.scores, style="dots", x=curve.steps),
-        singly("Check grid", TEAL, [point for point in scored if point.grid.is_check]),
-        singly("Suggestions accepted", PINK, [point for point in scored if point.assisted]),
-    ]
-    if metric != "set_accuracy":  # there it scores the same as chance
-        series.insert(
-            3,
-            svg.Series("Pick everything", curve.everything, GREY, "dotted", curve.steps),
-        )
-    return svg.line_chart(
-        series,
-        f"{METRIC_TITLES[metric]} by grid",
-        x_range=(points[0].step, points[0].step + 2),
-        notes=curves.changes(points),
-        height=height,
-        readout=True,
-    )

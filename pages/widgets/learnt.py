@@ -4,8 +4,9 @@ from html import escape
 
 import streamlit as st
 
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.labelling import insight
-from subsetlab.core.labelling.labeller import Labeller, Trained
+from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.projects.collection import Collection
 from subsetlab.pages.widgets.text import literal, plain, section
 from subsetlab.pages.widgets.tiles import Tile, picture_uri, tiles

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from subsetlab.core.cycle.record import MAX_PROMPT
 from subsetlab.core.labelling import exporting
-from subsetlab.core.labelling.project import MAX_PROMPT, MAX_TITLE, Project
+from subsetlab.core.labelling.project import MAX_TITLE, Project
 from subsetlab.core.labelling.workspace import project_titles
 from subsetlab.core.projects.importing import typed_path
 from subsetlab.core.wording import counted

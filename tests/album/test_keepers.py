@@ -54,7 +54,7 @@ def test_the_collection_is_sorted_best_first_and_says_who_decided(labelled):
     verdicts = album.verdicts()
     assert [v.score for v in verdicts] == sorted((v.score for v in verdicts), reverse=True)
     assert set(names_of(album)) == {i.name for i in labelled.collection.items if is_red(i.name)}
-    seen = {item for grid in labelled.journal.answered() for item in grid.deal.items}
+    seen = {item for grid in labelled.journal.answered() for item in grid.items}
     assert {v.item for v in verdicts if v.decided_by == "person"} == seen
 
 
@@ -105,12 +105,12 @@ def test_a_second_round_deals_and_chooses_among_the_keepers(labelled):
     keepers.change_culling(labelled, budget=16)
     first = album_of(labelled)
     first.start_round()
-    assert set(label(labelled.labeller, likes=lambda n: "3" in n).deal.items) < set(first.keepers())
+    assert set(label(labelled.labeller, likes=lambda n: "3" in n).items) < set(first.keepers())
     second = album_of(labelled).keepers()
     assert (len(second), set(second) < set(first.keepers())) == (8, True)
     keepers.end_round(labelled)
     assert len(album_of(labelled).keepers()) == 16
-    assert not all(map(is_red, names_of(first, labelled.labeller.current().deal.items)))
+    assert not all(map(is_red, names_of(first, labelled.labeller.current().items)))
 
 
 def test_the_control_runs_from_favourites_to_every_theme():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from subsetlab.core.labelling.comparison import EVERYTHING, cross_validate
+from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.types import Example
 
 
@@ -15,7 +16,9 @@ def test_only_telling_features_beat_picking_everything():
     }
     grids = np.arange(144).reshape(12, 12)
     examples = [Example(tuple(g.tolist()), frozenset(g[liked[g]].tolist())) for g in grids]
-    table = cross_validate(features, examples, ["svmos", "mlsp", "logistic"])
+    table = cross_validate(
+        features, examples, [LEARNERS[name] for name in ("svmos", "mlsp", "logistic")]
+    )
     telling, noise = (table[table.features == kind] for kind in features)
     assert len(telling) == len(noise) == 3
     assert telling.F1.min() > 0.95

@@ -6,7 +6,8 @@ from subsetlab.core.labelling.comparison import cross_validate
 from subsetlab.core.learners import learner_files
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.learners.registry import LEARNERS, train
-from subsetlab.core.types import Example
+from subsetlab.core.types import Example, no_progress
+from subsetlab.core.workers import run_in_subprocess
 from support.data import ROOT
 
 EXAMPLE = ROOT / "examples" / "my_learner.py"
@@ -36,9 +37,10 @@ def learner(fit="pass", scores="[items[:, 0] for items in sets]"):
 
 def test_the_example_learns_and_reaches_the_workers_of_a_comparison():
     assert load_learner_files([EXAMPLE, EXAMPLE]) == load_learner_files() == ["nearestmean"]
-    del LEARNERS["nearestmean"]  # a worker inherits the environment, and nothing else
-    learner_files._loaded.clear()
-    best = cross_validate({"toy": FEATURES}, GRIDS, ["nearestmean"]).iloc[0]
+    own = [LEARNERS["nearestmean"]]
+    best = run_in_subprocess(
+        cross_validate, no_progress, features={"toy": FEATURES}, examples=GRIDS, learners=own
+    ).iloc[0]
     assert (best.learner, best.F1) == ("Nearest mean", 1)
 
 

@@ -19,6 +19,7 @@ def answer(projector, *answers):
 
 
 def scores(projector):
+    projector.labeller.catch_up()
     return projector.curve().scores
 
 
@@ -27,22 +28,26 @@ def test_after_a_reset_the_same_grids_come_again(projector):
     projector.labeller.skip(projector.current().token)
     before = projector.run().examples
     projector.reset()
-    assert projector.run().examples == () and projector.current().deal.scores is None
+    assert (
+        projector.run().examples == ()
+        and projector.labeller.scored(projector.current()).prediction is None
+    )
     assert projector.journal.last_closed() is None, "undo must not reach behind a reset"
     answer(projector, [0], [1])
     assert projector.run().examples == before
+    projector.labeller.catch_up()
     assert projector.curve().steps == [2], "the curve counts from the reset"
 
 
 def test_a_reset_can_be_undone_even_when_pressed_twice(projector):
     answer(projector, [0, 3], [], [5])
-    run, curve, waiting = projector.run(), scores(projector), projector.current().deal.items
+    run, curve, waiting = projector.run(), scores(projector), projector.current().items
     assert not projector.can_bring_back
     projector.reset()
     projector.reset()
     projector.bring_back()
     assert (projector.run(), scores(projector)) == (run, curve)
-    assert projector.current().deal.items == waiting
+    assert projector.current().items == waiting
 
 
 def test_no_run_of_the_class_is_ever_lost(projector):
@@ -87,7 +92,7 @@ def test_a_rehearsal_is_simulated_until_one_is_saved(projector):
     projector.ask(FIRST_QUESTION, 24)
     projector.load_rehearsal()
     assert projector.run() == own and own.simulated == 0
-    assert len(projector.current().deal.items) == 12
+    assert len(projector.current().items) == 12
 
 
 def test_a_saved_simulation_is_still_called_simulated(projector):
@@ -109,7 +114,7 @@ def test_asking_the_same_again_loses_nothing(projector):
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_every_question_has_something_to_pick(projector, faces, question):
     projector.ask(question, 12)
-    assert 3 <= len(faces.labelled(QUESTIONS[question], projector.current().deal.items).picked) <= 9
+    assert 3 <= len(faces.labelled(QUESTIONS[question], projector.current().items).picked) <= 9
 
 
 def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_path):
@@ -120,7 +125,7 @@ def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_pat
     second = Lesson(tmp_path / "lesson.sqlite", faces)
     assert (second.step, second.game.clues()) == ("guess", first.game.clues())
     assert second.projector.current().token == first.projector.current().token
-    assert {grid.deal.setup.model for grid in second.projector.journal.grids()} == {"", "svmos"}
+    assert {grid.model_settings.learner for grid in second.projector.journal.grids()} == {"svmos"}
     second.turn(99)
     assert second.step == list(STEPS)[-1]
     second.reset(second.projector)

@@ -91,9 +91,9 @@ def test_a_joining_example_leads_from_the_old_optimum_to_the_new(seed, monkeypat
 def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):
     projector = Projector(None, faces.collection, faces)
     projector.load_rehearsal()
-    submitted = last_submitted({"Present": projector.labeller})
-    walk, trained = submitted_walk(submitted), projector.labeller.models(None).svmos
-    scores = trained.predictor.scores(faces.matrix[list(submitted.grid.deal.items)])
+    submitted = last_submitted({"the lesson": projector.labeller})
+    walk, trained = submitted_walk(submitted), projector.labeller.model()
+    scores = trained.predictor.scores(faces.matrix[list(submitted.grid.items)])
     replayed = walk.ground_sets[0] @ walk.beats[-1].weights
     assert np.abs(replayed - scores).max() < 0.1 * np.abs(scores).max()
     title = of_submitted(walk, walk.beats[1]).title
@@ -105,12 +105,12 @@ def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):
 
 def test_a_grid_that_the_model_already_gets_right_by_the_margin_adds_nothing(faces):
     projector = Projector(None, faces.collection, faces)
-    items = projector.current().deal.items
+    items = projector.current().items
     projector.labeller.plan = lambda turn: items
     projector.labeller.change_settings(C=1e4)
     for _ in range(2):
         projector.labeller.submit(projector.current().token, [0, 1, 2])
-    submitted = last_submitted({"Present": projector.labeller})
+    submitted = last_submitted({"the lesson": projector.labeller})
     walk = submitted_walk(submitted)
     narration = of_submitted(walk, walk.beats[1])
     assert walk.constraints == 0 and narration.title == "Your click added no constraint"

@@ -19,6 +19,7 @@ from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
 RESERVE = 290
+_BRIEF_SECONDS = 0.5
 _LONGEST_QUESTION = 120  # what fits in the title bar
 _CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
 _AFRESH = "A new question or size starts afresh. These picks never join a project's examples."
@@ -41,13 +42,21 @@ def class_picks(projector: Projector) -> None:
         label_grid(projector.labeller, grid, key="class-grid", look=look)
     with beside:
         slide = Slide("class-panel")
-        slide.show(box("screen", _progress(projector), _buttons(slide, projector)))
+        if not projector.labeller.catch_up(_BRIEF_SECONDS):
+            slide.after(500)
+        slide.show(
+            box(
+                "screen",
+                _progress(projector, projector.labeller.failure(grid)),
+                _buttons(slide, projector),
+            )
+        )
 
 
-def _progress(projector: Projector) -> str:
+def _progress(projector: Projector, failure: str) -> str:
     run, curve = projector.run(), projector.curve()
     if last := projector.last_scored():
-        detail = tally(last.grid.picked, last.grid.deal.predicted)
+        detail = tally(last.grid.picked, last.grid.predicted)
         title = "F1 on the last grid" if last.on_main_curve else "F1, with its stars accepted"
         latest = figure(last.score("f1"), title, detail, "svmos")
     else:
@@ -63,6 +72,7 @@ def _progress(projector: Projector) -> str:
         "card column fill",
         text(f"SVM_OS {learnt if run.examples else 'knows nothing yet'}", "h3"),
         text(rehearsal, "p", "flag") * bool(run.simulated),
+        text(failure, "p", "flag") * bool(failure),
         latest,
         chart(line_chart(series, x_range=(1, 6)), "F1 by grid"),
         text(" ".join(projector.labeller.collection.credits), "small"),

@@ -103,7 +103,7 @@ def _swap_controls(slide: Slide, swaps: SwapGrid) -> str:
         ),
     ]
     hint = text("✓ the rule's picks. Click a face to swap it.", "small")
-    return markup.controls(buttons, [hint, slide.button("Another grid", swaps.deal, "G")])
+    return markup.controls(buttons, [hint, slide.button("Another grid", swaps.new_grid, "G")])
 
 
 def findings_picture(playback: Playback) -> str:

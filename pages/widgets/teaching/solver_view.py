@@ -55,7 +55,7 @@ def toy_screen(slide: Slide, occasion: Hashable = None, extras: Sequence[str] = 
 
 def submitted_screen(slide: Slide, submitted: Submitted, extras: Sequence[str] = ()) -> str:
     grid, labeller = submitted.grid, submitted.labeller
-    subject, items = (grid.token, labeller.journal.revision()), grid.deal.items
+    subject, items = (grid.token, labeller.journal.revision()), grid.items
     walk = kept("grid-walk", subject, partial(submitted_walk, submitted))
     if walk is None:
         why = "It was a check grid" if grid.is_check else "Learning is off"
