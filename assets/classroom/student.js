@@ -53,7 +53,7 @@ class StudentPage {
   async request(route, message) {
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(), TIMEOUT_MS);
-    const headers = { "Content-Type": "application/json", Accept: "application/json" };
+    const headers = { "Content-Type": "application/json" };
     const sending = message && { method: "POST", headers, body: JSON.stringify(message) };
     let reply = null;
     try {
@@ -97,7 +97,7 @@ class StudentPage {
     const before = this.screen;
     this.screen = screen;
     const moved = screen.stage !== before.stage || screen.token !== before.token;
-    const news = moved && this.whatChanged(before, message);
+    const change = moved && this.whatChanged(before, message);
     if (screen.title) document.title = screen.title;
     document.body.classList.toggle("picking", screen.stage === "grid");
     for (const section of parts("[data-stage]")) section.hidden = section.dataset.stage !== screen.stage;
@@ -116,8 +116,8 @@ class StudentPage {
     if (!screen.joined) this.forget();
     if (moved) {
       // The question may have changed, so it must be in sight.
-      if (news || !screen.heading || screen.heading.prompt !== before.heading?.prompt) window.scrollTo(0, 0);
-      this.say(news);
+      if (change || !screen.heading || screen.heading.prompt !== before.heading?.prompt) window.scrollTo(0, 0);
+      this.say(change);
       this.compare();
     }
   }
@@ -144,7 +144,8 @@ class StudentPage {
       part("#picker").append(part("#grid").content.cloneNode(true));
       this.picker = new Picker(part(".picker"));
     }
-    const data = { ...screen, settled: message.nonce, suggestAt: screen.probabilities && address("suggest") };
+    const suggestAt = screen.awaiting || screen.probabilities ? address("suggest") : null;
+    const data = { ...screen, settled: message.nonce, suggestAt };
     this.picker.update(data, (name, action) => {
       if (!(action.attempt && this.waiting)) this.ask("answer", action);
     });

@@ -40,28 +40,29 @@ def answer_table(
 
 
 def _rows(grid: Grid, task: Round, items: Sequence[Item]) -> Iterator[dict[str, object]]:
-    deal, answer, trial = grid.deal, grid.answer, trial_of(task, grid.number)
+    shown, answer, trial = grid.shown, grid.answer, trial_of(task, grid.number)
     assert answer and grid.answered_at
-    expected = {deal.items[position] for position in trial.expected}
+    expected = {shown.items[position] for position in trial.expected}
+    scores = grid.prediction.scores if grid.prediction else ()
     whole = {
         "trial": grid.number,
         "response_ms": answer.response_ms,
         "predictions_shown": answer.predictions_shown,
         "sampler": "random",
-        "seed": deal.seed,
-        "kind": _KINDS.get(deal.sampler, "main"),
+        "seed": shown.seed,
+        "kind": _KINDS.get(shown.sampler, "main"),
         "repeat_of": trial.repeat_of,
         "check_passed": answer.picked == expected if expected else None,
         "shown_at": _moment(grid.dealt_at),
         "answered_at": _moment(grid.answered_at),
     }
-    for at, item in enumerate(deal.items):
+    for at, item in enumerate(shown.items):
         yield whole | {
             "position": at + 1,
             "item": items[item].name,
             "selected": item in answer.picked,
-            "predicted": item in deal.predicted if deal.scores else None,
-            "score": round(deal.scores[at], 6) if deal.scores else None,
+            "predicted": item in grid.predicted if scores else None,
+            "score": round(scores[at], 6) if scores else None,
             "row": at // answer.columns + 1 if answer.columns else None,
             "column": at % answer.columns + 1 if answer.columns else None,
             "clicks_ms": " ".join(str(click.ms) for click in answer.clicks if click.position == at),

@@ -111,7 +111,9 @@ def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[i
     shared = {}
     for student in students:
         if student.sharing.picks:
-            picks = (item for grid in student.recent()[::-1] for item in sorted(grid.picked))
+            picks = (
+                item for grid in student.answered_grids()[::-1] for item in sorted(grid.picked)
+            )
             shared[student.pseudonym] = list(dict.fromkeys(picks))[:most]
     return shared
 
@@ -119,7 +121,7 @@ def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[i
 def agreements(students: Sequence[Student]) -> dict[str, list[str]]:
     """For each student who has opted in, the others who have and agree, alphabetically."""
     verdicts = {
-        student.pseudonym: _verdicts(student.recent())
+        student.pseudonym: _verdicts(student.answered_grids())
         for student in students
         if student.sharing.agreement
     }
@@ -145,4 +147,4 @@ def kappa(one: dict[int, bool], other: dict[int, bool]) -> float | None:
 
 
 def _verdicts(grids: Sequence[Grid]) -> dict[int, bool]:
-    return {item: item in grid.picked for grid in grids for item in grid.deal.items}
+    return {item: item in grid.picked for grid in grids for item in grid.items}

@@ -5,11 +5,12 @@ erased or undone, the whole batch leaves for good. So any two versions of the mo
 too, differ by whole batches, and comparing them singles nobody out.
 """
 
+import logging
 import secrets
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
@@ -19,18 +20,21 @@ import numpy as np
 from subsetlab.core.classroom.images import ClassImages
 from subsetlab.core.classroom.student import METRIC, Student
 from subsetlab.core.cycle.record import Grid
-from subsetlab.core.cycle.training import Features
-from subsetlab.core.jobs import Job
+from subsetlab.core.cycle.training import Features, Task, Trained, Trainer
+from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.labelling.curves import Point
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.metrics import METRICS
+from subsetlab.core.workers import BACKGROUND
 
 BATCH = 5  # so also the smallest class that learns together
 MAX_BATCHES = 60  # the latest, which keeps a refit's cost level
 MIN_SHARED_IMAGES = 12
 _FAVOURITES, _DIFFERENCES, _COMPARED_GRIDS = 12, 4, 10
-_REST_SECONDS, _REST_PER_SECOND_WORKED = 3, 5
+_SECONDS_BETWEEN_REFITS = 3
+# One thread, so that no answer is ever put into two batches.
+_REFITS = ThreadPoolExecutor(1, "class-model")
 
 
 class Answered(NamedTuple):
@@ -65,51 +69,45 @@ class Fitted:
 
 
 class ClassModel:
-    """Refitted from nothing, on its own thread, with long rests so that the grids come first."""
+    """Refitted in the background worker as batches fill. An erasure replaces the whole object."""
 
     def __init__(self, students: Callable[[], list[Student]], images: ClassImages) -> None:
         self._students, self._images = students, images
+        self.failure = ""  # why the last refit failed, if it did
         self._fitted: Fitted | None = None
-        self._job: Job[None] | None = None
-        self._rest_until = 0.0
-        self._discards = 0
-        self._lock = threading.Lock()
+        self._running: Future[None] | None = None
+        self._next_refit_at = 0.0
 
-    def latest(self, wait: bool = False) -> Fitted | None:
-        """The last model fitted, which may be a few seconds behind the class."""
-        if wait and self._job:
-            self._job.wait()
-        with self._lock:
-            idle = self._job is None or not self._job.running
-            if idle and (wait or time.monotonic() >= self._rest_until):
-                self._job = Job(lambda progress: self._refit())
-        if wait and self._job:
-            self._job.wait()
+    def latest(self) -> Fitted | None:
+        """The last model fitted, without waiting. It starts a refit if one is due."""
+        idle = self._running is None or self._running.done()
+        if idle and time.monotonic() >= self._next_refit_at:
+            self._running = _REFITS.submit(self._refit)
         return self._fitted
 
-    def discard(self) -> None:
-        """For an erasure. A fit that is under way is thrown out when it ends."""
-        with self._lock:
-            self._fitted, self._rest_until = None, 0.0
-            self._discards += 1
+    def up_to_date(self) -> Fitted | None:
+        """The model of all the batches there are now, once it is fitted."""
+        _REFITS.submit(self._refit).result()
+        return self._fitted
 
-    def predictor(self, features: Features) -> Predictor | None:
+    def for_students(self) -> Trained | None:
+        """The latest model, as what a student's own starts from. It holds nobody's examples."""
         fitted = self.latest()
-        return fitted.predictor if fitted and fitted.features.kind == features.kind else None
+        return Trained(fitted.predictor, fitted.features, {}) if fitted else None
 
     def differences(self, student: Student) -> Differences | None:
-        """Their latest picks, against as many by the class's model from the same grids."""
+        """How their latest picks differ from as many by the class's model, in the same grids."""
         fitted = self.latest()
-        grids = [grid for grid in student.recent() if grid.trains and grid.picked]
+        grids = [grid for grid in student.answered_grids() if grid.trains and grid.picked]
         if fitted is None or not grids:
             return None
         mine: dict[int, float] = {}
         theirs: dict[int, float] = {}
         shares, ever_picked = [], set().union(*(grid.picked for grid in grids))
         grids = grids[-_COMPARED_GRIDS:]
-        chance = fmean(len(grid.picked) / len(grid.deal.items) for grid in grids)
+        chance = fmean(len(grid.picked) / len(grid.items) for grid in grids)
         for grid in grids:
-            items = list(grid.deal.items)
+            items = list(grid.items)
             features = self._images.usable_features(self._images.setting, items)
             if features.kind != fitted.features.kind:
                 return None
@@ -122,22 +120,20 @@ class ClassModel:
         return Differences(fmean(shares), chance, *ordered)
 
     def _refit(self) -> None:
-        began = time.monotonic()
-        with self._lock:
-            discards, last = self._discards, self._fitted
-        answers = batched_answers(self._students())
         try:
+            answers, last = batched_answers(self._students()), self._fitted
             if last is None or last.tokens != {each.grid.token for each in answers}:
-                last = self._fit(answers, last) if answers else None
-        finally:
-            rest = max(_REST_SECONDS, _REST_PER_SECOND_WORKED * (time.monotonic() - began))
-            with self._lock:
-                if discards == self._discards:
-                    self._fitted, self._rest_until = last, time.monotonic() + rest
+                self._fitted = self._fit(answers, last) if answers else None
+            self.failure = ""
+        except Exception as error:
+            if not isinstance(error, SubsetLabError):
+                logging.getLogger(__name__).exception("The class's model failed")
+            self.failure = f"The class's model could not be fitted. {error}"
+        self._next_refit_at = time.monotonic() + _SECONDS_BETWEEN_REFITS
 
     def _fit(self, answers: Sequence[Answered], last: Fitted | None) -> Fitted:
         images = self._images
-        rows = sorted({item for each in answers for item in each.grid.deal.items})
+        rows = sorted({item for each in answers for item in each.grid.items})
         features = images.usable_features(images.setting, rows)
         predictor = _train(features, answers)
         if last and last.features.kind == features.kind:
@@ -150,7 +146,7 @@ class ClassModel:
             scores = _scores(_train(features, older), features, new) if older else None
         favourites: Sequence[int] = ()
         if images.drawn and features.ready.all():
-            liking = predictor.collection_scores(features.matrix, len(answers[0].grid.deal.items))
+            liking = predictor.collection_scores(features.matrix, len(answers[0].grid.items))
             favourites = np.argsort(-liking)[:_FAVOURITES].tolist()
         tokens = frozenset(each.grid.token for each in answers)
         students = len({each.person for each in answers})
@@ -161,9 +157,9 @@ class ClassModel:
 
 def batched_answers(students: Sequence[Student]) -> list[Answered]:
     """Put waiting answers into batches. Returns those of the whole batches, by turn."""
-    recent = [(each, grid) for each in students for grid in each.recent() if grid.trains]
+    given = [(each, grid) for each in students for grid in each.answered_grids() if grid.trains]
     waiting = defaultdict(list)
-    for student, grid in recent:
+    for student, grid in given:
         if grid.token not in student.batches:
             waiting[grid.number].append((student, grid))
     for turn in waiting.values():
@@ -173,7 +169,7 @@ def batched_answers(students: Sequence[Student]) -> list[Answered]:
             for student, grid in turn[end - BATCH : end]:
                 student.join_batch(grid.token, batch)
     batches = defaultdict(list)
-    for student, grid in recent:
+    for student, grid in given:
         if name := student.batches.get(grid.token):
             batches[grid.number, name].append(Answered(student.pseudonym, grid))
     whole = [members for _, members in sorted(batches.items()) if len(members) == BATCH]
@@ -183,7 +179,7 @@ def batched_answers(students: Sequence[Student]) -> list[Answered]:
 def fleiss_kappa(answers: Sequence[Answered]) -> float | None:
     """Agreement beyond chance on the images that several saw; None where it cannot be told."""
     verdicts = {
-        (i, each.person): i in each.grid.picked for each in answers for i in each.grid.deal.items
+        (i, each.person): i in each.grid.picked for each in answers for i in each.grid.items
     }
     seen = Counter(item for item, _ in verdicts)
     picked = Counter(item for (item, _), verdict in verdicts.items() if verdict)
@@ -197,13 +193,19 @@ def fleiss_kappa(answers: Sequence[Answered]) -> float | None:
 
 
 def _train(features: Features, answers: Sequence[Answered]) -> Predictor:
-    examples = (replace(each.grid.example, person=each.person) for each in answers)
-    return registry.train(registry.DEFAULT, features.matrix, examples)
+    """The worker keeps nothing of the fit, so an erasure need not reach it."""
+    examples = {each.grid.token: replace(each.grid.example, person=each.person) for each in answers}
+    trainer = Trainer(BACKGROUND)
+    task = Task(registry.LEARNERS[registry.DEFAULT], None, features.kind)
+    try:
+        return trainer.fit(task, features, examples)
+    finally:
+        trainer.forget()
 
 
 def _scores(predictor: Predictor, features: Features, grids: Sequence[Grid]) -> Scores | None:
     def picks(grid: Grid) -> list[int]:
-        items = list(grid.deal.items)
+        items = list(grid.items)
         return [items[at] for at in predictor.predict(features.matrix[items])]
 
     points = [point for point in map(Point, grids) if not point.assisted]

@@ -25,7 +25,7 @@ COMPONENTS = 128
 _DRAWN_QUALITY = 78
 _ALL = 2**31
 _QUICKEST_FEATURES = "pixels"  # only the images are waited for
-_IMPORT_PATIENCE_SECONDS = 15
+_IMPORT_TIMEOUT_SECONDS = 15
 
 
 class ClassImages(Collection):
@@ -71,6 +71,9 @@ class DrawnFaces(ClassImages):
         components = PCA(COMPONENTS, random_state=0).fit_transform(whole.matrix)
         self._reduced = replace(whole, matrix=components)
 
+    def usable_kind(self, setting: str) -> str:
+        return self._reduced.kind
+
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         return self._reduced
 
@@ -96,7 +99,7 @@ def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
 
 
 def pictures_of(project: Project) -> Pictures:
-    project.collection.wait(images=_ALL, seconds=_IMPORT_PATIENCE_SECONDS)
+    project.collection.wait(images=_ALL, seconds=_IMPORT_TIMEOUT_SECONDS)
     if project.collection.importing:
         raise InputError("The project's images are still being read. Try again when they are in.")
     count, features = len(project.collection.items), project.journal.settings().features

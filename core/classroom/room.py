@@ -28,7 +28,6 @@ from subsetlab.core.classroom.study_file import (
     line_of,
     parse_study,
     read_study,
-    study_text,  # noqa: F401 (handed on to the board)
 )
 from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
@@ -39,6 +38,7 @@ from subsetlab.core.spreadsheet import frame_csv
 
 MAX_RULES, MAX_ID = 12, 100
 WRONG_CODES, SECONDS_PER_CODE = 10, 6
+_LONGEST_EXPORT_WAIT_SECONDS = 60  # a learner that hangs must not withhold the answers
 SWITCHES = ("predictions", "training", "joining", "places")
 _log = logging.getLogger(__name__)
 
@@ -176,10 +176,7 @@ class Room:
                 raise StorageError(SERVER_FAULT) from None
             finally:
                 self._set_students([other for other in self.students if other is not student])
-                self.model.discard()
-                for other in self.students if self.learns_together else ():
-                    with other.lock:
-                        other.labeller.forget()
+                self._new_class_model(self.students if self.learns_together else [])
             self.plan = replace(self.plan, outdated_downloads=tuple(sorted(outdated)))
             with suppress(StorageError):  # the erasure itself has succeeded
                 self._save(self.plan, seen=False)
@@ -200,17 +197,23 @@ class Room:
             self.folder.erase_materials()
 
     def answers(self, number: int, download: bool = False) -> pd.DataFrame:
-        """A round's long table. A download is remembered, in case someone in it is erased."""
+        """A round's long table.
+
+        A download waits for predictions, and is remembered in case someone in it is erased.
+        """
         if not 1 <= number <= len(self.plan.rounds):
             raise InputError(f"This class has no round {number}.")
         with self._lock:
             plan, students, task = self.plan, self.students, self.plan.rounds[number - 1]
-            items = self._images(task.pictures).named_items
+            images = self._images(task.pictures)
             if download:
                 outdated = tuple(other for other in plan.outdated_downloads if other != number)
                 times = {**plan.downloaded_at, number: time.time()}
                 self._save(replace(plan, downloaded_at=times, outdated_downloads=outdated), False)
-        return answer_table(students, number, task, items)
+        deadline = time.monotonic() + _LONGEST_EXPORT_WAIT_SECONDS
+        for student in students if download and task.trains else ():
+            student.finish_scoring(number, images, deadline - time.monotonic())
+        return answer_table(students, number, task, images.named_items)
 
     def attributes(self, number: int) -> dict[str, dict[str, str]]:
         """What a round's images say of themselves, by name."""
@@ -321,13 +324,15 @@ class Room:
         self.images = self._images(self.round.pictures)
         if self.round.trains:
             self.images.work(self.images.setting)
-        if hasattr(self, "model"):
-            self.model.discard()
-        number = len(self.plan.rounds)
-        self.model: ClassModel = ClassModel(lambda: self._students_in(number), self.images)
-        for student in self.students:
-            self._enrol(student)
+        self._new_class_model(self.students)
         self._version = secrets.token_hex(4)
+
+    def _new_class_model(self, students: list[Student]) -> None:
+        """These students get new cycles, which drops the models that started from the old one."""
+        number = len(self.plan.rounds)
+        self.model = ClassModel(lambda: self._students_in(number), self.images)
+        for student in students:
+            self._enrol(student)
 
     def _students_in(self, number: int) -> list[Student]:
         return [student for student in self.students if student.enrolment.round == number]
@@ -336,10 +341,10 @@ class Room:
         """With a rule picked at random from those that the fewest students have."""
         number, rules = len(self.plan.rounds), self.round.rules
         parts = (other.enrolment_in(number) for other in (self.students if rules else ()))
-        dealt = Counter(part.rule for part in parts if part)
-        fewest = min((dealt[rule] for rule in rules), default=0)
-        rule = secrets.choice([rule for rule in rules if dealt[rule] == fewest] or [""])
-        shared = self.model.predictor if self.learns_together else None
+        given = Counter(part.rule for part in parts if part)
+        fewest = min((given[rule] for rule in rules), default=0)
+        rule = secrets.choice([rule for rule in rules if given[rule] == fewest] or [""])
+        shared = self.model.for_students if self.learns_together else None
         student.enrol(number, self.images, rule, shared)
 
     def _images(self, pictures: Pictures | None) -> ClassImages:

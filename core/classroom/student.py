@@ -1,11 +1,12 @@
 """One student or participant: their file, their place in a round, and what they agreed to show."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, replace
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -20,16 +21,11 @@ from subsetlab.core.labelling.curves import Point, Verdict, verdict
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.projects.database import Database
 from subsetlab.core.projects.journal import Journal
+from subsetlab.core.workers import next_worker
 
 FILE_NAME = "student.sqlite"
 AWAY_AFTER_SECONDS = 30
 METRIC = "set_accuracy"
-# Old grids leave memory and the model, so that a submit costs the same however long a round runs.
-KEPT_GRIDS, DROPPED_AT_ONCE = 40, 20
-# A whole class would retune its C at the same moments, which costs more than all its training.
-FIXED_C = {"svmos": 10.0}
-# The class trains in one queue. Past these seconds, the student's last model predicts a grid.
-PATIENCE = 0.2
 ERASED = "Your data has been erased, so nothing more is saved."
 SERVER_FAULT = "That could not be saved. Tell whoever runs this: their terminal says why."
 _EARLIER_DEVICES = 4
@@ -51,7 +47,7 @@ class Identity:
     seed: int
     joined_at: float
     participant_id: str = ""  # from a study's link
-    earlier_devices: Sequence[str] = ()
+    earlier_devices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +66,8 @@ class Enrolment:
 
 
 class Student:
+    """Safe to share between threads. Nothing waits for a model while it holds ``lock``."""
+
     # Set by ``enrol``.
     enrolment: Enrolment
     round: Round
@@ -89,14 +87,22 @@ class Student:
             # SQLite would keep up to 2 MB of each student's pages, which are never read again.
             self.database.read("PRAGMA cache_size = -128")
             if newcomer:
-                values.store(student=asdict(newcomer))
-            self.identity = Identity(**values.value("student"))
-            self.sharing = Sharing(**values.value("sharing", {}))
+                values.store(student=_write_identity(newcomer))
+            self.identity = _read_identity(values.value("student"))
+            sharing = values.value("sharing", {"picks": False, "agreement": False})
+            self.sharing = Sharing(sharing["picks"], sharing["agreement"])
             self.wants_predictions: bool = values.value("show_predictions", True)
-            self._enrolments = [Enrolment(**saved) for saved in values.value("enrolments", [])]
+            self._enrolments = [
+                Enrolment(saved["round"], saved["after"], saved["rule"])
+                for saved in values.value("enrolments", [])
+            ]
             self._consented = {event.detail["round"] for event in values.events("consented")}
             # By round and number: after an undo, the same images come again as another grid.
-            self._marked = {tuple(e.detail["turn"]) for e in values.events("predictions shown")}
+            # Format 2 stored only that stars were sent, and not which.
+            self._stars_sent: dict[tuple[int, ...], list[int] | None] = {
+                tuple(event.detail["turn"]): event.detail.get("stars")
+                for event in values.events("predictions shown")
+            }
             self.batches = {e.detail["token"]: e.detail["batch"] for e in values.events("batched")}
         except (KeyError, TypeError, ValueError, StorageError) as error:
             self.database.close()
@@ -126,19 +132,23 @@ class Student:
     def enrol(
         self, round_number: int, images: ClassImages, rule: str, shared: SharedModel | None
     ) -> None:
-        """Move to a round, or back into it after a restart, which keeps the rule dealt then."""
+        """Start a new cycle in this round. If they were in it already, their rule is kept."""
         with self.lock:
             enrolment = self.enrolment_in(round_number)
             if enrolment is None:
                 last = self.database.read("SELECT coalesce(max(id), 0) FROM grids")[0][0]
                 enrolment = Enrolment(round_number, last, rule)
-                self._values.store(enrolments=[*map(asdict, [*self._enrolments, enrolment])])
+                saved = [
+                    {"round": each.round, "after": each.after, "rule": each.rule}
+                    for each in (*self._enrolments, enrolment)
+                ]
+                self._values.store(enrolments=saved)
                 self._enrolments.append(enrolment)
             self.enrolment, self.round = enrolment, self._plan().rounds[round_number - 1]
-            self._images, self._shared = images, shared
-            self._earlier_scores: list[Score | None] = []
-            self._label_after(enrolment.after)
-            self._drop_old_grids()
+            if hasattr(self, "labeller"):
+                self.labeller.close()
+            self._images = images
+            self.labeller = self._new_labeller(enrolment, images, shared)
 
     def stage(self) -> Stage:
         with self.in_use():
@@ -154,49 +164,59 @@ class Student:
     def answered(self) -> int:
         """The number of the last grid answered in this round."""
         with self.lock:
-            journal = self.labeller.journal
-            numbers = (
-                () if self.closed else (*(g.number for g in self.recent()), *journal.damaged())
-            )
-            return max(numbers, default=0)
+            damaged = [] if self.closed else self.labeller.journal.damaged()
+            return max([*(grid.number for grid in self.answered_grids()), *damaged], default=0)
 
     def current(self) -> Grid:
-        """The grid to answer, dealt if need be."""
+        """The grid to answer, at once. Its prediction may follow."""
         with self.in_use():
             if self.stage() in ("consent", "end"):
                 raise InputError("There is no grid to answer now.")
             self.heard_at = time.monotonic()
-            self._drop_old_grids()
             grid = self.labeller.current()
             assert grid, "a round always has images"
             return grid
 
-    def show_predictions(self, grid: Grid) -> bool:
-        """Whether this grid's predictions may be sent. If so, they count as seen from now on."""
+    def may_see_stars(self, grid: Grid) -> bool:
+        return self.wants_predictions and not self.blind and grid.shown.sampler != "attention"
+
+    def grid_with_stars(self, token: str) -> Grid | None:
+        """The open grid, if it has this token and its stars may be sent; otherwise None."""
         with self.in_use():
-            asked = grid.deal.sampler != "attention" and self.wants_predictions
-            shown = asked and not self.blind and grid.deal.scores is not None
-            if shown and (turn := (self.enrolment.round, grid.number)) not in self._marked:
-                self._values.record("predictions shown", turn=turn)
-                self._marked.add(turn)
-            return shown
+            grid = self.labeller.journal.open_grid()
+            return (
+                self.current()
+                if grid and grid.token == token and self.may_see_stars(grid)
+                else None
+            )
+
+    def record_stars_sent(self, grid: Grid) -> None:
+        """Call before a phone is sent a grid's stars. They count as seen from then on."""
+        with self.in_use():
+            grid = self.labeller.journal.find(grid.token)
+            if grid.prediction is None:
+                return
+            turn, positions = (self.enrolment.round, grid.number), _starred(grid)
+            if self._stars_sent.get(turn) != positions:
+                self._values.record("predictions shown", turn=turn, stars=positions)
+                self._stars_sent[turn] = positions
 
     def submit(self, token: str, positions: Sequence[int], **details: Any) -> Outcome:
-        """An answer that was on its way when its round ended is still kept, in that round."""
+        """Store an answer with the stars last sent for its grid, whatever the phone reports.
+
+        An answer that was on its way when its round ended is kept in that round.
+        """
         with self.in_use():
             labeller, round_number = self._holder_of(token)
             task = self._plan().rounds[round_number - 1]
             grid, wanted = labeller.journal.find(token), task.study and task.study.pick
             if wanted and len(set(map(repr, positions))) != wanted:
                 raise InputError(f"Pick exactly {wanted}.")
-            marked = (round_number, grid.number) in self._marked
-            details |= {} if marked else {"accepted": ()}
-            details |= {"predictions_shown": marked, "shown_at": grid.dealt_at}
-            # With no model to wait for, one write to disk holds the answer and the next grid.
-            at_once = labeller is self.labeller and self._learner() == OFF
-            with self.database.transaction() if at_once else nullcontext():
+            details |= {"stars": self._stars_seen(round_number, grid), "shown_at": grid.dealt_at}
+            # One write to disk holds the answer and the next grid.
+            with self.database.transaction():
                 outcome = labeller.submit(token, positions, **details)
-                if at_once and self.stage() == "grid":
+                if labeller is self.labeller and self.stage() == "grid":
                     self.current()
             return outcome
 
@@ -219,13 +239,13 @@ class Student:
     def add_device(self, device: str) -> None:
         with self.in_use():
             earlier = [self.identity.device, *self.identity.earlier_devices][:_EARLIER_DEVICES]
-            identity = replace(self.identity, device=device, earlier_devices=earlier)
-            self._values.store(student=asdict(identity))
+            identity = replace(self.identity, device=device, earlier_devices=tuple(earlier))
+            self._values.store(student=_write_identity(identity))
             self.identity = identity
 
     def share(self, picks: bool, agreement: bool) -> None:
         with self.in_use():
-            self._values.store(sharing=asdict(Sharing(picks, agreement)))
+            self._values.store(sharing={"picks": picks, "agreement": agreement})
             self.sharing = Sharing(picks, agreement)
 
     def choose_predictions(self, shown: bool) -> None:
@@ -241,19 +261,34 @@ class Student:
                 self.batches[token] = batch
 
     def scores(self) -> list[Score | None]:
-        """For every answered grid; None where there was no model, or its stars were accepted."""
-        with self.lock:
-            return [] if self.closed else [*self._earlier_scores, *map(_score, self.recent())]
+        """One for each answered grid; None if it has no prediction, or its stars were accepted."""
+        return [_score(grid) for grid in self.answered_grids()]
 
     def verdict(self) -> Verdict:
-        return verdict([Point(grid) for grid in self.recent()])
+        return verdict([Point(grid) for grid in self.answered_grids()])
 
-    def recent(self) -> list[Grid]:
-        """The latest answered grids of this round."""
+    def answered_grids(self) -> list[Grid]:
+        """Those of this round, by number."""
         with self.lock:
             if self.closed:
                 return []
             return self._sound(self.labeller.journal, self.enrolment, len(self._images.items))
+
+    def finish_scoring(self, round_number: int, images: ClassImages, seconds: float) -> None:
+        """Wait, for at most that long, until every answered grid of a round has been scored."""
+        with self.lock:
+            enrolment, labeller = self.enrolment_in(round_number), self.labeller
+            if self.closed or enrolment is None:
+                return
+            if enrolment == self.enrolment:
+                cycle: AbstractContextManager[Labeller] = nullcontext(labeller)
+            else:
+                cycle = closing(self._new_labeller(enrolment, images, None))
+        deadline = time.monotonic() + seconds
+        with suppress(AccessError), self.errors_explained(), cycle as labeller:
+            for grid in labeller.journal.answered():
+                if grid.prediction is None and grid.model_settings.learner != OFF:
+                    labeller.scored(grid, max(0, deadline - time.monotonic()))
 
     def answers(self, round_number: int, images: int) -> list[Grid]:
         """Every answered grid of a round that has this many images, read again from the disk."""
@@ -270,46 +305,54 @@ class Student:
             return any(grid.answer and grid.dealt_at <= by for grid in grids)
 
     def close(self) -> None:
-        """Drop everything held in memory. A tab that is still open is refused from now on."""
+        """Drop their models, here and in the worker. An open tab is refused from now on."""
         with self.lock:
             self.closed = True
             if hasattr(self, "labeller"):
-                self._label_after(self.enrolment.after)
+                self.labeller.close()
             self.database.close()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """For whatever a student sets off. A storage error may name a folder, so it is logged."""
-        with self.lock:
+        """Hold the lock for a student's request, unless they have been erased."""
+        with self.lock, self.errors_explained():
             if self.closed:
                 raise AccessError(ERASED)
-            try:
-                yield
-            except StorageError as error:
-                if str(error) != SERVER_FAULT:
-                    logging.getLogger(__name__).error("A student's request failed: %s", error)
-                raise StorageError(SERVER_FAULT) from None
+            yield
 
-    def _label_after(self, grid_id: int) -> None:
-        """Start the cycle anew, on the grids that follow this one."""
-        if hasattr(self, "labeller"):
-            self.labeller.forget()
-        self.labeller = Labeller(
-            self._images,
-            Journal(self.database, grid_id),
-            partial(trials.deal, self.round, self._images, own_seed=self.identity.seed),
+    @contextmanager
+    def errors_explained(self) -> Iterator[None]:
+        """Put storage errors in words for a phone. The originals may name a folder."""
+        try:
+            yield
+        except sqlite3.ProgrammingError:
+            if self.closed:  # erased during a wait, which holds no lock
+                raise AccessError(ERASED) from None
+            raise
+        except StorageError as error:
+            if str(error) != SERVER_FAULT:
+                logging.getLogger(__name__).error("A student's request failed: %s", error)
+            raise StorageError(SERVER_FAULT) from None
+
+    def _new_labeller(
+        self, enrolment: Enrolment, images: ClassImages, shared: SharedModel | None
+    ) -> Labeller:
+        task = self._plan().rounds[enrolment.round - 1]
+        return Labeller(
+            images,
+            self._journal_of(enrolment),
+            partial(trials.grid_for, task, images, own_seed=self.identity.seed),
             self._settings,
-            self._shared,
+            shared,
+            with_baseline=False,  # no phone shows its curve
+            worker=next_worker() if task.trains else None,
         )
-        self.labeller.with_svmos = False  # no phone shows its curve
-        self.labeller.patience = PATIENCE
 
-    def _drop_old_grids(self) -> None:
-        grids = self.labeller.journal.grids()
-        spare = max((grid.number for grid in grids), default=0) - 1 - KEPT_GRIDS
-        if old := [grid for grid in grids if grid.number <= spare - spare % DROPPED_AT_ONCE]:
-            self._earlier_scores += [_score(grid) for grid in old if grid.state == "answered"]
-            self._label_after(old[-1].id)
+    def _stars_seen(self, round_number: int, grid: Grid) -> list[int] | None:
+        if (turn := (round_number, grid.number)) not in self._stars_sent:
+            return None
+        positions = self._stars_sent[turn]
+        return _starred(grid) if positions is None else positions
 
     def _learner(self) -> str:
         return self.round.learner if self._plan().training and self.round.trains else OFF
@@ -319,7 +362,6 @@ class Student:
             grid_size=self.round.grid_size,
             features=self._images.setting,
             learner=self._learner(),
-            C=FIXED_C.get(self.round.learner),
             show_predictions=self.wants_predictions,
         )
 
@@ -335,7 +377,7 @@ class Student:
         for enrolment in self._enrolments[-2:-1]:
             journal = self._journal_of(enrolment)
             if any(grid.uid == uid for grid in journal.grids()):
-                return Labeller(self._images, journal), enrolment.round
+                return self._new_labeller(enrolment, self._images, None), enrolment.round
         raise InputError("The class has moved on, so that grid was not saved.")
 
     def _sound(self, journal: Journal, enrolment: Enrolment, images: int) -> list[Grid]:
@@ -346,11 +388,38 @@ class Student:
         return [grid for grid in grids if grid.number not in odd]
 
 
+def _write_identity(identity: Identity) -> dict[str, object]:
+    return {
+        "pseudonym": identity.pseudonym,
+        "device": identity.device,
+        "seed": identity.seed,
+        "joined_at": identity.joined_at,
+        "participant_id": identity.participant_id,
+        "earlier_devices": list(identity.earlier_devices),
+    }
+
+
+def _read_identity(saved: dict[str, Any]) -> Identity:
+    """Format 1 had no studies, and so neither ids nor a second device."""
+    return Identity(
+        pseudonym=saved["pseudonym"],
+        device=saved["device"],
+        seed=saved["seed"],
+        joined_at=saved["joined_at"],
+        participant_id=saved.get("participant_id", ""),
+        earlier_devices=tuple(saved.get("earlier_devices", ())),
+    )
+
+
+def _starred(grid: Grid) -> list[int]:
+    return [at for at, item in enumerate(grid.items) if item in grid.predicted]
+
+
 def _score(grid: Grid) -> Score | None:
     point = Point(grid)
     return Score(point.score(METRIC), point.chance(METRIC)) if point.on_main_curve else None
 
 
 def _shows_images(grid: Grid, images: int) -> bool:
-    items = grid.deal.items
+    items = grid.items
     return len(set(items)) == len(items) and min(items) >= 0 and max(items) < images

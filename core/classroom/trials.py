@@ -42,8 +42,8 @@ def schedule(study: Study) -> tuple[Trial, ...]:
     return (*trials, *(Trial("repeat", number) for number in repeated))
 
 
-def deal(task: Round, images: ClassImages, number: int, own_seed: int) -> ShownGrid:
-    """Positions are always a student's own, and are shuffled again for a repeat."""
+def grid_for(task: Round, images: ClassImages, number: int, own_seed: int) -> ShownGrid:
+    """The round's grid of this number, in an order of the student's own, new for a repeat."""
     trial, seed = trial_of(task, number), task.seed if task.same_grids else task.seed + own_seed
     # A study's grids must not depend on the order in which another lab's computer read the files.
     pool = images.by_content if task.study else np.arange(len(images.items))
@@ -53,7 +53,7 @@ def deal(task: Round, images: ClassImages, number: int, own_seed: int) -> ShownG
 
 
 def wording(task: Round, number: int, rule: str) -> tuple[str, str]:
-    """What is asked above this grid, and how far along it is."""
+    """The question above this grid, and the words for its place in the round."""
     if (study := task.study) is None:
         return f"Your rule: {rule}" if rule else task.prompt, f"grid {number}"
     trial = trial_of(task, number)

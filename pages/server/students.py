@@ -4,9 +4,11 @@ A reply of 200 to an answer means that the answer is on disk. Nearly every reply
 the phone should now show, so the page keeps no state of its own but the picks being made.
 """
 
+import asyncio
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -16,24 +18,26 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from subsetlab.core.classroom import trials
 from subsetlab.core.classroom.board import smoothed
+from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.class_model import BATCH
 from subsetlab.core.classroom.network import Network
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.classroom.student import Student
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.errors import AccessError, InputError, StorageError, SubsetLabError
-from subsetlab.core.labelling.insight import stand_in_note
 from subsetlab.pages.server import suggestions
 from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, students_page
+from subsetlab.pages.widgets.charts import sparkline
 from subsetlab.pages.widgets.label_grid import view_of
-from subsetlab.pages.widgets.line_chart import sparkline
 from subsetlab.pages.widgets.picker import Look, read_action, zoomed
 from subsetlab.pages.widgets.tiles import data_uri
 
 ANSWER, VERSION = "/_class/answer", "/_class/pulse"
 _CLASS_POLL_MS, _STUDY_POLL_MS = 2000, 20_000  # a study seldom changes, and may have hundreds in it
 _CURVE_GRIDS = 20
-_NOT_TAKEN = 204  # for a client that did not ask for the reason, by accepting JSON
+# Requests that wait for a model have threads of their own, so that no answer queues behind them.
+_STAR_THREADS = ThreadPoolExecutor(64, "stars")
+_NO_STARS = {"awaiting": False, "predicted": None, "probabilities": None}
 _ERASED = "Your data has been erased for good."
 _LATE = "That grid had already been answered in another tab, and that answer stands."
 
@@ -77,11 +81,7 @@ class StudentRoutes:
             return PlainTextResponse(self._version(request, device), headers=NOT_KEPT)
         if path not in _ROUTES or request.method != "POST":
             return None
-        response = await self._posted(request, _ROUTES[path], device, address)
-        refused = path == ANSWER and response.status_code != 200
-        if refused and request.headers.get("accept") != "application/json":
-            return Response(status_code=_NOT_TAKEN, headers=NOT_KEPT)
-        return response
+        return await self._posted(request, _ROUTES[path], device, address)
 
     async def _posted(
         self, request: Request, route: Route, device: str | None, address: str
@@ -94,6 +94,8 @@ class StudentRoutes:
             visit = _Visit(self._room, device, address, "", message)
             return await run_in_threadpool(_refuse_link, route, visit, str(error))
         visit = _Visit(self._room, device, address, participant_id, message)
+        if route is _suggest:
+            return await asyncio.wrap_future(_STAR_THREADS.submit(_respond, route, visit))
         return await run_in_threadpool(_respond, route, visit)
 
     def _version(self, request: Request, device: str | None) -> str:
@@ -174,14 +176,24 @@ def _answer(visit: _Visit) -> Reply:
 
 
 def _suggest(visit: _Visit) -> Reply:
-    student = visit.member
+    student, token = visit.member, str(visit.message.get("token"))
     with student.in_use():
-        grid, study = student.labeller.journal.open_grid(), student.round.study
-        if not (
-            grid and grid.token == visit.message.get("token") and student.show_predictions(grid)
-        ):
-            raise InputError("This grid has no suggestions.")
-        return suggestions.reply(student.labeller, visit.message, study.pick if study else None)
+        labeller, study = student.labeller, student.round.study
+        if student.grid_with_stars(token) is None:
+            return _NO_STARS
+    with student.errors_explained():
+        reply = suggestions.reply(labeller, visit.message, study.pick if study else None)
+    # During the wait the grid may have been answered, or its stars switched off.
+    with student.in_use():
+        if (grid := student.grid_with_stars(token)) is None:
+            return _NO_STARS
+        if labeller is not student.labeller:  # someone else's erasure has dropped that model
+            return {"awaiting": True}
+        if study:
+            reply.pop("note", None)
+        if reply.get("predicted") is not None or "suggested" in reply:
+            student.record_stars_sent(grid)
+    return reply
 
 
 def _compare(visit: _Visit) -> Reply:
@@ -232,7 +244,7 @@ def _screen(visit: _Visit) -> Reply:
     return screen
 
 
-def _texts(task: trials.Round, stage: str) -> Reply:
+def _texts(task: Round, stage: str) -> Reply:
     if (study := task.study) is None:
         return {"stage": stage, "pollMs": _CLASS_POLL_MS}
     text = {"consent": study.consent, "instructions": study.instructions, "end": study.end_text}
@@ -249,18 +261,20 @@ def _texts(task: trials.Round, stage: str) -> Reply:
 
 def _grid(student: Student, grid: Grid, message: dict[str, Any]) -> Reply:
     study, labeller = student.round.study, student.labeller
-    sheet = view_of(labeller, grid, student.blind)
-    if not student.show_predictions(grid):
-        sheet = replace(sheet, predicted=None, probabilities=None)
+    view = view_of(labeller, grid, student.blind)
+    if not student.may_see_stars(grid):
+        view = replace(view, predicted=None, probabilities=None, awaiting=False, note="")
+    if view.predicted is not None:
+        student.record_stars_sent(grid)
     if study:
-        sheet = replace(sheet, controls=[] if student.blind else ["marks"], exactly=study.pick)
-    note = "" if study or student.blind else sheet.note or stand_in_note(labeller, grid.deal)
-    look = Look(reserve=230, numbered=grid.deal.sampler == "attention")
-    sheet = replace(sheet, named=False, note=note, look=look)
-    return sheet.data() | {
+        controls = [] if student.blind else ["marks"]
+        view = replace(view, controls=controls, exactly=study.pick, note="")
+    look = Look(reserve=230, numbered=grid.shown.sampler == "attention")
+    view = replace(view, named=False, look=look)
+    return view.data() | {
         "heading": _heading(student, grid),
-        "practice": grid.deal.sampler == "practice",
-        "zoomed": zoomed(sheet, message),
+        "practice": grid.shown.sampler == "practice",
+        "zoomed": zoomed(view, message),
         # A refresh must not restart the clock.
         "spentMs": 0 if grid.reopened else max(0, round(1000 * (time.time() - grid.dealt_at))),
     }

@@ -10,12 +10,13 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from subsetlab.core.charts import Series
 from subsetlab.core.classroom import results as analysis
-from subsetlab.core.classroom.results import Analysis, Effects
+from subsetlab.core.classroom.analysis.effects import Effects
+from subsetlab.core.classroom.results import Analysis
 from subsetlab.core.wording import counted
-from subsetlab.pages.widgets.charts import show_drawing
+from subsetlab.pages.widgets.charts import GREY, PURPLE, line_chart, show_chart
 from subsetlab.pages.widgets.exports import download
-from subsetlab.pages.widgets.line_chart import GREY, Series, line_chart
 from subsetlab.pages.widgets.text import (
     action,
     empty_state,
@@ -176,13 +177,13 @@ def _odds(log_odds: float) -> str:
 def _position(results: Analysis, effects: Effects | None) -> None:
     section("Bias of position", "The share of tiles picked at each place, in reading order.")
     rates = results.pick_rates()
-    band = rates["low"].tolist(), rates["high"].tolist()
+    positions, band = range(1, len(rates) + 1), (rates["low"], rates["high"])
     series = [
-        Series("Picked", rates["selected"].tolist(), band=band),
-        Series("With no bias", rates["chance"].tolist(), GREY, "dashed"),
+        Series("Picked", positions, rates["selected"], colour=PURPLE, band=band),
+        Series("With no bias", positions, rates["chance"], colour=GREY, dash="dash"),
     ]
-    chart = line_chart(series, "Share picked", x_title="Position", x_range=(1, 2), height=130)
-    show_drawing(chart, "analysis.position")
+    figure = line_chart(series, x_title="Position", x_range=(1, 2))
+    show_chart(figure, "analysis.position", "Share picked at each position", height=200)
     if effects:
         _intervals(effects.position)
 

@@ -128,7 +128,7 @@ def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
     grid, name = join(page), pseudonym(page)
     expect(board.get_by_text(name)).to_be_visible()
     grid.answer(at(1, 2))
-    expect(grid.root.get_by_text(re.compile("The model would pick|stands in"))).to_be_visible()
+    expect(grid.root.get_by_text("The model would pick")).to_be_visible()
     expect(page.get_by_alt_text("Learning curve")).to_be_hidden()
     page.get_by_text("You and the class").click()
     expect(page.get_by_text("With fewer, it could give")).to_be_visible()

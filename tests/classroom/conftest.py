@@ -2,7 +2,6 @@ import pytest
 from PIL import Image
 
 from subsetlab.core.classroom import room as room_module
-from subsetlab.core.classroom import student
 from subsetlab.core.classroom.access import Authenticator, SharedServer
 from subsetlab.core.classroom.images import open_images
 from subsetlab.core.classroom.network import Network
@@ -23,7 +22,6 @@ def faces(tmp_path_factory):
 def open_class(tmp_path, faces, monkeypatch):
     """Opens the class; called again, it does what a restart of the server does."""
     opened = []
-    monkeypatch.setattr(student, "PATIENCE", None)  # or a busy machine would predict differently
     monkeypatch.setattr(
         room_module, "open_images", lambda own, path: open_images(own, path) if own else faces
     )

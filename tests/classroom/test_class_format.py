@@ -2,7 +2,7 @@
 
 import json
 
-from support.classroom import answer
+from support.classroom import answer, scored
 from support.released import FIXTURES, unpack
 
 
@@ -23,8 +23,8 @@ def test_a_class_of_format_1_opens_whole_and_carries_on(open_class, tmp_path):
     assert {student.enrolment.rule for student in students} == {"Sunglasses", "Looking up"}
     fourth = answer(students[0])
     assert fourth.number == 4
-    assert set(answer(students[1]).deal.items) == set(fourth.deal.items)
-    assert students[0].current().deal.setup.trained_on == 4
+    assert set(answer(students[1]).items) == set(fourth.items)
+    assert scored(students[0]).prediction.trained_on == 4
 
 
 def assert_opened_whole(room, folder):

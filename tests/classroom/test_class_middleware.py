@@ -3,7 +3,9 @@
 import asyncio
 import json
 import socket
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -15,10 +17,10 @@ from subsetlab.core.classroom.network import TEST_SECONDS, Network, public_origi
 from subsetlab.core.cli import serve
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import InputError
-from subsetlab.pages.server import launch
+from subsetlab.pages.server import launch, suggestions
 from subsetlab.pages.server.middleware import LocalOnly, SignInRequired
 from subsetlab.pages.server.students import ANSWER
-from support.classroom import EXAMPLE_STUDY, admit, answer, read_rows
+from support.classroom import EXAMPLE_STUDY, admit, answer, busy, read_rows, scored
 
 LAPTOP, PHONE = "192.0.2.1", "192.0.2.77"
 LOCAL = {"peer": "127.0.0.1", "host": "localhost:8501"}
@@ -128,6 +130,13 @@ def post(server, device, message, path=ANSWER, **headers):
     return json.loads(reply["body"]) if start["status"] == 200 else None
 
 
+def stars_of(server, device, token):
+    question, reply = {"token": token, "picked": [], "awaiting": True}, {"awaiting": True}
+    while reply["awaiting"]:
+        reply = post(server, device, question, "/_class/suggest")
+    return reply
+
+
 def test_a_posted_answer_is_stored_once_and_gets_the_next_grid(server):
     device = codes.new_token()
     student = admit(server.room, device)
@@ -135,11 +144,12 @@ def test_a_posted_answer_is_stored_once_and_gets_the_next_grid(server):
     sent = {"kind": "submit", "token": grid.token, "picked": [1], "responseMs": 900}
     reply = post(server, device, sent)
     assert (reply["token"], reply["heading"]["number"]) == (student.current().token, 2)
-    assert reply["predicted"] is not None and len(reply["probabilities"]) == 12
+    stars = stars_of(server, device, reply["token"])
+    assert stars["predicted"] is not None and len(stars["probabilities"]) == 12
     assert {tile["name"] for tile in reply["tiles"]} == {None}
     assert post(server, device, sent)["token"] == reply["token"]
-    (stored,) = student.recent()
-    assert (stored.picked, stored.answer.response_ms) == ({grid.deal.items[1]}, 900)
+    (stored,) = student.answered_grids()
+    assert (stored.picked, stored.answer.response_ms) == ({grid.items[1]}, 900)
 
 
 def test_a_post_is_taken_only_from_its_student_and_when_well_formed(server):
@@ -154,25 +164,93 @@ def test_a_post_is_taken_only_from_its_student_and_when_well_formed(server):
     changes += [{"token": None}, {"padding": "x" * 70_000}]
     for message in (b"", b"\xff", b"[]", b"[" * 2000, *(good | change for change in changes)):
         assert post(server, device, message) is None
-    assert student.recent() == other.recent() == []
+    assert student.answered_grids() == other.answered_grids() == []
     assert post(server, device, good)
     server.room.erase(student)
     assert post(server, device, good) is None
 
 
-def test_a_refusal_gives_its_reason_only_to_a_client_that_accepts_json(server):
-    def refusal(**headers):
-        scope = request(ANSWER, method="POST", content_type="application/json", **headers)
-        start, reply = through(server, scope, body=b"{}")
-        return start["status"], b"not in this class" in reply["body"]
+def test_a_refusal_gives_its_reason(server):
+    scope = request(ANSWER, method="POST", content_type="application/json")
+    start, reply = through(server, scope, body=b"{}")
+    assert start["status"] == 400 and b"not in this class" in reply["body"]
 
-    assert refusal() == (204, False)
-    assert refusal(accept="application/json") == (400, True)
+
+def test_an_answer_stores_the_stars_that_were_sent_whatever_the_phone_claims(server):
+    device = codes.new_token()
+    student = admit(server.room, device)
+
+    def submit(screen, **claims):
+        sent = {"kind": "submit", "token": screen["token"], "picked": [0, 1], **claims}
+        return post(server, device, sent)
+
+    with busy():
+        second = submit(post(server, device, {}, "/_class/screen"))
+        assert second["awaiting"] and second["predicted"] is None
+        third = submit(second, stars=[0], accepted=[0])
+    sent = stars_of(server, device, third["token"])["predicted"]
+    submit(third, stars=None)
+    _, early, starred = student.answered_grids()
+    assert early.prediction and early.answer.stars is None and not early.answer.accepted
+    assert starred.answer.stars == {starred.items[at] for at in sent} == starred.predicted
+
+
+@pytest.mark.parametrize("meanwhile", ["answered", "hidden", "erased"])
+def test_a_wait_for_stars_holds_nothing_up_and_ends_with_none_if_they_are_no_longer_due(
+    server, monkeypatch, meanwhile
+):
+    device, room, waiting = codes.new_token(), server.room, threading.Event()
+    student, reply = admit(room, device), suggestions.reply
+    monkeypatch.setattr(suggestions, "reply", lambda *asked: waiting.set() or reply(*asked))
+    changes = {
+        "answered": lambda: answer(student),
+        "hidden": lambda: room.switch(predictions=False),
+        "erased": lambda: room.erase(student),
+    }
+    with ThreadPoolExecutor(1) as phone, busy():
+        answer(student)
+        question = {"token": student.current().token, "picked": [], "awaiting": True}
+        stars = phone.submit(post, server, device, question, "/_class/suggest")
+        assert waiting.wait(60)
+        changes[meanwhile]()
+    none = {"awaiting": False, "predicted": None, "probabilities": None}
+    assert stars.result() == (None if meanwhile == "erased" else none)
+    assert not room.answers(1)["predictions_shown"].any()
+
+
+def test_a_phone_is_served_while_more_phones_wait_for_stars_than_the_server_has_threads(
+    server, monkeypatch
+):
+    device, released, replies = codes.new_token(), threading.Event(), []
+    token = admit(server.room, device).current().token
+    monkeypatch.setattr(suggestions, "reply", lambda *_: {"awaiting": not released.wait(30)})
+    middleware = SignInRequired(page, server)
+
+    async def call(path, **message):
+        async def receive():
+            return {"type": "http.request", "body": json.dumps(message).encode()}
+
+        async def send(sent):
+            replies.extend([path] * ("status" in sent))
+
+        scope = request(path, device, method="POST", content_type="application/json")
+        await middleware(scope, receive, send)
+
+    async def crowd():
+        waits = [asyncio.create_task(call("/_class/suggest", token=token)) for _ in range(50)]
+        await asyncio.sleep(0.2)
+        await call("/_class/screen")
+        released.set()
+        await asyncio.gather(*waits)
+
+    asyncio.run(crowd())
+    assert replies[0] == "/_class/screen"
 
 
 def test_the_server_knows_what_it_showed_and_since_when(server, open_class, monkeypatch):
     device, room = codes.new_token(), server.room
     answer(admit(room, device))
+    scored(room.student(device))
     first = post(server, device, {}, "/_class/screen")
     question = {"token": first["token"], "picked": [0]}
     assert post(server, device, question, "/_class/suggest")["probabilities"][0] == 1
@@ -186,10 +264,10 @@ def test_the_server_knows_what_it_showed_and_since_when(server, open_class, monk
         None,
     )
     assert again["spentMs"] >= 60_000 and again["heading"]["curve"] is None
-    for path in ("/_class/suggest", "/_class/compare"):
-        assert post(server, device, question, path) is None
-    for claimed in (False, True):
-        sent = {"kind": "submit", "token": again["token"], "picked": [], "marksSeen": claimed}
+    assert post(server, device, question, "/_class/suggest")["probabilities"] is None
+    assert post(server, device, question, "/_class/compare") is None
+    for claimed in (None, [0]):
+        sent = {"kind": "submit", "token": again["token"], "picked": [], "stars": claimed}
         again = post(server, device, sent)
     rows = read_rows(server.room.export(1))
     assert [row["predictions_shown"] for row in rows[::12]] == ["0", "1", "0"]

@@ -1,5 +1,6 @@
 import os
 import threading
+from importlib import import_module
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -11,9 +12,12 @@ from subsetlab.core.classroom import board, class_model, codes
 from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.class_model import BATCH, Answered, batched_answers
 from subsetlab.core.classroom.images import pictures_of
-from subsetlab.core.errors import AccessError
+from subsetlab.core.errors import AccessError, SubsetLabError
 from subsetlab.core.paths import cache_home
-from support.classroom import admit, answer, files_holding, read_rows
+from subsetlab.core.projects.database import earlier_formats
+from subsetlab.core.workers import next_worker
+from support.classroom import admit, answer, files_holding, read_rows, scored
+from support.released import unpack
 
 
 def busy_class(room, tastes, grids=3):
@@ -55,6 +59,33 @@ def test_erasure_leaves_no_byte_behind(open_class, tmp_path):
     assert {row["participant"] for row in read_rows(room.export(2))} == {stayer.pseudonym}
 
 
+def fits_in_workers():
+    count = lambda: len(import_module("subsetlab.core.cycle.training")._in_this_worker)  # noqa: E731
+    return sum(worker.call(count) for worker in {next_worker() for _ in range(4)})
+
+
+def test_erasure_reaches_the_model_in_the_worker(room):
+    student = admit(room)
+    answer(student)
+    scored(student)
+    scorer = student.labeller._scorer
+    with_student = fits_in_workers()
+    room.erase(student)
+    scorer._thread.shutdown()
+    assert fits_in_workers() == with_student - 1
+
+
+def test_erasure_reaches_the_file_that_an_upgrade_kept(open_class, tmp_path):
+    unpack("class-v1.zip", tmp_path)
+    room = open_class()
+    student = room.students[0]
+    (kept,) = earlier_formats(student.database.path)
+    os.link(kept, tmp_path / "classroom" / "the-same-blocks")
+    assert kept in files_holding(room.folder.path, student.pseudonym.encode())
+    room.erase(student)
+    assert not files_holding(room.folder.path, student.pseudonym.encode())
+
+
 def test_an_interrupted_erasure_is_finished_at_the_next_start(open_class, tmp_path, monkeypatch):
     room = open_class()
     student = admit(room)
@@ -82,7 +113,7 @@ def test_the_warning_names_each_download_that_holds_someone_erased(room):
 
 
 def liking(room):
-    fitted = room.model.latest(wait=True)
+    fitted = room.model.up_to_date()
     return fitted and fitted.predictor.probabilities(fitted.features.matrix[:20]).tolist()
 
 
@@ -137,20 +168,20 @@ def test_a_fit_under_way_holds_nobody_up_and_dies_with_an_erasure(room, monkeypa
     answer(students[0])
     room.erase(students[1])
     release.set()
-    room.model._job.wait()
-    assert room.model._fitted is None
+    assert room.model.up_to_date() is None
 
 
 def test_a_student_starts_from_the_class_and_moves_toward_their_own_taste(room):
     room.start_round(Round(seed=100, same_grids=False))
     busy_class(room, ["sunglasses"] * BATCH, grids=4)
     room.switch(training=True)
-    fitted = room.model.latest(wait=True)
+    fitted = room.model.up_to_date()
     assert fitted.scores.shared > fitted.scores.chance
     newcomer = admit(room)
+    assert scored(newcomer).prediction.trained_on == 0
 
     def share_in_sunglasses():
-        names = [room.images.items[item].name for item in newcomer.current().deal.predicted]
+        names = [room.images.items[item].name for item in scored(newcomer).predicted]
         return np.mean(["sunglasses" in name for name in names])
 
     answer(newcomer, "sunglasses")
@@ -163,10 +194,21 @@ def test_a_student_starts_from_the_class_and_moves_toward_their_own_taste(room):
         assert items and all(word in room.images.items[item].name for item in items)
 
 
+def test_a_class_model_that_fails_says_so_and_students_learn_alone(room, monkeypatch):
+    def fail(*_):
+        raise SubsetLabError("Out of memory.")
+
+    monkeypatch.setattr(class_model, "_train", fail)
+    student, *_ = busy_class(room, ["sunglasses"] * BATCH, grids=1)
+    room.switch(training=True)
+    assert room.model.up_to_date() is None and "Out of memory." in room.model.failure
+    assert scored(student).prediction.trained_on == 1
+
+
 def test_the_rooms_agreement_is_fleiss_kappa():
     picks = np.random.default_rng(0).random((6, 30)) < np.linspace(0.05, 0.8, 30)
     answers = [
-        Answered(str(at), SimpleNamespace(deal=SimpleNamespace(items=range(30)), picked=[*row]))
+        Answered(str(at), SimpleNamespace(items=range(30), picked=[*row]))
         for at, row in enumerate(map(np.flatnonzero, picks))
     ]
     pairs = np.mean([(a == b).mean() for at, a in enumerate(picks) for b in picks[:at]])
@@ -206,11 +248,11 @@ def test_neither_students_nor_photographs_are_ranked(room, photo_project):
     assert [card.pseudonym for card in board.cards(room.students)] == [
         s.pseudonym for s in students
     ]
-    assert room.model.latest(wait=True).favourites
+    assert room.model.up_to_date().favourites
     room.start_round(Round(grid_size=8, pictures=pictures_of(photo_project)))
     for student in students:
         answer(student, "light")
-    assert room.model.latest(wait=True).favourites == ()
+    assert room.model.up_to_date().favourites == ()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,11 +8,10 @@ from subsetlab.core.classroom import codes
 from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.images import pictures_of
 from subsetlab.core.classroom.room import MAX_PLACES, WRONG_CODES, Room
-from subsetlab.core.classroom.student import DROPPED_AT_ONCE, KEPT_GRIDS
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
 from subsetlab.core.models.fitting import fit_tables
 from subsetlab.core.spreadsheet import csv_bytes
-from support.classroom import admit, answer, read_rows
+from support.classroom import admit, answer, busy, read_rows, scored
 
 
 def test_each_student_trains_a_model_of_their_own(room):
@@ -21,7 +20,7 @@ def test_each_student_trains_a_model_of_their_own(room):
     for taste, student in students.items():
         answer(student, taste, grids=8)
     for taste, student in students.items():
-        predicted = [room.images.items[item].name for item in student.current().deal.predicted]
+        predicted = [room.images.items[item].name for item in scored(student).predicted]
         assert predicted
         assert sum(taste in name for name in predicted) >= 0.8 * len(predicted)
 
@@ -43,7 +42,7 @@ def test_a_restart_gives_everything_back(open_class):
 
     def state(room):
         student = room.student(device)
-        grid = student.current()
+        grid = scored(student)
         return (
             room.plan,
             student.identity,
@@ -59,12 +58,12 @@ def test_a_restart_gives_everything_back(open_class):
 
 def test_same_grids_in_shuffled_positions_whatever_is_skipped_or_undone(room):
     steady, restless = admit(room), admit(room)
-    expected = [answer(steady).deal.items for _ in range(3)]
+    expected = [answer(steady).items for _ in range(3)]
     first = restless.current()
     restless.skip(first.token)
     answer(restless)
     restless.undo(restless.current().token)
-    seen = [first.deal.items, answer(restless).deal.items, answer(restless).deal.items]
+    seen = [first.items, answer(restless).items, answer(restless).items]
     assert list(map(set, seen)) == list(map(set, expected))
     assert all(own != other for own, other in zip(seen, expected, strict=True))
 
@@ -74,7 +73,7 @@ def test_the_seed_decides_the_grids(room):
 
     def grids(**task):
         room.start_round(Round(**task))
-        return [frozenset(student.current().deal.items) for student in students]
+        return [frozenset(student.current().items) for student in students]
 
     assert grids(seed=5) == grids(seed=5) != grids(seed=6)
     assert len(set(grids(seed=5, same_grids=False))) == 2
@@ -96,7 +95,7 @@ def test_a_new_round_starts_afresh_and_keeps_an_answer_on_its_way(room):
     room.start_round(Round(grid_size=6))
     grid = student.current()
     assert student.submit(in_flight.token, [0]) == "stored"
-    assert (grid.number, grid.deal.scores, student.scores()) == (1, None, [])
+    assert (grid.number, grid.prediction, student.scores()) == (1, None, [])
     answer(student)
     assert [len(read_rows(room.export(number))) for number in (1, 2)] == [36, 6]
 
@@ -108,18 +107,19 @@ def test_export_has_one_row_for_each_item_shown(room):
     answer(student)
     grid = answer(student, response_ms=1234)
     rows = read_rows(room.export(1))
+    grid = student.labeller.journal.find(grid.token)
     assert len(rows) == 24
     assert {(row["predicted"], row["score"]) for row in rows[:12]} == {("", "")}
-    for at, (row, item) in enumerate(zip(rows[12:], grid.deal.items, strict=True)):
+    for at, (row, item) in enumerate(zip(rows[12:], grid.items, strict=True)):
         name = room.images.items[item].name
-        assert float(row.pop("score")) == pytest.approx(grid.deal.scores[at], abs=1e-6)
+        assert float(row.pop("score")) == pytest.approx(grid.prediction.scores[at], abs=1e-6)
         assert row == {
             "participant": student.pseudonym,
             "trial": "2",
             "position": str(at + 1),
             "item": name,
             "selected": str(int("sunglasses" in name)),
-            "predicted": str(int(item in grid.deal.predicted)),
+            "predicted": str(int(item in grid.predicted)),
             "response_ms": "1234",
             "predictions_shown": "0",
             "sampler": "random",
@@ -152,24 +152,31 @@ def test_a_phone_asks_again_only_after_a_change_that_concerns_it(room):
 def test_training_off_only_collects(room):
     student = admit(room)
     room.switch(training=False)
-    assert answer(student, grids=3).deal.scores is None
+    answer(student, grids=3)
+    assert scored(student).prediction is None
     assert student.blind
     assert student.scores() == [None] * 3
     room.switch(training=True)
-    assert student.current().deal.setup.trained_on == 3
+    assert scored(student).prediction.trained_on == 3
 
 
-def test_a_long_round_keeps_little_in_memory_and_everything_on_disk(open_class):
-    room, device, count = open_class(), codes.new_token(), KEPT_GRIDS + 2 * DROPPED_AT_ONCE + 5
-    room.switch(training=False)
-    student = admit(room, device)
-    assert len({answer(student).deal.items for _ in range(count)}) == count
+def test_however_quickly_grids_are_answered_each_is_scored_with_all_before_it(room):
+    room.start_round(Round(learner="svmos", grid_size=6))
+    student = admit(room)
+    answer(student, grids=65)
+    room.export(1)
+    counts = [grid.prediction.trained_on for grid in student.answered_grids()[1:]]
+    assert counts == list(range(1, 65))
+
+
+def test_a_download_scores_the_grids_that_a_new_round_and_a_restart_left_waiting(open_class):
     room = open_class()
-    room.switch(training=True)
-    student = room.student(device)
-    assert student.current().deal.setup.trained_on == len(student.recent()) == KEPT_GRIDS + 5
-    assert len(student.scores()) == count
-    assert {int(row["trial"]) for row in read_rows(room.export(1))} == set(range(1, count + 1))
+    student = admit(room)
+    with busy():
+        answer(student, grids=4)
+        room.start_round(Round())
+        assert room.answers(1)["score"].isna().all()
+    assert all(row["score"] for row in read_rows(open_class().export(1))[12:])
 
 
 def test_a_crowd_never_overfills_the_class(room):
@@ -299,9 +306,9 @@ def test_one_changed_bit_costs_one_grid_which_is_named(open_class, bit):
     answer(unlucky, grids=3), answer(other, grids=3)
     whole = read_rows(room.export(1))
     with unlucky.database.transaction() as connection:
-        stored = bytearray(connection.execute("SELECT deal FROM grids").fetchall()[1][0].encode())
+        stored = bytearray(connection.execute("SELECT shown FROM grids").fetchall()[1][0].encode())
         stored[bit // 8] ^= 1 << bit % 8
-        connection.execute("UPDATE grids SET deal = CAST(? AS TEXT) WHERE number = 2", [stored])
+        connection.execute("UPDATE grids SET shown = CAST(? AS TEXT) WHERE number = 2", [stored])
     rest = [row for row in whole if (row["participant"], row["trial"]) != (unlucky.name, "2")]
     for each in (room, None):
         room = each or open_class()
@@ -315,14 +322,15 @@ def test_one_changed_bit_costs_one_grid_which_is_named(open_class, bit):
 def test_no_score_before_there_is_a_model(room):
     student = admit(room)
     answer(student, taste="nothing has this name", grids=2)
+    scored(student)
     assert student.scores()[0] is None and student.scores()[1] is not None
 
 
 def test_accepted_suggestions_are_marked_and_never_scored(room):
     student = admit(room)
     answer(student)
-    grid = student.current()
-    assert student.show_predictions(grid)
+    grid = scored(student)
+    student.record_stars_sent(grid)
     student.submit(grid.token, [0, 1], accepted=[1])
     assert student.scores() == [None, None]
     assert room.answers(1).query("accepted")[["trial", "position"]].values.tolist() == [[2, 2]]
@@ -331,7 +339,7 @@ def test_accepted_suggestions_are_marked_and_never_scored(room):
 def test_stars_seen_before_an_undo_still_count_when_the_grid_comes_again(room):
     student = admit(room)
     answer(student)
-    assert student.show_predictions(student.current())
+    student.record_stars_sent(scored(student))
     room.switch(predictions=False)
     student.undo(student.current().token)
     answer(student, grids=3)

@@ -10,7 +10,7 @@ from subsetlab.core.classroom import codes
 from subsetlab.core.classroom.study_file import MAX_BYTES, parse_study, read_study
 from subsetlab.core.classroom.trials import schedule, trial_of
 from subsetlab.core.errors import InputError, LimitError
-from support.classroom import EXAMPLE_STUDY, admit, read_rows, study_source
+from support.classroom import EXAMPLE_STUDY, admit, read_rows, scored, study_source
 
 SMALL = study_source()
 
@@ -87,9 +87,9 @@ def take_part(student, attentive=True):
     while student.stage() != "end":
         grid = student.current()
         expected = trial_of(student.round, grid.number).expected
-        others = [at for at in range(len(grid.deal.items)) if at not in expected]
+        others = [at for at in range(len(grid.items)) if at not in expected]
         student.submit(grid.token, expected if expected and attentive else others[:3])
-        seen.append([student.labeller.collection.items[item].digest for item in grid.deal.items])
+        seen.append([student.labeller.collection.items[item].digest for item in grid.items])
     return seen
 
 
@@ -168,8 +168,8 @@ def test_predictions_when_asked_for_learn_from_real_trials_only(room):
     room.start_study(study_source(predictions=True, practice=2, attention_checks=1))
     student, shown = admit(room), []
     while student.stage() != "end":
-        grid = student.current()
-        shown.append((grid.deal.sampler, student.show_predictions(grid)))
+        grid = scored(student)
+        shown.append((grid.shown.sampler, bool(grid.prediction and student.may_see_stars(grid))))
         student.submit(grid.token, [0, 1])
     assert [marks for sampler, marks in shown if sampler == "random"] == [False, True, True, True]
     assert not any(marks for sampler, marks in shown if sampler != "random")

@@ -8,13 +8,14 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from subsetlab.core.classroom import codes
 from subsetlab.core.classroom.images import open_images
+from subsetlab.core.workers import next_worker
 from support.browser import PHONE, GridView, Server, open_page, settle
 from support.data import ROOT
 
@@ -132,14 +133,28 @@ def admit(room, device=None, participant_id=""):
 
 
 def answer(student, taste="sunglasses", grids=1, **details):
-    """Pick the images with ``taste`` in their names. Returns the last grid, as it was dealt."""
+    """Pick the images named with ``taste``. It never waits for stars. Returns the last grid."""
     grid = None
     for _ in range(grids):
         grid = student.current()
-        names = [student.labeller.collection.named_items[item].name for item in grid.deal.items]
+        names = [student.labeller.collection.named_items[item].name for item in grid.items]
         positions = [at for at, name in enumerate(names) if taste in name]
         assert student.submit(grid.token, positions, **details) == "stored"
     return grid
+
+
+def scored(student):
+    """The open grid, once it and all before it have their predictions."""
+    return student.labeller.scored(student.current())
+
+
+@contextmanager
+def busy():
+    """No student's model can be fitted within this block."""
+    with ExitStack() as held:
+        for worker in {next_worker() for _ in range(4)}:
+            held.enter_context(worker._busy)
+        yield
 
 
 def files_holding(folder, needle):

@@ -1,20 +1,21 @@
 """The class at work: everyone's curves, the class's model, and the tastes that students share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from html import escape
 
 import streamlit as st
 
+from subsetlab.core.charts import Series
 from subsetlab.core.classroom import board
 from subsetlab.core.classroom.board import Card
-from subsetlab.core.classroom.class_model import BATCH
+from subsetlab.core.classroom.class_model import BATCH, MIN_SHARED_IMAGES
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.wording import counted
-from subsetlab.pages.widgets.charts import show_drawing
+from subsetlab.pages.widgets.charts import GREY, ORANGE, PURPLE, line_chart, show_chart, sparkline
 from subsetlab.pages.widgets.classroom.lecturer import lecturers_room
-from subsetlab.pages.widgets.line_chart import GREY, ORANGE, Series, line_chart, sparkline
-from subsetlab.pages.widgets.text import empty_state, errors_shown, plain
-from subsetlab.pages.widgets.tiles import tiles
+from subsetlab.pages.widgets.text import empty_state, errors_shown, notice, plain
+from subsetlab.pages.widgets.tiles import data_uri, tiles
 
 _SHOWN_GRIDS = 60
 
@@ -38,7 +39,7 @@ def _class_at_work(room: Room, reveal_rules: bool) -> None:
     curves, shared = st.columns([7, 5], border=True)
     with curves:
         _title("Everyone's models", "How well each grid was predicted, before any click on it")
-        show_drawing(_curves(cards), "class-curves")
+        _curves(cards)
         plain(board.better_than_guessing(room.students))
     with shared:
         _title(
@@ -47,7 +48,7 @@ def _class_at_work(room: Room, reveal_rules: bool) -> None:
         )
         _class_model(room)
     listed = "".join(_card(card, reveal_rules) for card in cards)
-    show_drawing(f'<ul class="sl-cards">{listed}</ul>', "class-cards")
+    st.html(f'<ul class="sl-cards">{listed}</ul>')
     start = "Each student's model starts from the class's." if room.learns_together else ""
     method = (
         f"Curves are set accuracy, as means over {board.SMOOTHED_OVER} grids, without those where "
@@ -56,14 +57,19 @@ def _class_at_work(room: Room, reveal_rules: bool) -> None:
     plain(" ".join([start, method, *room.images.credits]), muted=True)
 
 
-def _curves(cards: Sequence[Card]) -> str:
+def _curves(cards: Sequence[Card]) -> None:
     curve = board.class_curve(cards)
+    steps = range(1, len(curve.mean) + 1)
+    # One trace for all students, with gaps between them, is far quicker to draw than one each.
+    x = [step for card in cards if card.curve for step in (*range(1, len(card.curve) + 1), 1)]
+    y = [score for card in cards if card.curve for score in (*card.curve, math.nan)]
     series = [
-        Series("Class mean", curve.mean, band=(curve.low, curve.high)),
-        Series("Guessing", curve.chance, ORANGE, "dashed"),
-        *(Series("Each student", card.curve, GREY, "thin") for card in cards if card.curve),
+        Series("Class mean", steps, curve.mean, colour=PURPLE, band=(curve.low, curve.high)),
+        Series("Guessing", steps, curve.chance, colour=ORANGE, dash="dash"),
+        Series("Each student", x, y, colour=GREY, faint=True),
     ]
-    return line_chart(series, "Every student's match", x_title="Grids predicted", height=200)
+    figure = line_chart(series, x_title="Grids predicted").update_layout(hovermode=False)
+    show_chart(figure, "class-curves", "Every student's match", height=240)
 
 
 def _title(title: str, detail: str) -> None:
@@ -82,6 +88,9 @@ def _class_model(room: Room) -> None:
         plain("Training is off: picks are only collected.", muted=True)
         return
     fitted = room.model.latest()
+    if room.model.failure:
+        notice(room.model.failure, "error")
+        return
     if fitted is None:
         plain(
             f"It appears once {BATCH} students have answered a grid. With fewer, it could give "
@@ -107,9 +116,10 @@ def _card(card: Card, reveal_rules: bool) -> str:
     state = counted(card.grids, "grid") + ("" if card.present else ", away")
     rule = f"<em>{escape(card.rule)}</em>" if reveal_rules and card.rule else ""
     curve = sparkline(card.curve[-_SHOWN_GRIDS:], card.chance[-_SHOWN_GRIDS:])
+    image = f'<img alt="Learning curve" src="{data_uri(curve.encode(), "svg+xml")}">'
     return (
         f'<li class="{"" if card.present else "away"}"><b>{escape(card.pseudonym)}</b>'
-        f'<span class="sl-muted">{state}</span>{curve}{rule}</li>'
+        f'<span class="sl-muted">{state}</span>{image}{rule}</li>'
     )
 
 
@@ -139,7 +149,7 @@ def tastes() -> None:
                         plain(_agreement(agreeing[name]))
         method = (
             "Only students who opted in are shown or compared. Two tastes agree when Cohen's κ is "
-            f"{board.AGREEMENT} or more, on at least {board.MIN_SHARED_IMAGES} images both saw."
+            f"{board.AGREEMENT} or more, on at least {MIN_SHARED_IMAGES} images both saw."
         )
         plain(" ".join([method, *room.images.credits]), muted=True)
 

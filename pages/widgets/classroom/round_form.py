@@ -3,15 +3,10 @@
 import streamlit as st
 
 from subsetlab.core.classroom.board import SUGGESTED_RULES
+from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.images import pictures_of
-from subsetlab.core.classroom.room import (
-    MAX_RULES,
-    Room,
-    Round,
-    new_seed,
-    study_text,
-    whole_number,
-)
+from subsetlab.core.classroom.room import MAX_RULES, Room, new_seed, whole_number
+from subsetlab.core.classroom.study_file import study_text
 from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.pages.widgets.classroom.lecturer import as_lecturer, lecturers_room
 from subsetlab.pages.widgets.session import current_project
