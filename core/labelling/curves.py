@@ -123,7 +123,7 @@ def curve(
 ) -> Curve:
     """The main curve, smoothed, with the baselines on the same grids; or its ``last`` points."""
     main = [point for point in all_points if point.on_main_curve]
-    window = min(max(len(main) // 4, 3), 15)  # short at first, so that the first rise shows
+    window = _window(len(main))
     used = [point for point in main if point.tells_of(images)]
     used = used[-(last + window) :] if last else used
     scores = [point.score(metric, images) for point in used]
@@ -140,6 +140,11 @@ def curve(
     scores, means, low, high, everything, random = (list(map(float, one[kept])) for one in lines)
     steps = [point.step for point in used[kept]]
     return Curve(steps, scores, means, low, high, everything, random, window)
+
+
+def _window(count: int) -> int:
+    """How many scores are averaged: few at first, so that the first rise shows."""
+    return min(max(count // 4, 3), 15)
 
 
 def rolling(scores: Sequence[float], window: int) -> tuple[FloatArray, FloatArray]:
@@ -222,8 +227,8 @@ def has_plateaued(scores: Sequence[float] | FloatArray) -> bool:
     """Whether scores from 0 to 1, oldest first, have stopped rising.
 
     The last third is compared with the third before. Single grids are noisy, so the gain must be
-    small even with its standard error added, and a line through either stretch must not rise.
-    After a sharp fall, more labelling is what helps.
+    small even with its standard error added, and the smoothed curve must not be climbing,
+    lately or all along. After a sharp fall, more labelling is what helps.
     """
     if len(scores) < _PLATEAU_MIN_GRIDS:
         return False
@@ -232,8 +237,10 @@ def has_plateaued(scores: Sequence[float] | FloatArray) -> bool:
     earlier, later = judged.reshape(2, window)
     gain = later.mean() - earlier.mean()
     error = np.sqrt((earlier.var(ddof=1) + later.var(ddof=1)) / window)
-    rise = max(np.polyfit(np.linspace(0, 1, len(part)), part, 1)[0] for part in (judged, later))
-    return bool(-_SHARP_FALL < gain < _WORTHWHILE_GAIN - error and rise < _VISIBLE_RISE)
+    smoothed = rolling(list(scores), _window(len(scores)))[0]
+    lately, all_along = smoothed[-1] - smoothed[-4], gain - 2 * error
+    rising = lately > _VISIBLE_RISE or all_along > 0
+    return bool(-_SHARP_FALL < gain < _WORTHWHILE_GAIN - error and not rising)
 
 
 def changes(all_points: Sequence[Point]) -> list[tuple[int, str]]:

@@ -1,5 +1,6 @@
 """One SQLite file: checked before it is touched, and durable once a transaction returns."""
 
+import glob
 import os
 import shutil
 import sqlite3
@@ -95,7 +96,7 @@ def file_uri(path: PurePath, mode: str) -> str:
 
 def earlier_formats(path: Path) -> list[Path]:
     """The copies of a database that were kept from before each upgrade."""
-    return sorted(path.parent.glob(f"{path.stem}.format-*{path.suffix}"))
+    return sorted(path.parent.glob(f"{glob.escape(path.stem)}.format-*{path.suffix}"))
 
 
 def _prepare(path: Path) -> None:

@@ -12,9 +12,10 @@ def test_it_asks_near_the_boundary_and_reads_only_the_candidates():
     features[1::2] = np.nan
     cycle = in_memory(features, MIXED, np.arange(0, 20_000, 2))
     cycle.answer_as(lambda items: np.flatnonzero(features[list(items), 0] > 0))
-    deal = cycle.current().deal
-    assert len(set(deal.items)) == 24
-    assert np.abs(deal.scores).max() < 0.1 * cycle.model().predictor.scores(features[::2]).std()
+    grid = cycle.current()
+    assert len(set(grid.items)) == 24
+    spread = cycle.model().predictor.scores(features[::2]).std()
+    assert np.abs(grid.prediction.scores).max() < 0.1 * spread
 
 
 def test_a_burst_of_doubtful_look_alikes_takes_one_tile():

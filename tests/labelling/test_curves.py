@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from subsetlab import f1, jaccard
-from subsetlab.core.cycle.record import Answer, Grid, Setup, ShownGrid
+from subsetlab.core.cycle.record import Answer, Grid, ModelSettings, Prediction, ShownGrid
 from subsetlab.core.labelling import curves
 from subsetlab.core.labelling.curves import Point, has_plateaued, random_score, rolling
 
@@ -24,6 +24,14 @@ def test_a_flat_curve_has_plateaued_and_a_rising_one_has_not():
     assert not has_plateaued(np.linspace(0.3, 0.9, 20))
 
 
+@pytest.mark.parametrize(
+    "scores",
+    [np.linspace(0.93, 1, 12), [0.9] * 8 + [0.7, 0.8, 0.95, 1], [0.95] * 9 + [0.97, 0.99, 1]],
+)
+def test_no_plateau_while_the_curve_on_screen_rises(scores):
+    assert not has_plateaued(scores)
+
+
 def test_noise_seldom_makes_a_rising_curve_look_flat():
     assert share_of_hints(np.linspace(0.3, 0.6, 16), noise=0.2) < 0.1
 
@@ -39,8 +47,17 @@ def test_a_fall_is_a_change_of_taste_and_not_a_plateau():
 @pytest.mark.parametrize("metric", [f1, jaccard])
 @pytest.mark.parametrize("picked", range(8))
 def test_the_random_baseline_is_the_mean_over_all_subsets(metric, picked):
-    scores = [metric(range(picked), guess) for guess in combinations(range(7), picked)]
+    scores = [metric(range(picked), guess) for guess in combinations(range(7), picked or 1)]
     assert random_score(metric, 7, picked) == pytest.approx(np.mean(scores))
+
+
+def test_answering_none_does_not_make_guessing_perfect():
+    points = [point(at, range(3) if at != 4 else (), range(3)) for at in range(1, 8)]
+    assert max(curves.curve(points, "set_accuracy").random) == pytest.approx(0.25)
+
+
+def test_no_promise_is_made_about_the_next_grid():
+    assert "next grid" not in curves.verdict([]).evidence
 
 
 def test_the_rolling_mean_looks_only_back():
@@ -50,15 +67,13 @@ def test_the_rolling_mean_looks_only_back():
 
 
 def point(number, picked, predicted, accepted=False, svmos=None):
-    deal = ShownGrid(
-        tuple(range(12)),
-        scores=(0.0,) * 12,
-        predicted=frozenset(predicted),
-        svmos_predicted=svmos,
-        setup=Setup("automatic"),
-    )
+    def prediction(items):
+        return None if items is None else Prediction("", "", "", "", 1, frozenset(items))
+
     answer = Answer(frozenset(picked), predictions_accepted=accepted)
-    return Point(Grid(number, "", number, 0, deal, "answered", 0, answer, 0))
+    shown, settings = ShownGrid(tuple(range(12))), ModelSettings("automatic")
+    both = prediction(predicted), prediction(svmos)
+    return Point(Grid(number, "", number, 0, shown, settings, "answered", 0, answer, 0, *both))
 
 
 def share_called_better(right_share):

@@ -57,9 +57,9 @@ class History(RuleBasedStateMachine):
         self.journal = Journal(Database(Path(self.folder.name) / "journal.sqlite"))
         self.journal.database.read("PRAGMA synchronous = OFF")
         self.labeller = Labeller(self.collection, self.journal)
-        self.labeller.patience = None
 
     def teardown(self):
+        self.labeller.close()
         self.journal.database.close()
         self.folder.cleanup()
 
@@ -210,9 +210,11 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def curves_solver_and_model_follow_the_grids_in_use(self):
+        self.labeller.catch_up()
         in_use, points = self.at("in use"), curves.points(self.journal)
         assert [(p.step, p.grid.picked) for p in points] == [(c.number, c.picked) for c in in_use]
-        assert all(point.scored == bool(point.grid.deal.setup.trained_on) for point in points)
+        trained_on = [p.grid.prediction.trained_on if p.scored else 0 for p in points]
+        assert trained_on == list(range(len(in_use)))
         model, panel = self.labeller.model(), insight.solver_panel(self.labeller)
         if not in_use:
             assert model is panel is None
@@ -228,9 +230,10 @@ class History(RuleBasedStateMachine):
     def the_open_grid_was_predicted_from_the_grids_in_use(self):
         grid = self.journal.open_grid()
         if grid and not grid.reopened:
-            assert grid.deal.setup.trained_on == len(self.at("in use"))
-            if grid.deal.setup.fixed_C == self.labeller.settings.C:
-                assert grid.deal.scores == self.labeller.predict(grid.items).scores
+            prediction = self.labeller.scored(grid).prediction
+            assert (prediction.trained_on if prediction else 0) == len(self.at("in use"))
+            if prediction and grid.model_settings == self.labeller.model_settings:
+                assert prediction.scores == self.labeller.predict(grid.items).scores
 
 
 def one_of(choices, which):

@@ -10,8 +10,9 @@ from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features import dinov2
 from subsetlab.core.labelling import curves, history, insight
 from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.learners import registry
 from support.browser import is_passport
-from support.projects import label, make_photos, ready_project
+from support.projects import label, make_photos, ready_project, scored
 
 
 @pytest.fixture
@@ -41,10 +42,10 @@ def test_check_grids_show_people_never_trained_on(faces):
 
 def test_a_grid_dealt_during_an_import_spares_the_held_back(faces):
     early = SimpleNamespace(
-        items=faces.collection.items[:60], importing=True, dealable=lambda _: np.ones(60, bool)
+        items=faces.collection.items[:60], importing=True, present=np.ones(60, bool)
     )
     assert 0 < sum(item.held_back for item in early.items) < 24
-    pools = Labeller(early, faces.journal).source.pools(None, [], faces.labeller.settings)
+    pools = Labeller(early, faces.journal).source.pools([], faces.labeller.settings)
     assert not any(early.items[item].held_back for item in pools.training)
 
 
@@ -63,20 +64,35 @@ def test_a_grid_is_scored_before_it_is_trained_on(project):
 
 def test_seen_images_are_those_trained_on(project):
     first, second = label(project.labeller), label(project.labeller)
-    assert second.deal.seen == set(first.items) & set(second.items) != set()
+    assert second.prediction.seen == set(first.items) & set(second.items) != set()
 
 
-def test_marks_stay_put_through_settings_and_a_restart(project):
+def test_stars_stay_put_through_a_restart_and_follow_the_settings(project):
     label(project.labeller, 2)
+    project.labeller.current()
+    project.labeller.catch_up()
     shown = project.labeller.current()
-    project.labeller.change_settings(features="pixels", C=0.01)
-    assert project.labeller.current() == shown
+    project.close()
     reopened = ready_project(project.folder)
     assert reopened.labeller.current() == shown
+    reopened.labeller.change_settings(features="pixels", C=0.01)
+    again = scored(reopened.labeller)
+    assert (again.token, again.prediction.features) == (shown.token, "pixels")
     label(reopened.labeller, 2)
     ((step, change),) = curves.changes(curves.points(reopened.journal))
-    assert step == 4
+    assert step == 3
     assert "C = 0.01" in change
+
+
+def test_a_new_grid_size_replaces_a_reopened_grid_and_keeps_its_picks(project):
+    last = label(project.labeller, 2)
+    project.labeller.undo(project.labeller.current().token)
+    picks = project.labeller.current().picked
+    project.labeller.change_settings(grid_size=8)
+    grid = scored(project.labeller)
+    assert (len(grid.items), grid.prediction.trained_on) == (8, 1)
+    (undone,) = history.matching(project.journal.grids(), project.collection.items, "undone")
+    assert (undone.id, undone.picked) == (last.id, picks) and picks
 
 
 def test_editing_and_deleting_give_the_model_of_a_fresh_start(project):
@@ -85,7 +101,9 @@ def test_editing_and_deleting_give_the_model_of_a_fresh_start(project):
     project.journal.edit(grids[1].id, frozenset(grids[1].items[:5]))
     project.journal.delete(grids[3].id)
     kept, fresh = project.labeller.model(), Labeller(project.collection, project.journal).model()
-    assert np.array_equal(kept.predictor.weights, fresh.predictor.weights)
+    ours, theirs = kept.predictor.solver, fresh.predictor.solver
+    assert ours.objective == pytest.approx(theirs.objective, rel=registry.TOLERANCE)
+    assert np.corrcoef(kept.predictor.weights, fresh.predictor.weights)[0, 1] > 0.98
     assert kept.predictor.solver.objective != pytest.approx(before.predictor.solver.objective, 0.1)
 
 
@@ -103,10 +121,10 @@ def test_starting_afresh_keeps_the_old_examples(project):
     label(project.labeller, 3)
     project.journal.start_afresh()
     assert project.labeller.model() is None
-    assert project.labeller.current().deal.scores is None
+    assert scored(project.labeller).prediction is None
     aside = history.matching(project.journal.grids(), project.collection.items, "archived")
     project.journal.restore(*(grid.id for grid in aside))
-    assert project.labeller.current().deal.setup.trained_on == 3
+    assert scored(project.labeller).prediction.trained_on == 3
 
 
 def test_history_finds_a_name_in_either_unicode_form(project):
@@ -121,7 +139,7 @@ def test_contradictions_are_found(project):
     assert history.contradictions(project.journal.grids()) == []
     contrary = label(project.labeller, likes=lambda name: "red" not in name)
     found = history.contradictions(project.journal.grids())
-    assert {contradiction.item for contradiction in found} == contrary.deal.seen != set()
+    assert {contradiction.item for contradiction in found} == contrary.prediction.seen != set()
 
 
 def test_only_random_grids_feed_the_main_curve(project):
@@ -137,16 +155,17 @@ def test_only_random_grids_feed_the_main_curve(project):
 def test_every_learner_predicts(project, learner):
     project.labeller.change_settings(learner=learner)
     label(project.labeller, 5)
-    project.labeller.model()
-    grid = label(project.labeller)
-    assert grid.deal.setup.model == learner
-    assert f1(grid.predicted, grid.deal.svmos_predicted) > 0.8
+    token = label(project.labeller).token
+    project.labeller.catch_up()
+    grid = project.journal.find(token)
+    assert grid.prediction.learner == learner
+    assert f1(grid.predicted, grid.baseline.predicted) > 0.8
     assert curves.points(project.journal)[-1].score("f1") > 0.8
 
 
 def test_learning_can_be_switched_off(project):
     project.labeller.change_settings(learner="off")
-    assert label(project.labeller, 3).deal.scores is None
+    assert label(project.labeller, 3).prediction is None
     assert curves.recent_f1(curves.points(project.journal)) == []
 
 
@@ -159,40 +178,31 @@ def test_offline_the_app_stays_on_classic_and_says_so(tmp_path, monkeypatch):
     photos = make_photos(tmp_path / "unseen", start=5000)
     project = ready_project(tmp_path / "offline", photos, features="auto")
     assert project.collection.offline == "no network"
-    deal = label(project.labeller, 2).deal
-    assert insight.stand_in_note(project.labeller, deal).startswith(
-        "Classic features stand in for DINOv2"
-    )
-
-
-def test_a_stand_in_model_says_so(project):
-    deal = label(project.labeller, 2).deal
-    assert insight.stand_in_note(project.labeller, deal) == ""
-    waiting = replace(deal, setup=replace(deal.setup, learner="automatic", stand_in=True))
-    assert "SVM_OS stands in while Automatic" in insight.stand_in_note(project.labeller, waiting)
+    note = insight.grid_note(project.labeller, label(project.labeller, 2))
+    assert note.startswith("Classic features give the stars until DINOv2")
 
 
 def test_what_it_thinks_you_like_is_neither_on_screen_nor_picked_already(project):
     label(project.labeller, 2)
-    grid = project.labeller.current()
+    grid = scored(project.labeller)
     liked = insight.likes(project.labeller, grid, 3)
     assert [project.collection.items[item].name[:3] for item in liked] == ["red"] * 3
     assert not set(liked) & set(grid.items).union(*(g.picked for g in project.journal.grids()))
 
 
-def test_pretrained_features_take_over_before_they_are_all_ready(faces, monkeypatch):
+def test_grids_are_scored_again_once_the_wanted_features_can_be_had(faces, monkeypatch):
     monkeypatch.setattr(faces.collection, "work", lambda features: None)
+    monkeypatch.setattr(dinov2, "weights_present", lambda: False)
     faces.labeller.change_settings(features="dinov2")
     pretrained = faces.collection.features.known("dinov2")
     pretrained.matrix[:] = np.random.default_rng(0).normal(size=pretrained.matrix.shape)
     pretrained.ready[:] = False
-    label(faces.labeller, 1, is_passport)
-    assert label(faces.labeller, 1, is_passport).deal.setup.features == "classic"
-    pretrained.ready[[item for grid in faces.journal.grids() for item in grid.items]] = True
-    pretrained.ready[:200] = True
-    for _ in range(3):
-        deal = label(faces.labeller, 1, is_passport).deal
-        assert (deal.setup.features, pretrained.missing(deal.items)) == ("dinov2", [])
+    shown = label(faces.labeller, 3, is_passport)
+    assert shown.prediction.features == "classic"
+    pretrained.ready[:] = True
+    faces.labeller.catch_up()
+    assert [grid.prediction.features for grid in faces.journal.answered()[1:]] == ["dinov2"] * 2
+    assert faces.journal.find(shown.token).answer.stars == shown.predicted
 
 
 def test_a_collection_smaller_than_a_grid_can_be_labelled(tmp_path):

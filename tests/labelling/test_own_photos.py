@@ -95,7 +95,7 @@ def test_a_moved_folder_is_relinked_by_content(project, photos, tmp_path):
 def test_labelling_goes_on_without_the_originals(project, photos):
     shutil.rmtree(photos)
     project.labeller.change_settings(features="pixels")
-    assert label(project.labeller, 3).deal.scores is not None
+    assert label(project.labeller, 3).prediction
 
 
 def test_an_import_that_was_interrupted_is_finished(tmp_path, photos):
@@ -109,7 +109,7 @@ def test_reopening_computes_no_feature_twice(project, monkeypatch):
     monkeypatch.setattr(bank, "_compute", lambda *_: pytest.fail("computed again"))
     reopened = ready_project(project.folder)
     assert reopened.collection.features.known("classic").ready.all()
-    assert label(reopened.labeller).deal.scores is not None
+    assert label(reopened.labeller).prediction
 
 
 @pytest.mark.parametrize("name", ["missing", "empty", "photos/red-0.png"])

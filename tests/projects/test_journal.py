@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -6,23 +7,32 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from subsetlab.core.cycle.record import Answer, Setup, ShownGrid
+from subsetlab.core.cycle.record import (
+    Answer,
+    Click,
+    ModelSettings,
+    Prediction,
+    ShownGrid,
+    SolverReport,
+)
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.projects import migrations
-from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.database import Database, earlier_formats
 from subsetlab.core.projects.journal import Journal
 
-DEAL = ShownGrid(
-    (4, 2, 9), "random", 7, frozenset({2}), (0.5, -1.0, 0.25), frozenset({4, 9}), Setup(C=2)
-)
-
-FORMAT_1_DEAL = (
-    '{"items":[4,2],"sampler":"random","seed":0,"seen":[],"scores":null,"predicted":[],"setup":{}}'
+GRID = ShownGrid((4, 2, 9), "random", 7), ModelSettings("svmos", 2.0, "classic")
+PREDICTION = Prediction(
+    "svmos", "SVM_OS", "classic", "v1", 3, frozenset({4, 9}), (0.5, -1.0, 0.25), (0.9, 0.1, 0.6),
+    frozenset({2}), SolverReport(2.0, 1.5, 0.01, 7, 2, 3), "a warning",
+)  # fmt: skip
+FORMAT_1_GRID = (
+    '{"items":[4,2],"sampler":"random","seed":0,"seen":[],"scores":null,"predicted":[],'
+    '"setup":{"learner":"off","fixed_C":null,"features":""}}'
 )
 
 
 def picks(*items):
-    return Answer(frozenset(items), 1200, True)
+    return Answer(frozenset(items), 1200, frozenset({9}), clicks=(Click(5, 1, True),))
 
 
 @pytest.fixture
@@ -36,13 +46,25 @@ def journal(path):
 
 
 def test_a_grid_reads_back_as_it_was_shown(journal, path):
-    journal.answer(journal.deal(DEAL).token, picks(4))
+    dealt = journal.deal(*GRID)
+    journal.store_prediction(dealt, "baseline", PREDICTION, {})
+    journal.answer(dealt.token, picks(4))
     (grid,) = Journal(Database(path)).grids()
-    assert (grid.deal, grid.answer, grid.state) == (DEAL, picks(4), "answered")
+    assert (grid.shown, grid.model_settings, grid.answer) == (*GRID, picks(4))
+    assert (grid.state, grid.prediction, grid.baseline) == ("answered", None, PREDICTION)
+
+
+def test_a_damaged_prediction_costs_no_picks(journal, path):
+    dealt = journal.deal(*GRID)
+    journal.store_prediction(dealt, "prediction", PREDICTION, {})
+    journal.answer(dealt.token, picks(4))
+    journal.database.read("UPDATE predictions SET value = replace(value, '0.25', '0.26')")
+    (grid,) = Journal(Database(path)).grids()
+    assert (grid.picked, grid.prediction) == ({4}, None)
 
 
 def test_a_token_is_accepted_once_across_connections(journal, path):
-    token = journal.deal(DEAL).token
+    token = journal.deal(*GRID).token
     with ThreadPoolExecutor(8) as pool:
         outcomes = list(
             pool.map(lambda _: Journal(Database(path)).answer(token, picks(4)), range(8))
@@ -51,7 +73,7 @@ def test_a_token_is_accepted_once_across_connections(journal, path):
 
 
 def test_a_second_tab_s_different_picks_are_kept(journal):
-    token = journal.deal(DEAL).token
+    token = journal.deal(*GRID).token
     journal.answer(token, picks(4))
     assert journal.answer(token, picks(2)) == "late"
     assert journal.answered()[0].picked == {4}
@@ -59,16 +81,16 @@ def test_a_second_tab_s_different_picks_are_kept(journal):
 
 
 def test_an_empty_pick_is_an_example_and_a_skip_is_not(journal):
-    journal.answer(journal.deal(DEAL).token, picks())
-    journal.skip(journal.deal(DEAL).token)
+    journal.answer(journal.deal(*GRID).token, picks())
+    journal.skip(journal.deal(*GRID).token)
     assert [grid.trains for grid in journal.grids()] == [True, False]
 
 
 def test_undo_keeps_the_picks_and_ignores_repeats(journal):
     for item in (4, 2):
-        stale = journal.deal(DEAL).token
+        stale = journal.deal(*GRID).token
         journal.answer(stale, picks(item))
-    token = journal.deal(DEAL).token
+    token = journal.deal(*GRID).token
     journal.undo(token)
     journal.undo(token)
     assert journal.answer(stale, picks(2)) == "duplicate"
@@ -77,21 +99,21 @@ def test_undo_keeps_the_picks_and_ignores_repeats(journal):
 
 
 def test_undo_stops_at_a_fresh_start(journal):
-    journal.answer(journal.deal(DEAL).token, picks(4))
-    journal.skip(journal.deal(DEAL).token)
+    journal.answer(journal.deal(*GRID).token, picks(4))
+    journal.skip(journal.deal(*GRID).token)
     journal.start_afresh()
-    fresh = journal.deal(DEAL)
+    fresh = journal.deal(*GRID)
     journal.undo(fresh.token)
     assert journal.open_grid() == fresh
 
 
 def test_picks_outside_the_grid_are_refused(journal):
     with pytest.raises(InputError, match="not part of grid 1"):
-        journal.answer(journal.deal(DEAL).token, picks(5))
+        journal.answer(journal.deal(*GRID).token, picks(5))
 
 
 def test_a_rolled_back_change_is_forgotten(journal):
-    token = journal.deal(DEAL).token
+    token = journal.deal(*GRID).token
     with pytest.raises(ZeroDivisionError), journal.database.transaction():
         journal.answer(token, picks(4))
         assert journal.answered()
@@ -100,20 +122,18 @@ def test_a_rolled_back_change_is_forgotten(journal):
     assert journal.answered() == []
 
 
-def format_1(path, monkeypatch, rows, enrolments=()):
+def format_1(path, rows, enrolments=()):
     """A file as format 1 wrote it, with grids of these numbers and states."""
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", migrations.STEPS[:1])
-        database = Database(path)
-    Journal(database).store(enrolments=[{"after": after} for after in enrolments])
-    with database.transaction() as connection:
+    with closing(sqlite3.connect(path)) as connection, connection:
+        migrations.migrate(connection, 1)
+        stored = json.dumps([{"after": after} for after in enrolments])
+        connection.execute("INSERT INTO settings VALUES ('enrolments', ?)", [stored])
         for uid, (number, state) in enumerate(rows, start=1):
             connection.execute(
                 "INSERT INTO grids (uid, number, dealt_at, deal, state) VALUES (?, ?, 0, ?, ?)",
-                [uid, number, FORMAT_1_DEAL, state],
+                [uid, number, FORMAT_1_GRID, state],
             )
             connection.execute("INSERT INTO events VALUES (NULL, 0, 'dealt', ?, '{}')", [uid])
-    database.close()
 
 
 @pytest.mark.parametrize(
@@ -124,37 +144,37 @@ def format_1(path, monkeypatch, rows, enrolments=()):
         ([1, 2, 1, 2, 2, 3, 1, 2], [0, 2, 6], [1, 2, 1, 2, 3, 4, 1, 2]),
     ],
 )
-def test_the_upgrade_mends_doubled_numbers(path, monkeypatch, numbers, enrolments, mended):
+def test_the_upgrade_mends_doubled_numbers(path, numbers, enrolments, mended):
     rows = [*((number, "skipped") for number in numbers), (1, "withdrawn")]
-    format_1(path, monkeypatch, rows, enrolments)
+    format_1(path, rows, enrolments)
     Database(path).close()
     assert [grid.number for grid in Journal(Database(path)).grids()] == [*mended, 1]
 
 
-@pytest.mark.parametrize("column", ["deal", "answer"])
+@pytest.mark.parametrize("column", ["shown", "answer"])
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
 def test_one_changed_bit_costs_one_grid_and_names_it(column, place, bit):
     journal = Journal(Database())
     for item in (4, 2, 9):
-        journal.answer(journal.deal(DEAL).token, picks(item))
+        journal.answer(journal.deal(*GRID).token, picks(item))
     text = bytearray(journal.database.read(f"SELECT {column} FROM grids")[2][0].encode())
     text[int(place * len(text))] ^= 1 << bit
     journal.database.read(f"UPDATE grids SET {column} = CAST(? AS TEXT) WHERE id = 3", [text])
     reopened = Journal(journal.database)
     assert reopened.damaged() == [3]
     assert [grid.picked for grid in reopened.answered()] == [{4}, {2}]
-    assert reopened.deal(DEAL).number == 4
+    assert reopened.deal(*GRID).number == 4
 
 
 def test_a_full_disk_says_so_and_loses_nothing(journal, path):
-    journal.answer(journal.deal(DEAL).token, picks(4))
+    journal.answer(journal.deal(*GRID).token, picks(4))
     journal.database.read("PRAGMA max_page_count = 1")
     with pytest.raises(StorageError, match="disk is full"):
         for _ in range(1000):
-            journal.answer(journal.deal(DEAL).token, picks(4))
+            journal.answer(journal.deal(*GRID).token, picks(4))
     assert Journal(Database(path)).grids() == journal.grids()
     journal.database.read("PRAGMA max_page_count = 100000")
-    assert journal.answer(journal.deal(DEAL).token, picks(2)) == "stored"
+    assert journal.answer(journal.deal(*GRID).token, picks(2)) == "stored"
 
 
 def run_sql(statement):
@@ -182,7 +202,7 @@ def overwrite_a_page(path):
     ],
 )
 def test_a_newer_or_damaged_project_is_refused_untouched(journal, path, spoil, cause):
-    journal.deal(DEAL)
+    journal.deal(*GRID)
     journal.database.close()
     spoil(path)
     before = path.read_bytes()
@@ -192,14 +212,20 @@ def test_a_newer_or_damaged_project_is_refused_untouched(journal, path, spoil, c
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_migration_is_all_or_nothing(journal, path, monkeypatch):
-    journal.answer(journal.deal(DEAL).token, picks(4))
+def test_an_upgrade_is_made_on_a_copy_and_the_old_file_is_kept(journal, path, monkeypatch):
+    journal.answer(journal.deal(*GRID).token, picks(4))
     released, before = migrations.STEPS, path.read_bytes()
-    monkeypatch.setattr(migrations, "STEPS", (*released, "CREATE TABLE later (a); not sql"))
+
+    def add_step(script):
+        steps = (*released, lambda connection: connection.executescript(script))
+        monkeypatch.setattr(migrations, "STEPS", steps)
+
+    add_step("CREATE TABLE later (a); not sql")
     with pytest.raises(StorageError):
         Database(path)
-    assert path.read_bytes() == before
-    monkeypatch.setattr(migrations, "STEPS", (*released, "CREATE TABLE later (a)"))
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+    add_step("CREATE TABLE later (a)")
     upgraded = Database(path)
     assert upgraded.read("SELECT * FROM later") == []
     assert Journal(upgraded).grids() == journal.grids()
+    assert [kept.read_bytes() for kept in earlier_formats(path)] == [before]
