@@ -46,7 +46,7 @@ def lost(folder: Path, acknowledged: Acknowledged) -> int:
     """Opening the project also runs its integrity checks."""
     with closing(Project(folder)) as project:
         stored = {
-            grid.token: [at for at, item in enumerate(grid.deal.items) if item in grid.picked]
+            grid.token: [at for at, item in enumerate(grid.items) if item in grid.picked]
             for grid in project.journal.answered()
         }
     return sum(stored.get(token) != positions for token, positions in acknowledged.items())
@@ -59,7 +59,7 @@ def label_until_stopped(folder: Path, report: int) -> None:
     try:
         for _ in range(MOST_GRIDS):
             grid = project.labeller.current()
-            names = [project.collection.items[item].name for item in grid.deal.items]
+            names = [project.collection.items[item].name for item in grid.items]
             positions = [at for at, name in enumerate(names) if "red" in name]
             project.labeller.submit(grid.token, positions)
             os.write(report, json.dumps([grid.token, positions]).encode() + b"\n")

@@ -16,7 +16,7 @@ from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
 from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.settings import settings_panel
+from subsetlab.pages.widgets.settings import settings_button
 from subsetlab.pages.widgets.text import empty_state, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
@@ -41,19 +41,17 @@ def show() -> None:
             _prompt(labeller, grid, points)
             taste = st.container(key="taste", width="content")
             with st.container(key="panels", horizontal=True, width="content", gap="xsmall"):
-                details, settings = (
-                    st.popover(name, icon=f":material/{icon}:", key=name, on_change="rerun")
-                    for name, icon in (("Details", "query_stats"), ("Settings", "tune"))
+                details = st.popover(
+                    "Details", icon=":material/query_stats:", key="Details", on_change="rerun"
                 )
+                settings_button(labeller)
         label_grid(labeller, grid, Look(reserve=275))
         _footer(project)
-    if settings.open:
-        with settings, st.container(width=420):
-            settings_panel(labeller)
     # Last, since they wait for the model, and the grid does not.
-    if not labeller.catch_up(_BRIEF_SECONDS, baseline=bool(details.open)):
+    grid = labeller.scored(grid, _BRIEF_SECONDS)
+    if not labeller.catch_up(0, baseline=bool(details.open)):
         _rerun_when_scored(labeller, bool(details.open))
-    grid, points = labeller.journal.find(grid.token), curves.points(labeller.journal)
+    points = curves.points(labeller.journal)
     taste.html(f'<div class="sl-taste">{_likes(labeller, grid)}{_score(points)}</div>')
     if details.open:
         with details, st.container(width=440):
@@ -163,7 +161,9 @@ def _footer(project: Project) -> None:
 
 
 def _nothing_to_label(project: Project) -> None:
-    empty_state("No images could be read", "Add a folder or an archive on the Photos page.")
+    empty_state(
+        "No images could be read", "Add a folder or an archive under Your data → Add photos."
+    )
     collection_status(project.collection, project.labeller.settings.features)
     for name, cause in project.collection.catalog.refused()[:5]:
         plain(f"{name}: {cause}", muted=True)

@@ -221,8 +221,8 @@ class Scorer:
     def _task(self, settings: ModelSettings, kind: str, group: Trained | None) -> Task:
         if settings.learner not in self._learners:
             raise InputError(
-                f"The learner {settings.learner!r} is not installed. Start with its --learner "
-                "file, or choose another in Settings."
+                f"The learner {settings.learner!r} is not installed. Start with its --learner-file "
+                "option, or choose another in Settings."
             )
         start = group.predictor if group and group.features.kind == kind else None
         return Task(self._learners[settings.learner], settings.C, kind, start)

@@ -280,7 +280,7 @@ def _unpacked(export: Path, progress: Progress) -> Path:
                 return folder
         logging.getLogger(__name__).warning(
             "Opening %s as it was exported. To go on with your earlier work on it, open “%s” "
-            "on the Photos page, or give --project %s",
+            "under Add photos, or give --project %s",
             *(export.name, stored_title(folder), folder),
         )
     folders = (projects_home() / f"{name}-{number}" for number in count(1))

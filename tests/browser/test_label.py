@@ -179,14 +179,13 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
 def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
     journal.start_afresh()
     grid.page.reload()
-    for answered in range(1, 30):  # on a busy machine, SVM_OS may stand in for a few grids
+    for _ in range(3):
         grid.answer(lambda name: "_left_" in name)
-        if answered >= 3 and not journal.open_grid().deal.setup.stand_in and grid.predicted():
-            break
-    expect(grid.page.get_by_text("stands in")).to_have_count(0)
-    dealt, chances = journal.open_grid().deal, grid.root.locator(".tile.estimated b")
+    starred = grid.predicted()
+    dealt, chances = journal.open_grid(), grid.root.locator(".tile.estimated b")
+    assert (dealt.prediction.learner, dealt.prediction.trained_on) == ("automatic", 3)
     expect(chances).to_have_count(24)
-    first = grid.names().index(grid.predicted()[0])
+    first = grid.names().index(starred[0])
     with grid.page.expect_response(lambda response: "suggest" in response.url) as asked:
         grid.tiles.nth(first).click()
     rest = asked.value.json()["suggested"]
@@ -195,7 +194,7 @@ def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
     with grid.advancing():
         grid.page.keyboard.press("Shift+Enter")
     stored = journal.answered()[-1]
-    assert stored.deal == dealt
+    assert (stored.prediction, stored.answer.stars) == (dealt.prediction, dealt.predicted)
     assert stored.answer.accepted == {dealt.items[at] for at in rest}
     assert stored.picked == stored.answer.accepted | {dealt.items[first]}
 
@@ -206,15 +205,51 @@ def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
     grid.page.reload()
     expect(grid.page.get_by_text("no score yet")).to_be_visible()
     place = grid.button("Submit").bounding_box()["y"]
-    grid.page.get_by_role("link", name="History").click()
+    grid.page.get_by_role("link", name="Review history").click()
     grid.page.get_by_text("Set aside", exact=True).click()
     grid.page.get_by_role("button", name="Restore").first.click()
     grid.page.get_by_text(re.compile("^[1-9][0-9]* grids? in use")).wait_for()
     grid.page.get_by_role("link", name="Label").click()
-    expect(grid.page.get_by_text(re.compile("The model would pick|stands in"))).to_be_visible()
+    expect(grid.page.get_by_text("The model would pick")).to_be_visible()
     settle(grid.page)
-    assert journal.open_grid().deal.setup.trained_on == sum(g.trains for g in journal.grids())
+    assert journal.open_grid().prediction.trained_on == sum(g.trains for g in journal.grids())
     assert grid.button("Submit").bounding_box()["y"] == place
+
+
+LEARNER = """
+import pathlib, time
+
+class Moody:
+    def fit(self, sets, picks):
+        while not (order := pathlib.Path(__file__).with_name("order")).exists():
+            time.sleep(0.02)
+        self.count = 1 // int(order.read_text())
+
+    def decision_function(self, sets):
+        return [[1] + [-1] * (len(items) - 1) for items in sets]
+"""
+
+
+def test_the_grid_never_waits_for_a_learner_and_a_crash_is_told(browser, tmp_path):
+    (tmp_path / "moody.py").write_text(LEARNER)
+    journal = Journal(Database(tmp_path / "p" / "project.sqlite"))
+    journal.store(learner="moody")
+    arguments = ["--project", tmp_path / "p", "--learner-file", tmp_path / "moody.py"]
+    with Server(tmp_path, *arguments) as server:
+        grid = GridView(page := open_page(browser, server.url))
+        for _ in range(2):
+            grid.answer()
+        expect(page.get_by_text("Learning…")).to_be_visible()
+        grid.tiles.nth(5).click()
+        (tmp_path / "zero").write_text("0")
+        (tmp_path / "zero").rename(tmp_path / "order")
+        expect(page.get_by_text(re.compile("moody.py, line 8: ZeroDivision"))).to_be_visible()
+        (tmp_path / "order").write_text("1")
+        page.get_by_role("button", name="Try again").click()
+        expect(grid.root.locator(".tile.predicted")).to_have_count(1)
+        assert positions(grid) == [5]
+        second = journal.answered()[1]
+        assert (second.prediction.trained_on, second.answer.stars) == (1, None)
 
 
 def test_two_tabs_lose_nothing(browser, server, grid, journal):
@@ -223,7 +258,7 @@ def test_two_tabs_lose_nothing(browser, server, grid, journal):
     second = other.answer(lambda name: "_left_" not in name)
     expect(other.page.get_by_text("already been answered in another tab")).to_be_visible()
     assert (len(journal.answered()[-1].picked), other.names()) == (len(first), grid.names())
-    other.page.get_by_role("link", name="History").click()
+    other.page.get_by_role("link", name="Review history").click()
     other.page.get_by_role("button", name="Use the other tab's picks").click()
     expect(other.page.get_by_text(f"{len(second)} of 24 picked").first).to_be_visible()
 
@@ -261,7 +296,7 @@ def test_history_changes_deletes_and_restores(grid, journal):
     page = grid.page
     grid.answer()
     count = len(journal.answered())
-    page.get_by_role("link", name="History").click()
+    page.get_by_role("link", name="Review history").click()
     page.get_by_role("button", name="Change", exact=True).first.click()
     expect(page.get_by_role("heading", name="Change grid")).to_be_visible()
     grid.button("All").click()
@@ -280,12 +315,12 @@ def test_progress_and_predictions(grid):
     page = grid.page
     for _ in range(2):
         grid.answer()
-    page.get_by_role("link", name="Progress").click()
+    page.get_by_role("link", name="Track progress").click()
     charts = page.get_by_role("img", name="by grid")
     expect(charts).to_have_count(6)
     page.get_by_text("Precision and recall").click()
     expect(charts).to_have_count(8)
-    page.get_by_role("link", name="Predictions").click()
+    page.get_by_role("link", name="See predictions").click()
     expect(page.locator(".sl-tile")).to_have_count(24)
     page.get_by_role("tab", name="Fresh grid").click()
     grid.button("All").click()

@@ -33,7 +33,6 @@ class Card:
     number: int
     items: tuple
     token: str
-    predicted: bool
     place: str = "screen"
     picked: frozenset | None = None
     ever_picked: set = field(default_factory=set)
@@ -79,15 +78,11 @@ class History(RuleBasedStateMachine):
 
     def look(self):
         """Open the Label page."""
-        if self.at("in use") and any(not card.predicted for card in self.at("screen")[:1]):
-            self.examples_change()  # a grid skipped before there was a model is dealt again
         grid, waiting = self.labeller.current(), self.at("screen")
         if waiting:
             assert grid.id in [card.id for card in waiting]
         else:
-            self.cards[grid.id] = Card(
-                grid.id, self.next_number(), grid.items, grid.token, bool(self.at("in use"))
-            )
+            self.cards[grid.id] = Card(grid.id, self.next_number(), grid.items, grid.token)
         self.shown = card = self.cards[grid.id]
         card.token = grid.token
         assert (grid.number, grid.picked) == (card.number, card.picked or frozenset())
@@ -162,6 +157,8 @@ class History(RuleBasedStateMachine):
     def change_settings(self, size, C):
         if size != self.labeller.settings.grid_size:
             self.examples_change()
+            for card in self.at("screen"):
+                card.place = "skipped"
         self.labeller.change_settings(grid_size=size, C=C)
 
     @rule()
@@ -186,6 +183,7 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
+        self.labeller.close()
         self.journal.database.close()
         self.open()
 

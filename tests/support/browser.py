@@ -1,6 +1,7 @@
 """Run the real command, and drive it in the system's Chromium."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -118,7 +119,11 @@ class GridView:
     def picked(self):
         return self.names('.tile[aria-checked="true"]')
 
+    def await_stars(self):
+        expect(self.root).not_to_have_class(re.compile("awaiting"))
+
     def predicted(self):
+        self.await_stars()
         return self.names(".tile.predicted")
 
     def button(self, name):
