@@ -18,6 +18,9 @@ SPAN_LIMIT = 0.6
 LEAST_NOVELTY = 1e-4
 # One slack is tried first for a rough answer, on many examples that show each item many times.
 ROUGH_TOL, MANY_EXAMPLES, MANY_SHOWINGS = 1e-2, 100, 10
+# Large sets are first solved on every eighth item, if that leaves this many per set and feature.
+STRIDE, SAMPLE_PER_SET, SAMPLE_PER_FEATURE = 8, 40, 40
+SAMPLE_TOL = 0.02
 
 
 class SpanSolver:
@@ -62,9 +65,31 @@ class SpanSolver:
                 padding = ((0, 0), (0, len(rows) - len(factor)))
                 self._solver.transform(lambda vectors: np.pad(vectors, padding))
         if (factor := self._factor) is None:
-            return self._solver.solve(SubsetProblem(rows, shown, masks), C, tol, progress)
+            start = _solve_sample(rows, shown, masks, C) if cold else None
+            return self._solver.solve(SubsetProblem(rows, shown, masks), C, tol, progress, start)
         result = self._solver.solve(SubsetProblem(factor, shown, masks), C, tol, progress)
         return replace(result, weights=_to_features(result.weights, factor, rows))
+
+
+def _solve_sample(
+    rows: FloatArray, shown: Sequence[IndexArray], masks: Sequence[BoolArray], C: float
+) -> FloatArray | None:
+    """Weights near the optimum, from a sample of each set's items; None if the sets are small."""
+    showings = sum(map(len, shown))
+    if (
+        showings < STRIDE * SAMPLE_PER_SET * len(shown)
+        or min(showings, len(rows)) < STRIDE * SAMPLE_PER_FEATURE * rows.shape[1]
+    ):
+        return None
+    samples = [np.argsort(mask, kind="stable")[::STRIDE] for mask in masks]
+    used, places = np.unique(
+        np.concatenate([each[sample] for each, sample in zip(shown, samples, strict=True)]),
+        return_inverse=True,
+    )
+    shown = np.split(places, np.cumsum(list(map(len, samples)))[:-1])
+    masks = [mask[sample] for mask, sample in zip(masks, samples, strict=True)]
+    # φ is a sum over items, so each sampled item stands for STRIDE of them.
+    return SpanSolver().solve(STRIDE * rows[used], shown, masks, C, SAMPLE_TOL).weights
 
 
 def _extended(factor: FloatArray, rows: FloatArray) -> FloatArray | None:

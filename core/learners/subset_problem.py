@@ -11,6 +11,8 @@ from subsetlab.core.solver.compiled import compiled, helper
 from subsetlab.core.solver.problem import Problem
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
+_NO_FLIPS = np.zeros(0)
+
 
 class SubsetProblem(Problem):
     """Example i shows `rows[shown[i]]`, of which `masks[i]` were picked."""
@@ -27,10 +29,13 @@ class SubsetProblem(Problem):
         self._members = np.concatenate(shown, dtype=np.intp)[picked_first]
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
         self._n_picked = np.bincount(owners[picked], minlength=self.n_examples)
+        self._all = np.arange(self.n_examples)
         self._scores = np.zeros(len(rows))
         self._scored = np.zeros(len(rows), dtype=bool)
+        self._flipped = np.empty_like(self._members)
+        self._n_flipped = np.empty((self.n_examples, 2), dtype=np.intp)
         self._gains = np.empty((2, max(sizes) + 2))
-        self._items = np.empty((3, max(sizes) + 2), dtype=np.intp)
+        self._places = np.empty((2, max(sizes) + 2), dtype=np.intp)
 
     def cuts(self, examples: IndexArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._cuts(examples, weights, one_flip=False)
@@ -42,142 +47,167 @@ class SubsetProblem(Problem):
         return self._cuts(examples, weights, one_flip=True)
 
     def slacks(self, weights: FloatArray) -> FloatArray:
-        slacks, layout = np.empty(self.n_examples), (self._members, self._starts, self._n_picked)
-        _find_slacks(self._rows @ weights, *layout, self._gains, self._items, slacks)
-        return slacks
+        return self._search(self._rows @ weights, self._all)[0]
 
     def mean_cut(self, weights: FloatArray) -> tuple[FloatArray, float]:
         """The mean of every example's cut, for the cost of two products with the rows."""
-        flips, layout = np.zeros(len(self._rows)), (self._members, self._starts, self._n_picked)
-        loss = _count_flips(self._rows @ weights, *layout, self._gains, self._items, flips)
-        return 2 * flips @ self._rows / self.n_examples, loss / self.n_examples
+        flips = np.zeros(len(self._rows))
+        losses = self._search(self._rows @ weights, self._all, flips=flips)[1]
+        return 2 * flips @ self._rows / self.n_examples, float(losses.mean())
 
     def _cuts(
         self, examples: IndexArray, weights: FloatArray, one_flip: bool
     ) -> tuple[FloatArray, FloatArray]:
-        normals, losses = np.zeros((len(examples), self.dimension)), np.empty(len(examples))
-        _find_cuts(
-            self._rows, weights, self._members, self._starts, self._n_picked, examples, one_flip,
-            self._scores, self._scored, self._gains, self._items, normals, losses,
-        )  # fmt: skip
+        rows, starts, scores = self._rows, self._starts, self._scores
+        _score_sets(rows, weights, self._members, starts, examples, scores, self._scored)
+        losses = self._search(scores, examples, one_flip)[1]
+        normals = np.zeros((len(examples), self.dimension))
+        _sum_flips(rows, self._flipped, self._n_flipped, starts, self._n_picked, examples, normals)
         return normals, losses
+
+    def _search(
+        self,
+        scores: FloatArray,
+        examples: IndexArray,
+        one_flip: bool = False,
+        flips: FloatArray = _NO_FLIPS,
+    ) -> tuple[FloatArray, FloatArray]:
+        """H(ŷ) and Δ(y, ŷ) at each example's most violated ŷ, which is left in `_flipped`."""
+        violations, losses = np.empty(len(examples)), np.empty(len(examples))
+        _search_sets(
+            scores, self._members, self._starts, self._n_picked, examples, one_flip,
+            self._gains, self._places, self._flipped, self._n_flipped, violations, losses, flips,
+        )  # fmt: skip
+        return violations, losses
 
 
 def most_violated(scores: FloatArray, picked_mask: BoolArray) -> tuple[BoolArray, float]:
     """The mask of ŷ and H(ŷ), as training finds them."""
-    gains, items = np.empty((2, len(scores) + 2)), np.empty((3, len(scores) + 2), dtype=np.intp)
-    shown, size = np.argsort(~picked_mask, kind="stable"), int(picked_mask.sum())
-    violation, dropped, added = _search(np.array(scores, dtype=float), shown, size, gains, items)
-    subset = picked_mask.copy()
-    subset[items[0, :dropped]], subset[items[0, size : size + added]] = False, True
-    return subset, violation
+    items, flips = np.array(scores, dtype=float), np.zeros(len(scores))
+    problem = SubsetProblem(items[:, None], [np.arange(len(items))], [picked_mask])
+    violations, _ = problem._search(items, problem._all, flips=flips)
+    return picked_mask ^ (flips != 0), float(violations[0])
 
 
 # Below, example i is `members[starts[i]:starts[i + 1]]`, with its `n_picked[i]` picked items first.
-# `gains` and `items` are work space.
+# `flipped` has the same layout: the picked part begins with the `n_flipped[i, 0]` items that ŷ
+# drops, and the other part with the `n_flipped[i, 1]` that it adds.
+# `gains` and `places` are work space.
 
 
 @compiled
-def _find_slacks(
-    scores: FloatArray,
-    members: IndexArray,
-    starts: IndexArray,
-    n_picked: IndexArray,
-    gains: FloatArray,
-    items: IndexArray,
-    slacks: FloatArray,
-) -> None:
-    for example in range(len(slacks)):
-        shown = members[starts[example] : starts[example + 1]]
-        slacks[example] = _search(scores, shown, n_picked[example], gains, items)[0]
-
-
-@compiled
-def _count_flips(
-    scores: FloatArray,
-    members: IndexArray,
-    starts: IndexArray,
-    n_picked: IndexArray,
-    gains: FloatArray,
-    items: IndexArray,
-    flips: FloatArray,
-) -> float:
-    """Count how often each row is dropped, less how often it is added. Returns the total loss."""
-    total = 0.0
-    for example in range(len(n_picked)):
-        shown, size = members[starts[example] : starts[example + 1]], n_picked[example]
-        _, dropped, added = _search(scores, shown, size, gains, items)
-        for position in range(dropped):
-            flips[items[0, position]] += 1
-        for position in range(size, size + added):
-            flips[items[0, position]] -= 1
-        total += _loss(size, dropped, added)
-    return total
-
-
-@compiled
-def _find_cuts(
+def _score_sets(
     rows: FloatArray,
     weights: FloatArray,
     members: IndexArray,
     starts: IndexArray,
-    n_picked: IndexArray,
     examples: IndexArray,
-    one_flip: bool,
     scores: FloatArray,
     scored: BoolArray,
-    gains: FloatArray,
-    items: IndexArray,
-    normals: FloatArray,
-    losses: FloatArray,
 ) -> None:
     """Each row is scored once, however many examples show it. `scored` starts and ends False."""
-    for position in range(len(examples)):
-        example = examples[position]
-        shown, size = members[starts[example] : starts[example + 1]], n_picked[example]
-        for row in shown:
+    for example in examples:
+        for position in range(starts[example], starts[example + 1]):
+            row = members[position]
             if not scored[row]:
                 total = 0.0
                 for feature in range(len(weights)):
                     total += rows[row, feature] * weights[feature]
                 scores[row], scored[row] = total, True
-        if one_flip:
-            dropped, added = _best_flip(scores, shown, size, items[0])
-        else:
-            _, dropped, added = _search(scores, shown, size, gains, items)
-        # φ(x, y) − φ(x, ŷ) is twice the dropped items, less twice the added ones.
-        _add_rows(normals[position], 2.0, rows, items[0, :dropped])
-        _add_rows(normals[position], -2.0, rows, items[0, size : size + added])
-        losses[position] = _loss(size, dropped, added)
     for example in examples:
-        for row in members[starts[example] : starts[example + 1]]:
-            scored[row] = False
+        for position in range(starts[example], starts[example + 1]):
+            scored[members[position]] = False
 
 
-@helper
-def _loss(size: int, dropped: int, added: int) -> float:
-    larger = size + max(added - dropped, 0)
-    return (larger - size + dropped) / larger if larger else 0.0
+@compiled
+def _search_sets(
+    scores: FloatArray,
+    members: IndexArray,
+    starts: IndexArray,
+    n_picked: IndexArray,
+    examples: IndexArray,
+    one_flip: bool,
+    gains: FloatArray,
+    places: IndexArray,
+    flipped: IndexArray,
+    n_flipped: IndexArray,
+    violations: FloatArray,
+    losses: FloatArray,
+    flips: FloatArray,
+) -> None:
+    """Unless `flips` is empty, it counts how often each row is dropped, less how often added."""
+    # Helpers are called from here, and not from each other: each level compiles all below it again.
+    ranked_gains, open_gains, open_items, buckets = gains[0], gains[1], places[0], places[1]
+    for position in range(len(examples)):
+        example = examples[position]
+        start, end, size = starts[example], starts[example + 1], n_picked[example]
+        shown, items = members[start:end], flipped[start:end]
+        if one_flip:
+            violation, dropped, added = _best_flip(scores, shown, size, items)
+        else:
+            # A flip raises Δ by 1 / |y| at most, so one that loses more than that never pays.
+            floor, n_drops, n_adds = -1.0 / size if size else -1.0, 0, 0
+            for side in range(2):
+                first, last = (size, len(shown)) if side else (0, size)
+                n_sure, n_open = _split_flips(
+                    scores, 4.0 * side - 2.0, shown[first:last], floor,
+                    ranked_gains[first:], items[first:], open_gains, open_items,
+                )  # fmt: skip
+                rest = first + n_sure
+                rest_gains, rest_items = (
+                    ranked_gains[rest : rest + n_open],
+                    items[rest : rest + n_open],
+                )
+                if not _bucket_sort(open_gains, open_items, buckets, rest_gains, rest_items):
+                    _heapsort(rest_items, rest_gains)
+                n_drops, n_adds = n_adds, n_sure + n_open
+            drop_gains, add_gains = ranked_gains[:n_drops], ranked_gains[size : size + n_adds]
+            violation, dropped, added = _best_counts(drop_gains, add_gains, size, floor)
+        n_flipped[example, 0], n_flipped[example, 1] = dropped, added
+        larger = size + added - dropped if added > dropped else size
+        violations[position] = violation
+        losses[position] = (larger - size + dropped) / larger if larger else 0.0
+        if len(flips):
+            for at in range(dropped):
+                flips[items[at]] += 1
+            for at in range(size, size + added):
+                flips[items[at]] -= 1
 
 
-@helper
-def _add_rows(total: FloatArray, scale: float, rows: FloatArray, which: IndexArray) -> None:
-    """Four at a time, so that the total is loaded and stored a quarter as often."""
-    whole = len(which) // 4 * 4
-    for at in range(0, whole, 4):
-        a, b, c, d = which[at], which[at + 1], which[at + 2], which[at + 3]
-        for k in range(len(total)):
-            total[k] += scale * (rows[a, k] + rows[b, k] + rows[c, k] + rows[d, k])
-    for row in which[whole:]:
-        for k in range(len(total)):
-            total[k] += scale * rows[row, k]
+@compiled
+def _sum_flips(
+    rows: FloatArray,
+    flipped: IndexArray,
+    n_flipped: IndexArray,
+    starts: IndexArray,
+    n_picked: IndexArray,
+    examples: IndexArray,
+    normals: FloatArray,
+) -> None:
+    """Add φ(x, y) − φ(x, ŷ) to `normals`: twice the dropped items, less twice the added ones."""
+    for position in range(len(examples)):
+        example, total = examples[position], normals[position]
+        for side in range(2):
+            start, scale = starts[example] + side * n_picked[example], 2.0 - 4.0 * side
+            end = start + n_flipped[example, side]
+            # Four at a time, so that the total is loaded and stored a quarter as often.
+            while start + 4 <= end:
+                a, b = flipped[start], flipped[start + 1]
+                c, d = flipped[start + 2], flipped[start + 3]
+                for k in range(len(total)):
+                    total[k] += scale * (rows[a, k] + rows[b, k] + rows[c, k] + rows[d, k])
+                start += 4
+            for at in range(start, end):
+                row = flipped[at]
+                for k in range(len(total)):
+                    total[k] += scale * rows[row, k]
 
 
 @helper
 def _best_flip(
     scores: FloatArray, shown: IndexArray, size: int, flipped: IndexArray
-) -> tuple[int, int]:
-    """As `_search`, for a ŷ that differs from y in one item at most."""
+) -> tuple[float, int, int]:
+    """As `_best_counts`, for a ŷ that flips one item at most. That is written in `flipped`."""
     best, dropped, added = 0.0, 0, 0
     for position in range(len(shown)):
         item = shown[position]
@@ -185,24 +215,20 @@ def _best_flip(
             1 / size - 2 * scores[item] if position < size else 1 / (size + 1) + 2 * scores[item]
         )
         if value > best:
-            best, dropped, added = value, int(position < size), int(position >= size)
-            flipped[0] = flipped[size] = item
-    return dropped, added
+            best, dropped = value, 1 if position < size else 0
+            added = 1 - dropped
+            flipped[added * size] = item
+    return best, dropped, added
 
 
-@compiled
-def _search(
-    scores: FloatArray, shown: IndexArray, size: int, gains: FloatArray, items: IndexArray
+@helper
+def _best_counts(
+    drop_gains: FloatArray, add_gains: FloatArray, size: int, floor: float
 ) -> tuple[float, int, int]:
-    """The largest H, and how many items it drops and adds.
+    """The largest H, and how many of the first drops and adds it takes.
 
-    The dropped items are left at the start of `items[0]`, and the added ones from `size` on.
+    Of each, gains above 0 come first, in any order. The rest follow, falling.
     """
-    # A flip raises Δ by 1 / |y| at most, so one that loses more than that never pays.
-    floor = -1.0 / max(size, 1)
-    drop_gains = _rank_flips(scores, -2.0, shown[:size], floor, gains, items, 0)
-    add_gains = _rank_flips(scores, 2.0, shown[size:], floor, gains, items, size)
-
     # Δ = max(1 − recall, 1 − precision), so each can be maximised alone.
     # Under 1 − recall, items do not interact.
     best, best_dropped, added, add_total = 0.0, len(drop_gains), 0, 0.0
@@ -241,49 +267,46 @@ def _pays(gain: float, kept: int, added: int) -> bool:
 
 
 @helper
-def _rank_flips(
+def _split_flips(
     scores: FloatArray,
     sign: float,
     shown: IndexArray,
     floor: float,
-    gains: FloatArray,
-    items: IndexArray,
-    start: int,
-) -> FloatArray:
-    """The gains above `floor`, with their items in `items[0]` from `start` on.
-
-    Those above 0 always pay, and come first in any order. The rest follow, falling.
-    """
-    ranked_gains, ranked = gains[0, start:], items[0, start:]
-    open_gains, open_items = gains[1], items[1]
+    sure_gains: FloatArray,
+    sure_items: IndexArray,
+    open_gains: FloatArray,
+    open_items: IndexArray,
+) -> tuple[int, int]:
+    """List and count the flips that gain over 0, and those that gain from `floor` to 0."""
     n_sure = n_open = 0
     for item in shown:  # without branches, since they could not be predicted
         gain = sign * scores[item]
-        ranked_gains[n_sure], ranked[n_sure] = gain, item
+        sure_gains[n_sure], sure_items[n_sure] = gain, item
         open_gains[n_open], open_items[n_open] = gain, item
         n_sure += gain > 0
         n_open += (gain > floor) & (gain <= 0)
-    end = n_sure + n_open
-    _sort_falling(
-        open_gains[:n_open], open_items, items[2], ranked_gains[n_sure:end], ranked[n_sure:end]
-    )
-    return ranked_gains[:end]
+    return n_sure, n_open
 
 
 @helper
-def _sort_falling(
+def _bucket_sort(
     gains: FloatArray,
     items: IndexArray,
     places: IndexArray,
     sorted_gains: FloatArray,
     sorted_items: IndexArray,
-) -> None:
-    """A bucket sort, finished by insertion; or by heapsort, if the gains are too bunched."""
-    count, lowest = len(gains), -1e-300
+) -> bool:
+    """Sort by falling gain, into buckets and then by insertion.
+
+    Returns False, with the order unfinished, if the gains are too bunched for that to be quick.
+    """
+    count, lowest = len(sorted_gains), -1e-300
     for position in range(count):
-        lowest = min(lowest, gains[position])
+        if gains[position] < lowest:
+            lowest = gains[position]
     per_gain = (count - 1) / lowest
-    places[: count + 1] = 0
+    for bucket in range(count + 1):
+        places[bucket] = 0
     for position in range(count):
         places[int(gains[position] * per_gain) + 1] += 1
     for bucket in range(count):
@@ -305,8 +328,8 @@ def _sort_falling(
         sorted_gains[hole], sorted_items[hole] = gain, item
         moves_left -= position - hole
         if moves_left < 0:
-            _heapsort(sorted_items, sorted_gains)
-            return
+            return False
+    return True
 
 
 @helper

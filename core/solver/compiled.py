@@ -1,9 +1,12 @@
 """How inner loops are compiled: once per machine, and without holding the interpreter lock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +19,27 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but a file that cannot be read or written only costs a compilation.
+
+    With `cache=True`, a full disk or a damaged file is an error in the function's caller.
+    """
+
+    @contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, UnpicklingError):
+            with suppress(OSError):
+                self.flush()  # the index may name a file that is damaged, or was never replaced
+
+
 def compiled(function: Function) -> Function:
     """For a function that Python calls."""
-    try:
-        return njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # nowhere to write the cache
-        return njit(**_OPTIONS)(function)
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # no folder for the cache can be written
+        dispatcher._cache = _OptionalCache(function)
+    return dispatcher
 
 
 def helper(function: Function) -> Function:

@@ -134,8 +134,8 @@ def test_each_loop_is_compiled_only_once():
     from subsetlab.core.solver import pivoting
 
     warm_up_learners()
-    loops = [subset_problem._find_cuts, subset_problem._find_slacks]
-    loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._guess]
+    loops = [subset_problem._score_sets, subset_problem._search_sets, subset_problem._sum_flips]
+    loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._find_or_add]
     features, examples = collection(5)
     features = features.astype(np.float32)
     SVMOS(10).fit_rows(features, examples.values()).fit_rows(features, [examples[0]])
