@@ -20,7 +20,7 @@ if _TYPE_CHECKING:
     from subsetlab.core.models.model_file import load_model
     from subsetlab.core.solver.problem import StructuredProblem
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "MLSP",
     "SVMOS",

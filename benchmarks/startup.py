@@ -1,8 +1,6 @@
-"""From the command to the first grid, against a one-line Streamlit page and an older commit."""
+"""From the command to the first grid, against a one-line Streamlit page."""
 
-import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -40,7 +38,7 @@ def bare_page(home: Path) -> Server:
     return server
 
 
-def installed(browser: Browser, scratch: Path) -> None:
+def compare(browser: Browser, scratch: Path) -> None:
     rounds = [
         (
             seconds_until(browser, bare_page(scratch / "bare"), "h1"),
@@ -57,28 +55,10 @@ def installed(browser: Browser, scratch: Path) -> None:
     )
 
 
-def fresh(browser: Browser, scratch: Path, commit: str) -> float:
-    """The README's first command in a new clone, with empty package caches."""
-    folder = scratch / f"fresh-{commit}"
-    subprocess.run(["git", "clone", "--quiet", ROOT, folder / "subsetlab"], check=True)
-    subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder / "subsetlab", check=True)
-    caches = {name: str(folder / name) for name in ("UV_CACHE_DIR", "PIP_CACHE_DIR")}
-    command = [str(folder / "subsetlab" / "scripts" / "app")]
-    return seconds_until(browser, Server(folder / "home", env=caches, command=command), TILE)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fresh-against", metavar="COMMIT", help="also time a first install")
-    older = parser.parse_args().fresh_against
     os.environ.pop("SUBSETLAB_CACHE", None)
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        installed(browser, Path(scratch))
-        if older:
-            then, now = (fresh(browser, Path(scratch), commit) for commit in (older, "HEAD"))
-            print_table(
-                [older, "HEAD", "ratio"], [[f"{then:.0f} s", f"{now:.0f} s", f"{now / then:.2f}×"]]
-            )
+        compare(browser, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ import json
 import numpy as np
 import pytest
 
-from subsetlab import load_model
+from subsetlab import __version__, load_model
 from subsetlab.core.classroom.study_file import read_study
 from subsetlab.core.models.model_file import read_model
 from subsetlab.core.reproduce.report import Report
+from support.data import ROOT
 from support.projects import make_photos
 from support.released import FIXTURES, unpack
 
@@ -64,3 +65,8 @@ def test_a_report_opens_whole(tmp_path):
     np.testing.assert_array_equal(table.frame["F1"], [0.25, np.nan, -1])
     assert figure.figure.data[0].y == (1,)
     assert picture.image.getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_the_changelog_starts_with_this_version():
+    lines = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").splitlines()
+    assert next(line for line in lines if line.startswith("## ")) == f"## {__version__}"

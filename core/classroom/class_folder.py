@@ -1,6 +1,7 @@
-"""Where a class is kept: its plan in one file, and each student in a folder of their own.
+"""The class folder: the plan in ``class.json``, and each student in ``students/ID/``.
 
-Nothing about a student is written outside that folder, so removing it removes them.
+Nothing about a student is written outside their folder, so removing it erases them. The keys in
+``_plan_to_dict`` are the format: to change one, raise ``FORMAT`` and add a step to ``_upgraded``.
 """
 
 import json
@@ -10,17 +11,19 @@ import shutil
 import sqlite3
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from subsetlab.core.atomic import replacing
-from subsetlab.core.classroom.study_file import Study
+from subsetlab.core.classroom.study_file import Study, study_from_dict, study_to_dict
 from subsetlab.core.errors import StorageError
 from subsetlab.core.learners.registry import DEFAULT
 
 FORMAT = 2
 NEUTRAL_PROMPT = "Pick the pictures you would put on a poster"
+_PLAN, _LECTURERS = "class.json", "lecturers.json"
+_KEPT_PLAN = "class.format-{}.json"  # as it was before an upgrade
 _ERASING = "erasing-"
 
 
@@ -39,7 +42,7 @@ class Round:
 
     seed: int = 0
     prompt: str = NEUTRAL_PROMPT
-    rules: tuple[str, ...] = ()  # dealt evenly, one to each student, in place of the prompt
+    rules: tuple[str, ...] = ()  # assigned evenly, one to each student, in place of the prompt
     same_grids: bool = True
     grid_size: int = 12
     learner: str = DEFAULT
@@ -48,7 +51,7 @@ class Round:
 
     @property
     def trains(self) -> bool:
-        """A study that hides predictions makes none, and so can take hundreds of people."""
+        """Whether models are trained. A study that hides predictions trains none."""
         return self.study is None or self.study.predictions
 
 
@@ -65,7 +68,7 @@ class ClassPlan:
 
 
 class ClassFolder:
-    """Held by one server at a time, so that no other can keep what this one erases."""
+    """Reads and writes a class's files. It is locked, so that one server at a time has it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -82,22 +85,28 @@ class ClassFolder:
             _shred(interrupted)
 
     def plan(self) -> ClassPlan | None:
-        if (saved := self._read("class.json")) is None:
+        """None for a new class. A plan of an earlier format is upgraded, and the old file kept."""
+        if (saved := self._read(_PLAN)) is None:
             return None
         try:
-            return _plan(saved)
+            plan = _plan_from_dict(_upgraded(saved))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise self._damaged("class.json") from error
+            raise self._damaged(_PLAN) from error
+        if saved["format"] != FORMAT:
+            with replacing(self.path / _KEPT_PLAN.format(saved["format"])) as kept:
+                kept.write((self.path / _PLAN).read_bytes())
+            self.save_plan(plan)
+        return plan
 
     def save_plan(self, plan: ClassPlan) -> None:
-        self._write("class.json", asdict(plan))
+        self._write(_PLAN, _plan_to_dict(plan))
 
     def lecturers(self) -> dict[str, float]:
-        """When each signed-in browser's stay ends, by the digest of its cookie."""
-        return dict((self._read("lecturers.json") or {}).get("until", {}))
+        """When each lecturer's sign-in expires, by the digest of their browser's cookie."""
+        return dict((self._read(_LECTURERS) or {}).get("until", {}))
 
     def save_lecturers(self, until: dict[str, float]) -> None:
-        self._write("lecturers.json", {"until": until})
+        self._write(_LECTURERS, {"until": until})
 
     def students(self) -> list[Path]:
         return sorted(path for path in self._students.iterdir() if path.is_dir())
@@ -106,7 +115,7 @@ class ClassFolder:
         return self._students / secrets.token_hex(8)
 
     def erase(self, student: Path) -> None:
-        """Marked first, so that the next start finishes an erasure that a crash interrupts."""
+        """Overwrite and delete a student's folder. After a crash, the next start finishes it."""
         try:
             if student.exists():
                 _shred(student.rename(student.with_name(_ERASING + student.name)))
@@ -114,7 +123,9 @@ class ClassFolder:
             raise StorageError(f"The data could not be erased: {error.strerror}.") from error
 
     def erase_materials(self) -> None:
-        self.attributes.unlink(missing_ok=True)
+        """Delete the attached table, the studies' images, and plans kept from before upgrades."""
+        for path in (self.attributes, *self.path.glob(_KEPT_PLAN.format("*"))):
+            path.unlink(missing_ok=True)
         shutil.rmtree(self.imports, ignore_errors=True)
 
     def close(self) -> None:
@@ -127,7 +138,7 @@ class ClassFolder:
             return None
         except (ValueError, TypeError) as error:
             raise self._damaged(name) from error
-        if saved.pop("format", None) not in (1, FORMAT):
+        if saved.get("format") not in range(1, FORMAT + 1):
             raise StorageError(
                 f"{self.path / name} was saved by another version of Subset Lab. Use that "
                 f"version, or move {self.path} away to start a new class."
@@ -145,27 +156,75 @@ class ClassFolder:
         )
 
 
-def _plan(saved: dict[str, Any]) -> ClassPlan:
-    rounds = tuple(map(_round, saved.pop("rounds")))
-    if "exported" in saved:  # format 1 did not say which rounds, so it may have been any
-        every = range(1, len(rounds) + 1)
-        saved["downloaded_at"] = dict.fromkeys(every if saved.pop("exported") else (), time.time())
-        saved["outdated_downloads"] = every if saved.pop("erased_since_export") else ()
-    downloaded_at = {int(number): at for number, at in saved.pop("downloaded_at").items()}
-    outdated = tuple(saved.pop("outdated_downloads"))
+def _upgraded(saved: dict[str, Any]) -> dict[str, Any]:
+    """A plan of any released format, in the current one."""
+    if saved["format"] == 1:
+        # It had no studies, and did not say which rounds were downloaded: it may have been any.
+        every = range(1, len(saved["rounds"]) + 1)
+        saved = saved | {
+            "rounds": [task | {"study": None} for task in saved["rounds"]],
+            "downloaded_at": dict.fromkeys(every if saved["exported"] else (), time.time()),
+            "outdated_downloads": every if saved["erased_since_export"] else (),
+        }
+    return saved
+
+
+def _plan_to_dict(plan: ClassPlan) -> dict[str, Any]:
+    return {
+        "code": plan.code,
+        "rounds": [_round_to_dict(task) for task in plan.rounds],
+        "predictions": plan.predictions,
+        "training": plan.training,
+        "joining": plan.joining,
+        "places": plan.places,
+        "downloaded_at": plan.downloaded_at,
+        "outdated_downloads": plan.outdated_downloads,
+    }
+
+
+def _plan_from_dict(saved: dict[str, Any]) -> ClassPlan:
     return ClassPlan(
-        **saved, rounds=rounds, downloaded_at=downloaded_at, outdated_downloads=outdated
+        code=saved["code"],
+        rounds=tuple(map(_round_from_dict, saved["rounds"])),
+        predictions=saved["predictions"],
+        training=saved["training"],
+        joining=saved["joining"],
+        places=saved["places"],
+        downloaded_at={int(number): at for number, at in saved["downloaded_at"].items()},
+        outdated_downloads=tuple(saved["outdated_downloads"]),
     )
 
 
-def _round(saved: dict[str, Any]) -> Round:
-    pictures = saved["pictures"] and Pictures(**saved["pictures"])
-    study = Study(**saved["study"]) if saved.get("study") else None
-    return Round(**{**saved, "rules": tuple(saved["rules"]), "pictures": pictures, "study": study})
+def _round_to_dict(task: Round) -> dict[str, Any]:
+    own = task.pictures
+    return {
+        "seed": task.seed,
+        "prompt": task.prompt,
+        "rules": task.rules,
+        "same_grids": task.same_grids,
+        "grid_size": task.grid_size,
+        "learner": task.learner,
+        "pictures": own and {"folder": own.folder, "count": own.count, "features": own.features},
+        "study": task.study and study_to_dict(task.study),
+    }
+
+
+def _round_from_dict(saved: dict[str, Any]) -> Round:
+    own = saved["pictures"]
+    return Round(
+        seed=saved["seed"],
+        prompt=saved["prompt"],
+        rules=tuple(saved["rules"]),
+        same_grids=saved["same_grids"],
+        grid_size=saved["grid_size"],
+        learner=saved["learner"],
+        pictures=own and Pictures(own["folder"], own["count"], own["features"]),
+        study=saved["study"] and study_from_dict(saved["study"]),
+    )
 
 
 def _locked(path: Path) -> sqlite3.Connection:
-    """SQLite's lock works on every system, and ends with the process."""
+    """A connection that holds an exclusive lock, until it is closed or the process ends."""
     try:
         connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         connection.execute("PRAGMA journal_mode = OFF")

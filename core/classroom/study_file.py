@@ -1,11 +1,11 @@
-"""A study's design, read from one small TOML file. Whatever is wrong is named with its line."""
+"""The study file: a study's design in TOML. An error in it is reported with its line."""
 
 import difflib
 import re
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from subsetlab.core.errors import InputError, LimitError
@@ -46,20 +46,49 @@ class Study:
         return self.practice + self.trials + self.attention_checks + self.repeats
 
 
-_KEYS = [key.name for key in fields(Study) if key.name != "source"]
-_REQUIRED = ("consent", "question", "trials", "seed")
-_SWITCHES = ("same_grids", "predictions")
-_RANGES = {
-    "trials": (1, MAX_TRIALS),
-    "seed": (0, MAX_SEED),
-    "grid_size": (MIN_GRID, MAX_GRID),
-    "practice": (0, 20),
-    "repeats": (0, MAX_TRIALS),
-    "attention_checks": (0, 20),
-    "places": (1, MAX_PLACES),
+class _Key(NamedTuple):
+    attribute: str  # of a Study
+    type: type
+    least: int = 0  # of a number, or of a text's length
+    most: int = 500
+    required: bool = False
+
+
+# The format. People write these keys, and a class folder stores them, so none is ever renamed.
+_KEYS = {
+    "consent": _Key("consent", str, 1, MAX_BYTES, required=True),
+    "question": _Key("question", str, 1, required=True),
+    "trials": _Key("trials", int, 1, MAX_TRIALS, required=True),
+    "seed": _Key("seed", int, 0, MAX_SEED, required=True),
+    "title": _Key("title", str, 1),
+    "instructions": _Key("instructions", str, 0, MAX_BYTES),
+    "images": _Key("images", str),
+    "grid_size": _Key("grid_size", int, MIN_GRID, MAX_GRID),
+    "pick": _Key("pick", int),  # or "any"; its range follows from grid_size
+    "practice": _Key("practice", int, 0, 20),
+    "repeats": _Key("repeats", int, 0, MAX_TRIALS),
+    "attention_checks": _Key("attention_checks", int, 0, 20),
+    "attention_text": _Key("attention_text", str, 1),
+    "same_grids": _Key("same_grids", bool),
+    "predictions": _Key("predictions", bool),
+    "id_parameter": _Key("id_parameter", str),
+    "places": _Key("places", int, 1, MAX_PLACES),
+    "end_text": _Key("end_text", str, 0, MAX_BYTES),
+    "completion_code": _Key("completion_code", str),
+    "completion_url": _Key("completion_url", str),
 }
-_PROSE = ("consent", "instructions", "end_text")
-_MAX_PHRASE = 500
+
+
+def study_to_dict(study: Study) -> dict[str, Any]:
+    """The value of every key, defaults included, and the file's text as ``source``."""
+    values = {key: getattr(study, rule.attribute) for key, rule in _KEYS.items()}
+    return values | {"source": study.source}
+
+
+def study_from_dict(values: dict[str, Any]) -> Study:
+    """The inverse of ``study_to_dict``. A key that is absent takes its default."""
+    given = {_KEYS[key].attribute: value for key, value in values.items() if key != "source"}
+    return Study(**given, source=values["source"])
 
 
 def read_study(path: Path) -> Study:
@@ -92,15 +121,15 @@ def parse_study(source: str, name: str = "The study") -> Study:
     for key in sorted(values, key=lambda key: key not in ("grid_size", "trials")):
         if problem := _problem(key, values[key], values):
             raise InputError(f"{name}, line {line_of(source, key)}: {problem}")
-    if missing := [key for key in _REQUIRED if key not in values]:
+    if missing := [key for key, rule in _KEYS.items() if rule.required and key not in values]:
         raise InputError(f"{name} has no line for {' or '.join(missing)}, which it needs.")
     if values.get("pick") == "any":
         del values["pick"]
-    return Study(**values, source=source)
+    return study_from_dict(values | {"source": source})
 
 
 def line_of(source: str, key: str) -> int:
-    """Where a key is set. A line inside a long text may look the same, but ends no statement."""
+    """The number of the line that sets a key, passing over look-alikes inside a long text."""
     pattern = rf"""^[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
     starts = (match.start() for match in re.finditer(pattern, source, re.MULTILINE))
     return source.count("\n", 0, next((at for at in starts if _is_toml(source[:at])), 0)) + 1
@@ -111,16 +140,16 @@ def _problem(key: str, value: Any, values: dict[str, Any]) -> str | None:
         close = difflib.get_close_matches(key.lower(), _KEYS, 1)
         advice = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_KEYS)}."
         return f"a study has no key called {key}. {advice}"
-    if key in _SWITCHES:
+    rule = _KEYS[key]
+    if rule.type is bool:
         return None if type(value) is bool else f"{key} is true or false, without quotes."
     if key == "pick":
         most = values.get("grid_size", Study.grid_size) - 1
         fits = value == "any" or (type(value) is int and 1 <= value <= most)
         return None if fits else f'pick is "any", or a whole number from 1 to {most}.'
-    if key in _RANGES:
-        low, high = _RANGES[key]
-        if type(value) is not int or not low <= value <= high:
-            return f"{key} is a whole number from {low} to {high}, not {value!r}."
+    if rule.type is int:
+        if type(value) is not int or not rule.least <= value <= rule.most:
+            return f"{key} is a whole number from {rule.least} to {rule.most}, not {value!r}."
         if key == "repeats" and value > values.get("trials", MAX_TRIALS):
             return f"{value} grids cannot be repeated out of {values['trials']} trials."
         return None
@@ -129,9 +158,9 @@ def _problem(key: str, value: Any, values: dict[str, Any]) -> str | None:
 
 def _text_problem(key: str, text: str) -> str | None:
     if not text:
-        return f"{key} is empty." if key in (*_REQUIRED, "title", "attention_text") else None
-    if key not in _PROSE and len(text) > _MAX_PHRASE:
-        return f"{key} has at most {_MAX_PHRASE} characters."
+        return f"{key} is empty." if _KEYS[key].least else None
+    if len(text) > _KEYS[key].most:
+        return f"{key} has at most {_KEYS[key].most} characters."
     if key == "attention_text" and "{numbers}" not in text:
         return "attention_text must hold {numbers}, where the pictures to pick are named."
     if key == "id_parameter" and (text == CODE_PARAMETER or not re.fullmatch(r"[\w.-]+", text)):

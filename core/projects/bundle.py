@@ -1,4 +1,12 @@
-"""A project as one file: a zip of its databases, its features and, if wanted, its originals."""
+"""The exported project: one zip file, with these members.
+
+    project.sqlite               the images and the first question
+    questions/N/project.sqlite   each further question
+    features/KIND-VERSION.f32    a row of little-endian floats for each item; NaN if not computed
+    images/source-N/ITEM.EXT     the originals and their sidecars, if they were asked for
+
+Its format is that of its databases, which are upgraded as they are unpacked.
+"""
 
 import os
 import re
@@ -20,9 +28,9 @@ from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.kinds import KINDS, STORED, FeatureKind
 from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
+from subsetlab.core.projects.database import earlier_formats
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.projects.project_folder import (
-    QUESTIONS_FOLDER,
     check_integrity,
     open_database,
     question_folders,
@@ -30,10 +38,14 @@ from subsetlab.core.projects.project_folder import (
 from subsetlab.core.types import Progress, no_progress
 
 SUFFIX = ".subsetlab"
-# Only names of these shapes are ever written to disk.
-_EXTENSION = r"(\.[A-Za-z0-9]{1,8})?"
+_MAIN_DATABASE = "project.sqlite"
+_QUESTION_DATABASE = "questions/{number}/project.sqlite"
+_FEATURES = "features/{kind.name}-{kind.version}.f32"
+_IMAGE = "images/source-{source}/{name}"
+# Only members of these shapes are unpacked, each to its own path in the project's folder.
+_DATABASE_MEMBER = re.compile(r"(questions/[0-9]{1,9}/)?project\.sqlite")
 _IMAGE_MEMBER = re.compile(r"images/source-[0-9]{1,9}/[0-9]{1,9}(\.[A-Za-z0-9-]{1,24}){0,3}")
-_DATABASE_MEMBER = re.compile(rf"({QUESTIONS_FOLDER}/[0-9]{{1,9}}/)?{re.escape(DATABASE_NAME)}")
+_EXTENSION = r"(\.[A-Za-z0-9]{1,8})?"
 _VALUES = np.dtype("<f4")
 
 
@@ -51,11 +63,11 @@ def write_bundle(
         copy = Path(scratch) / DATABASE_NAME
         catalog.database.copy_to(copy)
         members, digests = _make_portable(copy, catalog.originals())
-        archive.write(copy, DATABASE_NAME)
+        archive.write(copy, _MAIN_DATABASE)
         for question in question_folders(home)[1:]:
             with closing(open_database(question)) as database:
                 database.copy_to(copy)
-            archive.write(copy, f"{QUESTIONS_FOLDER}/{question.name}/{DATABASE_NAME}")
+            archive.write(copy, _QUESTION_DATABASE.format(number=question.name))
         for kind in KINDS.values():
             _write_features(archive, kind, digests)
         members = _with_companions(members) if with_originals else {}
@@ -81,11 +93,17 @@ def read_bundle(path: Path, folder: Path, progress: Progress = no_progress) -> N
             raise InputError(
                 f"{path.name} is damaged, cut short or not an exported project ({error})."
             ) from error
+        for question in question_folders(draft):  # the export itself is the kept old file
+            for kept in earlier_formats(question / DATABASE_NAME):
+                kept.unlink()
         draft.rename(folder)
 
 
 def _make_portable(copy: Path, originals: Mapping[int, Path]) -> tuple[dict[str, Path], list[str]]:
-    """Point the copy at images inside its own folder, leaving no path of this machine in it."""
+    """Each original by its member's name, and the items' digests in order.
+
+    The copy is changed to name those members, so that no path of this machine is left in it.
+    """
     members = {}
     with closing(sqlite3.connect(copy)) as connection:
         own = "source IN (SELECT id FROM sources WHERE anchor != 'samples')"
@@ -102,7 +120,7 @@ def _make_portable(copy: Path, originals: Mapping[int, Path]) -> tuple[dict[str,
             name = f"{item}{suffix if re.fullmatch(_EXTENSION, suffix) else ''}"
             connection.execute("UPDATE files SET path = ? WHERE rowid = ?", [name.encode(), row])
             if item in originals:
-                members[f"images/source-{source}/{name}"] = originals[item]
+                members[_IMAGE.format(source=source, name=name)] = originals[item]
         connection.execute(
             f"UPDATE files SET path = CAST(rowid || '.unread' AS BLOB) WHERE {own} AND item IS NULL"
         )
@@ -117,7 +135,7 @@ def _make_portable(copy: Path, originals: Mapping[int, Path]) -> tuple[dict[str,
 
 
 def _with_companions(members: Mapping[str, Path]) -> dict[str, Path]:
-    """RAW files and sidecars travel too, under their photograph's new name."""
+    """The members, with each photograph's RAW file and sidecars under its new name."""
     siblings, found = cache(Siblings.of_folder), dict(members)
     for member, path in members.items():
         for name in siblings(path.parent).companions(path.name):
@@ -125,23 +143,18 @@ def _with_companions(members: Mapping[str, Path]) -> dict[str, Path]:
     return {member: path for member, path in found.items() if _IMAGE_MEMBER.fullmatch(member)}
 
 
-def _features_member(kind: FeatureKind) -> str:
-    return f"features/{kind.name}-{kind.version}.f32"
-
-
 def _write_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[str]) -> None:
-    """A row of little-endian floats for each item, NaN where none was computed."""
     if vectors := FeatureCache().get(kind, digests):
         absent = np.full(kind.width, np.nan, _VALUES)
-        with archive.open(_features_member(kind), "w", force_zip64=True) as member:
+        with archive.open(_FEATURES.format(kind=kind), "w", force_zip64=True) as member:
             for digest in digests:
                 member.write(vectors.get(digest, absent).astype(_VALUES).tobytes())
 
 
 def _read_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[str]) -> None:
-    if _features_member(kind) not in archive.namelist():
+    if _FEATURES.format(kind=kind) not in archive.namelist():
         return
-    with archive.open(_features_member(kind)) as member:
+    with archive.open(_FEATURES.format(kind=kind)) as member:
         content = member.read(len(digests) * kind.width * _VALUES.itemsize + 1)
     rows = np.frombuffer(content, _VALUES).reshape(len(digests), kind.width)
     stored = FeatureCache()
@@ -153,7 +166,7 @@ def _read_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[st
 
 
 def _unpack(archive: zipfile.ZipFile, path: Path, folder: Path, progress: Progress) -> None:
-    if DATABASE_NAME not in archive.namelist():
+    if _MAIN_DATABASE not in archive.namelist():
         raise InputError(f"{path.name} is not an exported Subset Lab project.")
     if any(entry.compress_type not in BOUNDED_METHODS for entry in archive.infolist()):
         raise ValueError("it was packed again with another compression")

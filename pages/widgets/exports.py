@@ -6,7 +6,6 @@ from threading import Timer
 
 import streamlit as st
 from streamlit import runtime
-from streamlit.runtime.media_file_manager import _get_session_id
 
 from subsetlab.core.album import exporting as album_exporting
 from subsetlab.core.album.copying import Report, copy_sorted, rate_originals
@@ -37,10 +36,13 @@ def download(
 
 
 def _held(make: Callable[[], bytes], name: str, mime: str) -> bytes:
-    """Streamlit sweeps such a file away after any tab's next two runs, fetched or not."""
+    """The file's content, kept available for a minute.
+
+    Otherwise Streamlit deletes it after any tab's next two runs, even before it is fetched.
+    """
     content, files = make(), runtime.get_instance().media_file_mgr
     files.add(content, mime, name, name, is_for_static_download=True)
-    release = Timer(_HELD_SECONDS, files.clear_session_refs, [_get_session_id()])
+    release = Timer(_HELD_SECONDS, files.clear_session_refs)
     release.daemon = True
     release.start()
     return content

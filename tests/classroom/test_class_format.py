@@ -1,7 +1,12 @@
 """Classes that released versions saved, with simulated students."""
 
 import json
+from contextlib import closing
 
+import pytest
+
+from subsetlab.core.classroom.class_folder import ClassFolder
+from subsetlab.core.errors import StorageError
 from support.classroom import answer, scored
 from support.released import FIXTURES, unpack
 
@@ -66,3 +71,35 @@ def test_a_study_of_format_2_opens_whole_and_carries_on(open_class, tmp_path):
     assert unfinished.submit(grid.token, [0, 1]) == "stored"
     shown = room.answers(1).query("participant == '=1+1' and trial == 4")["item"]
     assert shown.tolist() == [room.images.named_items[at].name for at in expected["open_grid"]]
+
+
+@pytest.mark.parametrize("name", ["class-v2.zip", "class-v2-study.zip"])
+def test_a_plan_is_written_as_it_was_released(name, tmp_path):
+    file = unpack(name, tmp_path) / "classroom" / "class.json"
+    released = file.read_bytes()
+    with closing(ClassFolder(file.parent)) as folder:
+        folder.save_plan(folder.plan())
+    assert file.read_bytes() == released
+
+
+def test_an_upgrade_keeps_the_old_files_until_they_are_erased(open_class, tmp_path):
+    folder = unpack("class-v1.zip", tmp_path) / "classroom"
+    old = {path.read_bytes() for path in folder.rglob("*.*")}
+    room = open_class()
+    assert {path.read_bytes() for path in folder.rglob("*.format-1.*")} == old
+    assert json.loads((folder / "class.json").read_bytes())["format"] == 2
+    room.erase(room.students[0])
+    assert len(list(folder.rglob("student.format-*"))) == 1
+    room.start_new_class()
+    assert list(folder.rglob("*.format-*")) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"format": 3}, "another version"), ({"rounds": [{}]}, "damaged")]
+)
+def test_a_plan_that_cannot_be_upgraded_is_left_untouched(tmp_path, change, cause):
+    file = unpack("class-v1.zip", tmp_path) / "classroom" / "class.json"
+    file.write_text(content := json.dumps(json.loads(file.read_bytes()) | change))
+    with closing(ClassFolder(file.parent)) as folder, pytest.raises(StorageError, match=cause):
+        folder.plan()
+    assert [path.read_text() for path in file.parent.glob("*.json")] == [content]

@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from subsetlab import load_model
+from subsetlab import __version__, load_model
 from subsetlab.core.atomic import replacing
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.learners.registry import LEARNERS, train
 from subsetlab.core.models import model_file
 from subsetlab.core.models.model_file import read_model, save_model
-from support.data import ROOT
 from support.live import grids, plain, top_three
+from support.released import FIXTURES
 
-FIXTURES = ROOT / "tests" / "fixtures"
 COLUMNS = list("abcdef")
 ITEMS = np.random.default_rng(5).normal(size=(40, 6))
 
@@ -183,3 +182,13 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
         raise OSError(28, "No space left on device")
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == b"old"
+
+
+def test_the_header_is_written_as_it_was_released():
+    released = (FIXTURES / "models-v2" / "svmos-table.npz").read_bytes()
+    model, again = read_model(("m.npz", released)), io.BytesIO()
+    save_model(
+        again, model.predictor, features="table", columns=model.columns, grid_size=model.grid_size
+    )
+    old, new = (json.loads(members_of(each)["model.json"]) for each in (released, again.getvalue()))
+    assert new == old | {"written_by": __version__}

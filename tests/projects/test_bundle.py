@@ -15,10 +15,8 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import workspace
 from subsetlab.core.labelling.exporting import project_bytes, save_project
 from subsetlab.core.labelling.project import Project
-from support.data import ROOT
 from support.projects import label, ready_project
-
-FIXTURES = ROOT / "tests" / "fixtures"
+from support.released import FIXTURES
 
 
 def rewritten(content, change):
@@ -131,9 +129,21 @@ def test_a_project_of_format_1_opens_whole():
     assert project.journal.settings().looking_for == "the red ones, «rouge» 赤"
     for grid in project.journal.answered():
         assert grid.picked == {item for item in grid.items if "red" in items[item].name}
-    assert grids[-1].deal.setup.model == "svmos"
+    assert grids[-1].prediction.learner == "svmos"
     assert keepers.culling(project).budget == 4
     assert len(keepers.reviewed(project.journal)) == 1
     assert len(project.collection.catalog.originals()) == 18
     assert [name for name, _ in project.collection.catalog.refused()] == ["broken.jpg"]
-    assert label(project.labeller, 2).deal.scores is not None
+    assert label(project.labeller, 2).number == grids[-1].number + 1
+
+
+def test_an_export_is_laid_out_as_the_released_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBSETLAB_CACHE", str(tmp_path / "empty cache"))
+    released = FIXTURES / "project-v2.subsetlab"
+    with closing(Project(workspace.project_folder(released))) as project:
+        assert not list(project.home.rglob("*.format-*"))
+        again = io.BytesIO(project_bytes(project, True))
+    with zipfile.ZipFile(released) as old, zipfile.ZipFile(again) as new:
+        assert sorted(new.namelist()) == sorted(old.namelist())
+        for name in old.namelist():
+            assert name.endswith(".sqlite") or new.read(name) == old.read(name)
