@@ -1,6 +1,8 @@
 """From the command to the first grid, against a one-line Streamlit page."""
 
+import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -55,10 +57,23 @@ def compare(browser: Browser, scratch: Path) -> None:
     )
 
 
+def first_install(browser: Browser, folder: Path) -> float:
+    """Seconds that the README's first command takes in a new clone, with empty package caches."""
+    subprocess.run(["git", "clone", "--quiet", ROOT, folder / "subsetlab"], check=True)
+    caches = {name: str(folder / name) for name in ("UV_CACHE_DIR", "PIP_CACHE_DIR")}
+    command = [str(folder / "subsetlab" / "scripts" / "app")]
+    return seconds_until(browser, Server(folder / "home", env=caches, command=command), TILE)
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--install", action="store_true", help="also time a first install")
+    install = parser.parse_args().install
     os.environ.pop("SUBSETLAB_CACHE", None)
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         compare(browser, Path(scratch))
+        if install:
+            print(f"A first install: {first_install(browser, Path(scratch)):.0f} s")
 
 
 if __name__ == "__main__":

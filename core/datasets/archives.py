@@ -31,7 +31,7 @@ from subsetlab.core.datasets.listing import (
     EDIT_SUFFIXES,
     Rejected,
     UniqueNames,
-    is_litter,
+    is_ignored,
     suffix_of,
 )
 from subsetlab.core.errors import InputError, StorageError
@@ -173,7 +173,7 @@ class _Totals:
         with suppress(*DAMAGE):  # unpacking reports it
             listed = list(_zip_members(file)) if _head(file).startswith(_ZIP) else []
         paths = (_split_name(member.name) for member in listed)
-        wanted = (path for path in paths if path and not is_litter(path))
+        wanted = (path for path in paths if path and not is_ignored(path))
         images = sum(suffix_of(path[-1]) in IMAGE_SUFFIXES for path in wanted)
         self.add(len(listed), sum(member.size for member in listed), images)
 
@@ -221,7 +221,7 @@ class _Unpacker:
     def _take(self, member: Member, parts: tuple[str, ...], nesting: int) -> str:
         """Unpack one member if it is wanted. Returns the cause, if it is wanted and cannot be."""
         suffix, nested = suffix_of(parts[-1]), has_archive_name(parts[-1])
-        if is_litter(parts):
+        if is_ignored(parts):
             return ""
         if suffix in UNSUPPORTED:
             return UNSUPPORTED[suffix]

@@ -16,14 +16,14 @@ from subsetlab.core.types import FloatArray, IndexArray
 COLOURS = ("red", "orange", "yellow", "green", "blue", "purple")
 RANGES = {"size": (1, 10), "sides": (3, 10), "colour": (1, len(COLOURS)), "bin": (1, 9)}
 SHARE_PICKED = 0.2
-ALPHA = 0.5  # the share of a subset's worth that comes from diversity
+ALPHA = 0.5  # the share of a subset's utility that comes from diversity
 
 _LOWEST, _HIGHEST = np.array(list(RANGES.values())).T
 _LEVELS = _HIGHEST - _LOWEST + 1
 
 
 @dataclass(frozen=True)
-class Wish:
+class FeaturePreference:
     """What a simulated user wants of one feature."""
 
     ideal: float = 0  # quality falls in a line from 1 here to 0 at the farthest value
@@ -33,25 +33,25 @@ class Wish:
 
 
 # A slight liking for the nearest bin settles ties between blocks that are otherwise equal.
-_NEAR_BIN = Wish(ideal=1, depth_weight=0.05)
+_NEAR_BIN = FeaturePreference(ideal=1, depth_weight=0.05)
 
-WISHES = {
+TASKS = {
     6: {  # child
-        "size": Wish(ideal=5.5, depth_weight=1),
-        "sides": Wish(ideal=3, depth_weight=1),
-        "colour": Wish(diversity=1, diversity_weight=10),
+        "size": FeaturePreference(ideal=5.5, depth_weight=1),
+        "sides": FeaturePreference(ideal=3, depth_weight=1),
+        "colour": FeaturePreference(diversity=1, diversity_weight=10),
         "bin": _NEAR_BIN,
     },
     7: {  # mosaic
-        "size": Wish(ideal=1, depth_weight=1),
-        "sides": Wish(ideal=3, depth_weight=0.5, diversity=1, diversity_weight=2),
-        "colour": Wish(),
+        "size": FeaturePreference(ideal=1, depth_weight=1),
+        "sides": FeaturePreference(ideal=3, depth_weight=0.5, diversity=1, diversity_weight=2),
+        "colour": FeaturePreference(),
         "bin": _NEAR_BIN,
     },
     8: {  # tower
-        "size": Wish(ideal=10, depth_weight=1),
-        "sides": Wish(diversity=0, diversity_weight=0.25),
-        "colour": Wish(diversity=0, diversity_weight=1),
+        "size": FeaturePreference(ideal=10, depth_weight=1),
+        "sides": FeaturePreference(diversity=0, diversity_weight=0.25),
+        "colour": FeaturePreference(diversity=0, diversity_weight=1),
         "bin": _NEAR_BIN,
     },
 }
@@ -83,14 +83,14 @@ def pick_blocks(task: int, blocks: IndexArray) -> IndexArray:
     if len(blocks) == 0:
         return np.empty(0, dtype=np.intp)
     by_value = np.lexsort(blocks.T)  # so that ties do not depend on the order shown
-    orders, worths = grow_subsets(
+    orders, utilities = grow_subsets(
         preference,
         blocks[by_value] - _LOWEST,
         alphas=np.full(len(blocks), ALPHA),
         size=max(1, round(SHARE_PICKED * len(blocks))),
         starts=np.arange(len(blocks)),
     )
-    return np.sort(by_value[orders[worths.argmax()]])
+    return np.sort(by_value[orders[utilities.argmax()]])
 
 
 def block_task(
@@ -102,17 +102,17 @@ def block_task(
 
 
 def task_preference(task: int) -> Preference:
-    if task not in WISHES:
+    if task not in TASKS:
         raise InputError(f"The block tasks are 6, 7 and 8, not {task!r}.")
-    wishes = [WISHES[task][name] for name in RANGES]
+    wanted = [TASKS[task][name] for name in RANGES]
     quality = np.ones((len(RANGES), _LEVELS.max()))
-    for row, wish, (low, high) in zip(quality, wishes, RANGES.values(), strict=True):
-        distance = np.abs(np.arange(low, high + 1) - wish.ideal)
+    for row, one, (low, high) in zip(quality, wanted, RANGES.values(), strict=True):
+        distance = np.abs(np.arange(low, high + 1) - one.ideal)
         row[: len(distance)] = 1 - distance / distance.max()
     return Preference(
         quality,
-        diversity=np.array([wish.diversity for wish in wishes], dtype=float),
-        depth_weights=np.array([wish.depth_weight for wish in wishes], dtype=float),
-        diversity_weights=np.array([wish.diversity_weight for wish in wishes], dtype=float),
+        diversity=np.array([one.diversity for one in wanted], dtype=float),
+        depth_weights=np.array([one.depth_weight for one in wanted], dtype=float),
+        diversity_weights=np.array([one.diversity_weight for one in wanted], dtype=float),
         levels=_LEVELS,
     )

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from subsetlab.core.datasets.archives import DAMAGE, has_archive_name, members
-from subsetlab.core.datasets.listing import is_litter_file, is_litter_folder
+from subsetlab.core.datasets.listing import is_ignored_file, is_ignored_folder
 from subsetlab.core.errors import InputError, LimitError
 
 MAX_BYTES = 2**29
@@ -27,7 +27,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = ("image", "split", "kind", *_CORNERS)
 
 
-def read_bundle(data: Path, name: str) -> dict[PurePosixPath, bytes]:
+def read_data_set(data: Path, name: str) -> dict[PurePosixPath, bytes]:
     """Every file of the folder ``data/name``, or of an archive such as ``data/name.tar.gz``."""
     if not data.is_dir():
         raise InputError(f"{data} is not a folder. Give the folder that holds {name}.tar.gz.")
@@ -44,13 +44,13 @@ def read_bundle(data: Path, name: str) -> dict[PurePosixPath, bytes]:
         total += len(content)
         if total > MAX_BYTES or len(files) >= MAX_FILES:
             raise LimitError(f"{name} is over {MAX_BYTES >> 20} MB or {MAX_FILES:,} files.")
-        if not is_litter_file(path.name) and not any(map(is_litter_folder, path.parts[:-1])):
+        if not is_ignored_file(path.name) and not any(map(is_ignored_folder, path.parts[:-1])):
             files[path] = content
     return dict(sorted(files.items()))
 
 
 def _open_picture(path: PurePosixPath, content: bytes) -> Image.Image:
-    """As stored, without EXIF rotation, since boxes refer to the stored pixels."""
+    """The image in RGB, without EXIF rotation, since boxes refer to the stored pixels."""
     try:
         image = Image.open(io.BytesIO(content), formats=["JPEG", "PNG"])
         if image.width * image.height <= MAX_PIXELS:
@@ -82,7 +82,7 @@ def _archive_entries(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
 
 @dataclass(frozen=True)
 class Photograph:
-    """From a shop, with its class and the group that the class belongs to."""
+    """A photograph of groceries, with its class and the group that the class belongs to."""
 
     split: str  # "train" or "test"
     group: str
@@ -93,7 +93,7 @@ class Photograph:
 def load_grocery(data: Path) -> list[Photograph]:
     """The files at ``<train|test>/<group>/<class>/``, in order of their paths."""
     photographs = []
-    for path, content in read_bundle(data, "grocery").items():
+    for path, content in read_data_set(data, "grocery").items():
         in_a_class = len(path.parts) >= 4 and path.parts[-4] in ("train", "test")
         if in_a_class and path.suffix.lower() in (".jpg", ".jpeg", ".png"):
             split, group, kind = path.parts[-4:-1]
@@ -106,7 +106,7 @@ def load_grocery(data: Path) -> list[Photograph]:
 
 @dataclass(frozen=True)
 class Micrograph:
-    """Of blood, with a box drawn around each platelet."""
+    """A micrograph of blood, with a box drawn around each platelet."""
 
     name: str
     split: str  # "train" or "test"
@@ -116,7 +116,7 @@ class Micrograph:
 
 def load_blood_cells(data: Path) -> list[Micrograph]:
     """Every image named in ``boxes.csv``, in order of name. Boxes with no area are dropped."""
-    files = {path.name: (path, body) for path, body in read_bundle(data, "blood-cells").items()}
+    files = {path.name: (path, body) for path, body in read_data_set(data, "blood-cells").items()}
     if "boxes.csv" not in files:
         raise InputError("blood-cells has no boxes.csv.")
     text = files["boxes.csv"][1].decode("utf-8-sig", errors="replace")

@@ -25,20 +25,20 @@ def as_cmu(found: Listing, resolution: str = "full") -> Listing | None:
     """The listing with one file per photograph, or None if these are not the CMU faces."""
     preferred = SCALES[resolution]
     candidates: dict[tuple[str, ...], list[tuple[int, SourceFile]]] = {}
-    strangers = []
+    others = []
     for file in found.files:
         match = _NAME.fullmatch(file.name.rpartition("/")[2].lower())
         if match is None:
-            strangers.append(Rejected(file.name, "it is not one of the CMU photographs"))
+            others.append(Rejected(file.name, "it is not one of the CMU photographs"))
         elif match["suffix"] == "pgm":  # the data set marks its spoilt shots as .bad
             attributes = {name: match[name] for name in _ATTRIBUTES}
             rank = preferred.index(int(match["scale"] or 1))
             candidates.setdefault((match["person"], *attributes.values()), []).append(
                 (rank, replace(file, group=match["person"], attributes=attributes))
             )
-    if not candidates or len(found.files) - len(strangers) < _SHARE_OF_FILES * len(found.files):
+    if not candidates or len(found.files) - len(others) < _SHARE_OF_FILES * len(found.files):
         return None
     files = [min(candidates[key], key=lambda pair: pair[0])[1] for key in sorted(candidates)]
     # An old-style copy beside a readable one is no loss.
     rejected = [item for item in found.rejected if not item.name.lower().endswith(".tar.z")]
-    return Listing(found.root, files, rejected + strangers, "cmu", CREDIT)
+    return Listing(found.root, files, rejected + others, "cmu", CREDIT)

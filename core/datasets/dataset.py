@@ -19,7 +19,7 @@ from subsetlab.core.types import FloatArray, Progress, no_progress
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Row i of ``features`` is the item that entry i of each other field describes.
+    """Items: their ``features``, of shape (n, d), and an entry for each in the other lists.
 
     ``groups`` names who is in each picture. Items of one group are never split between training
     and testing.

@@ -18,12 +18,12 @@ EDIT_SUFFIXES = (".xmp", ".aae", ".pp3", ".dop", ".on1", ".arp", ".acr")
 _SIDECAR_SUFFIXES = (*EDIT_SUFFIXES, ".wav", ".mov", ".json", ".supplemental-metadata.json")
 _CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # saved beside a RAW file
 
-_LITTER_FOLDERS = {
+_IGNORED_FOLDERS = {
     "__macosx", "@eadir", "system volume information", "lost+found", "$recycle.bin", "recycler",
     "#recycle", "@recycle", "network trash folder", "#snapshot", "@recently-snapshot",
     "captureone",
 }  # fmt: skip
-_LITTER_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
+_IGNORED_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
 _LIBRARIES = (".photoslibrary", ".photolibrary", ".aplibrary", ".cocatalog")
 _ORIGINALS_IN_LIBRARY = ("originals", "masters")
 
@@ -51,11 +51,11 @@ class Listing:
     credit: str = ""
 
 
-def is_litter_folder(name: str, parent: str = "") -> bool:
-    """Hidden folders, and those in which systems and photo libraries keep previews and rubbish."""
+def is_ignored_folder(name: str, parent: str = "") -> bool:
+    """Whether a folder is hidden, or is a system's or a photo library's previews or bin."""
     if is_library(parent):
         return name.lower() not in _ORIGINALS_IN_LIBRARY
-    return name.startswith(".") or name.lower() in _LITTER_FOLDERS or suffix_of(name) == ".lrdata"
+    return name.startswith(".") or name.lower() in _IGNORED_FOLDERS or suffix_of(name) == ".lrdata"
 
 
 def is_library(name: str) -> bool:
@@ -63,14 +63,14 @@ def is_library(name: str) -> bool:
     return suffix_of(name) in _LIBRARIES
 
 
-def is_litter(parts: Sequence[str]) -> bool:
-    """Whether a file at this relative path is litter, or lies in a folder of it."""
+def is_ignored(parts: Sequence[str]) -> bool:
+    """Whether the file at this relative path is passed over in silence, or its folder is."""
     folders = pairwise(("", *(part for part in parts[:-1] if part != "..")))
-    return is_litter_file(parts[-1]) or any(is_litter_folder(name, up) for up, name in folders)
+    return is_ignored_file(parts[-1]) or any(is_ignored_folder(name, up) for up, name in folders)
 
 
-def is_litter_file(name: str) -> bool:
-    return name.startswith(("._", ".trashed-")) or name.lower() in _LITTER_FILES
+def is_ignored_file(name: str) -> bool:
+    return name.startswith(("._", ".trashed-")) or name.lower() in _IGNORED_FILES
 
 
 def suffix_of(name: str) -> str:
@@ -78,7 +78,7 @@ def suffix_of(name: str) -> str:
 
 
 class Siblings:
-    """The files of one folder, which can say which of them make up one photograph."""
+    """The file names of one folder, for finding the files that belong to one photograph."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = {name.lower(): name for name in names}

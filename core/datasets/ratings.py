@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from subsetlab.core.datasets.bundles import read_bundle
+from subsetlab.core.datasets.bundles import read_data_set
 from subsetlab.core.datasets.sources import find_images
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
@@ -47,8 +47,8 @@ class Ratings(NamedTuple):
 def load_ratings(
     data: Path, name: str, features: str = "dinov2", progress: Progress = no_progress
 ) -> Ratings:
-    """``data`` is a folder that holds one of ``SOURCES``, as an archive or unpacked."""
-    files, folder = read_bundle(data, name), SOURCES[name].folder
+    """The features and ratings of one of ``SOURCES``, from its archive or folder in ``data``."""
+    files, folder = read_data_set(data, name), SOURCES[name].folder
     tables = [content for path, content in files.items() if path.name == "ratings.csv"]
     if not tables:
         raise InputError(f"{name} has no ratings.csv.")

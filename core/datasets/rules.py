@@ -85,7 +85,7 @@ def values_of(kind: Kind, name: str) -> Sequence[str]:
 
 
 def describe(kind: Kind) -> str:
-    """In words that can follow "those": "facing left or facing up, in sunglasses"."""
+    """A kind in words, to follow "those": "facing left or facing up, in sunglasses"."""
     parts = (" or ".join(phrase(name, value) for value in values_of(kind, name)) for name in kind)
     return ", ".join(parts) or "of any kind"
 
@@ -130,7 +130,7 @@ def _face_rule(
     otherwise: Sequence[Kind] = (),
     condition: Condition | None = None,
 ) -> Rule:
-    """``condition`` stands in for the plain comparison of ``when``."""
+    """A rule about faces. A ``condition`` replaces the comparison of the counts of ``when``."""
     condition = condition or (partial(_outnumbers, *when) if when else None)
     choose, needs = partial(_choose, [pick], condition, otherwise), ("pose", "expression", "eyes")
     return Rule(key, title, description, bool(when), needs, choose, condition, when)

@@ -48,7 +48,7 @@ def list_source(source: Path, unpack_to: Path, progress: Progress = no_progress)
 
 
 def find_images(source: Path, unpack_to: Path, progress: Progress = no_progress) -> Listing:
-    """Every image file in a source, whatever data set it may be."""
+    """Every image file in a source, without recognising the CMU faces."""
     source = Path(source).expanduser().absolute()
     if source.is_dir():
         return _list_folder(source.resolve(), unpack_to, progress)
@@ -140,7 +140,7 @@ class FolderScan:
             try:
                 if not entry.is_dir():
                     self._sort_file(folder / entry.name, name)
-                elif not listing.is_litter_folder(entry.name, folder.name):
+                elif not listing.is_ignored_folder(entry.name, folder.name):
                     self._queue(folder / entry.name, name, entry.is_symlink())
             except OSError as error:
                 self.rejected.append(Rejected(name, describe_os_error(error)))
@@ -154,7 +154,7 @@ class FolderScan:
 
     def _sort_file(self, path: Path, name: str) -> None:
         suffix = suffix_of(name)
-        if listing.is_litter_file(path.name):
+        if listing.is_ignored_file(path.name):
             return
         if (absent := _IN_ICLOUD.fullmatch(path.name)) and suffix_of(absent[1]) in IMAGE_SUFFIXES:
             name = name.removesuffix(display_name(path.name)) + display_name(absent[1])
@@ -170,7 +170,7 @@ class FolderScan:
             self.archives.append(SourceFile(path, name))
 
     def _unique(self, name: str) -> str:
-        """Two files differ only in Unicode form, or in bytes that cannot be shown."""
+        """The name, numbered if another file is displayed under the same one."""
         candidate, suffix, repeat = name, Path(name).suffix, 1
         while candidate in self._names_used:
             repeat += 1
@@ -196,6 +196,6 @@ def _starts_like_image(path: Path) -> bool:
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
-    """So that photo 2 comes before photo 10."""
+    """A sort key under which photo 2 comes before photo 10."""
     parts = _DIGITS.split(name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

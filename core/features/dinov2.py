@@ -76,7 +76,7 @@ def describe(image: Image.Image, exact: bool = False) -> FloatArray:
 
 
 def crop(image: Image.Image) -> np.ndarray:
-    """As the reference processor: bicubic to a shortest side of 256, then the central 224."""
+    """The central (224, 224, 3) bytes, after bicubic resizing to a shortest side of 256."""
     (width, height), (left, top) = _geometry(image.size)
     if max(width, height) > _LONGEST_RESIZED:  # a thin strip, which enlarged would fill the memory
         box = crop_box(image.size)

@@ -28,18 +28,18 @@ MAX_THREADS = 8
 _CACHE_READ = 2000
 
 
-class _Recipe(NamedTuple):
+class _Extractor(NamedTuple):
     shortest_side: int  # decoding may shrink an image this far
     batch_size: int
     describe: Callable[[Image.Image], FloatArray]
 
 
-_RECIPES = {
-    KINDS["pixels"]: _Recipe(8 * pixels.WIDTH, 32, pixels.describe),
-    KINDS["classic"]: _Recipe(2 * classic.SIDE, 32, classic.describe),
-    KINDS["quality"]: _Recipe(quality.SIDE, 8, quality.describe),
-    KINDS["dinov2"]: _Recipe(360, 2, dinov2.describe),  # an eighth of a 12-megapixel JPEG's
-    EXACT_DINOV2: _Recipe(768, 2, partial(dinov2.describe, exact=True)),
+_EXTRACTORS = {
+    KINDS["pixels"]: _Extractor(8 * pixels.WIDTH, 32, pixels.describe),
+    KINDS["classic"]: _Extractor(2 * classic.SIDE, 32, classic.describe),
+    KINDS["quality"]: _Extractor(quality.SIDE, 8, quality.describe),
+    KINDS["dinov2"]: _Extractor(360, 2, dinov2.describe),  # an eighth of a 12-megapixel JPEG's
+    EXACT_DINOV2: _Extractor(768, 2, partial(dinov2.describe, exact=True)),
 }
 
 
@@ -80,24 +80,24 @@ def embed_known(
         rows_of.setdefault(digest, []).append(row)
     missing = _fill_from_cache(columns, rows_of, cache)
     for part in {part for wanted in missing.values() for part in wanted}:
-        _get_ready(part, lambda share, text: progress(0.0, f"{text}: {share:.0%}"))
+        _load_network(part, lambda share, text: progress(0.0, f"{text}: {share:.0%}"))
 
     def compute(digests: Sequence[str]) -> int:
         fresh: dict[FeatureKind, dict[str, FloatArray]] = {}
         for digest in digests:
             rows, wanted = rows_of[digest], missing[digest]
             path = images[rows[0]][1]
-            image = decode(path, max(_RECIPES[part].shortest_side for part in wanted)).image
+            image = decode(path, max(_EXTRACTORS[part].shortest_side for part in wanted)).image
             # Hashed afresh: a file edited since it was listed must not be cached as its old self.
             key = file_digest(path)
             for part in wanted:
-                vector = _RECIPES[part].describe(image)
+                vector = _EXTRACTORS[part].describe(image)
                 columns[part][rows] = fresh.setdefault(part, {})[key] = vector
         for part, vectors in fresh.items():
             cache.put(part, vectors)
         return sum(len(rows_of[digest]) for digest in digests)
 
-    batches = _batches(list(missing), _RECIPES[parts[0]].batch_size)
+    batches = _batches(list(missing), _EXTRACTORS[parts[0]].batch_size)
     done = len(images) - sum(len(rows_of[digest]) for digest in missing)
     with closing(map_in_threads(compute, batches)) as counts:
         for _ in batches:
@@ -112,10 +112,10 @@ def embed_images(images: Sequence[Image.Image], features: str | FeatureKind) -> 
     kind = feature_kind(features)
     parts = _parts(kind)
     for part in parts if images else ():
-        _get_ready(part, no_progress)
+        _load_network(part, no_progress)
 
     def describe(image: Image.Image) -> FloatArray:
-        return np.concatenate([_RECIPES[part].describe(image.convert("RGB")) for part in parts])
+        return np.concatenate([_EXTRACTORS[part].describe(image.convert("RGB")) for part in parts])
 
     return np.array([*map_in_threads(describe, images)], np.float32).reshape(-1, kind.width)
 
@@ -123,7 +123,7 @@ def embed_images(images: Sequence[Image.Image], features: str | FeatureKind) -> 
 def map_in_threads(
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Generator[Result, None, None]:
-    """Results in order, with few items under way, so that memory is flat and stopping quick."""
+    """``work`` of each item, in order. Only a few are started ahead, to bound the memory."""
     if len(items) <= 1:
         yield from map(work, items)
         return
@@ -151,7 +151,7 @@ def _parts(kind: FeatureKind) -> list[FeatureKind]:
     return [KINDS[name] for name in kind.parts] or [kind]
 
 
-def _get_ready(part: FeatureKind, progress: Progress) -> None:
+def _load_network(part: FeatureKind, progress: Progress) -> None:
     """Fetch and load a network once, before the threads all ask for it."""
     if part.name == "dinov2":
         dinov2.network(progress, exact=part == EXACT_DINOV2)

@@ -21,7 +21,7 @@ _PICTURE_WIDTH = 320
 
 
 def weights_picture(weights: FloatArray, features: str | FeatureKind) -> FloatArray | None:
-    """A weight per pixel, or strokes along the edges that HOG weighs. DINOv2 has no picture."""
+    """A 2-D array of the pixels' weights, or of strokes along HOG's edges; None for DINOv2."""
     name = _checked_name(weights, features)
     if name == "pixels":
         return np.reshape(weights, (pixels.HEIGHT, pixels.WIDTH))
@@ -38,7 +38,7 @@ def evidence_map(
     features: str | FeatureKind,
     average: FloatArray | None = None,
 ) -> FloatArray:
-    """Where in the image its score comes from.
+    """A 2-D array over the image, of what each place adds to its score.
 
     For pixels and classic features the map sums to w·(v − average); given the collection's mean
     features, it shows what sets this image apart. For DINOv2 it is how far the score falls when
@@ -83,7 +83,7 @@ def _spread(terms: FloatArray, cells: int) -> FloatArray:
 
 
 def _colour_evidence(image: Image.Image, terms: FloatArray) -> FloatArray:
-    """A colour's term is shared among its pixels; an absent colour's, among all of them."""
+    """Each pixel's share of its colour's term. Absent colours' terms are spread over all."""
     bins = classic.colour_bins(np.asarray(classic.squeeze(image)))
     counts = np.bincount(bins.ravel(), minlength=len(terms))
     return terms[bins] / counts[bins] + terms[counts == 0].sum() / bins.size
@@ -94,7 +94,7 @@ def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
     places = np.indices((network.grid, network.grid)).reshape(2, -1)
     # Neighbours hold much the same, so a patch is hidden together with the eight around it.
     hidden = np.abs(places[:, :, None] - places[:, None, :]).max(axis=0) <= 1
-    tokens = network.blinded_class_tokens(dinov2.crop(image), hidden)
+    tokens = network.masked_class_tokens(dinov2.crop(image), hidden)
     falls = ((tokens[0] - tokens[1:]) @ weights).reshape(network.grid, network.grid)
 
     box = np.array(dinov2.crop_box(image.size)) / (image.size * 2) * _MAP_SIDE
@@ -108,20 +108,20 @@ def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
 
 
 def signed_picture(values: FloatArray) -> Image.Image:
-    paper = Image.new("RGB", values.shape[::-1], _NEUTRAL)
-    picture = _painted(paper, values / _strong([values]), opacity=1)
+    background = Image.new("RGB", values.shape[::-1], _NEUTRAL)
+    picture = _painted(background, values / _colour_scale([values]), opacity=1)
     height = round(_PICTURE_WIDTH * picture.height / picture.width)
     return picture.resize((_PICTURE_WIDTH, height), Image.Resampling.NEAREST)
 
 
 def tinted(images: Sequence[Image.Image], maps: Sequence[FloatArray]) -> list[Image.Image]:
     """Each image in grey under its map. One scale serves all, so that they can be compared."""
-    scale = _strong(maps)
+    scale = _colour_scale(maps)
     greys = [ImageOps.grayscale(image).convert("RGB") for image in images]
     return [_painted(grey, values / scale, 0.75) for grey, values in zip(greys, maps, strict=True)]
 
 
-def _strong(maps: Sequence[FloatArray]) -> float:
+def _colour_scale(maps: Sequence[FloatArray]) -> float:
     magnitudes = np.abs(np.concatenate([values.ravel() for values in maps]))
     return float(np.quantile(magnitudes, 0.98)) or 1.0
 

@@ -76,12 +76,14 @@ class Transformer:
         self._weights = graph.weights
 
     def class_token(self, pixels: np.ndarray) -> FloatArray:
-        """(side, side, 3) bytes to the class token, after the final norm."""
-        return self.blinded_class_tokens(pixels, np.empty((0, self.grid**2), bool))[0]
+        """The class token after the final norm, of shape (width,), for (side, side, 3) bytes."""
+        return self.masked_class_tokens(pixels, np.empty((0, self.grid**2), bool))[0]
 
-    def blinded_class_tokens(self, pixels: np.ndarray, hidden: BoolArray) -> FloatArray:
-        """The class token, then a copy of it for each row of ``hidden``, which marks the patches
-        that this copy may not attend to. Nothing attends to the copies, so one pass serves all.
+    def masked_class_tokens(self, pixels: np.ndarray, hidden: BoolArray) -> FloatArray:
+        """Class tokens of shape (1 + len(hidden), width): the plain one, then a masked copy for
+        each row of ``hidden``, which marks the patches that this copy may not attend to.
+
+        Nothing attends to the copies, so one pass serves all.
         """
         grid, patch = self.grid, self.patch
         patches = pixels.reshape(grid, patch, grid, -1).swapaxes(1, 2).reshape(1, grid**2, -1)

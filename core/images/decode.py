@@ -146,7 +146,7 @@ def _area_stored(image: ImageFile.ImageFile) -> int:
 
 
 def _shrink(image: Image.Image, extent: tuple[float, float], shortest_side: int) -> Image.Image:
-    """``extent`` is the picture's exact size in these pixels, of which the last may be partial."""
+    """The image reduced. ``extent`` is its exact size in pixels, which may be fractional."""
     if (factor := min(image.size) // shortest_side) > 1:
         image, extent = image.reduce(factor), (extent[0] / factor, extent[1] / factor)
     if extent == image.size:

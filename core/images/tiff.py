@@ -42,7 +42,7 @@ def read_tiff(file: BinaryIO, max_pixels: int) -> Image.Image | None:
 
 
 def _channel_pages(series: Any, page: Any) -> list[int]:
-    """ImageJ and OME keep each channel on a page. Of times and depths, the first is taken."""
+    """The page of each ImageJ or OME channel, at the first time and depth."""
     axes = series.axes[: len(series.axes) - len(page.axes)]
     if "C" not in axes:
         return [0]

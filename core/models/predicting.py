@@ -38,7 +38,10 @@ class Predictions:
 def predict_path(
     model: Path, items: Path, sets: Path | None, out: Path, progress: Progress = no_progress
 ) -> Predictions:
-    """The model says what ``items`` must be. ``out`` is only checked against the inputs."""
+    """Predictions for ``items``: a table or images, whichever the model was trained on.
+
+    Nothing is written. ``out`` is refused if writing there would overwrite an input.
+    """
     require_separate_output(out, [model, items, *([sets] if sets else [])])
     saved = read_model(model)
     if not items.exists():

@@ -181,6 +181,13 @@ def test_a_zip_past_a_limit_is_refused_unread(tmp_path, monkeypatch, module, lim
         unpacked(tmp_path, zipped(MANY))
 
 
+def test_a_nested_zip_past_a_limit_is_refused_before_any_of_it_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_IMAGES", len(MANY) - 1)
+    monkeypatch.setattr(archives._Unpacker, "_write", lambda *_: pytest.fail("It was written"))
+    with pytest.raises(LimitError, match=r"photos\.zip: .*limit"):
+        unpacked(tmp_path, tarred({"in.zip": zipped(MANY)}))
+
+
 def test_litter_does_not_count_as_images(tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "MAX_IMAGES", 1)
     assert unpacked(tmp_path, zipped({"a.png": A, "__MACOSX/._a.png": b"x"}))[0] == {"a.png": A}

@@ -98,7 +98,7 @@ def test_eight_bit_products_cannot_overflow_sixteen_bits():
 def test_a_copy_that_may_see_everything_is_the_class_token():
     pixels, network = dinov2.crop(pattern()), dinov2.network()
     hidden = np.array([[False] * 256, [True] * 256])
-    original, seeing, blind = network.blinded_class_tokens(pixels, hidden)
+    original, seeing, blind = network.masked_class_tokens(pixels, hidden)
     np.testing.assert_allclose(seeing, original, atol=1e-3)
     assert cosine(original, network.class_token(pixels)) > 0.998
     assert np.abs(seeing - blind).max() > 1

@@ -15,7 +15,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import workspace
 from subsetlab.core.labelling.exporting import project_bytes, save_project
 from subsetlab.core.labelling.project import Project
-from support.projects import label, ready_project
+from support.projects import label, ready_project, scored
 from support.released import FIXTURES
 
 
@@ -34,7 +34,7 @@ def rewritten(content, change):
 @pytest.mark.parametrize("with_originals", [True, False])
 def test_an_export_opens_on_another_machine(project, photos, tmp_path, monkeypatch, with_originals):
     label(project.labeller, 4)
-    shown, weights = project.labeller.current(), project.labeller.model().predictor.weights
+    shown, weights = scored(project.labeller), project.labeller.model().predictor.weights
     bundle = save_project(project, tmp_path / "away.subsetlab", with_originals)
     assert os.fsencode(tmp_path) not in bundle.read_bytes()
     shutil.rmtree(photos)
@@ -129,7 +129,7 @@ def test_a_project_of_format_1_opens_whole():
     assert project.journal.settings().looking_for == "the red ones, «rouge» 赤"
     for grid in project.journal.answered():
         assert grid.picked == {item for item in grid.items if "red" in items[item].name}
-    assert grids[-1].prediction.learner == "svmos"
+    assert grids[-2].prediction.learner == "svmos"
     assert keepers.culling(project).budget == 4
     assert len(keepers.reviewed(project.journal)) == 1
     assert len(project.collection.catalog.originals()) == 18
