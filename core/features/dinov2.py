@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,18 +47,22 @@ def fetch_weights(progress: Progress = no_progress) -> Path:
         raise UnavailableError(
             f"{FOLDER_VARIABLE} names {chosen}, which holds no {WEIGHTS_FILE} of {REPOSITORY}."
         )
-    # The client reports only once per 10 MB, so it runs apart and a cancellation need not wait.
+    # The client runs apart, since it reports only once per 10 MB and never times out a DNS query.
     progress(0.0, _DOWNLOADING)
-    download = Job(_download)
+    download, deadline = Job(_download), time.monotonic() + TIMEOUT_SECONDS
     try:
         while download.running:
+            answered = download.message == _DOWNLOADING
+            if not answered and time.monotonic() > deadline:
+                break
             download.wait(0.25)
             progress(download.share, _DOWNLOADING)
     finally:
         download.cancel()
     if download.result is None:
+        cause = download.error or "the Hugging Face Hub does not answer"
         raise UnavailableError(
-            f"The DINOv2 weights could not be downloaded: {download.error}. Connect to the "
+            f"The DINOv2 weights could not be downloaded: {cause}. Connect to the "
             f"internet, set {FOLDER_VARIABLE} to a folder that holds {REPOSITORY}'s "
             f"{WEIGHTS_FILE}, or use classic features."
         )

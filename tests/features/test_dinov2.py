@@ -195,6 +195,15 @@ def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
     finished.set()
 
 
+def test_a_look_up_that_hangs_is_given_up_on(fetch, monkeypatch):
+    finished = threading.Event()
+    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_, **__: finished.wait(30))
+    with pytest.raises(UnavailableError, match="does not answer"):
+        fetch(serve_weights)
+    finished.set()
+
+
 def test_a_chosen_folder_is_used_and_checked(fetch, tmp_path, monkeypatch):
     monkeypatch.setenv(dinov2.FOLDER_VARIABLE, str(tmp_path))
     with pytest.raises(UnavailableError, match="holds no model"):
