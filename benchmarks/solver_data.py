@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from common import real_data
 
-from subsetlab import embed
+from subsetlab import SVMOS, embed
 from subsetlab.core.cycle.protocol import paper_split
 from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.datasets.listing import SourceFile
@@ -37,13 +37,18 @@ def examples(rule: str, n_sets: int = 200, set_size: int = 100, seed: int = 0) -
     return paper_split(attributes, groups, FACE_RULES[rule], seed, n_sets, 1, set_size).train
 
 
+def warm_up() -> None:
+    """Load or compile the solver's loops, so that no timing includes that."""
+    SVMOS().fit([np.eye(3)], [[0]])
+
+
 def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
-    """The median wall-clock seconds, and the last result."""
+    """The median seconds of processor time, and the last result."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return float(np.median(seconds)), result
 
 

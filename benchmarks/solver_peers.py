@@ -45,14 +45,14 @@ class DlibProblem:
         return dlib.vector([0.0] * self.num_dimensions)
 
     def separation_oracle(self, example: int, weights: dlib.vector) -> tuple[float, dlib.vector]:
-        start = time.perf_counter()
+        start = time.process_time()
         if not self._tuned:
             self._weights = np.array(weights)
         elif (fingerprint := dlib.dot(weights, self._probe)) != self._fingerprint:
             self._fingerprint, self._weights = fingerprint, np.array(weights)
         normals, losses = self._problem.cuts(np.array([example]), self._weights)
         answer = float(losses[0]), dlib.vector((-normals[0]).tolist())
-        self.callback_seconds += time.perf_counter() - start
+        self.callback_seconds += time.process_time() - start
         return answer
 
 

@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 from common import print_table
-from solver_data import examples, features, timed
+from solver_data import examples, features, timed, warm_up
 
 from subsetlab import SVMOS
-from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.datasets.cmu_names import CREDIT
 from subsetlab.core.learners.oracle import most_violated_by_table
-from subsetlab.core.learners.subset_problem import most_violated
+from subsetlab.core.learners.subset_problem import SubsetProblem
 from subsetlab.core.types import as_arrays
 
 
@@ -57,19 +56,20 @@ def distinct_items(n_sets: int, set_size: int, width: int) -> list[object]:
     scores = items @ rng.normal(size=width)
     masks = scores / scores.std() + 0.3 * rng.normal(size=scores.shape) > 0
     seconds, memory, model = cost(list(items), list(masks), C=1.0)
-    return [n_sets, set_size, width, f"{seconds:.2f}", f"{memory:.0f}", model.converged_]
+    return [n_sets, set_size, width, f"{seconds:.3f}", f"{memory:.0f}", model.converged_]
 
 
 def oracle_microseconds(size: int) -> list[object]:
     rng = np.random.default_rng(0)
-    arguments = rng.normal(size=size) / size, np.arange(size) % 4 == 0
-    fast = timed(partial(most_violated, *arguments), repeats=51)[0]
-    table = timed(partial(most_violated_by_table, *arguments), repeats=3)[0]
+    scores, mask = rng.normal(size=size) / size, np.arange(size) % 4 == 0
+    problem = SubsetProblem(scores[:, None], [np.arange(size)], [mask])
+    fast = timed(partial(problem.slacks, np.ones(1)), repeats=51)[0]
+    table = timed(partial(most_violated_by_table, scores, mask), repeats=3)[0]
     return [size, f"{fast * 1e6:,.0f}", f"{table * 1e6:,.0f}"]
 
 
 def main() -> None:
-    warm_up_learners()
+    warm_up()
     print_table(
         ["eleven C, pixels in 0 to 255", "fits", "converged", "largest gap", "seconds in all"],
         [sweep(f"task{number}") for number in range(1, 6)],

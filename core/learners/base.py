@@ -109,15 +109,6 @@ class SubsetEstimator(Estimator):
         return check_ground_sets(ground_sets, self.n_features_in_)
 
 
-def linear_scores(model: BaseEstimator, ground_sets: GroundSets) -> list[FloatArray]:
-    """Each item's score under a model's `coef_` and `intercept_`."""
-    if not hasattr(model, "coef_"):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
-    coef = np.asarray(model.coef_, dtype=np.float64)
-    intercept = getattr(model, "intercept_", 0.0)
-    return [items @ coef + intercept for items in check_ground_sets(ground_sets, len(coef))]
-
-
 def check_solver(solver: object) -> None:
     if not isinstance(solver, str) or solver not in SOLVERS:
         raise InputError(f"solver must be one of {SOLVERS}, not {solver!r}.")

@@ -1,4 +1,4 @@
-"""What a learner of subsets has to beat."""
+"""Baselines: picking everything, picking at random, and logistic regression on single items."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from subsetlab.core.learners.base import SubsetEstimator, linear_scores
+from subsetlab.core.learners.base import SubsetEstimator
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -91,4 +91,6 @@ class ItemLogistic(SubsetEstimator):
         return self
 
     def decision_function(self, ground_sets: GroundSets) -> list[FloatArray]:
-        return linear_scores(self, ground_sets)
+        check_is_fitted(self)
+        arrays = check_ground_sets(ground_sets, len(self.coef_))
+        return [items @ self.coef_ + self.intercept_ for items in arrays]

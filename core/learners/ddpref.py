@@ -30,7 +30,7 @@ class DDPref(SubsetEstimator):
 
     Each feature's quality is a kernel density estimate over the picked items, and its ideal
     diversity is the mean diversity of the picks. Its weight, from 0 to 1, is fitted by L-BFGS-B
-    so that each picked subset is worth more than rivals that differ from it by one swap.
+    so that each picked subset has a higher utility than subsets that differ by one swap.
     ``size`` defaults to the mean size of the training picks.
     """
 

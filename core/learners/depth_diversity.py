@@ -1,6 +1,6 @@
-"""The worth of a subset as depth plus diversity, and the greedy search for a good one.
+"""The utility of a subset as depth plus diversity, and the greedy search for a good one.
 
-worth(s) = (1 − α) · Σ_f w_f · mean_{v∈s} q_f(v_f)  +  α · Σ_f u_f · (1 − (d_f − div_f(s))²)
+utility(s) = (1 − α) · Σ_f w_f · mean_{v∈s} q_f(v_f)  +  α · Σ_f u_f · (1 − (d_f − div_f(s))²)
 
 Each feature's values are coded as levels. div_f(s) is the entropy of the levels in s, divided by
 the most that so many items could have: 0 when all are alike, 1 when they spread evenly.
@@ -60,7 +60,7 @@ def grow_subsets(
 ) -> tuple[IndexArray, FloatArray]:
     """Run one greedy search for each α, side by side, each from its start or the deepest item.
 
-    Returns the items in the order they were added, (searches, size), and each final worth.
+    Returns the items in the order they were added, (searches, size), and each final utility.
     """
     n_items, n_features = codes.shape
     width = preference.quality.shape[1]
@@ -87,10 +87,10 @@ def grow_subsets(
             after, step + 1, preference.levels[:, None, None]
         )
         diversity = weight_at_level @ (1 - miss**2).reshape(-1, len(alphas))
-        worth = (1 - alphas) * (depth_so_far + depth[:, None]) / (step + 1) + alphas * diversity
-        worth[order[:, :step].T, searches] = -np.inf
+        utility = (1 - alphas) * (depth_so_far + depth[:, None]) / (step + 1) + alphas * diversity
+        utility[order[:, :step].T, searches] = -np.inf
         if step > 0:
-            added = worth.argmax(axis=0)
+            added = utility.argmax(axis=0)
         else:
             added = np.full(len(alphas), depth.argmax()) if starts is None else starts
         order[:, step] = added
@@ -98,4 +98,4 @@ def grow_subsets(
         count_log_count = after[cells]
         counts[cells] += 1
         depth_so_far += depth[added]
-    return order, worth[added, searches]
+    return order, utility[added, searches]

@@ -1,4 +1,4 @@
-"""Folds, and choosing C by them."""
+"""Cross-validation folds, and choosing C on a prefix of the examples."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,16 +12,16 @@ from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, rows
 C_MULTIPLES = (0.25, 1.0, 4.0, 16.0, 64.0)
 _FOLDS = 4
 _FEWEST_EXAMPLES = 8
-_MOST_SHOWINGS = 4000
+_MOST_ITEMS = 4000
 _STANDARD_ERRORS = 2.0  # the lead for which the usual C is given up
 
 
 def assign_folds(
     count: int, n_folds: int, seed: int | None = None, strata: ArrayLike | None = None
 ) -> IndexArray:
-    """A fold for each of ``count`` things, dealt in turn: in order, or shuffled by ``seed``.
+    """Each sample's fold, shape (count,), assigned in rotation: in order, or shuffled by ``seed``.
 
-    With ``strata``, one value for each thing, every fold gets its share of each value.
+    With ``strata``, one value for each sample, every fold gets its share of each value.
     """
     order = np.arange(count) if seed is None else np.random.default_rng(seed).permutation(count)
     if strata is not None:
@@ -43,7 +43,7 @@ def tuning_examples(examples: Sequence[Example]) -> Sequence[Example]:
     """The checkpoint on which C is chosen: none while they are few, and never very many."""
     if len(examples) < _FEWEST_EXAMPLES:
         return []
-    affordable = np.cumsum([len(each.shown) for each in examples]).searchsorted(_MOST_SHOWINGS)
+    affordable = np.cumsum([len(each.shown) for each in examples]).searchsorted(_MOST_ITEMS)
     return checkpoint(examples[: max(int(affordable), _FEWEST_EXAMPLES)])
 
 
@@ -55,21 +55,13 @@ def choose_C_multiple(
     by_column: bool,
     progress: Progress,
 ) -> float:
-    """The multiple of the ``usual`` C that does best on held-out items of these examples."""
+    """The one of C_MULTIPLES by which the ``usual`` C gives the best cross-validated F1.
+
+    Items are held out, not grids: items recur, and a wide model memorises those it has seen.
+    """
     rows = rows_shown(examples)
     items = Scaler.fit(features[rows], by_column).apply(features[rows])
     grids = [(rows.searchsorted(each.shown), each.mask) for each in examples]
-    return _search(build, usual, items, grids, progress)
-
-
-def _search(
-    build: Callable[[float], Any],
-    usual: float,
-    items: FloatArray,
-    grids: Sequence[tuple[IndexArray, np.ndarray]],
-    progress: Progress,
-) -> float:
-    """Items are held out, not grids: they recur, and a wide model can recite any it has met."""
     shown, picked = map(np.concatenate, zip(*grids, strict=True))
     liked = np.bincount(shown, picked) / np.bincount(shown)
     if min((liked > 0).sum(), (liked < 1).sum()) < _FOLDS:
@@ -96,7 +88,7 @@ def _search(
 def f1_by_item(predicted: np.ndarray, liked: FloatArray) -> FloatArray:
     """One term per item, whose mean is the pooled F1 and whose spread gives its standard error.
 
-    ``liked`` is the share of its showings in which an item was picked. F1 is a ratio of sums,
+    ``liked`` is the share of its grids in which an item was picked. F1 is a ratio of sums,
     so these are the terms of its first-order expansion.
     """
     hits, sizes = 2 * predicted * liked, predicted + liked

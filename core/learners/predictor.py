@@ -79,7 +79,7 @@ class Predictor:
         return replace(self, model=model, warm_start=None)
 
     def for_person(self, person: str) -> "Predictor":
-        """Only for a learner that tells people apart."""
+        """A copy that predicts this person's picks, if the learner's entry has ``people``."""
         return replace(self, person=person)
 
     def personalised(self, features: FloatArray, examples: Sequence[Example]) -> "Predictor":
@@ -89,7 +89,7 @@ class Predictor:
 
     @property
     def set_aware(self) -> bool:
-        """Whether an item has no score but in a set, so that a collection is scored in grids."""
+        """Whether an item's score depends on the rest of its set."""
         return not isinstance(self.model, Linear) and getattr(self.model, "depends_on_set", True)
 
     @property
@@ -97,15 +97,19 @@ class Predictor:
         """The direction in which scores rise: exact for a linear model, else an approximation."""
         if isinstance(self.model, Linear):
             return self.model.weights
-        return self.model.direction(**self._whose)[0] if hasattr(self.model, "direction") else None
+        return (
+            self.model.direction(**self._person_option)[0]
+            if hasattr(self.model, "direction")
+            else None
+        )
 
     def scores(self, items: FloatArray) -> FloatArray:
-        """Each item's score in the ground set that the items make up."""
+        """Scores of shape (n,) for one ground set of n items. Those above 0 are picked."""
         if len(items) == 0:
             return np.empty(0)
         if isinstance(self.model, Linear):
             return self.model.scores(items)
-        return np.asarray(self._ask(self.model.decision_function, items), dtype=float)
+        return np.asarray(self._on_one_set(self.model.decision_function, items), dtype=float)
 
     def predict(self, items: FloatArray) -> IndexArray:
         """The positions picked from one ground set."""
@@ -115,16 +119,19 @@ class Predictor:
         """Each item's probability of being picked from the set, if the model gives any."""
         if not hasattr(self.model, "predict_proba"):
             return None
-        return np.asarray(self._ask(self.model.predict_proba, items), dtype=float)
+        return np.asarray(self._on_one_set(self.model.predict_proba, items), dtype=float)
 
     def complete(
         self, items: FloatArray, given: Sequence[int], size: int | None = None
     ) -> tuple[IndexArray, FloatArray]:
-        """The subset and the probabilities, once ``given`` are picked. Few learners can tell."""
+        """The picked positions, and probabilities of shape (n,), if ``given`` are among the picks.
+
+        Only for a learner whose entry has ``probabilities``.
+        """
         known = {"given": [list(given)], "size": size}
         return (
-            self._ask(self.model.predict, items, **known),
-            self._ask(self.model.predict_proba, items, **known),
+            self._on_one_set(self.model.predict, items, **known),
+            self._on_one_set(self.model.predict_proba, items, **known),
         )
 
     def collection_scores(
@@ -136,7 +143,7 @@ class Predictor:
         grids = _seeded_grids(len(features), grid_size, seed, rounds)
         if self.set_aware:
             return _mean_over_grids(self.scores, features, grids)
-        utility = np.asarray(self.model.utility(self._scaled(features), **self._whose))
+        utility = np.asarray(self.model.utility(self._scaled(features), **self._person_option))
         sample = grids[: rounds * _CUTOFF_GRIDS_PER_ROUND]
         picked = np.concatenate([self.scores(features[rows]) > 0 for rows in sample])
         return utility - _cutoff(utility[sample.ravel()], picked)
@@ -166,22 +173,22 @@ class Predictor:
                     for caption, tiles in finding.groups
                 ],
             )
-            for finding in self.model.findings(sets, **self._whose)
+            for finding in self.model.findings(sets, **self._person_option)
         ]
 
     @property
-    def _whose(self) -> dict[str, str]:
+    def _person_option(self) -> dict[str, str]:
         return {} if self.person is None else {"person": self.person}
 
     def _scaled(self, items: FloatArray) -> FloatArray:
         return self.scaler.apply(items) if self.scaler else items
 
-    def _ask(self, method: Callable[..., Any], items: FloatArray, **options: object) -> Any:
-        return method([self._scaled(items)], **options, **self._whose)[0]
+    def _on_one_set(self, method: Callable[..., Any], items: FloatArray, **options: object) -> Any:
+        return method([self._scaled(items)], **options, **self._person_option)[0]
 
 
 def _seeded_grids(count: int, size: int, seed: int, rounds: int) -> IndexArray:
-    """Each round shows every row. Its last grid wraps round, so that all have the full size."""
+    """Rows of shape (grids, size). Each round shows every row, and its last grid wraps round."""
     rng = np.random.default_rng(seed)
     shape = (-(-count // size), size)
     return np.vstack([np.resize(rng.permutation(count), shape) for _ in range(rounds)])

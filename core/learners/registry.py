@@ -33,10 +33,10 @@ warnings.filterwarnings("ignore", module=r"subsetlab\.core\.learners\.(registry|
 
 @dataclass(frozen=True)
 class Learner:
-    """An estimator needs ``fit(sets, picks)`` and ``decision_function(sets)``.
+    """A learner's name, how to build its estimator, and what that can do.
 
-    To go in a model file it is linear (``coef_``, ``intercept_``), or has ``to_arrays`` and
-    ``from_arrays``.
+    An estimator needs ``fit(sets, picks)`` and ``decision_function(sets)``. To go in a model
+    file it is linear (``coef_``, ``intercept_``), or has ``to_arrays`` and ``from_arrays``.
     """
 
     name: str
@@ -49,7 +49,8 @@ class Learner:
     probabilities: bool = False  # whether it has predict_proba, and takes ``size`` and ``given``
     people: bool = False  # whether it tells people apart
     solver_trace: bool = False  # whether it reports the cutting plane's objective and gap
-    # The estimator's method by which one fit continues from the last, if it has one.
+    # The estimator's method by which one fit continues from the last, if it has one. With
+    # fit_rows the features are always scaled, and with partial_fit they must not need to be.
     continues_by: Literal["fit_rows", "partial_fit"] | None = None
 
     @property
@@ -66,7 +67,7 @@ class Learner:
 
 
 def svmos_C(n_examples: int) -> float:
-    """SVM_OS's C on scaled features, until someone's grids call for another."""
+    """SVM_OS's default C on scaled features. Cross-validation may choose a multiple of it."""
     return 0.9 * max(n_examples, 5) ** 0.5
 
 
@@ -99,7 +100,7 @@ LEARNERS = {
     )
 }  # fmt: skip
 DEFAULT = "automatic"
-# Trained after every grid beside whichever learner is chosen, and quick enough to stand in for it.
+# Trained after every grid beside whichever learner is chosen, for comparison.
 BASELINE = "svmos"
 
 
@@ -164,7 +165,7 @@ def train(
     if linear := _as_linear(model, (rows or features)[np.array(listed[0].shown)]):
         linear = Linear(*scaler.unscale(linear.weights, linear.intercept)) if scaler else linear
         flat = learner.solver_trace and _is_flat(linear, features, listed)
-        warning = _collapsed(learner) if flat else ""
+        warning = _flat_warning(learner) if flat else ""
         predictor = replace(predictor, model=linear, scaler=None, warning=warning)
     return predictor
 
@@ -266,8 +267,8 @@ def _is_flat(linear: Linear, features: FloatArray, examples: list[Example]) -> b
     return any(0 < len(each.picked) < len(each.shown) for each in examples)
 
 
-def _collapsed(learner: Learner) -> str:
+def _flat_warning(learner: Learner) -> str:
     return (
-        f"{learner.title}'s weights are close to 0, so its predictions mean little. Stray picks, "
+        f"{learner.title}'s weights are close to 0, so its predictions mean little. Noisy picks, "
         f"or a taste that no straight line fits, can do this. Try {LEARNERS[DEFAULT].title}."
     )

@@ -14,10 +14,10 @@ from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no
 
 # With more items per feature than this, their span saves less than it costs.
 SPAN_LIMIT = 0.6
-# An item must stick out of the earlier ones' span by this share of the longest item's length.
-LEAST_NOVELTY = 1e-4
+# An item's least distance from the earlier ones' span, as a share of the longest item's length.
+LEAST_PIVOT = 1e-4
 # One slack is tried first for a rough answer, on many examples that show each item many times.
-ROUGH_TOL, MANY_EXAMPLES, MANY_SHOWINGS = 1e-2, 100, 10
+ROUGH_TOL, MANY_EXAMPLES, MANY_REPEATS = 1e-2, 100, 10
 # Large sets are first solved on every eighth item, if that leaves this many per set and feature.
 STRIDE, SAMPLE_PER_SET, SAMPLE_PER_FEATURE = 8, 40, 40
 SAMPLE_TOL = 0.02
@@ -30,7 +30,9 @@ class SpanSolver:
     factor. Those have the items' inner products, and new items leave the old ones as they were.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, one_slack: bool = True) -> None:
+        """`one_slack` allows a quicker first solve, which leaves no working sets for the next."""
+        self._one_slack = one_slack
         self._solver = CuttingPlane(0)
         self._factor: FloatArray | None = np.zeros((0, 0))
         self._cold = True
@@ -51,8 +53,8 @@ class SpanSolver:
     ) -> TrainingResult:
         """The result's weights are over the columns of `rows`."""
         cold, self._cold = self._cold, False
-        many = len(shown) >= MANY_EXAMPLES and sum(map(len, shown)) >= MANY_SHOWINGS * len(rows)
-        if cold and many and tol >= ROUGH_TOL:
+        many = len(shown) >= MANY_EXAMPLES and sum(map(len, shown)) >= MANY_REPEATS * len(rows)
+        if self._one_slack and cold and many and tol >= ROUGH_TOL:
             problem = SubsetProblem(rows, shown, masks)
             result = train_with_one_slack(problem.mean_cut, problem.dimension, C, tol)
             if result.converged:
@@ -75,10 +77,10 @@ def _solve_sample(
     rows: FloatArray, shown: Sequence[IndexArray], masks: Sequence[BoolArray], C: float
 ) -> FloatArray | None:
     """Weights near the optimum, from a sample of each set's items; None if the sets are small."""
-    showings = sum(map(len, shown))
+    n_shown = sum(map(len, shown))
     if (
-        showings < STRIDE * SAMPLE_PER_SET * len(shown)
-        or min(showings, len(rows)) < STRIDE * SAMPLE_PER_FEATURE * rows.shape[1]
+        n_shown < STRIDE * SAMPLE_PER_SET * len(shown)
+        or min(n_shown, len(rows)) < STRIDE * SAMPLE_PER_FEATURE * rows.shape[1]
     ):
         return None
     samples = [np.argsort(mask, kind="stable")[::STRIDE] for mask in masks]
@@ -93,7 +95,7 @@ def _solve_sample(
 
 
 def _extended(factor: FloatArray, rows: FloatArray) -> FloatArray | None:
-    """The factor of all the rows, from that of the first; or None, if it would not serve."""
+    """The factor of all the rows, from that of the first. None if too many, or dependent."""
     known, new = len(factor), rows[len(factor) :]
     if not 0 < len(rows) <= SPAN_LIMIT * rows.shape[1]:
         return None
@@ -105,9 +107,10 @@ def _extended(factor: FloatArray, rows: FloatArray) -> FloatArray | None:
     except LinAlgError:
         return None
     longest = np.einsum("ij,ij->i", larger, larger).max() ** 0.5
-    return larger if larger.diagonal().min() > LEAST_NOVELTY * longest else None
+    return larger if larger.diagonal().min() > LEAST_PIVOT * longest else None
 
 
 def _to_features(vectors: FloatArray, factor: FloatArray, rows: FloatArray) -> FloatArray:
+    """Vectors over the columns of `rows`, from their coordinates in the span."""
     shares = solve_triangular(factor, vectors.T, trans="T", lower=True, check_finite=False)
     return shares.T @ rows[: len(factor)]

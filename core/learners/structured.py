@@ -193,11 +193,11 @@ class _Case:
         self._losses = np.array([problem.loss(y, each) for each in outputs])
 
     def weights(self, rng: np.random.Generator) -> Iterator[FloatArray]:
-        """Zero; then short decimals, both at random and leaning to the truth as trained ones do."""
+        """Weights to test under: zero, then one-digit random ones, half biased to the truth."""
         to_truth = self._problem.joint_features(self._x, self._y) - self._features.mean(axis=0)
         yield np.zeros(len(to_truth))
-        for spread, lean in product(SPREADS, (0, 1)):
-            w = rng.normal(size=len(to_truth)) + lean * to_truth / (np.abs(to_truth).mean() or 1)
+        for spread, bias in product(SPREADS, (0, 1)):
+            w = rng.normal(size=len(to_truth)) + bias * to_truth / (np.abs(to_truth).mean() or 1)
             w *= spread * (self._losses.max() or 1) / (np.std(self._features @ w) or 1)
             yield np.array([float(f"{value:.0e}") for value in w])
 
@@ -210,12 +210,12 @@ class _Case:
         values = self._features @ w + with_loss * self._losses
         if abs(value - values.max()) <= 1e-7 * (1 + np.abs(values).max()):
             return None
-        best, worth = self._outputs[values.argmax()], "Δ + w·φ" if with_loss else "w·φ"
+        best, formula = self._outputs[values.argmax()], "Δ + w·φ" if with_loss else "w·φ"
         error = OracleError(
             f"{method} differs from brute force over {len(values):,} outputs.\n"
             f"x = {x!r}\ny = {y!r}\nw = {w!r}\n"
-            f"{method} gives {found!r}, with {worth} = {value:.6g}\n"
-            f"brute force gives {best!r}, with {worth} = {values.max():.6g}"
+            f"{method} gives {found!r}, with {formula} = {value:.6g}\n"
+            f"brute force gives {best!r}, with {formula} = {values.max():.6g}"
             + "\nSo its answer is not one of the outputs."
             * bool(value > values.max())
         )
@@ -223,7 +223,7 @@ class _Case:
         return error
 
     def simplest_error(self, method: str, w: FloatArray) -> OracleError:
-        """With every weight set to 0 that the difference does not need."""
+        """The error, with as many weights set to 0 as still show it."""
         for position in np.flatnonzero(w):
             simpler = np.where(np.arange(len(w)) == position, 0.0, w)
             w = simpler if self.error(method, simpler) else w

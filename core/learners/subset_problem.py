@@ -81,14 +81,6 @@ class SubsetProblem(Problem):
         return violations, losses
 
 
-def most_violated(scores: FloatArray, picked_mask: BoolArray) -> tuple[BoolArray, float]:
-    """The mask of ŷ and H(ŷ), as training finds them."""
-    items, flips = np.array(scores, dtype=float), np.zeros(len(scores))
-    problem = SubsetProblem(items[:, None], [np.arange(len(items))], [picked_mask])
-    violations, _ = problem._search(items, problem._all, flips=flips)
-    return picked_mask ^ (flips != 0), float(violations[0])
-
-
 # Below, example i is `members[starts[i]:starts[i + 1]]`, with its `n_picked[i]` picked items first.
 # `flipped` has the same layout: the picked part begins with the `n_flipped[i, 0]` items that ŷ
 # drops, and the other part with the `n_flipped[i, 1]` that it adds.

@@ -42,7 +42,7 @@ class Features(Protocol):
     def __getitem__(self, rows: IndexArray, /) -> FloatArray: ...
 
 
-class _Held(NamedTuple):
+class _StoredExample(NamedTuple):
     """A training example, as rows of the model's own store of items."""
 
     shown: IndexArray
@@ -135,8 +135,8 @@ class SVMOS(SubsetEstimator):
         """Train afresh. Ground sets are (n_i, d) arrays; subsets are indices or boolean masks."""
         with self._all_or_nothing():
             arrays, masks = self._read_examples(ground_sets, subsets, raw=True)
-            self._forget()
-            self._train(self._hold(arrays, masks))
+            self._reset()
+            self._train(self._store(arrays, masks))
             self._warn()
         return self
 
@@ -148,16 +148,16 @@ class SVMOS(SubsetEstimator):
         """
         if not hasattr(self, "intercept_"):
             return self.fit(ground_sets, subsets)
-        if not hasattr(self, "_held"):
+        if not hasattr(self, "_examples"):
             raise InputError("This model holds weights but not its examples: call fit instead.")
         ground_sets, subsets = as_list(ground_sets, "ground_sets"), as_list(subsets, "subsets")
         with self._all_or_nothing():
             added = []
             if ground_sets or subsets:
-                added = self._hold(
+                added = self._store(
                     *self._read_examples(ground_sets, subsets, reset=False, raw=True)
                 )
-            self._train(self._held + added)
+            self._train(self._examples + added)
             self._warn()
         return self
 
@@ -173,10 +173,10 @@ class SVMOS(SubsetEstimator):
         with self._all_or_nothing():
             if getattr(self, "_features", None) is not features:
                 self._set_columns(features.shape[1])
-                self._forget(features)
+                self._reset(features)
             places: dict[Example | None, list[int]] = {}
-            for position, held in enumerate(self._held):
-                places.setdefault(held.source, []).append(position)
+            for position, stored in enumerate(self._examples):
+                places.setdefault(stored.source, []).append(position)
             kept, added = [], {}
             for number, example in enumerate(examples):
                 if positions := places.get(example):
@@ -186,10 +186,10 @@ class SVMOS(SubsetEstimator):
             if not kept and not added:
                 raise InputError("There are no examples to learn from.")
             kept.sort()
-            if self._solver and len(kept) < len(self._held):
+            if self._solver and len(kept) < len(self._examples):
                 self._solver.keep(np.array(kept, dtype=np.intp))
             self._train(
-                [self._held[at] for at in kept] + self._hold_rows(features, added), progress
+                [self._examples[at] for at in kept] + self._store_rows(features, added), progress
             )
         return self
 
@@ -202,7 +202,7 @@ class SVMOS(SubsetEstimator):
     def without_training_data(self) -> Self:
         """A copy that predicts the same, but holds no examples and so cannot `partial_fit`."""
         model = copy.copy(self)
-        for name in ("_rows", "_held", "_solver", "_features", "_row_numbers"):
+        for name in ("_rows", "_examples", "_solver", "_features", "_row_numbers"):
             vars(model).pop(name, None)
         return model
 
@@ -262,9 +262,9 @@ class SVMOS(SubsetEstimator):
         scores += getattr(self, "intercept_", 0.0)
         return scores if self.size_ is None else _best_above_zero(scores, self.size_)
 
-    def _forget(self, features: Features | None = None) -> None:
+    def _reset(self, features: Features | None = None) -> None:
         self._rows = DistinctRows(self.n_features_in_)
-        self._held: list[_Held] = []
+        self._examples: list[_StoredExample] = []
         self._solver: SpanSolver | None = None
         self._features = features
         self._row_numbers = np.full(0, -1)  # for each row of `features`, its row in `_rows`
@@ -282,17 +282,19 @@ class SVMOS(SubsetEstimator):
                 self._solver = None  # it may hold examples that the model does not
             raise
 
-    def _hold(self, arrays: list[FloatArray], masks: list[BoolArray]) -> list[_Held]:
+    def _store(self, arrays: list[FloatArray], masks: list[BoolArray]) -> list[_StoredExample]:
         known = len(self._rows)
         shown = [self._rows.number(items) for items in arrays]
         if not usable(self._rows.items[known:]):
             check_finite(arrays)
-        return list(map(_Held, shown, masks))
+        return list(map(_StoredExample, shown, masks))
 
-    def _hold_rows(self, features: Features, examples: Mapping[int, Example]) -> list[_Held]:
+    def _store_rows(
+        self, features: Features, examples: Mapping[int, Example]
+    ) -> list[_StoredExample]:
         if (extra := features.shape[0] - len(self._row_numbers)) > 0:
             self._row_numbers = np.append(self._row_numbers, np.full(extra, -1))
-        held = []
+        stored = []
         for number, example in examples.items():
             rows = np.array(example.shown, dtype=np.intp)
             if len(rows) and (rows.min() < 0 or rows.max() >= features.shape[0]):
@@ -303,8 +305,8 @@ class SVMOS(SubsetEstimator):
                 if not usable(items := features[unread]):
                     raise InputError(f"In example {number}, a feature is not finite, or too large.")
                 self._row_numbers[unread] = self._rows.number(items)
-            held.append(_Held(self._row_numbers[rows], example.mask, example))
-        return held
+            stored.append(_StoredExample(self._row_numbers[rows], example.mask, example))
+        return stored
 
     def _check_parameters(self) -> None:
         check_positive("C", self.C)
@@ -317,10 +319,10 @@ class SVMOS(SubsetEstimator):
             check_count("size", self.size)
         check_solver(self.solver)
 
-    def _train(self, held: list[_Held], progress: Progress = no_progress) -> None:
+    def _train(self, stored: list[_StoredExample], progress: Progress = no_progress) -> None:
         self._check_parameters()
         C, tol, constant = float(self.C), float(self.tol), float(self.fit_intercept)
-        shown, masks = [each.shown for each in held], [each.mask for each in held]
+        shown, masks = [each.shown for each in stored], [each.mask for each in stored]
         # A kernel's features change with every new item, so only the plain model starts warm.
         plain = self.kernel == "linear" and not self.centre
         if plain:
@@ -333,10 +335,10 @@ class SVMOS(SubsetEstimator):
             result = train_by_algorithm_1(SubsetSelection(), ground_sets, masks, C, tol)
         else:
             warm = self._solver if self._solver and plain and constant == self._constant else None
-            solver = warm or SpanSolver()
+            solver = warm or SpanSolver(one_slack=self._features is None)
             result = solver.solve(rows, shown, masks, C, tol, progress)
 
-        self._held, self._solver = held, solver if plain else None
+        self._examples, self._solver = stored, solver if plain else None
         self._constant: float = constant
         weights, self.intercept_ = result.weights[:-1], float(constant and result.weights[-1])
         self._expansion = kernel_map.expansion(weights) if kernel_map else None
@@ -370,7 +372,7 @@ class SVMOS(SubsetEstimator):
     def _warn(self) -> None:
         warn_about_solver(self, stacklevel=4)
         # At w = 0 each ground set that has items has a slack of 1.
-        at_zero = self.C * np.mean([len(each.mask) > 0 for each in self._held])
+        at_zero = self.C * np.mean([len(each.mask) > 0 for each in self._examples])
         if self.converged_ and self.objective_ > (1 - 1e-12) * at_zero > 0:
             warnings.warn(
                 "SVM_OS's weights are 0, or no better, so its predictions mean nothing. Either the "

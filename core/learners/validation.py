@@ -211,9 +211,9 @@ def _as_mask(subset: Any, size: int, number: int) -> BoolArray:
 
 
 def _check_unambiguous(subsets: list[Any], masks: list[BoolArray]) -> None:
-    """On a set of two, [0, 1] is both items as indices, but only the second as labels.
+    """Warn or raise if every subset could be either indices or 0/1 labels.
 
-    One subset that cannot be labels settles it for the whole call.
+    On a set of two, [0, 1] is both items as indices, but only the second as labels.
     """
     pairs = []
     for subset, mask in zip(subsets, masks, strict=True):

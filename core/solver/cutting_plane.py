@@ -22,12 +22,12 @@ from subsetlab.core.solver.problem import (
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 MAX_PASSES = 5000
-# This many passes without a change in the bounds mean that rounding has the upper hand.
+# This many passes without a change in the bounds mean that rounding errors stop progress.
 STALLED_PASSES = 25
 # Small batches see fresh weights. With the gradient, seven cuts fill two blocks of the tableau.
 BATCH = 7
 FIRST_STEP, LEAST_STEP = 0.3, 0.05
-# Margins that are met only to within rounding would cost dearly at a large C.
+# Margins that are met only to within rounding would cost much at a large C, so w is enlarged.
 STRETCH = 1e-10
 # Shares of the promised decrease: above the first the step doubles, below the second it halves.
 GOOD_STEP, POOR_STEP = 0.5, 0.2
@@ -37,6 +37,7 @@ IDLE_SHARE = 0.9
 ONE_SLACK_STEP, ONE_SLACK_PASSES = 0.1, 40
 # From a start near the optimum: the first radius, as a share of ‖w‖, and its growth and shrinkage.
 FIRST_RADIUS, GROW, SHRINK = 0.05, 1.3, 0.6
+# Cuts cached per example; rounds per scan of the cache; cuts offered per round; scans per pass.
 CACHED_CUTS, CACHE_ROUNDS, CACHE_BATCH, CACHE_SCANS = 16, 3, 15, 16
 
 
@@ -210,7 +211,7 @@ class _LocalSearch:
 def train(
     problem: Problem, C: float, tol: float = 1e-3, progress: Progress = no_progress
 ) -> TrainingResult:
-    """Solve a problem once, from nothing."""
+    """Solve a problem once, from w = 0."""
     return CuttingPlane(problem.dimension).solve(problem, C, tol, progress)
 
 
@@ -239,6 +240,7 @@ def train_with_one_slack(
 
 
 def _no_better(earlier: Bounds, later: Bounds) -> bool:
+    """Whether neither bound has moved by a useful amount."""
     gap = earlier.primal - earlier.dual
     fall, rise = earlier.primal - later.primal, later.dual - earlier.dual
     # A dual that is still far below the primal must double, or it would never arrive.

@@ -20,7 +20,7 @@ Isometry: TypeAlias = Callable[[FloatArray], FloatArray]
 class StructuredProblem(Protocol):
     """What a structural SVM needs to know about inputs x and outputs y, of any type.
 
-    An output ŷ is worth w·φ(x, ŷ). Training asks that the true y outscore each ŷ by Δ(y, ŷ).
+    An output ŷ scores w·φ(x, ŷ). Training asks that the true y outscore each ŷ by Δ(y, ŷ).
     """
 
     def joint_features(self, x: Any, y: Any, /) -> FloatArray:

@@ -1,3 +1,7 @@
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,7 +12,7 @@ from subsetlab.core.learners.model_selection import assign_folds, f1_by_item
 from subsetlab.core.learners.registry import LEARNERS, svmos_C
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.models.model_file import read_model
-from subsetlab.core.types import rows_shown
+from subsetlab.core.types import Example, rows_shown
 from support.data import ROOT
 from support.live import grids, mean_f1, plain, top_three
 
@@ -123,3 +127,98 @@ def test_item_merits_give_f1_and_its_standard_error():
     merits = f1_by_item(predicted[0], liked[0].astype(float))
     assert merits.mean() == pytest.approx(pooled[0])
     assert merits.std() / np.sqrt(300) == pytest.approx(pooled.std(), rel=0.2)
+
+
+def optimum_bounds(predictor):
+    return predictor.solver.objective * (1 - predictor.solver.gap), predictor.solver.objective
+
+
+def assert_same_problem(warm, afresh):
+    """Each objective lies above the other's lower bound only if both solved one problem."""
+    assert warm.C == afresh.C
+    (low, high), (other_low, other_high) = optimum_bounds(warm), optimum_bounds(afresh)
+    assert max(low, other_low) <= min(high, other_high) * (1 + 1e-9)
+    assert max(warm.solver.gap, afresh.solver.gap) <= registry.TOLERANCE
+
+
+@pytest.mark.parametrize("width", [6, 300])
+def test_svmos_continues_from_grid_to_grid_as_the_features_grow(width):
+    features, examples = grids(plain, 18, seed=0, width=width, slips=0.05)
+    examples, model, started_afresh = [*examples.values()], None, []
+    for count in range(1, 19):
+        earlier, known = model, features[: 16 * count].copy()
+        scores = earlier and earlier.scores(features)
+        model = registry.train("svmos", known, examples[:count], previous=earlier)
+        assert earlier is None or np.array_equal(earlier.scores(features), scores)
+        if not model.solver.warm:
+            started_afresh.append(count)
+        if count in (3, 7, 9, 16, 18):
+            afresh = registry.train("svmos", features, examples[:count])
+            assert_same_problem(model, afresh)
+    assert started_afresh == [1, 2, 4, 8, 16]
+    assert 0 < model.solver.n_added < afresh.solver.n_added / 2
+    again = registry.train("svmos", known, examples, previous=model)
+    assert (again.solver.n_added, again.solver.n_iter) == (0, 1)
+
+
+def test_one_more_grid_is_warm_after_a_fresh_fit_on_many():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(60, 6))
+    shown = [rng.permutation(60)[:16] for _ in range(141)]
+    examples = [Example(tuple(rows), frozenset(rows[plain(features[rows])])) for rows in shown]
+    model = registry.train("svmos", features, examples[:-1], C=0.05)
+    assert registry.train("svmos", features, examples, C=0.05, previous=model).solver.warm
+
+
+@pytest.mark.parametrize("learner", ["svmos", "automatic", "mlsp"])
+@pytest.mark.parametrize("change", ["add", "undo", "undo many", "edit first", "edit last"])
+def test_an_earlier_fit_does_not_change_the_model(learner, change):
+    features, examples = grids(plain, 11, seed=0, slips=0.05)
+    *examples, extra = examples.values()
+    first, last = (Example(each.shown, frozenset(each.shown[:3])) for each in examples[::9])
+    changed = {
+        "add": [*examples, extra],
+        "undo": examples[:-1],
+        "undo many": examples[:5],
+        "edit first": [first, *examples[1:]],
+        "edit last": [*examples[:-1], last],
+    }[change]
+    earlier = registry.train(learner, features, examples)
+    before = earlier.scores(features[:16])
+    warm = registry.train(learner, features, changed, previous=earlier)
+    afresh = registry.train(learner, features, changed)
+    assert np.array_equal(earlier.scores(features[:16]), before)
+    assert warm.trained_on == len(changed)
+    if learner == "svmos":
+        assert_same_problem(warm, afresh)
+    else:
+        assert warm.scores(features[:16]) == pytest.approx(afresh.scores(features[:16]), abs=0.02)
+
+
+def test_a_column_that_varies_only_after_the_checkpoint_is_learnt():
+    features, examples = grids(lambda items: items[:, 0] > 0, 7, seed=0)
+    features[:64, 0] = -1.0
+    examples = [*examples.values()]
+    examples[:4] = [Example(each.shown, frozenset()) for each in examples[:4]]
+    model = registry.train("svmos", features, examples, mixed_units=True)
+    assert mean_f1(model, features, dict(enumerate(examples[4:]))) > 0.85
+
+
+@pytest.mark.parametrize("learner", ["svmos", "svmos_kernel", "automatic", "mlsp", "logistic"])
+def test_a_copy_for_prediction_pickles_and_predicts_the_same(learner):
+    features, examples = grids(plain, 6, seed=0)
+    model = train(features, examples, learner)
+    copy = pickle.loads(pickle.dumps(model.for_prediction()))
+    assert np.array_equal(copy.scores(features[:16]), model.scores(features[:16]))
+    assert (copy.solver, copy.warm_start) == (model.solver, None)
+
+
+def test_svmos_for_prediction_is_small_and_needs_only_numpy():
+    pickled = pickle.dumps(train(*grids(plain, 6, seed=0), "svmos").for_prediction())
+    assert len(pickled) < 1000
+    program = (
+        "import pickle, sys, numpy; pickle.load(sys.stdin.buffer).predict(numpy.eye(6));"
+        "print({'numba', 'scipy', 'sklearn'} & set(sys.modules))"
+    )
+    run = subprocess.run([sys.executable, "-c", program], input=pickled, capture_output=True)
+    assert run.stdout.strip() == b"set()", run.stderr

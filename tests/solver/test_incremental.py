@@ -5,7 +5,6 @@ import pytest
 from sklearn.base import clone
 
 from subsetlab import SVMOS
-from subsetlab.core.cycle.warming import warm_up_learners
 from subsetlab.core.errors import CancelledError
 from subsetlab.core.types import Example, as_arrays
 from support.solver import noisy_examples
@@ -133,10 +132,10 @@ def test_each_loop_is_compiled_only_once():
     from subsetlab.core.learners import rows, subset_problem
     from subsetlab.core.solver import pivoting
 
-    warm_up_learners()
     loops = [subset_problem._score_sets, subset_problem._search_sets, subset_problem._sum_flips]
     loops += [pivoting.pivot, pivoting.remove_column, pivoting.fill_tableau, rows._find_or_add]
     features, examples = collection(5)
+    SVMOS().fit([np.eye(3, 9)], [[0]])  # in the items' span
     features = features.astype(np.float32)
     SVMOS(10).fit_rows(features, examples.values()).fit_rows(features, [examples[0]])
     assert [len(loop.signatures) for loop in loops] == [1] * len(loops)

@@ -164,3 +164,28 @@ def test_progress_rises_and_can_cancel_without_harm():
     assert 0 < shares[-1] < 1
     expected = train(problem, 10, 1e-6).objective
     assert solver.solve(problem, 10, 1e-6).objective == pytest.approx(expected, rel=1e-6)
+
+
+def large_sets(count, size):
+    rng = np.random.default_rng(0)
+    items = rng.normal(size=(count, size, 12))
+    return list(items), list(items[..., :3].sum(axis=2) + 0.5 * rng.normal(size=(count, size)) > 0)
+
+
+def test_large_sets_reach_the_same_optimum_in_fewer_passes():
+    ground_sets, masks = large_sets(12, 800)
+    model = SVMOS(1.0).fit(ground_sets, masks)
+    plain = train(as_problem(ground_sets, masks), 1.0)
+    assert model.objective_ == pytest.approx(objective(model, ground_sets, masks), rel=1e-9)
+    assert model.objective_ * (1 - model.gap_) <= plain.objective
+    assert model.objective_ == pytest.approx(plain.objective, rel=1e-3)
+    assert model.n_iter_ < len(plain.history) / 2
+
+
+@pytest.mark.parametrize("scale", [0, 1e-9, -1, 1e4])
+def test_a_poor_start_still_reaches_the_optimum(scale):
+    problem = as_problem(*large_sets(6, 40))
+    plain = train(problem, 1.0)
+    result = CuttingPlane(12).solve(problem, 1.0, start=scale * plain.weights)
+    assert result.converged
+    assert result.objective == pytest.approx(plain.objective, rel=1e-3)

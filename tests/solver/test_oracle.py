@@ -4,8 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subsetlab.core.learners.oracle import most_violated_by_table
-from subsetlab.core.learners.subset_problem import SubsetProblem, most_violated
+from subsetlab.core.learners.subset_problem import SubsetProblem
 from support.solver import every_cut, every_subset, violation
+
+
+def most_violated(scores, picked):
+    """With items of one feature each, a cut's normal shows which were flipped."""
+    count, scores = len(scores), np.array(scores, dtype=float)
+    problem = SubsetProblem(np.eye(count), [np.arange(count)], [picked])
+    (normal,), (loss,) = problem.cuts(np.array([0]), scores)
+    (slack,) = problem.slacks(scores)
+    assert loss - normal @ scores == pytest.approx(slack, abs=1e-10)
+    assert np.array_equal(problem.mean_cut(scores)[0], normal)
+    return picked ^ (normal != 0), slack
+
 
 ORACLES = [most_violated, most_violated_by_table]
 tied = st.sampled_from([0.0, 0.05, -0.05, 0.125, -0.125, 0.25, -0.25, 0.5, -0.5])
@@ -62,3 +74,12 @@ def test_a_single_flip_is_violated_whenever_any_subset_is():
         assert (offset[0] > normal[0, 0]) == violated
         seen.add(violated)
     assert seen == {True, False}
+
+
+def test_scores_too_bunched_for_the_bucket_sort():
+    rng = np.random.default_rng(0)
+    picked = np.arange(400) < 100
+    scores = np.where(picked, 1, -1) * rng.uniform(1e-3, 1.001e-3, 400)
+    scores[[0, -1]] *= 4.9
+    expected = most_violated_by_table(scores, picked)[1]
+    assert most_violated(scores, picked)[1] == pytest.approx(expected, abs=1e-12)
