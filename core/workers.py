@@ -99,12 +99,13 @@ class Worker:
 
 FOREGROUND = Worker()  # for the model whose stars are awaited
 BACKGROUND = Worker(low_priority=True)  # for work that nobody is waiting to see
-_POOL = itertools.cycle([FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 2, 3)))])
+POOL = [FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 2, 3)))]
+_turns = itertools.cycle(POOL)
 
 
 def next_worker() -> Worker:
     """Each of up to four workers in turn, to spread the models of a class over the cores."""
-    return next(_POOL)
+    return next(_turns)
 
 
 def send_by_value(module: ModuleType) -> None:

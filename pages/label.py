@@ -161,9 +161,7 @@ def _footer(project: Project) -> None:
 
 
 def _nothing_to_label(project: Project) -> None:
-    empty_state(
-        "No images could be read", "Add a folder or an archive under Your data → Add photos."
-    )
+    empty_state("No images could be read", "Add some under Your data → Add photos.")
     collection_status(project.collection, project.labeller.settings.features)
     for name, cause in project.collection.catalog.refused()[:5]:
         plain(f"{name}: {cause}", muted=True)

@@ -120,15 +120,13 @@ class Trainer:
             self._worker.call(partial(_forget, self._id))
 
 
-def warm_up() -> None:
+def warm_up(pool: Sequence[workers.Worker] = (workers.FOREGROUND,), baseline: bool = True) -> None:
     """Have workers import and compile what fitting needs, before anyone is waiting for it."""
     matrix = np.random.default_rng(0).normal(size=(48, 32)).astype(np.float32)
     features = Features("", matrix, np.ones(len(matrix), bool))
     grids = [Example(tuple(range(at, at + 8)), frozenset({at, at + 1})) for at in range(0, 48, 8)]
-    for name, worker in (
-        (registry.DEFAULT, workers.FOREGROUND),
-        (registry.BASELINE, workers.BACKGROUND),
-    ):
+    beside = [(registry.BASELINE, workers.BACKGROUND)] if baseline else []
+    for name, worker in [*((registry.DEFAULT, worker) for worker in pool), *beside]:
         trainer, task = Trainer(worker), Task(registry.LEARNERS[name], None, "")
         for count in (1, len(grids)):  # fewer items than features, then more
             trainer.fit(task, features, dict(enumerate(grids[:count]))).predict(matrix[:8])

@@ -113,8 +113,11 @@ def _located(path: Path) -> Iterator[None]:
     except (_LocatedError, CancelledError):
         raise
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        # By its globals, since code that was sent to a worker has lost its file's name.
+        frames = traceback.walk_tb(error.__traceback__)
+        lines: list[int | None] = [
+            line for frame, line in frames if frame.f_globals.get("__file__") == str(path)
+        ]
         cause = str(error)
         if isinstance(error, SyntaxError) and error.filename == str(path):
             lines, cause = [error.lineno], error.msg

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError, UnavailableError
 from subsetlab.core.features import dinov2
@@ -15,7 +16,7 @@ from subsetlab.core.images.thumbnails import thumbnail
 from subsetlab.core.jobs import Job
 from subsetlab.core.projects import importing
 from subsetlab.core.projects.catalog import Catalog, Item, Source
-from subsetlab.core.projects.feature_bank import FeatureBank, Features
+from subsetlab.core.projects.feature_bank import FeatureBank
 from subsetlab.core.types import BoolArray, Progress
 
 PRETRAINED, WITH_QUALITY, CLASSIC = "dinov2", "photo", "classic"

@@ -7,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 from subsetlab.core.atomic import replacing
 from subsetlab.core.datasets import builtin
@@ -32,23 +30,6 @@ HELD_BACK_SHARE = 0.15
 _MIN_PEOPLE = 5
 _BATCH = 128
 _READERS = 2
-
-
-def typed_path(text: str) -> Path:
-    """A path as people paste it: with spaces round it, in quotes, or as a file:// address."""
-    text = text.strip()
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
-        text = text[1:-1]
-    if text.startswith("file://"):
-        address = urlparse(text)
-        share = "" if address.netloc in ("", "localhost") else f"//{address.netloc}"
-        text = share + url2pathname(address.path)
-    if not text or "\0" in text:
-        raise InputError("Type the path of a folder or file on the machine that runs Subset Lab.")
-    try:
-        return Path(text).expanduser().resolve()
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"{text} is not a usable path: {error}") from error
 
 
 def keep_upload(folder: Path, name: str, content: bytes) -> Path:

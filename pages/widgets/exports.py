@@ -12,7 +12,7 @@ from subsetlab.core.album.copying import Report, copy_sorted, rate_originals
 from subsetlab.core.album.keepers import Album
 from subsetlab.core.labelling import exporting
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.paths import typed_path
 from subsetlab.core.types import Progress
 from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.background import finished_job, path_form, start_job

@@ -9,7 +9,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.images.thumbnails import make_thumbnail
 from subsetlab.core.labelling import workspace
 from subsetlab.core.labelling.workspace import Workspace, set_up
-from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.paths import typed_path
 from support.projects import contents, label, make_photos, picture, ready_project
 
 
