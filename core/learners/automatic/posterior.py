@@ -22,6 +22,8 @@ SWEEPS = 10
 DAMPING = 0.8
 LABEL_NOISE, LABEL_NOISE_STRENGTH = 0.01, 50  # its prior mean, and that mean's weight in picks
 SET_VARIANCE = 0.3
+MAX_NOISE = 0.2
+NOISE_INFLATION, NOISE_DECAY = 6.0, 0.7  # in a robust fit
 BATCH = 1024  # rows that are handled at once
 
 
@@ -131,12 +133,19 @@ def fit_posterior(
     shared: Prior,
     personal: Prior,
     offset: FloatArray,
+    robust: bool,
     progress: Progress,
 ) -> Fit:
-    """``design`` has x for each distinct item, and ``offset`` a fixed part of its utility."""
+    """``design`` has x for each distinct item, and ``offset`` a fixed part of its utility.
+
+    The likelihood is not log-concave, and a wide prior has a local optimum that bends to fit the
+    mislabelled picks. A ``robust`` fit avoids it by updating the sites as if ε were larger: high
+    at first, then a multiple of its estimate. The evidence always uses the estimate itself.
+    """
     set_variance, offset = np.array([SET_VARIANCE]), offset[data.rows]
     priors = Priors(shared, personal, Prior(np.ones((1, 1)), set_variance, set_variance))
     sites, noise = Sites.initial(data.picked), LABEL_NOISE
+    assumed = MAX_NOISE if robust else noise
     for sweep in range(SWEEPS):
         progress(sweep / SWEEPS, "Learning each item's utility")
         targets = sites.shift / sites.precision - offset
@@ -146,18 +155,21 @@ def fit_posterior(
         likelihood = _likelihood(margin, noise)
         flipped = noise * ndtr(-margin) / likelihood
         if sweep < SWEEPS - 1:
-            sites, priors = sites.updated(data.picked, mean, variance, noise), fit.updated_priors()
+            sites = sites.updated(data.picked, mean, variance, assumed)
+            priors = fit.updated_priors()
             expected = flipped.sum() + LABEL_NOISE * LABEL_NOISE_STRENGTH
-            noise = min(expected / (len(flipped) + LABEL_NOISE_STRENGTH), 0.2)
+            noise = min(expected / (len(flipped) + LABEL_NOISE_STRENGTH), MAX_NOISE)
+            inflated = min(max(NOISE_INFLATION * noise, NOISE_DECAY * assumed), MAX_NOISE)
+            assumed = inflated if robust else noise
     weights = fit.weights()
     return Fit(
-        Posterior(weights[0], fit.root.T @ fit.root, noise, float(priors.sets.variances[0])),
+        Posterior(weights[0], fit.root.T @ fit.root, assumed, float(priors.sets.variances[0])),
         weights,
         priors,
         offset + fit.without_each_set(),
         float(variance.mean()),
         float(np.log(likelihood).sum()),
-        flipped > 0.5,
+        assumed * ndtr(-margin) > _likelihood(margin, assumed) / 2,
     )
 
 

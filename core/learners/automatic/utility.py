@@ -28,14 +28,29 @@ class Hypothesis(NamedTuple):
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
     strength: float  # of those variances, in well-measured weights
     selective: bool  # whether a few features may matter far more than the rest
+    robust: bool  # whether a pick that contradicts the rest is more likely a slip than a taste
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
     odds_against: tuple[float, float]  # logarithms, beside taste: for one person, and for several
 
 
-TASTE = Hypothesis((0.4, 0.6, 0.03, 0.3, 0.1, 2.0), 20.0, False, 1.0, (0.0, 0.0))
-RULE = Hypothesis((1.0, 0.3, 50.0, 0.3, 3.0, 50.0), 2.0, False, 2.0, (4.0, 4.0))
+TASTE = Hypothesis(
+    (0.4, 0.6, 0.03, 0.3, 0.1, 2.0),
+    20.0,
+    selective=False,
+    robust=False,
+    power=1.0,
+    odds_against=(0, 0),
+)
+RULE = Hypothesis(
+    (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
+    2.0,
+    selective=False,
+    robust=True,
+    power=2.0,
+    odds_against=(3, 4),
+)
 # Its odds are long because it weighs features on the very picks that it is judged by.
-SELECTIVE_RULE = RULE._replace(selective=True, odds_against=(7.5, 20.0))
+SELECTIVE_RULE = RULE._replace(selective=True, odds_against=(7, 20))
 
 
 @dataclass(frozen=True)
@@ -270,7 +285,7 @@ def fit_utility(
     initial = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
     shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
     offset = np.zeros(len(shown)) if offset is None else offset
-    fit = fit_posterior(rows, observations, shared, personal, offset, progress)
+    fit = fit_posterior(rows, observations, shared, personal, offset, hypothesis.robust, progress)
 
     def under(prior: Prior) -> Design:
         nugget = prior.variances[1] / prior.variances[0] if complete else NUGGET
