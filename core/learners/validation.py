@@ -121,6 +121,12 @@ def check_finite(arrays: Iterable[FloatArray]) -> None:
             )
 
 
+def whole_number(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    return int(value)
+
+
 def check_positive(name: str, value: object) -> float:
     """A parameter such as C or tol, as a float."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from subsetlab.core import charts
 from subsetlab.core.cycle.protocol import SET_SIZE, paper_split, stack_examples
 from subsetlab.core.datasets import synthetic
 from subsetlab.core.datasets.blocks import block_task
@@ -19,10 +20,9 @@ from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.metrics import METRICS
-from subsetlab.core.reproduce import charts
 from subsetlab.core.reproduce.report import Figure, Report, Table, with_spread
 from subsetlab.core.reproduce.runner import Study, Unit
-from subsetlab.core.reproduce.significance import LEVEL, signed_rank
+from subsetlab.core.significance import LEVEL, signed_rank
 from subsetlab.core.types import Example, FloatArray, IndexArray, Progress
 
 CMU, DRAWN = "CMU faces", "Drawn faces"

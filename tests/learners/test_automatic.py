@@ -10,7 +10,7 @@ from subsetlab.core.datasets import synthetic
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic import fitting, observations, posterior, utility
 from subsetlab.core.learners.automatic.observations import LabelledSet, gather
-from subsetlab.core.learners.automatic.sizes import inclusion_chances, log_polynomials
+from subsetlab.core.learners.set_terms.sizes import inclusion_probabilities, log_polynomials
 from subsetlab.core.reproduce.real_people import calibration_bins, calibration_error
 
 
@@ -48,7 +48,7 @@ def majority():
 def test_chances_at_each_size_equal_brute_force(scale):
     log_odds = scale * rng().normal(size=7)
     polynomials = log_polynomials(log_odds)
-    for size, chances in enumerate(inclusion_chances(log_odds, polynomials)):
+    for size, chances in enumerate(inclusion_probabilities(log_odds, polynomials)):
         masks = np.array([np.isin(range(7), subset) for subset in combinations(range(7), size)])
         total = np.logaddexp.reduce(masks @ log_odds)
         assert polynomials[size] == pytest.approx(total)

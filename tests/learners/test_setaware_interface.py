@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from subsetlab.core.errors import InputError, LimitError
-from subsetlab.core.learners.setaware import SetAwareSVM, explain, from_arrays, to_arrays
+from subsetlab.core.learners.setaware import SetAwareSVM
 from support.setaware import WORLDS, trained
 
 each_kind_of_model = pytest.mark.parametrize(
@@ -42,24 +42,26 @@ def test_size_is_exact_even_among_identical_items(world):
 @each_kind_of_model
 def test_saved_model_scores_the_same(world):
     model, sets, picks = trained(world)
-    description, arrays = to_arrays(model)
-    loaded = from_arrays(json.loads(json.dumps(description)), arrays)
+    description, arrays = model.to_arrays()
+    loaded = SetAwareSVM.from_arrays(json.loads(json.dumps(description)), arrays)
     assert_same_scores(model, loaded, sets[:5])
-    assert explain(loaded, sets[:5]) == explain(model, sets[:5])
+    assert loaded.findings(sets[:5]) == model.findings(sets[:5])
     with pytest.raises(InputError, match="does not keep its examples"):
         loaded.partial_fit(sets, picks)
 
 
 def test_damaged_and_newer_models_are_refused():
-    description, arrays = to_arrays(trained("majority")[0])
+    description, arrays = trained("majority")[0].to_arrays()
     for name, array in arrays.items():
         for broken in (array[:-2], array * np.nan):
             with pytest.raises(InputError, match="damaged"):
-                from_arrays(description, arrays | {name: broken})
+                SetAwareSVM.from_arrays(description, arrays | {name: broken})
     with pytest.raises(InputError, match="damaged"):
-        from_arrays(description | {"model": {"part": "os.system", "fields": {}}}, arrays)
+        SetAwareSVM.from_arrays(
+            description | {"model": {"part": "os.system", "fields": {}}}, arrays
+        )
     with pytest.raises(InputError, match="newer"):
-        from_arrays(description | {"version": 2}, arrays)
+        SetAwareSVM.from_arrays(description | {"version": 3}, arrays)
 
 
 def test_partial_fit_on_shuffled_items_gives_the_model_of_one_fit():
@@ -89,8 +91,8 @@ def test_degenerate_examples_give_a_usable_model(seed, n_sets, largest, width, v
     masks = [rng.random(size) < rng.choice(shares) for size in sizes]
     model = SetAwareSVM().fit(sets, masks)
     assert all(np.isfinite(scores).all() for scores in model.decision_function(sets))
-    assert explain(model, sets)
-    assert_same_scores(model, from_arrays(*to_arrays(model)), sets)
+    assert model.findings(sets)
+    assert_same_scores(model, SetAwareSVM.from_arrays(*model.to_arrays()), sets)
     if shares in [(0,), (1,)]:
         assert model.score(sets, masks) == 1
 

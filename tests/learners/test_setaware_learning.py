@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 
 from subsetlab.core.datasets import synthetic
-from subsetlab.core.learners.setaware import SetAwareSVM, explain, mechanisms
+from subsetlab.core.learners.setaware import SetAwareSVM
 from support.setaware import TEST_SETS, f1_of, majority, points, trained
+
+
+def mechanisms(model, sets):
+    return tuple(dict.fromkeys(one.kind for one in model.findings(sets) if one.kind != "items"))
 
 
 @pytest.mark.parametrize(
@@ -23,8 +27,8 @@ from support.setaware import TEST_SETS, f1_of, majority, points, trained
 def test_learns_the_rule_with_no_more_than_it_needs(world, uses, least, says):
     model, sets, picks = trained(world)
     assert f1_of(model, sets, picks) >= least
-    assert mechanisms(model) == uses
-    assert says in " ".join(finding.sentence for finding in explain(model, sets))
+    assert mechanisms(model, sets) == uses
+    assert says in " ".join(finding.sentence for finding in model.findings(sets))
 
 
 def test_takes_one_from_each_cluster_although_f1_prefers_everything():
@@ -36,7 +40,7 @@ def test_takes_one_from_each_cluster_although_f1_prefers_everything():
     ]
     assert np.mean(exact) >= 0.9
 
-    (finding,) = [one for one in explain(model, sets) if one.kind == "variety"]
+    (finding,) = [one for one in model.findings(sets) if one.kind == "variety"]
     assert finding.sentence == "You avoid near-duplicates."
     assert finding.groups
     for _, ((index, kept), (_, dropped)) in finding.groups:
@@ -70,7 +74,7 @@ def test_finds_the_branches_of_sets_that_lie_far_apart(seed):
 def test_each_branch_is_illustrated_by_what_triggers_it_and_what_it_picks():
     model, sets, _ = trained("if any")
     features_liked = []
-    for finding in explain(model, sets):
+    for finding in model.findings(sets):
         triggers, picked = (np.array([sets[s][i] for s, i in g]) for _, g in finding.groups)
         features_liked.append(picked.mean(axis=0).argmax())
         assert (triggers[:, 2].mean() > 0) == (features_liked[-1] == 1)
@@ -89,7 +93,7 @@ def test_labels_learned_by_heart_are_not_trusted_on_new_items():
     items, liked = rng.normal(size=(150, 100)), rng.random(150) < 0.25
     shown = [rng.choice(150, 30, replace=False) for _ in range(40)]
     model = SetAwareSVM().fit([items[rows] for rows in shown], [liked[rows] for rows in shown])
-    assert mechanisms(model) == ()
+    assert mechanisms(model, [items]) == ()
     assert len(model.predict([rng.normal(size=(50, 100))])[0]) == 50
 
 

@@ -4,19 +4,15 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from subsetlab.core.learners.setaware.branches import expected_f1
-from subsetlab.core.learners.setaware.logistic import fit_logistic
-from subsetlab.core.learners.setaware.margins import Demands, solve
-from subsetlab.core.learners.setaware.relations import similarities
-from subsetlab.core.learners.setaware.sample import gather
-from subsetlab.core.learners.setaware.search import Search
-from subsetlab.core.learners.setaware.sizes import SizeRule
-from subsetlab.core.learners.setaware.space import RIDGE, smoother
-from subsetlab.core.learners.setaware.swaps import Swaps
+from subsetlab.core.learners.set_terms.linear import Labels, fit_logistic, fit_svm
+from subsetlab.core.learners.set_terms.ranking import Swaps
+from subsetlab.core.learners.set_terms.sample import RIDGE, gather, smoother
+from subsetlab.core.learners.set_terms.sizes import SizeRule
+from subsetlab.core.learners.set_terms.variety import Search, Similarity, plain_similarities
+from subsetlab.core.learners.setaware.model import expected_f1
 from subsetlab.core.metrics import f1
 
 
@@ -29,10 +25,10 @@ def rng():
 def test_margins_agree_with_liblinear(rng, C):
     items, weights = rng.normal(size=(80, 5)), rng.uniform(0.5, 2, 80)
     signs = np.sign(items[:, 0] + 0.5 * rng.normal(size=80) + 0.3)
-    demands = Demands(sparse.csr_array(np.diag(signs)), signs[:, None], weights)
+    inputs, labels = np.column_stack([items, np.ones(80)]), Labels(np.arange(80), signs, weights)
     other = LinearSVC(C=C, dual=False, tol=1e-10).fit(items, signs, sample_weight=weights)
     expected = np.append(other.coef_, other.intercept_)
-    np.testing.assert_allclose(solve(items, demands, C), expected, atol=0.01)
+    np.testing.assert_allclose(fit_svm(inputs, labels, C), expected, atol=0.01)
 
 
 def test_odds_agree_with_scikit_learn(rng):
@@ -66,7 +62,7 @@ def test_search_nearly_always_finds_the_best_subset(rng):
     found = []
     for _ in range(30):
         worth, weights = rng.normal(size=10), np.append(rng.normal(size=4), np.zeros(4))
-        similar = similarities(rng.normal(size=(10, 2)) / 2, np.ones(2), separate=False)
+        similar = Similarity(None, np.ones(2)).kernels(rng.normal(size=(10, 2)) / 2)
         pairs = np.triu(np.tensordot(weights[:4], similar, axes=1), 1)
         values = {
             s: worth[[*s]].sum() + pairs[np.ix_(s, s)].sum() for s in combinations(range(10), 4)
@@ -81,16 +77,20 @@ def test_swaps_are_trained_on_the_gains_that_search_uses(rng):
     mask = np.arange(7) < 3
     (sample,) = gather([rng.normal(size=(7, 2))], [mask], None, 0)
     swaps, (items,) = Swaps(sample), sample.sets()
-    features = swaps.pair_features(swaps.sample.sets(), swaps.sample.lens, separate=True)
+    similarity = plain_similarities(sample)[-1]
+    features = swaps.pair_differences([similarity])
     weights = rng.normal(size=features.shape[1])
-    search = Search(np.zeros(7), similarities(items, sample.lens, separate=True), weights)
+    search = Search(np.zeros(7), similarity.kernels(items), weights)
     assert len(features) == 12
     for kept, dropped, margin in zip(swaps.kept, swaps.dropped, features @ weights, strict=True):
         gains = search.gains(np.setdiff1d(np.flatnonzero(sample.picked), kept))
         assert margin == pytest.approx(gains[kept] - gains[dropped], abs=1e-4)
 
 
-def test_until_stops_at_the_first_shortfall_and_a_level_looks_past_it():
-    gains = np.array([1.0, 0.5, -0.2, 0.9, -3.0])
-    assert SizeRule("until", 0.0).count(gains) == 2
-    assert SizeRule("level", 0.0).count(gains) == 4
+def test_a_size_rule_counts_the_most_probable_subset(rng):
+    subsets = np.array(list(product([0, 1], repeat=8)))
+    sizes = subsets.sum(axis=1)
+    for log_odds in 2 * rng.normal(size=(20, 8)):
+        rule = SizeRule("count", offset=0.3, temperature=2, target=3, precision=0.1)
+        scores = (subsets @ log_odds + 0.3 * sizes) / 2 - 0.1 * (sizes - 3) ** 2
+        assert rule.count(log_odds) == sizes[scores.argmax()]

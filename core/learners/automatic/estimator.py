@@ -11,21 +11,15 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.automatic.context import Standing
-from subsetlab.core.learners.automatic.findings import explain
 from subsetlab.core.learners.automatic.fitting import Training, personalise, train
 from subsetlab.core.learners.automatic.model import Forecast, Model
 from subsetlab.core.learners.automatic.observations import LabelledSet, gather, item_keys
-from subsetlab.core.learners.automatic.set_terms import SetTerms
-from subsetlab.core.learners.automatic.sizes import SizeRule
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
-from subsetlab.core.learners.automatic.variety import Metric
 from subsetlab.core.learners.base import SubsetEstimator
-from subsetlab.core.learners.setaware import arrays as set_aware_arrays
-from subsetlab.core.learners.setaware.arrays import read_parts, write_parts
-from subsetlab.core.learners.setaware.choices import signed
-from subsetlab.core.learners.setaware.estimator import whole_number
-from subsetlab.core.learners.setaware.explanations import MOST_SETS, Finding
+from subsetlab.core.learners.set_terms import storage
+from subsetlab.core.learners.set_terms.findings import MAX_SETS, Finding, explain
+from subsetlab.core.learners.set_terms.model import signed
+from subsetlab.core.learners.set_terms.storage import Part, read_parts, write_parts
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -33,19 +27,18 @@ from subsetlab.core.learners.validation import (
     check_examples,
     check_finite,
     check_ground_sets,
+    whole_number,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
-VERSION = 1
-PARTS = set_aware_arrays.PARTS | {
-    "automatic": Model,
-    "scaling": Scaling,
-    "basis": Basis,
-    "utility": Utility,
-    "size_chances": SizeRule,
-    "set_terms": SetTerms,
-    "standing": Standing,
-    "metric": Metric,
+VERSION = 2
+PARTS = storage.PARTS | {
+    "automatic": Part(
+        Model, "utilities people slope variance novelty personal size_rules set_terms"
+    ),
+    "scaling": Part(Scaling, "mean scale"),
+    "basis": Part(Basis, "scaling landmarks keys sharpness power bends"),
+    "utility": Part(Utility, "basis weights"),
 }
 ROWS_AT_ONCE = 2048
 _thread_pools = cache(ThreadpoolController)
@@ -156,12 +149,14 @@ class Automatic(SubsetEstimator):
     def findings(self, sets: GroundSets, person: Hashable | None = None) -> list[Finding]:
         """What the model has learned, in sentences, illustrated from the latest ``sets``."""
         model, numbered = self._fitted(), list(enumerate(self._read_sets(sets)))
-        latest = {number: items for number, items in numbered[-MOST_SETS:] if len(items)}
+        latest = {number: items for number, items in numbered[-MAX_SETS:] if len(items)}
         forecasts = [
             _forecast(model, x, None, np.zeros(len(x), bool), person) for x in latest.values()
         ]
         scores = [signed(one.scores, one.chosen) for one in forecasts]
-        return explain(model, latest, scores, _name(person)) if latest else []
+        utilities = [model.utility(items, _name(person)) for items in latest.values()]
+        rule = model.size_rules[model.row(_name(person))]
+        return explain(model.set_terms, rule, latest, scores, utilities) if latest else []
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The trained model as JSON and plain arrays."""

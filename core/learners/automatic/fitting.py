@@ -14,7 +14,6 @@ from subsetlab.core.learners.automatic.model import Model
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, gather
 from subsetlab.core.learners.automatic.posterior import Fit
 from subsetlab.core.learners.automatic.set_terms import fit_set_terms
-from subsetlab.core.learners.automatic.sizes import fit_level, fit_size_rules
 from subsetlab.core.learners.automatic.utility import (
     RULE,
     SELECTIVE_RULE,
@@ -24,7 +23,8 @@ from subsetlab.core.learners.automatic.utility import (
     OnlineUtility,
     fit_utility,
 )
-from subsetlab.core.learners.setaware.logistic import fit_logistic
+from subsetlab.core.learners.set_terms.linear import fit_logistic
+from subsetlab.core.learners.set_terms.sizes import fit_level, fit_size_rules
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
@@ -116,9 +116,7 @@ def personalise(model: Model, observations: Observations) -> Model:
     gains = observations.split(_held_out(fitted.fit, observations, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(observations.sets(observations.items)):
-            gains[number] = terms.worth(items, gains[number])
-            if search := terms.search(items, gains[number]):
-                gains[number] = search.greedy_gains()
+            gains[number] = terms.gains(items, gains[number])
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
     return replace(model, utilities=(*model.utilities, fitted.utility), people=(), size_rules=rules)
 

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core.learners.automatic.observations import item_keys
-from subsetlab.core.learners.automatic.set_terms import SetTerms
-from subsetlab.core.learners.automatic.sizes import (
-    SizeRule,
-    inclusion_chances,
-    log_polynomials,
-)
 from subsetlab.core.learners.automatic.utility import (
     Basis,
     Utility,
 )
-from subsetlab.core.learners.setaware.search import Search
+from subsetlab.core.learners.set_terms.model import SetTerms
+from subsetlab.core.learners.set_terms.sizes import (
+    SizeRule,
+    inclusion_probabilities,
+    log_polynomials,
+)
+from subsetlab.core.learners.set_terms.variety import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 DRAWS = 200  # of subsets, where picks interact and probabilities have no closed form
@@ -57,7 +57,7 @@ class Model:
         deviation = np.sqrt(1 + self.variance + new * self.novelty)
         log_odds, search = self.slope * self.utility(items, person) / deviation, None
         if self.set_terms:
-            log_odds = self.set_terms.worth(items, log_odds)
+            log_odds = self.set_terms.item_scores(items, log_odds)
             search = self.set_terms.search(items, log_odds)
         taken = np.flatnonzero(given)
         if search:
@@ -69,10 +69,10 @@ class Model:
         polynomials, more = log_polynomials(log_odds[free]), np.arange(len(free) + 1)
         if size is None:
             rule = self.size_rules[self.row(person)]
-            of_size = np.exp(rule.log_chances(log_odds, polynomials, len(taken)))
+            of_size = np.exp(rule.log_probabilities(log_odds, polynomials, len(taken)))
         else:
             of_size = 1.0 * (more == np.clip(size - len(taken), 0, len(free)))
-        joint = of_size[:, None] * inclusion_chances(log_odds[free], polynomials)
+        joint = of_size[:, None] * inclusion_probabilities(log_odds[free], polynomials)
         hits = len(taken) * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
         larger = len(taken) + np.maximum.outer(more, more)
         accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), of_size[0]).sum(axis=0)

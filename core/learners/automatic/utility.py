@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
-from subsetlab.core.learners.setaware.curves import Bends, fit_bends
+from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
@@ -120,7 +120,7 @@ class Basis:
     keys: np.ndarray  # of the landmarks
     sharpness: float
     power: float
-    bends: Bends
+    bends: Ramps
 
     @cached_property
     def _squared_lengths(self) -> FloatArray:
@@ -138,7 +138,7 @@ class Basis:
             same,
             points,
             np.maximum(products, 0) / np.sqrt(np.maximum(ours * theirs, 1e-12)),
-            self.bends.expand(points),
+            self.bends.transform(points),
             np.ones((len(items), 1)),
         ]
 
@@ -314,7 +314,7 @@ def _fit_basis(observations: Observations, hypothesis: Hypothesis, landmarks: In
     sharpness = max(SHARPNESS, 3 / max(_effective_count(shares), 1))
     # Ramps go to all of a few features; of many, to those with a good share of the variance.
     least = 1e-100 if np.count_nonzero(shares > 1e-100) <= MAX_RAMPS else 1 / MAX_RAMPS
-    ramps = fit_bends(points, np.flatnonzero(shares > least))
+    ramps = fit_ramps(points, np.flatnonzero(shares > least))
     keys = observations.keys[landmarks]
     return Basis(scaling, points[landmarks], keys, sharpness, hypothesis.power, ramps)
 

@@ -1,8 +1,7 @@
-"""The public face of the set-aware learner."""
+"""The set-aware SVM's public interface."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -10,33 +9,21 @@ from sklearn.exceptions import NotFittedError
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.base import SubsetEstimator
-from subsetlab.core.learners.setaware.choices import Chooser
-from subsetlab.core.learners.setaware.sample import gather
-from subsetlab.core.learners.setaware.selection import select
-from subsetlab.core.learners.setaware.space import Space, canonical_order
+from subsetlab.core.learners.set_terms.findings import MAX_SETS, Finding, explain
+from subsetlab.core.learners.set_terms.migrations import BoundedSizeRule
+from subsetlab.core.learners.set_terms.sample import gather
+from subsetlab.core.learners.set_terms.storage import PARTS, read_parts, write_parts
+from subsetlab.core.learners.setaware.model import Model, select
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
     as_list,
     check_positive,
+    whole_number,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-
-@dataclass(frozen=True)
-class Learned:
-    """All that prediction needs."""
-
-    space: Space
-    chooser: Chooser
-
-    def scores(self, items: FloatArray, size: int | None = None) -> FloatArray:
-        scores = np.empty(len(items))
-        if len(items):
-            order = canonical_order(items)
-            size = None if size is None else min(size, len(items))
-            scores[order] = self.chooser.scores(self.space.coordinates(items[order]), size)
-        return scores
+VERSION = 2
 
 
 class SetAwareSVM(SubsetEstimator):
@@ -48,7 +35,7 @@ class SetAwareSVM(SubsetEstimator):
     Parameters
     ----------
     C : float or None
-        How closely the max-margin parts fit the examples. By default each part chooses its
+        How closely the SVMs fit the examples. By default each chooses its
         own, by cross-validation.
     random_state : int
         Seeds the folds and the clustering. The same examples and seed give the same model.
@@ -70,7 +57,7 @@ class SetAwareSVM(SubsetEstimator):
 
     def partial_fit(self, ground_sets: GroundSets, subsets: Subsets) -> Self:
         """Add examples, and learn again from all so far: the result is that of one `fit`."""
-        if not hasattr(self, "_learned"):
+        if not hasattr(self, "_model"):
             return self.fit(ground_sets, subsets)
         if not hasattr(self, "_examples"):
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
@@ -88,29 +75,52 @@ class SetAwareSVM(SubsetEstimator):
         size = None if size is None else whole_number("size", size)
         return [np.flatnonzero(scores > 0) for scores in self._scores(ground_sets, size)]
 
-    def findings(self, ground_sets: GroundSets) -> list[Any]:
-        """What the model has learned, in sentences, illustrated from ``ground_sets``."""
-        from subsetlab.core.learners.setaware.explanations import explain
+    def findings(self, ground_sets: GroundSets) -> list[Finding]:
+        """What the model has learned, in sentences, illustrated from the latest ``ground_sets``."""
+        model, numbered = self._fitted(), list(enumerate(self._read_sets(ground_sets)))
+        latest = {number: items for number, items in numbered[-MAX_SETS:] if len(items)}
+        rule = model.size_rule
+        return explain(
+            model.terms,
+            rule.nearest() if isinstance(rule, BoundedSizeRule) else rule,
+            latest,
+            [model.scores(items) for items in latest.values()],
+            [model.item_scores(items) for items in latest.values()],
+        )
 
-        return explain(self, ground_sets)
+    def without_training_data(self) -> Self:
+        """A copy that predicts the same, but holds no examples and so cannot `partial_fit`."""
+        model = copy(self)
+        vars(model).pop("_examples", None)
+        return model
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The trained model as JSON and plain arrays."""
-        from subsetlab.core.learners.setaware.arrays import to_arrays
-
-        return to_arrays(self)
+        parameters = {name: write_parts(value, {})[0] for name, value in self.get_params().items()}
+        model = self._fitted()
+        written, arrays = write_parts((model.scorer, model.terms, model.size_rule), PARTS)
+        return {"version": VERSION, "parameters": parameters, "model": written}, arrays
 
     @classmethod
-    def from_arrays(
-        cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-    ) -> "SetAwareSVM":
+    def from_arrays(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         """The reverse of `to_arrays`."""
-        from subsetlab.core.learners.setaware.arrays import from_arrays
-
-        return from_arrays(description, arrays)
+        version = description.get("version") if isinstance(description, Mapping) else None
+        if isinstance(version, int) and version > VERSION:
+            raise InputError(
+                "This set-aware model was saved by a newer Subset Lab. Upgrade to use it."
+            )
+        try:
+            model = Model(*read_parts(description["model"], arrays, PARTS))
+            # Parts that do not fit together fail here, rather than at the first real prediction.
+            items = np.tile(model.terms.space.mean, (3, 1))
+            if not np.isfinite([model.scores(items), model.item_scores(items)]).all():
+                raise ValueError("it gives scores that are not finite")
+            return cls(**description["parameters"])._adopt(model)
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"The set-aware model is damaged: {error}") from error
 
     def _scores(self, ground_sets: GroundSets, size: int | None) -> list[FloatArray]:
-        model = learned(self)
+        model = self._fitted()
         return [model.scores(x, size) for x in self._read_sets(ground_sets)]
 
     def _learn(
@@ -127,23 +137,16 @@ class SetAwareSVM(SubsetEstimator):
             raise InputError(
                 "Every ground set is empty, from example 0 on: there is nothing to learn."
             )
-        self._adopt(Learned(*select(gather(sets, masks, C, seed))))
+        self._adopt(select(gather(sets, masks, C, seed)))
         self._examples: tuple[list[FloatArray], list[BoolArray]] = (sets, masks)
         return self
 
-    def _adopt(self, model: Learned) -> Self:
-        self._learned = model
-        self.n_features_in_ = len(model.space.mean)
+    def _adopt(self, model: Model) -> Self:
+        self._model = model
+        self.n_features_in_ = len(model.terms.space.mean)
         return self
 
-
-def learned(model: SetAwareSVM) -> Learned:
-    if not hasattr(model, "_learned"):
-        raise NotFittedError("This SetAwareSVM is not fitted yet: call fit first.")
-    return model._learned
-
-
-def whole_number(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
-        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
-    return int(value)
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            raise NotFittedError("This SetAwareSVM is not fitted yet: call fit first.")
+        return self._model

@@ -1,22 +1,25 @@
-"""The coordinates that every part of the set-aware model works in."""
+"""The coordinates that the set terms work in, and features of single items."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
 from sklearn.decomposition import PCA
+from sklearn.kernel_approximation import Nystroem
 
 from subsetlab.core.types import FloatArray, IndexArray
 
 NARROW = 32  # up to this many features, each is taken to mean something alone
-MOST_COMPONENTS = 384
-SMOOTHED_TOGETHER = 200  # a larger set is smoothed in interleaved parts
-RIDGE = 0.5
+MAX_COMPONENTS = 384
+MAX_KNOTS = 10
+LANDMARKS = 96
 
-Smoother: TypeAlias = Callable[[FloatArray], FloatArray]
+
+class Features(Protocol):
+    def transform(self, coordinates: FloatArray) -> FloatArray:
+        """An (items, columns) array for the items of one set."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Space:
 
 
 def fit_spaces(items: FloatArray) -> list[Space]:
-    """The scalings worth trying, the likelier first.
+    """The scalings to try, the likelier first.
 
     Few features are each standardised. Many may be one descriptor, whose faint features are
     mostly noise and must stay faint, or a table in mixed units: only the picks can tell.
@@ -61,7 +64,7 @@ def fit_spaces(items: FloatArray) -> list[Space]:
     low, middle = np.quantile(relative, [0.02, 0.5])
     scales = [together] if low > 0.2 else [together, each] if middle > 0.03 else [each, together]
     return [
-        Space(mean, scale, _principal_axes((items - mean) / scale, MOST_COMPONENTS, 1e-9)[0])
+        Space(mean, scale, _principal_axes((items - mean) / scale, MAX_COMPONENTS, 1e-9)[0])
         for scale in scales
     ]
 
@@ -96,24 +99,6 @@ def whiten(coordinates: FloatArray, most: int) -> FloatArray:
     return (coordinates - coordinates.mean(axis=0)) @ (axes / np.sqrt(variances))
 
 
-def smoother(coordinates: FloatArray) -> Smoother:
-    """Predicts each item's value from the other items' values, by ridge regression."""
-    stride = -(-len(coordinates) // SMOOTHED_TOGETHER)
-    blocks = []
-    for first in range(stride):
-        items = coordinates[first::stride]
-        inverse = np.linalg.inv(items @ items.T + RIDGE * np.eye(len(items)))
-        blocks.append((np.eye(len(items)) - inverse / np.diag(inverse)[:, None]).astype(np.float32))
-
-    def from_others(values: FloatArray) -> FloatArray:
-        predicted = np.empty(len(values))
-        for first, block in enumerate(blocks):
-            predicted[first::stride] = block @ values[first::stride]
-        return predicted
-
-    return from_others
-
-
 def k_means(points: FloatArray, count: int, rng: np.random.Generator, starts: int) -> IndexArray:
     """The tightest of several k-means clusterings, numbered from 0 with none empty."""
     count = min(count, len(np.unique(points.round(9), axis=0)))
@@ -126,3 +111,71 @@ def k_means(points: FloatArray, count: int, rng: np.random.Generator, starts: in
         if spread < least:
             best, least = labels, spread
     return np.unique(best, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The coordinates, or their projections on the columns of ``directions``."""
+
+    directions: FloatArray | None = None
+
+    def transform(self, coordinates: FloatArray) -> FloatArray:
+        return coordinates if self.directions is None else coordinates @ self.directions
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """A piecewise linear function of each feature: one ramp between each pair of knots."""
+
+    columns: np.ndarray
+    starts: FloatArray
+    ends: FloatArray
+    height: float
+
+    def transform(self, coordinates: FloatArray) -> FloatArray:
+        ramps = (coordinates[:, self.columns] - self.starts) / (self.ends - self.starts)
+        return self.height * (np.clip(ramps, 0, 1) - 0.5)
+
+
+@dataclass(frozen=True)
+class RBF:
+    """A Gaussian kernel, by the Nyström method."""
+
+    landmarks: FloatArray
+    gamma: float
+    mixing: FloatArray
+
+    def transform(self, coordinates: FloatArray) -> FloatArray:
+        distances = squared_distances(coordinates, self.landmarks)
+        return np.exp(-self.gamma * distances) @ self.mixing
+
+
+def fit_ramps(coordinates: FloatArray, columns: np.ndarray) -> Ramps:
+    knots = []
+    for column in coordinates.T[columns]:
+        values = np.unique(column)
+        if len(values) > MAX_KNOTS:
+            shares = np.linspace(0.01, 0.99, MAX_KNOTS)
+            values = np.unique(np.quantile(column, shares, method="nearest"))
+        knots.append(values)
+    return Ramps(
+        columns=np.repeat(columns, np.array([len(values) - 1 for values in knots], dtype=int)),
+        starts=np.concatenate([[], *(values[:-1] for values in knots)]),
+        ends=np.concatenate([[], *(values[1:] for values in knots)]),
+        height=float(max(len(knots), 1) ** -0.5),
+    )
+
+
+def fit_rbf(coordinates: FloatArray, rng: np.random.Generator) -> RBF:
+    count, width = coordinates.shape
+    # Two items are 2 apart, squared, on average. Few dimensions leave room for finer detail.
+    gamma, seed = max(0.5, 5 / width), int(rng.integers(2**31))
+    kernel = Nystroem(gamma=gamma, n_components=min(count, LANDMARKS), random_state=seed)
+    kernel.fit(coordinates)
+    return RBF(kernel.components_, gamma, 2 * kernel.normalization_.T)
+
+
+def expanded(coordinates: FloatArray, expansion: Ramps | RBF | None) -> FloatArray:
+    if expansion is None:
+        return coordinates
+    return np.hstack([coordinates, expansion.transform(coordinates)])

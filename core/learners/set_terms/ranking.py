@@ -1,0 +1,330 @@
+"""Fitting the terms for context and variety to what an item model leaves unexplained.
+
+Swapping a picked item for one that was passed over changes a subset's score by a linear function
+of the terms' weights, so they are fitted by logistic regression on swaps. Each group of features
+has a spike-and-slab prior, and is kept only if the evidence outweighs the odds against it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetlab.core.learners.set_terms.features import Features, Linear
+from subsetlab.core.learners.set_terms.linear import fit_logistic
+from subsetlab.core.learners.set_terms.model import SetTerms, Term, best_first
+from subsetlab.core.learners.set_terms.sample import FOLDS, Sample
+from subsetlab.core.learners.set_terms.sizes import fit_level
+from subsetlab.core.learners.set_terms.variety import (
+    Interaction,
+    Search,
+    Similarity,
+    learn_similarity,
+    plain_similarities,
+)
+from subsetlab.core.types import FloatArray, IndexArray
+
+MAX_SWAPS = 24_000
+MAX_TRAINING_SET = 500  # above this, items are not compared in pairs
+ODDS_AGAINST = 4.0  # the log prior odds against a group of features
+PRIOR_SCALES = (1.0, 4.0, 16.0, 64.0)  # of a column's effect on the log-odds
+HARD_MARGIN = 256.0
+RIVAL_ROUNDS = 2
+MAX_LINEAR = 128  # principal axes that a linear ranker uses
+
+
+class Swaps:
+    """Pairs of observations from one set: the first was picked, and the second was not."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        rng, allowance = sample.rng(), max(MAX_SWAPS // sample.n_sets, 20)
+        kept, dropped, weights = [], [], []
+        for start, mask in zip(sample.bounds, sample.split(sample.picked), strict=False):
+            picked, others = start + np.flatnonzero(mask), start + np.flatnonzero(~mask)
+            total = len(picked) * len(others)
+            drawn = rng.choice(total, min(total, allowance), replace=False)
+            kept.append(picked[drawn // max(len(others), 1)])
+            dropped.append(others[drawn % max(len(others), 1)])
+            weights.append(np.full(len(drawn), min(len(picked), len(others)) / max(len(drawn), 1)))
+        self.kept: IndexArray = np.concatenate(kept)
+        self.dropped: IndexArray = np.concatenate(dropped)
+        self.weights = np.concatenate(weights)
+        if sample.items_recur:
+            self.weights *= len(sample.items) / len(sample.rows)
+        self.set_index = sample.set_index[self.kept]
+
+    def differences(self, values: FloatArray) -> FloatArray:
+        """The kept observation's row of ``values``, less the dropped one's."""
+        return values[self.kept] - values[self.dropped]
+
+    def pair_differences(self, similarities: Sequence[Similarity]) -> FloatArray:
+        """The kept item's summed and greatest kernels with the other picks, less the dropped's.
+
+        ``similarities`` has one for each set.
+        """
+        blocks, sample = [], self.sample
+        sets = zip(sample.sets(), sample.split(sample.picked), similarities, strict=True)
+        for index, (items, mask, similarity) in enumerate(sets):
+            here, start = self.set_index == index, sample.bounds[index]
+            if not here.any():
+                continue
+            kept, dropped = self.kept[here] - start, self.dropped[here] - start
+            kernels = similarity.kernels(items)
+            kernels[:, np.arange(len(items)), np.arange(len(items))] = 0
+            to_picks = np.pad(kernels[:, :, mask], ((0, 0), (0, 0), (1, 0)))
+            totals, ordered = to_picks.sum(axis=2), np.sort(to_picks, axis=2)
+            first, second = ordered[:, :, -1], ordered[:, :, -2]
+            mutual = kernels[:, dropped, kept]
+            rival = np.where(mutual >= first[:, dropped], second[:, dropped], first[:, dropped])
+            summed = totals[:, kept] - (totals[:, dropped] - mutual)
+            blocks.append(np.vstack([summed, first[:, kept] - rival]).T)
+        return np.vstack(blocks).astype(float)
+
+
+class _Group(NamedTuple):
+    features: Features
+    columns: FloatArray  # of each observation
+
+
+class _Pairs(NamedTuple):
+    similarity: Similarity
+    held_out: list[Similarity]  # for each set, learned without it
+    differences: FloatArray  # of each swap
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Logistic regression on comparisons that the picked subset should win.
+
+    The columns are the item model's log-odds, then the groups', then the pairs'.
+    """
+
+    inputs: FloatArray
+    counts: FloatArray  # the weight of each comparison
+    set_index: IndexArray
+    scales: FloatArray  # the prior standard deviation of each weight
+    weights: FloatArray
+    cost: float = np.inf  # minus the log of the evidence times the prior
+    groups: tuple[_Group, ...] = ()
+    pairs: _Pairs | None = None
+
+    def fitted(self) -> "_Regression":
+        wins, prior = np.outer(self.counts, [0, 1]), np.eye(len(self.scales), 1)
+        weights, cost = fit_logistic(
+            self.inputs, wins, self.scales**-2, prior, self.weights[:, None]
+        )
+        return replace(self, weights=weights[:, 0], cost=cost)
+
+    def by_fold(self, sample: Sample) -> list["_Regression"]:
+        """The fit without each fold of the sets."""
+        folds = sample.set_folds[self.set_index]
+        return [replace(self, counts=self.counts * (folds != f)).fitted() for f in range(FOLDS)]
+
+    def split(self) -> tuple[FloatArray, FloatArray]:
+        """The weights of the items' columns, the first kept positive, and those of the pairs."""
+        width = 1 + sum(group.columns.shape[1] for group in self.groups)
+        return np.append(max(self.weights[0], 0.01), self.weights[1:width]), self.weights[width:]
+
+    def effects(self) -> FloatArray:
+        """Overall, then per feature: below 0 if picks repel, above if they attract, else 0."""
+        if self.pairs is None:
+            return np.zeros(1)
+        compared, weights = np.tile(self.pairs.similarity.compared, 2), self.split()[1]
+        effects = []
+        for own in compared == np.unique(compared)[:, None]:
+            effect = self.pairs.differences[:, own] @ weights[own]
+            likeness = self.pairs.differences[:, own].sum(axis=1)
+            effects.append(np.sign(effect @ likeness) * effect.std())
+        return np.where(np.abs(effects) >= np.abs(effects).max() / 2, effects, 0)
+
+
+def _regress(
+    swaps: Swaps,
+    inputs: FloatArray,
+    units: FloatArray | None = None,
+    scales: Sequence[float] = PRIOR_SCALES,
+) -> _Regression:
+    """The prior is widened along ``scales`` while the evidence rises. ``units`` multiply them."""
+    if units is None:
+        units = 1 / np.maximum(np.sqrt((inputs[:, 1:] ** 2).mean(axis=0)), 0.02)
+    start = np.eye(inputs.shape[1])[0]
+    best = _Regression(inputs, swaps.weights, swaps.set_index, start, start)
+    for scale in scales:
+        trial = replace(best, scales=np.append(1, scale * units)).fitted()
+        if trial.cost >= best.cost:
+            break
+        best = trial
+    return best
+
+
+class FittedRanking(NamedTuple):
+    """The terms, and for each training set what they give when fitted without it."""
+
+    sample: Sample
+    terms: SetTerms
+    scores: list[FloatArray]
+    gains: list[FloatArray]
+    interactions: list[Interaction]  # empty if picks do not interact
+
+    def choose(self, counts: Iterable[int]) -> list[IndexArray]:
+        """The best subset of each training set, of the size in ``counts``."""
+        if not self.interactions:
+            return [best_first(own)[:k] for own, k in zip(self.scores, counts, strict=True)]
+        sets = zip(self.interactions, self.scores, self.sample.sets(), counts, strict=True)
+        return [one.search(own, items).best(int(k)) for one, own, items, k in sets]
+
+
+class Ranking:
+    """The most probable terms among those offered so far.
+
+    ``log_odds`` are the item model's for each observation, learned without its set. Some set must
+    hold both a picked item and one that was passed over.
+    """
+
+    def __init__(self, sample: Sample, log_odds: FloatArray) -> None:
+        self.sample, self.log_odds, self.swaps = sample, log_odds, Swaps(sample)
+        self.linear: Term | None = None  # a linear ranker that has replaced the item model
+        self.best = self._fit((), None)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing improves on the item model."""
+        return not (self.linear or self.best.groups or self.best.pairs)
+
+    def try_linear(self) -> None:
+        """Replace the item model by a linear ranker, if that orders held-out sets better.
+
+        A classifier of items learns a poor direction when the standard moves from set to set.
+        """
+        sample, swaps = self.sample, self.swaps
+        features = Linear(np.eye(sample.items.shape[1])[:, :MAX_LINEAR])
+        columns = features.transform(sample.items)[sample.rows]
+        inputs = swaps.differences(np.column_stack([np.zeros(len(columns)), columns]))
+        # Few features need no shrinking, and a nearly hard margin finds an exact rule sooner.
+        scales = PRIOR_SCALES if sample.space.wide else (HARD_MARGIN,)
+        fit = _regress(swaps, inputs, np.full(columns.shape[1], columns.shape[1] ** 0.5), scales)
+        by_fold = np.array([one.weights[1:] for one in fit.by_fold(sample)])
+        centre = columns.mean(axis=0)
+        held_out = ((columns - centre) * by_fold[sample.set_folds[sample.set_index]]).sum(axis=1)
+        held_out += centre @ fit.weights[1:]
+        trial = _regress(swaps, swaps.differences(held_out[:, None]))
+        if trial.cost < self.best.cost:
+            self.linear, self.log_odds, self.best = Term(features, fit.weights[1:]), held_out, trial
+
+    def add_set_terms(self, context: Sequence[Features], interactions: bool = True) -> None:
+        """Forward selection among interactions and the groups of ``context``."""
+        sample = self.sample
+        paired = plain_similarities(sample) if interactions else []
+        offers: list[_Group | _Pairs] = [self._pairs(one, [one] * FOLDS) for one in paired]
+        offers += map(self._group, context)
+        if self._add_best(offers) and not sample.space.wide:
+            # The item model was fitted without that term, and may have been misled.
+            offers += self._group(Linear()), self._group(sample.expansions[0])
+        while (self.best.groups or self.best.pairs) and self._add_best(offers):
+            pass
+        if sample.space.wide and self.best.effects()[0] < 0:
+            folds = [learn_similarity(sample, sample.set_folds != fold) for fold in range(FOLDS)]
+            learned = learn_similarity(sample, np.ones(sample.n_sets, dtype=bool))
+            self._add_best([self._pairs(learned, folds)])
+
+    def finish(self) -> FittedRanking:
+        """The chosen terms, with their cross-validated scores for the training sets."""
+        fit, effects, sample = self.best, self.best.effects(), self.sample
+        if (effects > 0).any():
+            # Which group wins turns on the items' own scores, so those are learned again too.
+            others = tuple(one for one in fit.groups if not isinstance(one.features, Linear))
+            fit = (
+                fit if sample.space.wide else self._fit((self._group(Linear()), *others), fit.pairs)
+            )
+            for _ in range(RIVAL_ROUNDS):
+                fit = self._against_rivals(fit)
+        folds, columns = fit.by_fold(sample), self._columns(fit.groups)
+        # Swaps say nothing of the level, so every fold is given that of the whole fit.
+        centre = columns.mean(axis=0)
+        scores, interactions = [], []
+        for index, own in enumerate(sample.split(columns - centre)):
+            weights, pair_weights = folds[sample.set_folds[index]].split()
+            scores.append(own @ weights + centre @ fit.split()[0])
+            if fit.pairs:
+                interactions.append(Interaction(fit.pairs.held_out[index], pair_weights, effects))
+        gains = scores
+        if fit.pairs:
+            sets = zip(interactions, scores, sample.sets(), strict=True)
+            gains = [one.search(own, items).greedy_gains() for one, own, items in sets]
+
+        level = fit_level(np.concatenate(gains), sample.picked)
+        weights, pair_weights = fit.split()
+        edges = np.cumsum([1, *(group.columns.shape[1] for group in fit.groups)])
+        slope, *parts = np.split(weights, edges[:-1])
+        terms = [Term(group.features, part) for group, part in zip(fit.groups, parts, strict=True)]
+        if self.linear:
+            terms.append(replace(self.linear, weights=slope * self.linear.weights))
+        interaction = fit.pairs and Interaction(fit.pairs.similarity, pair_weights, effects)
+        kept = 0.0 if self.linear else float(slope[0])
+        model = SetTerms(sample.space, kept, level, tuple(terms), interaction)
+        return FittedRanking(sample, model, scores, [one + level for one in gains], interactions)
+
+    def _group(self, features: Features) -> _Group:
+        return _Group(features, np.vstack([features.transform(x) for x in self.sample.sets()]))
+
+    def _pairs(self, similarity: Similarity, by_fold: list[Similarity]) -> _Pairs:
+        held_out = [by_fold[fold] for fold in self.sample.set_folds]
+        return _Pairs(similarity, held_out, self.swaps.pair_differences(held_out))
+
+    def _add_best(self, offers: list[_Group | _Pairs]) -> bool:
+        """Move the best of ``offers`` into the model, if it raises the probability."""
+        groups, pairs = self.best.groups, self.best.pairs
+        fits = [
+            self._fit((*groups, one), pairs) if isinstance(one, _Group) else self._fit(groups, one)
+            for one in offers
+        ]
+        index = int(np.argmin([self.best.cost, *(fit.cost for fit in fits)]))
+        if index:
+            self.best = fits[index - 1]
+            del offers[index - 1]
+        return index > 0
+
+    def _fit(self, groups: tuple[_Group, ...], pairs: _Pairs | None) -> _Regression:
+        inputs = self.swaps.differences(self._columns(groups))
+        fit = _regress(self.swaps, np.hstack([inputs, pairs.differences]) if pairs else inputs)
+        cost = fit.cost + ODDS_AGAINST * (len(groups) + (pairs is not None))
+        return replace(fit, groups=groups, pairs=pairs, cost=cost)
+
+    def _columns(self, groups: Sequence[_Group]) -> FloatArray:
+        return np.column_stack([self.log_odds, *(group.columns for group in groups)])
+
+    def _against_rivals(self, fit: _Regression) -> _Regression:
+        """The fit with further comparisons: against the subsets that its own search finds.
+
+        When picks attract, every swap loses by a wide margin, so swaps cannot teach which group
+        of like items to prefer.
+        """
+        assert fit.pairs is not None
+        sample, rows, sets = self.sample, [], []
+        columns, masks = sample.split(self._columns(fit.groups)), sample.split(sample.picked)
+        weights, pair_weights = fit.split()
+        for index, items in enumerate(sample.sets()):
+            picked, kernels = np.flatnonzero(masks[index]), fit.pairs.held_out[index].kernels(items)
+            search = Search(columns[index] @ weights, kernels, pair_weights)
+            truth = _subset_features(columns[index], kernels, picked)
+            for rival in search.local_optima(len(picked)):
+                # A rival that differs more must lose by more.
+                margin = np.sqrt(max(np.count_nonzero(~masks[index][rival]), 1))
+                rows.append((truth - _subset_features(columns[index], kernels, rival)) / margin)
+                sets.append(index)
+        return replace(
+            fit,
+            inputs=np.vstack([fit.inputs, rows]),
+            counts=np.append(fit.counts, np.ones(len(rows))),
+            set_index=np.append(fit.set_index, sets),
+        ).fitted()
+
+
+def _subset_features(columns: FloatArray, kernels: FloatArray, subset: IndexArray) -> FloatArray:
+    """The sums over a subset of its columns, and of its summed and greatest earlier kernels."""
+    subset = np.sort(subset)
+    earlier = np.tril(kernels[:, subset][:, :, subset], -1)
+    greatest = earlier.max(axis=2, initial=0).sum(axis=1)
+    return np.concatenate([columns[subset].sum(axis=0), earlier.sum(axis=(1, 2)), greatest])
