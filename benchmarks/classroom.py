@@ -1,6 +1,8 @@
-"""A class and a study on a real server, with simulated phones that send what the page sends.
+"""A class and a study on a real server, with simulated phones.
 
-class   30 students and the live board: the wait for the next grid, alone and together
+A phone answers, waits for stars and polls as the page does. It asks for nothing between its taps.
+
+class   30 students and the live board: the waits for a grid and its stars, and the grids unscored
 memory  an hour of that class's submits, as fast as they are taken
 study   300 participants through nginx, with a kill and a restart
 bytes   what a real page downloads before its first grid
@@ -13,6 +15,7 @@ import random
 import ssl
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +29,9 @@ from common import ROOT, print_table
 
 from subsetlab.core.classroom.images import open_images
 from subsetlab.core.classroom.room import Room
+from subsetlab.core.classroom.student import FILE_NAME
+from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.journal import Journal
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -44,6 +50,8 @@ from support.classroom import (
 EVERY_SECONDS, ALONE_EVERY_SECONDS, RESEND_SECONDS = 5, 0.5, 2.5
 TASTES = ("sunglasses", "_up_", "happy", "_straight_", "_left_", "angry")
 SLIPS = 0.1
+# Milliseconds from a submit to the next grid, and to its stars; and grids unscored at two moments.
+MEASURES = ("grid", "stars", "shown", "answered")
 
 
 class Phone:
@@ -53,8 +61,9 @@ class Phone:
         self.address, self.names, self.tls = urlsplit(link), names, tls
         self.id, self.query = f"p{number}", self.address.query + (f"p{number}" if tls else "")
         self.taste, self.rng = TASTES[number % len(TASTES)], random.Random(number)
-        self.connection, self.cookie = None, ""
-        self.acknowledged, self.waits = {}, []
+        self.connections, self.cookie = threading.local(), ""
+        self.acknowledged, self.journal = {}, None
+        self.measured = defaultdict(list)
         self.request("/join")
         self.screen = self.post("join", {"code": self.query.split("&")[0].removeprefix("code=")})
         self.name = self.id if tls else self.screen["heading"]["pseudonym"]
@@ -62,20 +71,20 @@ class Phone:
     def request(self, path, message=None):
         """The body of a reply of 200. Like a browser, it tries a stale connection again at once."""
         for fresh in (False, True):
-            if fresh or self.connection is None:
+            if fresh or not hasattr(self.connections, "open"):
                 host = self.address.netloc
                 secure = self.tls and http.client.HTTPSConnection(host, context=self.tls)
-                self.connection = secure or http.client.HTTPConnection(host)
+                self.connections.open = secure or http.client.HTTPConnection(host)
             headers = {"Content-Type": "application/json", "Cookie": self.cookie}
             body = None if message is None else json.dumps(message).encode()
             try:
-                self.connection.request(
+                self.connections.open.request(
                     "POST" if body else "GET", f"{path}?{self.query}", body, headers
                 )
-                response = self.connection.getresponse()
+                response = self.connections.open.getresponse()
                 content = response.read()
             except (OSError, http.client.HTTPException):
-                self.connection.close()
+                self.connections.open.close()
                 continue
             self.cookie = response.getheader("Set-Cookie", self.cookie).partition(";")[0]
             if 400 <= response.status < 500:
@@ -90,7 +99,7 @@ class Phone:
 
     def answer_at(self, times):
         """A wait runs from when the submit was due, so a busy machine hides no delay."""
-        polled = time.time() - self.rng.uniform(0, self.screen["pollMs"] / 1000)
+        polled, waiting = time.time() - self.rng.uniform(0, self.screen["pollMs"] / 1000), None
         for due in times:
             screen = self.screen
             shown = [self.names[tile["id"]] for tile in screen["tiles"]]
@@ -109,9 +118,32 @@ class Phone:
                 "picked": picked,
                 "clicks": clicks,
             }
+            self.count_unscored("answered", screen["heading"]["number"])
             self.screen = self.post("answer", answer)
-            self.waits.append((due, 1000 * (time.time() - due)))
+            self.measured["grid"].append(1000 * (time.time() - due))
+            self.count_unscored("shown", screen["heading"]["number"])
             self.acknowledged[screen["heading"]["number"]] = list(zip(shown, liked, strict=True))
+            if self.screen["awaiting"]:
+                waiting = threading.Thread(target=self.await_stars, args=[self.screen, due])
+                waiting.start()
+            elif self.screen["predicted"] is not None:
+                self.measured["stars"].append(1000 * (time.time() - due))
+        if waiting:
+            waiting.join()
+
+    def await_stars(self, screen, due):
+        """Stars that had not come when their grid was answered count as an endless wait."""
+        question, reply = {"token": screen["token"], "picked": [], "awaiting": True}, screen
+        while reply["awaiting"] and self.screen is screen:
+            reply = self.post("suggest", question)
+        arrived = reply.get("predicted") is not None
+        self.measured["stars"].append(1000 * (time.time() - due) if arrived else np.inf)
+
+    def count_unscored(self, moment, last):
+        """Grids 2 to ``last`` that have no prediction, by the student's file. Grid 1 needs none."""
+        if self.journal:
+            grids = (grid for grid in self.journal.grids() if 1 < grid.number <= last)
+            self.measured[moment].append(sum(grid.prediction is None for grid in grids))
 
 
 @contextmanager
@@ -127,11 +159,11 @@ def serving(*arguments):
 
 
 def steadily(phones, grids, every, meanwhile=lambda: None):
-    """Each starts at a random moment and wavers a little, so submits do collide."""
+    """What the phones measured, by name. Each starts at a random moment, so submits collide."""
     start = time.time() + 1
 
     def run(phone):
-        phone.waits, phase = [], phone.rng.random()
+        phone.measured, phase = defaultdict(list), phone.rng.random()
         turns = (phase + grid + phone.rng.uniform(-0.1, 0.1) for grid in range(grids))
         phone.answer_at([start + every * turn if every else 0 for turn in turns])
 
@@ -139,7 +171,22 @@ def steadily(phones, grids, every, meanwhile=lambda: None):
         running = threads.map(run, phones)
         meanwhile()
         list(running)
-    return np.array([wait for phone in phones for _, wait in phone.waits])
+    return pooled([phone.measured for phone in phones])
+
+
+def pooled(measured):
+    return {name: [value for each in measured for value in each[name]] for name in MEASURES}
+
+
+def percentiles(values):
+    """The median and the 95th percentile, each a value that occurred."""
+    return np.percentile(values, [50, 95], method="higher")
+
+
+def megabytes(server):
+    """Resident memory of the server and its workers."""
+    process = psutil.Process(server.process.pid)
+    return sum(each.memory_info().rss for each in (process, *process.children())) / 2**20
 
 
 def audit(server, phones):
@@ -157,14 +204,32 @@ def audit(server, phones):
     print(f"Of {len(given):,} acknowledged answers, {lost} lost and {wrong} doubled or altered.\n")
 
 
-def print_waits(waits):
-    alone = np.percentile(next(iter(waits.values())), 95)
+def print_waits(runs):
+    alone = percentiles(next(iter(runs.values()))["grid"])[1]
     rows = (
-        (name, len(ms), f"{np.median(ms):.1f}", f"{p95:.1f}", f"{p95 / alone:.2f}×")
-        for name, ms in waits.items()
-        for p95 in [np.percentile(ms, 95)]
+        (name, len(run["grid"]), f"{median:.1f}", f"{p95:.1f}", f"{p95 / alone:.2f}×")
+        for name, run in runs.items()
+        for median, p95 in [percentiles(run["grid"])]
     )
     print_table(("who", "answers", "median, ms", "p95, ms", "p95 against one"), rows)
+
+
+def print_stars(runs):
+    print("Each pair is a median and a 95th percentile.\n")
+    titles = {
+        "stars": "submit to stars, ms",
+        "shown": "earlier grids unscored when a grid is shown",
+        "answered": "grids unscored when one is answered, itself included",
+    }
+    rows = (
+        (
+            name,
+            *("{:.0f}, {:.0f}".format(*percentiles(run[measure])) for measure in titles),
+            f"{np.isinf(run['stars']).mean():.1%}",
+        )
+        for name, run in runs.items()
+    )
+    print_table(("who", *titles.values(), "answered before their stars"), rows)
 
 
 def a_class(options):
@@ -172,38 +237,39 @@ def a_class(options):
     with serving() as (server, names), chromium() as browser:
         show_view(server.lecturer(browser, reduced_motion="reduce"), "Live")
         phones = [Phone(server.printed("Join link"), number, names) for number in range(33)]
-        alone = np.concatenate([steadily([one], grids, ALONE_EVERY_SECONDS) for one in phones[:3]])
-        together = steadily(phones[3:], grids, EVERY_SECONDS)
-        at_once = steadily(phones[3:], 1, 0)
-        print_waits({"one student": alone, "30, each every 5 s": together, "30 at once": at_once})
-        megabytes = psutil.Process(server.process.pid).memory_info().rss / 2**20
+        files = server.home.glob(f"classroom/students/*/{FILE_NAME}")
+        journals = [Journal(Database(path)) for path in files]
+        by_name = {journal.value("student")["pseudonym"]: journal for journal in journals}
+        for phone in phones:
+            phone.journal = by_name[phone.name]
+        runs = {
+            "one student": pooled(
+                [steadily([one], grids, ALONE_EVERY_SECONDS) for one in phones[:3]]
+            ),
+            "30, each every 5 s": steadily(phones[3:], grids, EVERY_SECONDS),
+            "30 at once": steadily(phones[3:], 1, 0),
+        }
+        print_waits(runs)
+        print_stars(runs)
+        print(f"The server and its workers ended at {megabytes(server):.0f} MB.")
+        scored = [grid for journal in journals for grid in journal.grids() if grid.prediction]
+        stale = sum(grid.prediction.trained_on != grid.number - 1 for grid in scored)
+        print(f"Of {len(scored):,} predictions, {stale} lacked any of the student's earlier grids.")
+        for journal in journals:
+            journal.database.close()
         audit(server, phones)
-        behind = grids_behind(server, {phone.name for phone in phones[3:]})
-        print_table(
-            ("grids that a student's model lacks, median", "p95", "server, MB"),
-            [(*(f"{x:.0f}" for x in (*np.percentile(behind, [50, 95]), megabytes)),)],
-        )
-
-
-def grids_behind(server, names):
-    """A grid that the class's model predicted lacks all of the student's own."""
-    with closing(Room(server.home / "classroom")) as room:
-        grids = [g for each in room.students if each.pseudonym in names for g in each.recent()]
-    counts = [(grid.number - 1, grid.deal.setup.trained_on) for grid in grids]
-    return [before - used if used <= before else before for before, used in counts]
 
 
 def memory(options):
     stages = 6
     with serving() as (server, names):
         phones = [Phone(server.printed("Join link"), number, names) for number in range(30)]
-        process, grids = psutil.Process(server.process.pid), options.minutes * 12 // stages
-        megabytes = [process.memory_info().rss / 2**20]
+        grids, sizes = options.minutes * 12 // stages, [megabytes(server)]
         for _ in range(stages):
             steadily(phones, grids, 0)
-            megabytes.append(process.memory_info().rss / 2**20)
+            sizes.append(megabytes(server))
         minutes = (f"{stage * grids / 12:.3g}" for stage in range(stages + 1))
-        print_table(("class minute", *minutes), [("server, MB", *map(round, megabytes))])
+        print_table(("class minute", *minutes), [("with workers, MB", *map(round, sizes))])
         audit(server, phones)
 
 
@@ -239,25 +305,15 @@ def a_study(options):
 
 
 def first_grid_bytes(options):
-    """``--against`` names the folder that holds another checkout, called subsetlab."""
-    rows = []
-    for name, env in [("this", {})] + [("other", {"PYTHONPATH": path}) for path in options.against]:
-        with tempfile.TemporaryDirectory() as home, ClassServer(home, env=env) as server:
-            rows.append((name, f"{_received_bytes(server.printed('Join link')):,}"))
-    print_table(("checkout", "bytes before the first grid"), rows)
-
-
-def _received_bytes(link):
     sizes = []
-    with chromium() as browser:
+    with serving() as (server, _), chromium() as browser:
         page = open_page(browser, "about:blank", PHONE)
         session = page.context.new_cdp_session(page)
         session.send("Network.enable")
         session.on("Network.loadingFinished", lambda done: sizes.append(done["encodedDataLength"]))
-        page.on("websocket", lambda live: live.on("framereceived", lambda f: sizes.append(len(f))))
-        page.goto(link)
+        page.goto(server.printed("Join link"))
         join(page)
-    return sum(sizes)
+    print(f"A phone receives {sum(sizes):,} bytes before its first grid.")
 
 
 if __name__ == "__main__":
@@ -268,6 +324,5 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=runs)
     parser.add_argument("--seconds", type=int, default=60, help="of steady answering")
     parser.add_argument("--minutes", type=int, default=60, help="of the class's time, for memory")
-    parser.add_argument("--against", action="append", default=[], help=first_grid_bytes.__doc__)
     arguments = parser.parse_args()
     runs[arguments.what](arguments)

@@ -1,4 +1,4 @@
-"""Class: the lecturer's board."""
+"""Run a class on phones: the lecturer's board."""
 
 from collections.abc import Callable
 from functools import partial
@@ -79,7 +79,7 @@ def _results() -> None:
 
 
 def _how_to_start() -> None:
-    heading("Class", "A class picks on their phones, or participants from anywhere.")
+    heading("Run a class on phones", "Students pick in the room, or participants anywhere.")
     plain("The app is shared only on purpose. For a class, stop it and start it again with:")
     st.code("subsetlab --classroom", language=None, width="content")
     plain(

@@ -24,7 +24,7 @@ _VIRTUAL = (
 )  # fmt: skip
 _FALLBACK = (
     "Campus Wi-Fi often keeps devices apart, and a firewall may be blocking Python. Put this "
-    "computer and the phones on one hotspot, or use Present with a show of hands."
+    "computer and the phones on one hotspot, or use Give a lesson, with a show of hands."
 )
 
 
@@ -78,7 +78,7 @@ def own_addresses() -> list[str]:
 
 
 class Network:
-    """Only a request from another device shows that phones get through, so those are watched."""
+    """The server's addresses, and the connection test: a request from another device passes it."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Network:
         self._tested_at, self._reached = self._clock(), False
 
     def arrived(self, peer: str, own: str) -> None:
-        """The students' page was asked for by ``peer``, at the address ``own``."""
+        """Note a request for the students' page, from the address ``peer`` to ``own``."""
         if peer and peer != own and not is_loopback(peer):
             self._reached = True
 
