@@ -7,11 +7,11 @@ import streamlit as st
 
 from subsetlab.core.classroom import access
 from subsetlab.core.classroom.room import Room
-from subsetlab.pages.widgets.analysis import study_analysis
 from subsetlab.pages.widgets.classroom.invitation import invitation
-from subsetlab.pages.widgets.classroom.lecturer import chosen_round, lecturers_room, switch
+from subsetlab.pages.widgets.classroom.lecturer import lecturers_room, switch
 from subsetlab.pages.widgets.classroom.live import live, tastes
 from subsetlab.pages.widgets.classroom.managing import managing
+from subsetlab.pages.widgets.classroom.results import round_results
 from subsetlab.pages.widgets.classroom.round_form import round_form, study_form
 from subsetlab.pages.widgets.session import device
 from subsetlab.pages.widgets.text import errors_shown, heading, notice, plain, stylesheet
@@ -32,7 +32,7 @@ def show() -> None:
         "Tastes": tastes,
         "Round": round_form,
         "Study": study_form,
-        "Results": _results,
+        "Results": round_results,
         "Manage": managing,
     }
     # A container for each view, so that nothing of the last one lingers in the next.
@@ -41,7 +41,7 @@ def show() -> None:
 
 
 def _chosen_view() -> str:
-    """It is kept in the address, so that a refresh returns to it."""
+    """The view chosen, which is kept in the address so that a refresh returns to it."""
     return st.segmented_control(
         "View", VIEWS, default="Join", required=True, key="view", bind="query-params",
         label_visibility="collapsed",
@@ -66,16 +66,6 @@ def _warnings() -> None:
     with errors_shown():
         for warning in lecturers_room().warnings():
             notice(warning, "warning")
-
-
-def _results() -> None:
-    room = lecturers_room()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        number = chosen_round(room)
-        st.button("Refresh", icon=":material/refresh:")
-        plain("This shows each person's results: keep it off the projector.", muted=True)
-    afresh = partial(room.answers, number, download=True)
-    study_analysis(room.answers(number), room.attributes(number), room.folder.attributes, afresh)
 
 
 def _how_to_start() -> None:

@@ -45,8 +45,9 @@ def require_trust(device: str | None) -> None:
 
 
 class Authenticator:
-    """The secret and the ticket live in memory alone; ``announce`` is told when they change.
+    """Signs browsers in, by the secret or by a ticket that works once. Neither is stored.
 
+    ``announce`` is called when they change.
     Sign-ins outlast a restart only if there is a class's folder to keep them in.
     """
 
@@ -73,7 +74,7 @@ class Authenticator:
         self._admit(device)
 
     def redeem(self, device: str, ticket: str) -> bool:
-        """A ticket works once. It is too long to guess, so nobody's wrong tries can block it."""
+        """Whether the ticket signed this browser in. It cannot be guessed, so has no throttle."""
         with self._lock:
             if not hmac.compare_digest(codes.digest(ticket), codes.digest(self.ticket)):
                 return False
@@ -88,7 +89,7 @@ class Authenticator:
             self._keep({key: until for key, until in self._until.items() if key != leaving})
 
     def replace_secret(self, device: str) -> None:
-        """For a secret that was seen: every browser but this one is signed out."""
+        """Make a new secret and ticket, and sign out every browser but this one."""
         with self._lock:
             self.secret, self.ticket = codes.new_code(codes.SECRET_LENGTH), _new_ticket()
             staying = codes.digest(device)
@@ -119,7 +120,7 @@ class Throttle:
         self, tries: int, seconds: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._tries, self._seconds, self._clock = tries, seconds, clock
-        self._forgiven_at: dict[str, float] = {}
+        self._cleared_at: dict[str, float] = {}
         self._lock = threading.Lock()
 
     def guess(self, address: str, right: bool) -> bool:
@@ -127,17 +128,17 @@ class Throttle:
         source = _source(address)
         with self._lock:
             now = self._clock()
-            self._forgiven_at = {key: at for key, at in self._forgiven_at.items() if at > now}
-            owed = self._forgiven_at.get(source, now) - now
+            self._cleared_at = {key: at for key, at in self._cleared_at.items() if at > now}
+            owed = self._cleared_at.get(source, now) - now
             if (wait := owed - (self._tries - 1) * self._seconds) > 1e-6:
                 raise AccessError(f"Too many wrong tries. Wait {math.ceil(wait)} s and try again.")
             if not right:
-                self._forgiven_at[source] = now + owed + self._seconds
+                self._cleared_at[source] = now + owed + self._seconds
         return right
 
 
 def _source(address: str) -> str:
-    """An IPv6 device can take any address in its /64, so those count as one."""
+    """The key that guesses are counted under. An IPv6 device can use all of its /64."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:

@@ -1,4 +1,4 @@
-"""What is drawn at random to name someone: typed codes, browsers' tokens, and pseudonyms."""
+"""Random identifiers: typed codes, browsers' tokens, and pseudonyms."""
 
 import hashlib
 import hmac
@@ -33,7 +33,7 @@ def grouped(code: str, size: int, between: str) -> str:
 
 
 def matches(typed: str, code: str) -> bool:
-    """Whatever the case, spaces and dashes, and in a time that gives nothing away."""
+    """Whether the code was typed, ignoring case, spaces and dashes. Compared in constant time."""
     letters = filter(str.isalnum, unicodedata.normalize("NFKC", typed[:200]).upper())
     return hmac.compare_digest("".join(letters).encode(), code.encode())
 
@@ -52,7 +52,7 @@ def digest(token: str) -> str:
 
 
 def new_pseudonym(taken: Collection[str]) -> str:
-    """Nobody's name, and no word about anybody. Once all are taken, they come with a number."""
+    """An unused name such as "Polar Kettle". Once all are taken, a number is added."""
     lap = len(taken) // (len(_KINDS) * len(_THINGS))
     suffix = f" {lap + 1}" if lap else ""
     names = (f"{kind} {thing}{suffix}" for kind, thing in product(_KINDS, _THINGS))

@@ -29,7 +29,7 @@ _IMPORT_TIMEOUT_SECONDS = 15
 
 
 class ClassImages(Collection):
-    """Fixed for the round, and with the lecturer's file names kept off the projector."""
+    """A round's fixed images. ``items`` hides photographs' file names; ``named_items`` has them."""
 
     def __init__(self, catalog: Catalog, count: int | None = None, features: str = "auto") -> None:
         super().__init__(catalog)
@@ -62,7 +62,7 @@ class ClassImages(Collection):
 
 
 class DrawnFaces(ClassImages):
-    """Described by their features' principal components, on which thirty models train quickly."""
+    """The built-in faces, with features cut to principal components so that fits are quick."""
 
     def __init__(self, catalog: Catalog) -> None:
         super().__init__(catalog)
@@ -78,7 +78,7 @@ class DrawnFaces(ClassImages):
         return self._reduced
 
     def _light_thumbnail(self, item: int) -> bytes:
-        """Little over half the bytes, which a lecture room's Wi-Fi is short of."""
+        """A JPEG of little over half the usual size, to spare a lecture room's Wi-Fi."""
         file = io.BytesIO()
         self.catalog.preview(item).save(file, "JPEG", quality=_DRAWN_QUALITY, optimize=True)
         return file.getvalue()
@@ -117,7 +117,7 @@ def import_pictures(path: Path, imports: Path) -> Pictures:
 
 
 def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:
-    """The class has projects of its own, to which nobody can have added other photographs."""
+    """The catalogue of a project that only the class uses, filled by ``add`` the first time."""
     project = Project(folder)
     collection = project.collection
     if not (collection.sources and collection.sources[0].complete):

@@ -61,7 +61,7 @@ class Room:
         try:
             self._save(self.folder.plan() or _new_plan())
             self._load_students()
-            self._carry_on()
+            self._resume_round()
         except BaseException:
             self.close()
             raise
@@ -90,12 +90,12 @@ class Room:
         return [*dict.fromkeys(self._warnings), *damaged, *outdated]
 
     def join_link(self, address: str) -> str:
-        """A study's ends where each participant's id goes."""
+        """The link to join by. A study's ends in ``name=``, to be followed by a person's id."""
         name = self.round.study and self.round.study.id_parameter
         return f"{address}/join?code={self.plan.code}" + (f"&{name}=" if name else "")
 
     def participant_id(self, parameters: Mapping[str, str]) -> str:
-        """The id in a link's query. One that an earlier round asked for still finds its person."""
+        """The id in a link's query, under this round's parameter or an earlier one's; or empty."""
         names = [task.study.id_parameter if task.study else "" for task in self.plan.rounds[::-1]]
         name = names[0]
         known = (parameters[each] for each in filter(None, names) if each in parameters)
@@ -114,13 +114,13 @@ class Room:
         return self._by_device.get(_key(device, participant_id)) if device else None
 
     def version(self, student: Student | None) -> str:
-        """Changes whenever this student's phone should ask for its screen again."""
+        """Text that changes when the phone should reload its screen. Marks the student present."""
         if student:
             student.heard_at = time.monotonic()
         return f"{self._version}.{student is not None:d}"
 
     def join(self, device: str, code: str, address: str, participant_id: str = "") -> Student:
-        """In a study, joining is consenting. A known id carries on, in whichever browser."""
+        """The student for this browser or id, new if need be. Joining a study is consent to it."""
         if not self.student(device, participant_id) and not self._throttle.guess(
             address, codes.matches(code, self.plan.code)
         ):
@@ -146,7 +146,7 @@ class Room:
             self._save(replace(self.plan, code=codes.new_code(codes.JOIN_CODE_LENGTH)))
 
     def start_round(self, task: Round) -> None:
-        """Earlier rounds stay, for export, until their students or the class are erased."""
+        """Move everyone to a new round. Earlier ones stay, for export."""
         rules = tuple(dict.fromkeys(rule.strip() for rule in task.rules if rule.strip()))
         task = replace(task, prompt=task.prompt.strip() or Round().prompt, rules=rules)
         with self._lock:
@@ -157,7 +157,7 @@ class Room:
         self._start_study(parse_study(source), "The study")
 
     def run_study_file(self, path: Path) -> None:
-        """A restart with the same file carries on, with any edits made on the board since."""
+        """Start the file's study, unless it is running already, perhaps edited on the board."""
         study, self.study_folder = read_study(path), path.resolve().parent
         if not (self.round.study and study in (task.study for task in self.plan.rounds)):
             self._start_study(study, path.name)
@@ -216,7 +216,7 @@ class Room:
         return answer_table(students, number, task, images.named_items)
 
     def attributes(self, number: int) -> dict[str, dict[str, str]]:
-        """What a round's images say of themselves, by name."""
+        """The built-in attributes of a round's images, by image name."""
         with self._lock:
             items = self._images(self.plan.rounds[number - 1].pictures).named_items
         return {item.name: item.attributes for item in items if item.attributes}
@@ -259,7 +259,7 @@ class Room:
                 )
         self._set_students(sorted(students, key=lambda student: student.identity.joined_at))
 
-    def _carry_on(self) -> None:
+    def _resume_round(self) -> None:
         try:
             self._begin()
         except StorageError as error:
@@ -338,7 +338,7 @@ class Room:
         return [student for student in self.students if student.enrolment.round == number]
 
     def _enrol(self, student: Student) -> None:
-        """With a rule picked at random from those that the fewest students have."""
+        """Put a student in this round, with a random one of the rules that fewest have."""
         number, rules = len(self.plan.rounds), self.round.rules
         parts = (other.enrolment_in(number) for other in (self.students if rules else ()))
         given = Counter(part.rule for part in parts if part)
@@ -364,14 +364,14 @@ def new_seed() -> int:
 
 
 def whole_number(typed: str, name: str) -> int:
-    """Forms take numbers as text, because a number box quietly keeps its last valid value."""
+    """The number typed in a text box. A number box would quietly keep its last valid value."""
     if not typed.strip().isdecimal() or len(typed) > MAX_ID:
         raise InputError(f"{name} must be a whole number, not “{typed[:MAX_ID]}”.")
     return int(typed)
 
 
 def _key(device: str, participant_id: str) -> str:
-    """One browser may serve several participants, as a lab's computer does."""
+    """The digest that finds a student. It includes the id, as one browser may serve several."""
     return codes.digest(device + participant_id)
 
 

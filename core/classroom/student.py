@@ -114,7 +114,7 @@ class Student:
 
     @property
     def name(self) -> str:
-        """As the export knows them."""
+        """Their id in a study, or else their pseudonym."""
         return self.identity.participant_id or self.pseudonym
 
     @property

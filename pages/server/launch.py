@@ -44,7 +44,7 @@ def access_middleware() -> list[Middleware]:
 
 
 def own_address() -> str:
-    """For this computer's browser. It signs in, so the secret is never typed on a projector."""
+    """The address to open on this computer. It signs in, so no secret is typed on a projector."""
     network = _network()
     address = url(network.host, network.port)
     return _sign_in_link(access.shared, address) if access.shared else address
@@ -65,13 +65,14 @@ def _share(network: Network, room: "Room | None") -> SharedServer:
 
 
 def _open_class() -> "Room":
-    """Everything slow happens here, before the first phone arrives."""
+    """The class, with its images read and its workers started, before any phone arrives."""
     print("Preparing the class. The first time, this can take a minute.", flush=True)
     _allow_open_files()
     room: Room = lazy.load("subsetlab.core.classroom.room").Room()
     if study := os.environ.get(STUDY_VARIABLE):
         room.run_study_file(Path(study))
-    warm_up()
+    if room.round.trains:
+        warm_up()
     gc.collect()
     gc.freeze()  # the libraries are here to stay, and need not lengthen every collection
     return room

@@ -69,18 +69,18 @@ class SignInRequired:
             device = device or codes.new_token()
             secure = self._server.network.public_url.startswith("https") and not _is_direct(request)
             send = _giving_cookie(send, device, secure)
-        answer = await self._answer(Request(scope, receive), device)
-        return await (answer or self._app)(scope, receive, send)
+        response = await self._respond(Request(scope, receive), device)
+        return await (response or self._app)(scope, receive, send)
 
-    async def _answer(self, request: Request, device: str | None) -> Response | None:
-        """Our own answer, or None to leave it to Streamlit."""
+    async def _respond(self, request: Request, device: str | None) -> Response | None:
+        """Our own response, or None to leave it to Streamlit."""
         path, admitted = request.scope["path"], self._admits(device)
         if path == ENTER and device:
             return await self._enter(request, device)
         if path == SIGNED_IN:
             return PlainTextResponse("yes" if admitted else "no", headers=NOT_KEPT)
-        if self._students and (answer := await self._students.answer(request, device, admitted)):
-            return answer
+        if self._students and (own := await self._students.respond(request, device, admitted)):
+            return own
         if admitted or (path == HEALTH and request.method in ("GET", "HEAD")):
             return None
         if request.method == "GET" and _wants_page(request):
@@ -88,7 +88,7 @@ class SignInRequired:
         return PlainTextResponse(REFUSAL, 403, NOT_KEPT)
 
     async def _enter(self, request: Request, device: str) -> Response:
-        """By the terminal's link, or by the form."""
+        """Sign a browser in, by the terminal's link or by the form."""
         authenticator = self._server.authenticator
         if request.method != "POST":
             ticket = request.query_params.get("ticket", "")
@@ -107,7 +107,7 @@ class SignInRequired:
     async def _connect(
         self, scope: Scope, device: str | None, receive: Receive, send: Send
     ) -> None:
-        """A session holds its page's callbacks, so it must not outlive its lecturer's sign-in."""
+        """Pass a lecturer's WebSocket on, and close it when their sign-in ends."""
         if not self._admits(device):
             return await _refuse(REFUSAL, scope, receive, send)
         closed = False
@@ -151,7 +151,7 @@ def _is_direct(request: HTTPConnection) -> bool:
 
 
 def _from_another_site(request: HTTPConnection, public_url: str = "") -> bool:
-    """Streamlit would look this machine up on the internet before refusing one."""
+    """Whether the Origin is foreign. Streamlit's own check would query the internet."""
     origin = request.headers.get("origin")
     if origin is None or origin == public_url:
         return False

@@ -33,7 +33,7 @@ def sign_in_page(action: str, page: str, with_class: bool, error: str = "") -> R
 
 
 async def read_body(request: Request) -> bytes:
-    """Empty if it is cut short or over the limit."""
+    """The request's body; empty if it is cut short or over the limit."""
     body = b""
     try:
         async for part in request.stream():

@@ -42,11 +42,11 @@ _ERASED = "Your data has been erased for good."
 _LATE = "That grid had already been answered in another tab, and that answer stands."
 
 Reply = dict[str, Any]
-Route = Callable[["_Visit"], Reply]
+Route = Callable[["_Call"], Reply]
 
 
 @dataclass
-class _Visit:
+class _Call:
     """One request from a phone."""
 
     room: Room
@@ -70,8 +70,10 @@ class StudentRoutes:
     def __init__(self, room: Room, network: Network) -> None:
         self._room, self._network = room, network
 
-    async def answer(self, request: Request, device: str | None, lecturer: bool) -> Response | None:
-        """None for a request that is not a student's."""
+    async def respond(
+        self, request: Request, device: str | None, lecturer: bool
+    ) -> Response | None:
+        """The response to a student's request, or None for any other."""
         path = request.scope["path"]
         address, own = ((request.scope.get(end) or [""])[0] for end in ("client", "server"))
         if path == "/join" or (path in ("/", "/home") and not lecturer):
@@ -91,12 +93,12 @@ class StudentRoutes:
         try:
             participant_id = self._room.participant_id(request.query_params)
         except InputError as error:
-            visit = _Visit(self._room, device, address, "", message)
-            return await run_in_threadpool(_refuse_link, route, visit, str(error))
-        visit = _Visit(self._room, device, address, participant_id, message)
+            call = _Call(self._room, device, address, "", message)
+            return await run_in_threadpool(_refuse_link, route, call, str(error))
+        call = _Call(self._room, device, address, participant_id, message)
         if route is _suggest:
-            return await asyncio.wrap_future(_STAR_THREADS.submit(_respond, route, visit))
-        return await run_in_threadpool(_respond, route, visit)
+            return await asyncio.wrap_future(_STAR_THREADS.submit(_respond, route, call))
+        return await run_in_threadpool(_respond, route, call)
 
     def _version(self, request: Request, device: str | None) -> str:
         try:
@@ -117,42 +119,40 @@ async def _message(request: Request) -> dict[str, Any] | None:
     return message if isinstance(message, dict) else None
 
 
-def _respond(route: Route, visit: _Visit) -> Response:
+def _respond(route: Route, call: _Call) -> Response:
     try:
         try:
-            return JSONResponse(route(visit), 200, NOT_KEPT)
+            return JSONResponse(route(call), 200, NOT_KEPT)
         except (AccessError, InputError) as error:
-            return JSONResponse(_screen(visit) | {"error": str(error)}, 400, NOT_KEPT)
+            return JSONResponse(_screen(call) | {"error": str(error)}, 400, NOT_KEPT)
     except SubsetLabError as error:  # with no screen, the phone keeps its answer and tries again
         status = 503 if isinstance(error, StorageError) else 400
         return JSONResponse({"error": str(error)}, status, NOT_KEPT)
 
 
-def _refuse_link(route: Route, visit: _Visit, cause: str) -> Response:
-    """Someone from an earlier round, which asked for no id, can still erase their data."""
-    if route is _erase and (erased := _respond(route, visit)).status_code != 200:
+def _refuse_link(route: Route, call: _Call, cause: str) -> Response:
+    """Refuse a link with no valid id. Someone who joined before ids were needed may still erase."""
+    if route is _erase and (erased := _respond(route, call)).status_code != 200:
         return erased
-    screen = {"version": visit.room.version(visit.student), "joined": visit.student is not None}
+    screen = {"version": call.room.version(call.student), "joined": call.student is not None}
     words = {"message": _ERASED} if route is _erase else {"error": cause}
     return JSONResponse({"stage": "refused", **screen, **words}, 400, NOT_KEPT)
 
 
-def _join(visit: _Visit) -> Reply:
-    if visit.device is None:
+def _join(call: _Call) -> Reply:
+    if call.device is None:
         raise AccessError("This browser keeps no cookies. Allow them for this address, and reload.")
-    visit.room.join(
-        visit.device, str(visit.message.get("code")), visit.address, visit.participant_id
-    )
-    return _screen(visit)
+    call.room.join(call.device, str(call.message.get("code")), call.address, call.participant_id)
+    return _screen(call)
 
 
-def _begin(visit: _Visit) -> Reply:
-    visit.member.current()
-    return _screen(visit)
+def _begin(call: _Call) -> Reply:
+    call.member.current()
+    return _screen(call)
 
 
-def _answer(visit: _Visit) -> Reply:
-    student, action, late = visit.member, read_action(visit.message), False
+def _answer(call: _Call) -> Reply:
+    student, action, late = call.member, read_action(call.message), False
     if action.kind == "submit":
         outcome = student.submit(
             action.token,
@@ -172,17 +172,17 @@ def _answer(visit: _Visit) -> Reply:
     elif action.kind != "zoom":
         raise InputError("That is not something a grid can do.")
     # The next grid is timed from when it arrives, even if this reply is a second try.
-    return _screen(visit) | {"spentMs": 0, "message": _LATE if late else None}
+    return _screen(call) | {"spentMs": 0, "message": _LATE if late else None}
 
 
-def _suggest(visit: _Visit) -> Reply:
-    student, token = visit.member, str(visit.message.get("token"))
+def _suggest(call: _Call) -> Reply:
+    student, token = call.member, str(call.message.get("token"))
     with student.in_use():
         labeller, study = student.labeller, student.round.study
         if student.grid_with_stars(token) is None:
             return _NO_STARS
     with student.errors_explained():
-        reply = suggestions.reply(labeller, visit.message, study.pick if study else None)
+        reply = suggestions.reply(labeller, call.message, study.pick if study else None)
     # During the wait the grid may have been answered, or its stars switched off.
     with student.in_use():
         if (grid := student.grid_with_stars(token)) is None:
@@ -196,8 +196,8 @@ def _suggest(visit: _Visit) -> Reply:
     return reply
 
 
-def _compare(visit: _Visit) -> Reply:
-    room, student = visit.room, visit.member
+def _compare(call: _Call) -> Reply:
+    room, student = call.room, call.member
     if student.blind or not room.learns_together:
         raise InputError("There is nothing to compare in this round.")
     if (found := room.model.differences(student)) is None:
@@ -217,19 +217,19 @@ def _compare(visit: _Visit) -> Reply:
     return {"words": words, "mine": mine, "theirs": theirs}
 
 
-def _share(visit: _Visit) -> Reply:
-    visit.member.share(visit.message.get("picks") is True, visit.message.get("agreement") is True)
-    return _screen(visit)
+def _share(call: _Call) -> Reply:
+    call.member.share(call.message.get("picks") is True, call.message.get("agreement") is True)
+    return _screen(call)
 
 
-def _erase(visit: _Visit) -> Reply:
-    if student := visit.student:
-        visit.room.erase(student)
-    return _screen(visit) | {"message": _ERASED}
+def _erase(call: _Call) -> Reply:
+    if student := call.student:
+        call.room.erase(student)
+    return _screen(call) | {"message": _ERASED}
 
 
-def _screen(visit: _Visit) -> Reply:
-    room, student = visit.room, visit.student
+def _screen(call: _Call) -> Reply:
+    room, student = call.room, call.student
     screen: Reply = {"version": room.version(student), "joined": student is not None}
     if student is None:
         return screen | _texts(room.round, "consent" if room.round.study else "join")
@@ -237,7 +237,7 @@ def _screen(visit: _Visit) -> Reply:
         stage, study = student.stage(), student.round.study
         screen |= _texts(student.round, stage) | {"round": student.enrolment.round}
         if stage == "grid":
-            screen |= _grid(student, student.current(), visit.message)
+            screen |= _grid(student, student.current(), call.message)
         screen["sharing"] = None if study else asdict(student.sharing)
         screen["compares"] = room.learns_together and not student.blind
         screen["credit"] = "" if room.images.drawn else " ".join(room.images.credits)

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp, softmax
 
-from subsetlab.core.classroom import results as analysis
+from subsetlab.core.classroom.analysis import results as analysis
 from subsetlab.core.classroom.analysis.effects import estimate_effects
 from subsetlab.core.classroom.analysis.logit import subset_moments
 from subsetlab.core.classroom.analysis.long_table import long_table
 from subsetlab.core.classroom.analysis.people import people_table, pick_rates, shared_taste
-from subsetlab.core.classroom.results import Analysis
+from subsetlab.core.classroom.analysis.results import Analysis
 from subsetlab.core.errors import InputError
 from support.studies import simulated_study
 

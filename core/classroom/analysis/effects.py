@@ -37,7 +37,7 @@ class Effects(NamedTuple):
 
 
 def item_terms(attributes: pd.DataFrame) -> dict[Term, pd.Series]:
-    """Numbers as they are; each level of a category against the commonest. Gaps stay gaps."""
+    """Each term's value by item: a number, or 0/1 for a level but the commonest; NaN if unknown."""
     terms = {}
     for name, column in attributes.items():
         if pd.api.types.is_numeric_dtype(column):
@@ -52,7 +52,7 @@ def item_terms(attributes: pd.DataFrame) -> dict[Term, pd.Series]:
 
 
 def estimate_effects(answers: pd.DataFrame, attributes: pd.DataFrame) -> Effects:
-    """From the main trials. ``attributes`` has a row for each item, and may have no columns."""
+    """Effects in the main trials. ``attributes`` has a row for each item, and any columns."""
     answers = answers[answers["kind"] == "main"].reset_index(drop=True)
     attributes = attributes.reindex(answers["item"].unique())
     of_items = {
@@ -124,6 +124,16 @@ def estimate_effects(answers: pd.DataFrame, attributes: pd.DataFrame) -> Effects
     )
 
 
+def per_round_step(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of ``Effects`` in log odds for one ``step``, which is a new column.
+
+    A category's step is 1. A number's is the power of ten nearest twice its spread within a grid.
+    """
+    step = (10.0 ** np.log10(2 * table["within_grid_sd"]).round()).where(table["level"] == "", 1)
+    scaled = {name: table[name] * step for name in ("effect", "low", "high", "between_people_sd")}
+    return table.assign(step=step, **scaled)
+
+
 def _position_terms(answers: pd.DataFrame) -> dict[Term, pd.Series]:
     def across(column: str) -> pd.Series:
         """From 0 to 1 over the grid."""
@@ -150,7 +160,7 @@ def _independent_columns(values: FloatArray) -> list[int]:
 
 
 def _loadings(terms: list[Term], scale: FloatArray) -> FloatArray:
-    """People differ on each term, and on a category's reference level, which moves all the rest."""
+    """Z, of shape (terms, variances): a column for each term, and each category's reference."""
     columns = list(np.eye(len(terms)))
     for category in dict.fromkeys((term.attribute, term.reference) for term in terms):
         levels = np.array([(term.attribute, term.reference) == category for term in terms])

@@ -62,9 +62,10 @@ class _Combined(NamedTuple):
 def fit_logit(
     terms: FloatArray, picked: BoolArray, grid: IndexArray, person: IndexArray, loadings: FloatArray
 ) -> Fit:
-    """A row for each item shown, with terms of about unit scale; people are numbered from 0.
+    """The mean effects and their covariance between people, for ``terms`` of shape (rows, terms).
 
-    Every grid must have an item that was picked and one that was not.
+    There is a row for each item shown. Terms are of about unit scale, and people are numbered
+    from 0. Every grid must have an item that was picked and one that was not.
     """
     batches, people = _batches(terms, picked, grid, person), int(person.max()) + 1
     likelihoods, none = _fit_pooled(batches, people), np.zeros((terms.shape[1],) * 2)
@@ -230,7 +231,7 @@ def _people_differ(pooled: _Combined, loadings: FloatArray) -> bool:
 
 
 def _jackknife(combined: _Combined) -> FloatArray:
-    """Leaving out one person at a time, which holds up with few people where the sandwich fails."""
+    """Standard errors, by leaving out each person: with few, the sandwich's are too small."""
     shifts = np.linalg.solve(combined.total - combined.weights, combined.scores[:, :, None])[..., 0]
     errors = np.sqrt((len(shifts) - 1) * shifts.var(axis=0))
     from_model = np.sqrt(np.linalg.inv(combined.total).diagonal())

@@ -34,8 +34,8 @@ _MEANINGS = {
         "response_ms": "from the grid appearing to Submit",
         "shown_at": "when the server first sent the grid (ISO 8601, UTC)",
         "answered_at": "when it stored the answer",
-        "predictions_shown": "1 if the model's marks were on the screen",
-        "predicted": "the model's verdict before the answer; empty without a model",
+        "predictions_shown": "1 if the model's stars were sent to the screen",
+        "predicted": "the verdict of the model of the earlier grids; empty without one",
         "score": "the score behind that verdict",
         "finished": "1 if the participant reached the end of the study; empty in a class round",
         "seed": "the seed of the grids",
@@ -69,8 +69,9 @@ _MEANINGS = {
 
 
 def long_table(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
-    """Both tools want one pick in each choice, and xlogit the same alternatives in all of them.
+    """A row for each alternative of each choice in the main trials, padded to one length.
 
+    Both tools want one pick in each choice, and xlogit the same alternatives in all of them.
     So each pick is a choice against the items left unpicked. Under the model of ``logit`` that is
     its exact distribution given the other picks, so the coefficients are the same.
     """

@@ -12,7 +12,7 @@ from subsetlab.core.types import FloatArray
 
 
 class SharedTaste(NamedTuple):
-    share: float  # of the taste that holds from one showing to the next; the rest is individual
+    share: float  # of the taste that holds when an item is seen again; the rest is individual
     low: float
     high: float
 
@@ -59,7 +59,7 @@ def pick_rates(answers: pd.DataFrame) -> pd.DataFrame:
     main = main.assign(chance=main.groupby(GRID)["selected"].transform("mean"))
     each = main.groupby(["position", "participant"])[["selected", "chance"]].mean()
     means = each.groupby("position").mean()
-    # People who pick more do so everywhere, which is no doubt about the position.
+    # Each person's own rate is taken off, since it says nothing of position.
     excess = (each["selected"] - each["chance"]).groupby("position")
     margin = (excess.sem() * stats.t.ppf(0.975, excess.size() - 1)).fillna(1)
     return means.assign(low=means["selected"] - margin, high=means["selected"] + margin).clip(0, 1)
@@ -74,10 +74,10 @@ def shared_taste(answers: pd.DataFrame) -> SharedTaste | None:
     items = pd.util.hash_pandas_object(shown["item"], index=False)
     shown = shown.assign(
         verdict=shown["selected"] - shown.groupby(GRID)["selected"].transform("mean"),
-        company=items.groupby([shown[key] for key in GRID]).transform("sum"),
+        item_set=items.groupby([shown[key] for key in GRID]).transform("sum"),
     )
-    # An item's company sways the verdict, so pairs are all from equal grids or all from unequal.
-    in_equal_grids = _pairs(shown, ["item", "company"])
+    # The other items sway the verdict, so pairs are all from equal grids or all from unequal.
+    in_equal_grids = _pairs(shown, ["item", "item_set"])
     pairs = max(
         in_equal_grids,
         _pairs(shown, ["item"]) - in_equal_grids,
@@ -94,7 +94,7 @@ def shared_taste(answers: pd.DataFrame) -> SharedTaste | None:
 
 
 def _pairs(shown: pd.DataFrame, same: list[str]) -> FloatArray:
-    """By person; then with themselves and with others; then Σ products of verdicts, and pairs."""
+    """Shape (people, 2, 2): [with themselves, with others] by [Σ products of verdicts, pairs]."""
     own, everyone = (shown.groupby(keys)["verdict"] for keys in ([*same, "participant"], same))
     verdict, own_sum, own_count = shown["verdict"], own.transform("sum"), own.transform("size")
     columns = [

@@ -25,7 +25,7 @@ def lecturers_room() -> Room:
 
 
 def as_lecturer(work: Callable[[Room], object]) -> Callable[[], None]:
-    """A widget's callback."""
+    """A widget's callback that checks the sign-in, then does ``work`` on the class."""
     return action(lambda: work(lecturers_room()))
 
 

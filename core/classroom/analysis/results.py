@@ -66,7 +66,7 @@ def detach_attributes(attached: Path) -> None:
 
 
 def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """An image may be listed without its folder or its extension, where that leaves no doubt."""
+    """The table by item, and notes. A name may lack its folder or extension, if still unique."""
     table, notes = read_attributes(source)
     paths = pd.Series([PurePosixPath(clean_text(item)) for item in items], items)
     listed = pd.Series(None, items, dtype=object)

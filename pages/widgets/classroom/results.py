@@ -1,7 +1,7 @@
 """What a study found: effects, the bias of position, shared taste, the people, and the files."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -11,11 +11,12 @@ import pandas as pd
 import streamlit as st
 
 from subsetlab.core.charts import Series
-from subsetlab.core.classroom import results as analysis
-from subsetlab.core.classroom.analysis.effects import Effects
-from subsetlab.core.classroom.results import Analysis
+from subsetlab.core.classroom.analysis import results as analysis
+from subsetlab.core.classroom.analysis.effects import Effects, per_round_step
+from subsetlab.core.classroom.analysis.results import Analysis
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import GREY, PURPLE, line_chart, show_chart
+from subsetlab.pages.widgets.classroom.lecturer import chosen_round, lecturers_room
 from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.text import (
     action,
@@ -29,18 +30,18 @@ from subsetlab.pages.widgets.text import (
 )
 
 
-def study_analysis(
-    answers: pd.DataFrame,
-    built_in: Mapping[str, Mapping[str, object]],
-    attributes_path: Path,
-    on_download: Callable[[], pd.DataFrame],
-) -> None:
-    """``on_download`` gives the answers afresh, so that no file holds someone since erased."""
+def round_results() -> None:
+    room = lecturers_room()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        number = chosen_round(room)
+        st.button("Refresh", icon=":material/refresh:")
+        plain("This shows each person's results: keep it off the projector.", muted=True)
+    answers = room.answers(number)
     if not (answers["kind"] == "main").any():
         empty_state("No answers yet", "Results appear here once people have answered some grids.")
         return
-    stylesheet("analysis.css")
-    attributes = _choose_attributes(answers, built_in, attributes_path)
+    stylesheet("classroom/results.css")
+    attributes = _choose_attributes(answers, room.attributes(number), room.folder.attributes)
     only_passed = (answers["kind"] == "check").any() and st.toggle(
         "Leave out people who failed an attention check", value=True
     )
@@ -62,7 +63,8 @@ def study_analysis(
         section("Files", "R's mlogit and Python's xlogit read the long table as it is.")
 
         def content(file: str) -> bytes:
-            return Analysis(on_download(), attributes, only_passed).csv(file)
+            """From the answers as they are now, so that no file holds someone since erased."""
+            return Analysis(room.answers(number, download=True), attributes, only_passed).csv(file)
 
         with st.container(horizontal=True):
             for file, title in analysis.FILES.items():
@@ -130,11 +132,7 @@ def _attribute_effects(effects: Effects) -> None:
 
 
 def _intervals(table: pd.DataFrame) -> None:
-    """A number's effect is shown for a round step, near its spread within a grid."""
-    rounded = table["within_grid_sd"].map(lambda spread: 10.0 ** round(math.log10(2 * spread)))
-    table = table.assign(step=rounded.where(table["level"] == "", 1))
-    columns = ["effect", "low", "high", "between_people_sd"]
-    table[columns] = table[columns].mul(table["step"], axis=0)
+    table = per_round_step(table)
     ends = [abs(end) for end in (*table["low"], *table["high"])]
     reach = math.log(next((n for n in (1.5, 2, 3, 5, 10, 20, 50) if math.log(n) >= max(ends)), 100))
     rows = "".join(_interval(row, reach) for row in table.itertuples())
