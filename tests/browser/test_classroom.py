@@ -100,12 +100,13 @@ def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser
     expect(page.get_by_text(REFUSAL)).to_be_visible()
     page.goto(server.printed("Join link"))
     join(page)
-    for name in (name for entries in MENU.values() for name, _, _ in entries):
+    addresses = [address for entries in MENU.values() for _, address, _, _ in entries]
+    for name in ["label", *addresses[1:]]:  # at the first, /home, a student gets their own page
         page.goto(f"{server.address}/{name}?view=Manage")
         expect(page.get_by_text(REFUSAL)).to_be_visible()
     assert "subsetlab" not in page.evaluate("document.cookie")
     sign_in(page, server.printed("Secret"))
-    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
+    expect(page.get_by_role("heading", name="Step through the solver")).to_be_visible()
 
 
 @pytest.mark.skipif(not PROXIED, reason="nginx and openssl are needed for a real proxy")
