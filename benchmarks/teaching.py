@@ -7,11 +7,11 @@ import numpy as np
 from common import print_table
 
 from subsetlab.core.datasets.rules import CLASS_QUESTIONS
-from subsetlab.core.teaching.demo import Race
 from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.lesson import CLUES, LAST_GRIDS, LAST_RULE, learn_shortcut
 from subsetlab.core.teaching.picnic import train_packers
 from subsetlab.core.teaching.projector import GRID_SIZE
+from subsetlab.core.teaching.race import Race
 from subsetlab.core.teaching.resources import Resources
 
 SEEDS = range(10)

@@ -9,7 +9,7 @@ from subsetlab.core.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS,
 from subsetlab.core.teaching.resources import shared_resources
 from subsetlab.core.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.teaching import demo_slides
+from subsetlab.pages.widgets.teaching import race_slides
 from subsetlab.pages.widgets.teaching.class_picks import (
     class_picks,
     is_setting_up,
@@ -110,7 +110,7 @@ def _depends(slide: Slide, lesson: Lesson) -> str:
         if not job.error:
             slide.after(500)
         words = job.error or f"Both models are learning from {LAST_GRIDS} simulated grids."
-        return box("screen", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
+        return box("screen", race_slides.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
     each = ", ".join(f"{scored.title} {scored.f1:.0%}" for scored in job.result)
     scores = (
         f"After {LAST_GRIDS} grids, mean F1 on new people: {each}, "
@@ -118,6 +118,6 @@ def _depends(slide: Slide, lesson: Lesson) -> str:
     )
     return box(
         "screen",
-        box("", demo_slides.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
-        demo_slides.swap_picture(slide, lesson.swaps, job.result),
+        box("", race_slides.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
+        race_slides.swap_picture(slide, lesson.swaps, job.result),
     )

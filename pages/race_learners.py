@@ -8,21 +8,23 @@ from streamlit.delta_generator import DeltaGenerator
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.teaching import demo
-from subsetlab.core.teaching.demo import (
+from subsetlab.core.teaching.faces import Faces
+from subsetlab.core.teaching.race import (
     MAX_GRIDS,
     MAX_SEED,
     RULES,
     Playback,
     Race,
     SwapGrid,
+    own_rule,
+    rivals,
     shared_race,
+    traits,
 )
-from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.resources import has_photographs, shared_resources
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.teaching import demo_slides, markup
+from subsetlab.pages.widgets.teaching import markup, race_slides
 from subsetlab.pages.widgets.teaching.markup import box, text
 from subsetlab.pages.widgets.teaching.slide import Slide, chosen_view, kept, slide_page
 from subsetlab.pages.widgets.text import notice, plain
@@ -48,14 +50,14 @@ def show() -> None:
             st.title("Race", anchor=False)
             title = _choose("Rule", [*RULES, _OWN], 250)
             composer = st.container(width="content") if title == _OWN else None
-            rivals = {f"Against {title}": name for name, title in demo.rivals().items()}
-            rival = rivals[_choose("Rival", rivals, 240)]
+            names = {f"Against {title}": name for name, title in rivals().items()}
+            rival = names[_choose("Rival", names, 240)]
             source = _choose("Faces", [_DRAWN, _CMU], 175) if has_photographs(project) else _DRAWN
             seed = _seed()
         if not (faces := _faces(project, source)):
             return
         try:
-            rule = demo.own_rule(faces, _compose(composer, faces)) if composer else RULES[title]
+            rule = own_rule(faces, _compose(composer, faces)) if composer else RULES[title]
         except InputError as error:
             notice(str(error))
         else:
@@ -93,7 +95,7 @@ def _compose(place: DeltaGenerator, faces: Faces) -> dict[str, list[str]]:
         return {
             part: st.multiselect(
                 label,
-                demo.traits(faces),
+                traits(faces),
                 default=["in sunglasses"] if part == "pick" else None,
                 key=part,
                 bind="query-params",
@@ -125,11 +127,11 @@ def _watch(race: Race, key: str) -> None:
     view, views = chosen_view(slide, _VIEWS)
     if view == "swap":
         swaps = kept("swap-grid", race, partial(SwapGrid, race))
-        picture = demo_slides.swap_picture(slide, swaps, playback.pair)
+        picture = race_slides.swap_picture(slide, swaps, playback.pair)
     elif view == "findings":
-        picture = demo_slides.findings_picture(playback)
+        picture = race_slides.findings_picture(playback)
     else:
-        picture = demo_slides.race_picture(slide, playback)
+        picture = race_slides.race_picture(slide, playback)
     if playback.moving:
         slide.after(_WAIT_MS if playback.behind else _PLAY_MS, playback.tick)
     facts = f"Features: {race.faces.features_title}. {' '.join(race.faces.collection.credits)}"
@@ -137,7 +139,7 @@ def _watch(race: Race, key: str) -> None:
     slide.show(
         box(
             "screen",
-            demo_slides.rule_line(race.rule.description),
+            race_slides.rule_line(race.rule.description),
             picture,
             markup.controls(transport, views),
             text(facts, "small"),

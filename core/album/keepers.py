@@ -1,4 +1,4 @@
-"""The album: the best set of a collection under a budget, always knowing who decided."""
+"""The album: the best set of a collection under a budget, and who chose each image."""
 
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -26,10 +26,10 @@ VARIETIES = {
     "Mostly variety": 10.0,
     "Cover everything": 100.0,
 }
-# The least likeness of near-copies. Without DINOv2 there is only the layout to go by.
+# The least similarity of near-copies. Without DINOv2 there is only the layout to go by.
 _ALIKE, _ALIKE_IN_LAYOUT = 0.75, 0.93
-# Between near-copies, in the same units: a just visible blur outweighs the model's opinion.
-_SHARPNESS_WORTH, _CLIPPING_COST, _DIMNESS_COST, _MID_GREY = 10.0, 10.0, 4.0, 0.46
+# Between near-copies, in the same units: a just visible blur outweighs the model's score.
+_SHARPNESS_WEIGHT, _CLIPPING_COST, _DIMNESS_COST, _MID_GREY = 10.0, 10.0, 4.0, 0.46
 _LOOKALIKES = 3
 _REVIEWED = "reviewed"
 
@@ -81,7 +81,7 @@ def change_culling(project: Project, **changes: object) -> None:
 def reviewed(journal: Journal) -> dict[int, bool]:
     """True for each pinned image and False for each rejected one. Neither is trained on."""
     final: dict[int, bool] = {}
-    for change in _standing_reviews(journal):
+    for change in _reviews_in_force(journal):
         final |= dict.fromkeys(change["keep"], True) | dict.fromkeys(change["reject"], False)
         for item in change.get("clear", ()):
             final.pop(item, None)
@@ -89,7 +89,7 @@ def reviewed(journal: Journal) -> dict[int, bool]:
 
 
 def can_undo(journal: Journal) -> bool:
-    return bool(_standing_reviews(journal))
+    return bool(_reviews_in_force(journal))
 
 
 def undo(journal: Journal) -> None:
@@ -106,7 +106,7 @@ def end_round(project: Project) -> None:
 
 
 class Album:
-    """What is kept, as things stand. Quick to make again, since the costly parts are shared."""
+    """The keepers for a model and the present settings. The costly parts are cached."""
 
     def __init__(self, project: Project, trained: Trained) -> None:
         self._project, self.collection, self.trained = project, project.collection, trained
@@ -119,14 +119,16 @@ class Album:
         self._in_round = self._present.copy()
         if rounds := project.rounds():
             self._in_round &= np.isin(np.arange(count), rounds[-1]["items"])
-        self._likeness = _likeness(
+        self._similarity = _similarity(
             self.collection,
             is_pretrained(trained.features.kind),
             np.flatnonzero(self._present & np.isfinite(self._scores)).tobytes(),
             count,
             self.collection.catalog.detailed(),
         )
-        self._scenes = self._likeness.apart if self.culling.near_copies else self._likeness.bursts
+        self._scenes = (
+            self._similarity.apart if self.culling.near_copies else self._similarity.bursts
+        )
         self._grids = project.journal.answered()
         self._answers = {item: item in g.picked for g in self._grids for item in g.items}
         self._kept = set(self._choose())
@@ -142,7 +144,7 @@ class Album:
 
     def keepers(self, by_time: bool = True) -> list[int]:
         if by_time:
-            return sorted(self._kept, key=self._likeness.place)
+            return sorted(self._kept, key=self._similarity.place)
         return self._best_first(np.array(sorted(self._kept), dtype=np.intp))
 
     def left_out(self) -> list[int]:
@@ -154,24 +156,24 @@ class Album:
 
     def burst(self, item: int) -> list[int]:
         """The item and its near-copies, in the order they were taken."""
-        bursts = self._likeness.bursts.of
-        return sorted(np.flatnonzero(bursts == bursts[item]).tolist(), key=self._likeness.place)
+        bursts = self._similarity.bursts.of
+        return sorted(np.flatnonzero(bursts == bursts[item]).tolist(), key=self._similarity.place)
 
     def frames(self, item: int) -> int:
-        """How many frames compete with each other for this one's place."""
+        """The number of frames in the item's scene."""
         return int((self._scenes.of == self._scenes.of[item]).sum())
 
     def rivals(self, item: int, most: int) -> list[int]:
         """Its near-copies, any kept one first, and then the few other scenes most like it."""
         frames = sorted(self.burst(item), key=lambda frame: frame not in self._kept)
         frames.remove(item)
-        return frames[:most] + self._likeness.lookalikes(item, _LOOKALIKES)
+        return frames[:most] + self._similarity.lookalikes(item, _LOOKALIKES)
 
     def full_size(self, item: int) -> bytes | None:
         return _full_size(self.collection, item, self.collection.original(item))
 
     def taken(self, item: int) -> datetime | None:
-        seconds = self._likeness.times[item]
+        seconds = self._similarity.times[item]
         return None if np.isnan(seconds) else datetime.fromtimestamp(seconds, UTC)
 
     def sharpness(self, items: list[int]) -> FloatArray:
@@ -226,7 +228,7 @@ class Album:
         self._project.journal.record(_REVIEWED, keep=lists.pop("pin"), **lists)
 
     def start_round(self) -> None:
-        """From now on, deal grids and choose keepers among these keepers alone."""
+        """From now on, show grids and choose keepers among these keepers alone."""
         if len(self._kept) < 2:
             raise InputError("Another round needs at least two keepers.")
         this = {"items": sorted(self._kept), "budget": self.culling.budget}
@@ -241,16 +243,16 @@ class Album:
         eligible[[item for item, keep in self._final.items() if not keep]] = False
         utility = np.full(len(firsts), -np.inf)
         np.maximum.at(utility, scene[eligible], self._utility[eligible])
-        opinion = self._opinions()
+        votes = self._person_votes()
         if self.culling.budget is None:
             predicted = np.bincount(scene, self._model_picks & eligible, len(firsts)) > 0
-            chosen = np.flatnonzero(np.isfinite(utility) & (opinion + predicted > 0)).tolist()
+            chosen = np.flatnonzero(np.isfinite(utility) & (votes + predicted > 0)).tolist()
         else:
             pinned_scenes = np.unique(scene[pinned])
             chosen = best_set(
-                utility + opinion,
+                utility + votes,
                 self._scenes.themes,
-                self._likeness.times[firsts],
+                self._similarity.times[firsts],
                 self.culling.budget - (len(pinned) - len(pinned_scenes)),
                 VARIETIES[self.culling.variety],
                 pinned_scenes,
@@ -258,13 +260,13 @@ class Album:
         open_scenes = np.setdiff1d(chosen, scene[pinned])
         return pinned + self._best_frames(np.flatnonzero(eligible & np.isin(scene, open_scenes)))
 
-    def _opinions(self) -> FloatArray:
+    def _person_votes(self) -> FloatArray:
         """For each scene: 1 if the person picked a frame, -1 if they only passed frames over."""
-        opinion = np.zeros(len(self._scenes.firsts))
+        votes = np.zeros(len(self._scenes.firsts))
         for answer, value in ((False, -1), (True, 1)):
             given = [i for i, said in self._answers.items() if said is answer and self._in_round[i]]
-            opinion[self._scenes.of[given]] = value
-        return opinion
+            votes[self._scenes.of[given]] = value
+        return votes
 
     def _best_frames(self, frames: IndexArray) -> list[int]:
         """Of each scene, the frame preferred side by side in a grid, or else the best taken."""
@@ -273,22 +275,22 @@ class Album:
             liked = {scene[item] for item in grid.picked}
             beaten.update(item for item in grid.items if scene[item] in liked)
             beaten -= grid.picked
-        merit = self._utility[frames]
+        scores = self._utility[frames]
         rivalled = np.bincount(scene[frames])[scene[frames]] > 1
-        merit[rivalled] += self._workmanship(frames[rivalled].tolist())
-        worst_first = frames[np.lexsort((merit, ~np.isin(frames, list(beaten))))]
+        scores[rivalled] += self._technical_quality(frames[rivalled].tolist())
+        worst_first = frames[np.lexsort((scores, ~np.isin(frames, list(beaten))))]
         return list(
             dict(zip(scene[worst_first].tolist(), worst_first.tolist(), strict=True)).values()
         )
 
-    def _workmanship(self, items: list[int]) -> FloatArray:
+    def _technical_quality(self, items: list[int]) -> FloatArray:
         sharpness, brightness, clipped = self._quality(items).T
         # A smaller copy has finer detail for its size, and must not win by that.
         sides = [
             min(self.collection.items[i].width, self.collection.items[i].height) for i in items
         ]
         return np.asarray(
-            _SHARPNESS_WORTH * (sharpness + 2 * np.log(np.minimum(sides, quality.SIDE)))
+            _SHARPNESS_WEIGHT * (sharpness + 2 * np.log(np.minimum(sides, quality.SIDE)))
             + np.log(sides)
             - _CLIPPING_COST * clipped
             - _DIMNESS_COST * np.abs(brightness - _MID_GREY)
@@ -301,7 +303,7 @@ class Album:
         return [*items[np.argsort(-self._scores[items], kind="stable")].tolist()]
 
 
-def _standing_reviews(journal: Journal) -> list[dict[str, list[int]]]:
+def _reviews_in_force(journal: Journal) -> list[dict[str, list[int]]]:
     changes: list[dict[str, list[int]]] = []
     for event in journal.events(_REVIEWED):
         if event.detail.get("undo"):
@@ -314,14 +316,14 @@ def _standing_reviews(journal: Journal) -> list[dict[str, list[int]]]:
 class _Scenes:
     """A division of the items into scenes, of each of which an album keeps one frame."""
 
-    def __init__(self, likeness: "_Likeness", first_frames: IndexArray) -> None:
-        self._likeness = likeness
+    def __init__(self, similarity: "_Similarity", first_frames: IndexArray) -> None:
+        self._similarity = similarity
         self.firsts, self.of = np.unique(first_frames, return_inverse=True)
 
     @cached_property
     def themes(self) -> FloatArray:
-        totals = np.zeros((len(self.firsts), self._likeness.embeddings.shape[1]), np.float32)
-        np.add.at(totals, self.of, self._likeness.embeddings)
+        totals = np.zeros((len(self.firsts), self._similarity.embeddings.shape[1]), np.float32)
+        np.add.at(totals, self.of, self._similarity.embeddings)
         known = totals.any(axis=1)
         found = themes(unit(totals[known]))
         result = np.zeros((len(totals), found.shape[1]), np.float32)
@@ -329,8 +331,8 @@ class _Scenes:
         return result
 
 
-class _Likeness:
-    """What depends on the images alone, so that labelling never regroups them."""
+class _Similarity:
+    """Embeddings, capture times and bursts. They depend on the images alone, not on labels."""
 
     def __init__(self, collection: Collection, pretrained: bool, rows: IndexArray, count: int):
         self._collection, self._pretrained, self._rows = collection, pretrained, rows
@@ -371,7 +373,7 @@ class _Likeness:
         return _Scenes(self, firsts)
 
     def lookalikes(self, item: int, count: int) -> list[int]:
-        """The likest frame of each of the likest other bursts."""
+        """The nearest frame of each of the ``count`` nearest other bursts."""
         alike, burst = (self.embeddings @ self.embeddings[item])[self._rows], self.bursts.of
         ordered = self._rows[np.argsort(-alike)]
         ordered = ordered[burst[ordered] != burst[item]]
@@ -384,10 +386,10 @@ class _Likeness:
 
 
 @lru_cache(maxsize=2)
-def _likeness(
+def _similarity(
     collection: Collection, pretrained: bool, rows: bytes, count: int, _details: int
-) -> _Likeness:
-    return _Likeness(collection, pretrained, np.frombuffer(rows, np.intp), count)
+) -> _Similarity:
+    return _Similarity(collection, pretrained, np.frombuffer(rows, np.intp), count)
 
 
 @lru_cache(maxsize=3)

@@ -33,7 +33,7 @@ def layout(image: Image.Image) -> FloatArray:
 def find_bursts(looks: FloatArray, times: FloatArray, threshold: float) -> IndexArray:
     """For each of these unit vectors, the first row of its burst. An unknown time is NaN.
 
-    A row joins the burst of the likest earlier row that reaches the threshold. It must also
+    A row joins the burst of the most similar earlier row that reaches the threshold. It must also
     resemble that burst's first row, so a slow pan does not chain unlike pictures together.
     """
     firsts = np.arange(len(looks))
@@ -89,18 +89,20 @@ def best_set(
     step = np.float32(min(1, _TYPICAL_BUDGET / max(budget, 1)))
 
     def fill(first: list[int], promised: set[int]) -> list[int]:
-        worth, chosen = utility.astype(np.float32), list[int]()
+        remaining, chosen = utility.astype(np.float32), list[int]()
         of_theme, of_time = np.zeros((2, len(utility)), dtype=np.float32)
         while len(chosen) + len(promised) < budget:
             if first:
                 row = first.pop()
             else:
-                row = int((worth - variety * (of_theme**2 + _TIME_WEIGHT * of_time**2)).argmax())
-                if worth[row] == -np.inf:
+                row = int(
+                    (remaining - variety * (of_theme**2 + _TIME_WEIGHT * of_time**2)).argmax()
+                )
+                if remaining[row] == -np.inf:
                     break
             chosen.append(row)
             promised.discard(row)
-            worth[row] = -np.inf
+            remaining[row] = -np.inf
             of_theme += step * ((theme @ theme[row] - _UNRELATED) / (1 - _UNRELATED)).clip(0)
             if moments is not None:
                 of_time += step * np.fmax(np.exp(-np.abs(moments - moments[row])), 0)

@@ -117,15 +117,15 @@ def with_spread(scores: ArrayLike) -> str:
     return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
 
 
-def contact_sheet(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
+def montage(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
     """Tiles of one size, in rows."""
     across, down = (side + _GUTTER for side in tiles[0].size)
     rows = -(-len(tiles) // columns)
-    sheet = Image.new("RGB", (columns * across + _GUTTER, rows * down + _GUTTER), "white")
+    picture = Image.new("RGB", (columns * across + _GUTTER, rows * down + _GUTTER), "white")
     for position, tile in enumerate(tiles):
         row, column = divmod(position, columns)
-        sheet.paste(tile, (_GUTTER + column * across, _GUTTER + row * down))
-    return sheet
+        picture.paste(tile, (_GUTTER + column * across, _GUTTER + row * down))
+    return picture
 
 
 def write_json(path: Path, value: Any) -> None:

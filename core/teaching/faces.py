@@ -1,4 +1,4 @@
-"""A collection of faces whose attributes are known, so that a rule can stand in for a person."""
+"""A collection of faces whose attributes are known, so that a rule can simulate a user."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,7 +60,7 @@ class Faces:
         self.collection = collection
         self.features_title = KINDS[kind].title
         if kind != (wanted := collection.kind_for("auto")):
-            self.features_title += f", standing in until {KINDS[wanted].title} is downloaded"
+            self.features_title += f", until {KINDS[wanted].title} is downloaded"
         self.matrix = collection.features.complete(kind, progress).matrix
         items = collection.items[: len(self.matrix)]
         self.attributes = [item.attributes for item in items]

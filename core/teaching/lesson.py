@@ -17,10 +17,10 @@ from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.projects.journal import Journal
-from subsetlab.core.teaching.demo import Pair, Race, SwapGrid
 from subsetlab.core.teaching.faces import Faces, Guess
 from subsetlab.core.teaching.picnic import Contest, train_packers
 from subsetlab.core.teaching.projector import GRID_SIZE, Projector
+from subsetlab.core.teaching.race import Pair, Race, SwapGrid
 from subsetlab.core.types import Example, IndexArray
 
 STEPS = {

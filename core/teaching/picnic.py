@@ -9,8 +9,8 @@ import numpy as np
 from subsetlab.core.cycle.protocol import stack_examples
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import BASELINE
-from subsetlab.core.teaching.demo import SET_AWARE
 from subsetlab.core.teaching.faces import fit
+from subsetlab.core.teaching.race import SET_AWARE
 from subsetlab.core.types import FloatArray
 
 KINDS = ("water", "apple", "sandwich", "cheese", "cupcake", "pear")

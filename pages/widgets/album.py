@@ -76,18 +76,18 @@ def _compared(album: Album, asked: dict[str, Any]) -> dict[str, Any]:
     frames = [frame for frame in (item, *rivals) if frame in burst]
     sharpness = dict(zip(frames, album.sharpness(frames), strict=True)) if burst[1:] else {}
 
-    def likeness(other: int) -> str:
+    def caption(other: int) -> str:
         return f"Sharpness {sharpness[other]:.0%}" if other in sharpness else "Another scene"
 
     def pane(other: int) -> dict[str, Any]:
         card, whole = _card(album, other), album.full_size(other)
         facts = ["Kept" if album.verdict(other).keep else "Left out", card["caption"]]
-        facts += [likeness(other)] if other in sharpness else []
+        facts += [caption(other)] if other in sharpness else []
         name = card["name"] + ("" if whole else " (a thumbnail: the original is missing)")
         source = data_uri(whole) if whole else card["source"]
         return card | {"source": source, "caption": f"{name}\n{' · '.join(facts)}"}
 
     return {
         "panes": [pane(other) for other in shown],
-        "rivals": [_card(album, rival) | {"caption": likeness(rival)} for rival in rivals],
+        "rivals": [_card(album, rival) | {"caption": caption(rival)} for rival in rivals],
     }

@@ -50,8 +50,12 @@ def test_the_basket_survives_a_restart_and_comes_back_after_resets(faces, tmp_pa
         first.pack(position)
     second = Lesson(tmp_path / "lesson.sqlite", faces)
     assert (second.step, second.basket) == ("picnic", [0, 1])
-    second.reset()
-    second.reset()
-    assert second.basket == [] and second.can_bring_back
-    second.bring_back()
-    assert (second.step, second.basket, second.can_bring_back) == ("picnic", [0, 1], False)
+    second.reset(second.projector)
+    second.reset(second.projector)
+    assert second.basket == [] and second.can_bring_back(second.projector)
+    second.bring_back(second.projector)
+    assert (second.step, second.basket, second.can_bring_back(second.projector)) == (
+        "picnic",
+        [0, 1],
+        False,
+    )

@@ -42,7 +42,7 @@ from subsetlab.core.reproduce.guo_gomes.trials import (
     run_trial,
     time_training,
 )
-from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, contact_sheet
+from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, montage
 from subsetlab.core.reproduce.runner import Study, Unit
 from subsetlab.core.significance import LEVEL
 from subsetlab.core.types import Progress, stage
@@ -98,7 +98,7 @@ def declare(source: Path, seed: int, quick: bool, progress: Progress) -> Study:
 
 
 def _check_enough_people(faces: Listing, plan: Plan) -> None:
-    """Any split must leave a whole ground set's worth of photographs on each side."""
+    """Any split must leave enough photographs for a ground set on each side."""
     fewest_first = sorted(Counter(file.group for file in faces.files).values())
     smaller_side = max(0, min(TRAIN_PEOPLE, len(fewest_first) - TRAIN_PEOPLE))
     if sum(fewest_first[:smaller_side]) < plan.set_size:
@@ -266,7 +266,7 @@ def _example_grid(files: Sequence[SourceFile], rule: Rule, seed: int) -> Image.I
         pen.rectangle((0, 0, tile.width - 1, tile.height - 1), outline=COLOURS[1], width=5)
         pen.rectangle((0, 0, 28, 28), fill=COLOURS[1])
         pen.line([(7, 15), (12, 21), (22, 8)], fill="black", width=3, joint="curve")
-    return contact_sheet(tiles, columns=8)
+    return montage(tiles, columns=8)
 
 
 def losses(true_size: int = 20, overlap: int = 10, largest: int = 100) -> go.Figure:

@@ -1,1 +1,1 @@
-"""Lampert's two experiments, on stand-in data."""
+"""Lampert's two experiments, on public data in place of the paper's."""

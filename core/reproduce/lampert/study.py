@@ -21,7 +21,7 @@ from subsetlab.core.datasets import bundles
 from subsetlab.core.datasets.bundles import Micrograph
 from subsetlab.core.reproduce.lampert import detection, hierarchy
 from subsetlab.core.reproduce.lampert.boxes import Box, match
-from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, contact_sheet
+from subsetlab.core.reproduce.report import Figure, Picture, Report, Table, montage
 from subsetlab.core.reproduce.runner import Study, Unit
 from subsetlab.core.types import Progress, stage
 
@@ -216,15 +216,15 @@ def _pictures(outcomes: list[Outcome]) -> list[Picture]:
         "Test images at even steps through the list. Thin black: drawn in the data. Green: "
         "detected and right. Orange, with a cross: detected and wrong."
     )
-    sheet = _detected_boxes(outcomes, rows=3)
-    pictures = [Picture("detected-boxes", "Boxes that MLSP detected", sheet, caption)]
+    picture = _detected_boxes(outcomes, rows=3)
+    pictures = [Picture("detected-boxes", "Boxes that MLSP detected", picture, caption)]
     if mistaken := list(filter(_has_mistake, outcomes)):
         caption = (
             f"From the {len(mistaken)} of {len(outcomes)} test images with a mistake. The data "
             "leaves some platelets unboxed, and finding one counts as wrong."
         )
-        sheet = _detected_boxes(mistaken, rows=2)
-        pictures.append(Picture("detection-mistakes", "Where MLSP went wrong", sheet, caption))
+        picture = _detected_boxes(mistaken, rows=2)
+        pictures.append(Picture("detection-mistakes", "Where MLSP went wrong", picture, caption))
     return pictures
 
 
@@ -300,7 +300,7 @@ def _has_mistake(outcome: Outcome) -> bool:
 def _detected_boxes(outcomes: Sequence[Outcome], rows: int, columns: int = 3) -> Image.Image:
     count = min(len(outcomes), rows * columns)
     spaced = [outcomes[place * len(outcomes) // count] for place in range(count)]
-    return contact_sheet([_annotated(*outcome) for outcome in spaced], columns)
+    return montage([_annotated(*outcome) for outcome in spaced], columns)
 
 
 def _annotated(micrograph: Micrograph, detections: Sequence[Sequence[float]]) -> Image.Image:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from subsetlab.core.charts import Series
-from subsetlab.core.teaching.demo import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
+from subsetlab.core.teaching.race import TEST_GRIDS, Pair, Playback, Scored, SwapGrid
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import GREY, ORANGE, TEAL, line_chart
 from subsetlab.pages.widgets.teaching import markup

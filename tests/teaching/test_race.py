@@ -6,7 +6,7 @@ import pytest
 from subsetlab import simulate
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
-from subsetlab.core.teaching.demo import (
+from subsetlab.core.teaching.race import (
     MAX_GRIDS,
     Playback,
     Race,
@@ -77,10 +77,10 @@ def test_play_pause_and_restart(faces):
 
 
 def test_a_failure_in_training_stops_the_play_and_is_told(faces, monkeypatch):
-    def refuse(self, examples):
+    def refuse(self, learner, examples):
         raise InputError("No good.")
 
-    monkeypatch.setattr(Race, "_refit_rival", refuse)
+    monkeypatch.setattr(Race, "_fit", refuse)
     playback = Playback(Race(faces, PASSPORT, 0))
     playback.step(5)
     arrive(playback)
