@@ -102,16 +102,3 @@ def sparkline(scores: Sequence[float], chance: Sequence[float] = ()) -> str:
         + line(scores, f'stroke="{PURPLE}" stroke-width="3"')
         + "</svg>"
     )
-
-
-_FILL = """export default ({ data, parentElement }) => {
-  parentElement.querySelector("div").innerHTML = data.markup;
-};"""
-
-
-def show_drawing(markup: str, key: str) -> None:
-    """``st.html`` drops SVG. Nothing is cleaned here, so any text must be escaped already."""
-    component = st.components.v2.component(
-        "subsetlab_svg", html="<div></div>", js=_FILL, isolate_styles=False
-    )
-    component(key=key, data={"markup": markup})

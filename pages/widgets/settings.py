@@ -12,6 +12,7 @@ from subsetlab.pages.widgets.text import asset, errors_kept, show_flash
 
 # In the tab's state, so that a rerun of the page behind the dialog does not close it.
 _OPEN = "settings.open"
+_CHANGED = "settings.changed"
 
 
 def settings_button(labeller: Labeller) -> None:
@@ -78,6 +79,8 @@ def _dialog(labeller: Labeller) -> None:
             **_bound(labeller, "C"),
         )
     st.html(f"<script>{asset('dialog.js')}</script>", unsafe_allow_javascript=True)
+    if st.session_state.pop(_CHANGED, False):
+        st.rerun()  # the page behind shows the change at once
 
 
 def _bound(labeller: Labeller, name: str) -> dict[str, Any]:
@@ -89,6 +92,7 @@ def _bound(labeller: Labeller, name: str) -> dict[str, Any]:
     def store() -> None:
         with errors_kept():
             labeller.change_settings(**{name: st.session_state[key]})
+            st.session_state[_CHANGED] = True
 
     return {"key": key, "on_change": store}
 
@@ -97,6 +101,3 @@ def _learners(labeller: Labeller) -> dict[str, str]:
     """A project may name a learner from a file that was not given this time."""
     choices, chosen = labelling.learner_choices(), labeller.settings.learner
     return choices if chosen in choices else {**choices, chosen: f"{chosen} (not installed)"}
-
-
-settings_panel = _dialog.__wrapped__  # until the Label page calls settings_button

@@ -1,3 +1,5 @@
+"""Comparing learners, Settings and the history's editor, on one project in turn."""
+
 import pytest
 from playwright.sync_api import expect
 
@@ -51,3 +53,49 @@ def test_learners_are_compared_on_ones_own_grids(browser, server):
     page.reload()
     expect(page.get_by_text("Your grids have changed")).to_be_visible()
     settle(page)
+
+
+def test_cancelled_ticks_do_not_come_back(browser, server):
+    page = open_page(browser, server.url)
+    stored = GridView(page).answer()
+    page.goto(f"{server.url}/history")
+
+    def change():
+        page.get_by_role("button", name="Change", exact=True).first.click()
+        return GridView(page)
+
+    for leave in (page.get_by_role("button", name="Cancel").click, page.reload):
+        editor = change()
+        assert editor.picked() == stored
+        editor.button("Invert").click()
+        assert editor.picked() != stored
+        leave()
+    assert change().picked() == stored
+
+
+def test_settings_take_the_keyboard_and_escape_keeps_what_was_typed(browser, server):
+    grid = GridView(page := open_page(browser, server.url))
+    token, dialog = grid.token, page.get_by_role("dialog")
+
+    def open_by_keyboard():
+        page.get_by_role("button", name="Settings").focus()
+        page.keyboard.press("Enter")
+        page.keyboard.press("s")  # it would skip the grid, and may come before the dialog
+        field = dialog.get_by_role("textbox", name="What are you looking for?")
+        expect(field).to_be_focused()
+        page.keyboard.press("ControlOrMeta+a")
+
+    open_by_keyboard()
+    expect(dialog.get_by_role("combobox", name="Learner")).to_be_hidden()
+    page.keyboard.type("sunglasses up")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Looking for: sunglasses up")
+    settle(page)
+    expect(dialog).to_have_count(0)
+    assert (grid.token, grid.picked()) == (token, [])
+
+    open_by_keyboard()
+    dialog.get_by_role("spinbutton", name="Images per grid").fill("12")
+    page.keyboard.press("Escape")
+    expect(grid.tiles).to_have_count(12)
+    expect(dialog).to_have_count(0)
