@@ -9,7 +9,7 @@ from subsetlab.core.cycle.record import MAX_PROMPT
 from subsetlab.core.labelling import exporting
 from subsetlab.core.labelling.project import MAX_TITLE, Project
 from subsetlab.core.labelling.workspace import project_titles
-from subsetlab.core.projects.importing import typed_path
+from subsetlab.core.paths import typed_path
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import cmu_button
