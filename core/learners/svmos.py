@@ -203,7 +203,7 @@ class SVMOS(SubsetEstimator):
         """A copy that predicts the same, but holds no examples and so cannot `partial_fit`."""
         model = copy.copy(self)
         for name in ("_rows", "_examples", "_solver", "_features", "_row_numbers"):
-            vars(model).pop(name, None)
+            model.__dict__.pop(name, None)
         return model
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, FloatArray]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from numba import njit
@@ -19,7 +18,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
+class _OptionalCache(FunctionCache):
     """Numba's cache, but a file that cannot be read or written only costs a compilation.
 
     With `cache=True`, a full disk or a damaged file is an error in the function's caller.
@@ -29,7 +28,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, EOFError, UnpicklingError):
+        except Exception:  # reading a damaged file can raise any
             with suppress(OSError):
                 self.flush()  # the index may name a file that is damaged, or was never replaced
 
