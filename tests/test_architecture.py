@@ -1,4 +1,5 @@
 import ast
+from functools import cache
 
 import pytest
 
@@ -15,7 +16,12 @@ ROW = {name: row for row, names in enumerate(LAYERS) for name in names.split()}
 SOURCES = sorted([*(ROOT / "core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")])
 
 
+@cache
 def imports(path):
+    return list(each_import(path))
+
+
+def each_import(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -51,6 +57,7 @@ def test_forbidden_imports():
         assert not banned & {name.split(".")[0] for name in imports(path)}, path
 
 
+@cache
 def defined_in(module):
     """The names that a module of ours binds itself, or None if it is a package or no module."""
     path = ROOT.joinpath(*module.split(".")[1:]).with_suffix(".py")

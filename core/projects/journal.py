@@ -207,10 +207,10 @@ class Journal:
             self._examples_changed([previous])
 
     def replace_open_grid(self) -> None:
-        """Have a new grid dealt. Picks on the open one, as after an undo, stay in the history."""
+        """Have a new grid dealt. Picks on open ones, as after an undo, stay in the history."""
         with self.database.transaction():
             self.withdraw()
-            self._move(filter(None, [self.open_grid()]), "skipped", "skipped")
+            self._move([g for g in self.grids() if g.state == "open"], "skipped", "skipped")
 
     def withdraw(self) -> None:
         """Take back the open grid, unless it holds picks, so that a new one is dealt."""

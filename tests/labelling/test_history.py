@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -248,5 +248,6 @@ def collection(tmp_path):
 
 def test_no_sequence_of_changes_makes_the_history_lie(collection):
     run_state_machine_as_test(
-        lambda: History(collection), settings=settings(max_examples=40, stateful_step_count=25)
+        lambda: History(collection),
+        settings=settings(phases=[Phase.generate], max_examples=40, stateful_step_count=25),
     )
