@@ -30,11 +30,13 @@ from subsetlab.core.classroom.study_file import (
     read_study,
 )
 from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
+from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.paths import data_home
 from subsetlab.core.spreadsheet import frame_csv
+from subsetlab.core.workers import POOL
 
 MAX_RULES, MAX_ID = 12, 100
 WRONG_CODES, SECONDS_PER_CODE = 10, 6
@@ -75,6 +77,11 @@ class Room:
         """Not where students follow different rules, nor where their answers must be their own."""
         task = self.round
         return task.learner == registry.DEFAULT and not task.rules and not task.study
+
+    def start_workers(self) -> None:
+        """Return once every worker is ready to fit a student's model, if this round has any."""
+        if self.round.trains:
+            warm_up(POOL, baseline=False)
 
     def warnings(self) -> list[str]:
         damaged = [

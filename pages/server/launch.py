@@ -22,7 +22,6 @@ from subsetlab.core.classroom.network import (
     is_loopback,
     url,
 )
-from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.pages.server.middleware import ENTER, LocalOnly, SignInRequired
 
@@ -71,8 +70,7 @@ def _open_class() -> "Room":
     room: Room = lazy.load("subsetlab.core.classroom.room").Room()
     if study := os.environ.get(STUDY_VARIABLE):
         room.run_study_file(Path(study))
-    if room.round.trains:
-        warm_up()
+    room.start_workers()
     gc.collect()
     gc.freeze()  # the libraries are here to stay, and need not lengthen every collection
     return room

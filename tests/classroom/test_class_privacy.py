@@ -15,7 +15,7 @@ from subsetlab.core.classroom.images import pictures_of
 from subsetlab.core.errors import AccessError, SubsetLabError
 from subsetlab.core.paths import cache_home
 from subsetlab.core.projects.database import earlier_formats
-from subsetlab.core.workers import next_worker
+from subsetlab.core.workers import POOL
 from support.classroom import admit, answer, files_holding, read_rows, scored
 from support.released import unpack
 
@@ -61,7 +61,7 @@ def test_erasure_leaves_no_byte_behind(open_class, tmp_path):
 
 def fits_in_workers():
     count = lambda: len(import_module("subsetlab.core.cycle.training")._in_this_worker)  # noqa: E731
-    return sum(worker.call(count) for worker in {next_worker() for _ in range(4)})
+    return sum(worker.call(count) for worker in POOL)
 
 
 def test_erasure_reaches_the_model_in_the_worker(room):

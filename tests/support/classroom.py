@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from subsetlab.core.classroom import codes
 from subsetlab.core.classroom.images import open_images
-from subsetlab.core.workers import next_worker
+from subsetlab.core.workers import POOL
 from support.browser import PHONE, GridView, Server, open_page, settle
 from support.data import ROOT
 
@@ -152,7 +152,7 @@ def scored(student):
 def busy():
     """No student's model can be fitted within this block."""
     with ExitStack() as held:
-        for worker in {next_worker() for _ in range(4)}:
+        for worker in POOL:
             held.enter_context(worker._busy)
         yield
 
