@@ -99,7 +99,7 @@ class Worker:
 
 FOREGROUND = Worker()  # for the model whose stars are awaited
 BACKGROUND = Worker(low_priority=True)  # for work that nobody is waiting to see
-POOL = [FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 2, 3)))]
+POOL = [FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 1, 3)))]
 _turns = itertools.cycle(POOL)
 
 

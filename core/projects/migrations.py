@@ -109,6 +109,13 @@ _TABLES_OF_3 = """
         checksum INTEGER,
         UNIQUE (grid, role)
     );
+    -- Format 1's name for this setting of the album, which format 2 went on reading.
+    UPDATE settings SET value = json_set(
+        json_remove(value, '$.grouping'),
+        '$.near_copies',
+        json(iif(json_extract(value, '$.grouping') = 'off', 'true', 'false'))
+    ) WHERE name = 'culling'
+        AND iif(json_valid(value), json_type(value, '$.grouping'), '') = 'text';
 """
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
 

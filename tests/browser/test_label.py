@@ -278,11 +278,11 @@ def test_settings_apply_and_the_prompt_stays_text(grid, journal):
     page.get_by_role("button", name="Settings").click()
     page.get_by_role("textbox", name="What are you looking for?").fill(wish)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_have_text(f"Looking for: {wish}")
+    expect(page.locator("h1.sl-prompt")).to_have_text(f"Looking for: {wish}")
     for size in (100, 6, 24):
         page.get_by_role("spinbutton", name="Images per grid").fill(str(size))
         page.keyboard.press("Enter")
-        expect(grid.tiles).to_have_count(size)
+        expect(grid.root.locator(".tile")).to_have_count(size)
         if size == 6:
             expect(page.get_by_text("images that you had ticked")).to_be_visible()
     page.keyboard.press("Escape")

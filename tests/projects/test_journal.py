@@ -151,6 +151,15 @@ def test_the_upgrade_mends_doubled_numbers(path, numbers, enrolments, mended):
     assert [grid.number for grid in Journal(Database(path)).grids()] == [*mended, 1]
 
 
+@pytest.mark.parametrize(("grouping", "near_copies"), [("off", True), ("bursts", False)])
+def test_the_upgrade_renames_the_album_s_grouping(path, grouping, near_copies):
+    format_1(path, [])
+    with closing(sqlite3.connect(path)) as connection, connection:
+        stored = json.dumps({"grouping": grouping, "budget": 5})
+        connection.execute("INSERT INTO settings VALUES ('culling', ?)", [stored])
+    assert Journal(Database(path)).value("culling") == {"near_copies": near_copies, "budget": 5}
+
+
 @pytest.mark.parametrize("column", ["shown", "answer"])
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
 def test_one_changed_bit_costs_one_grid_and_names_it(column, place, bit):
