@@ -24,7 +24,7 @@ _VIRTUAL = (
 )  # fmt: skip
 _FALLBACK = (
     "Campus Wi-Fi often keeps devices apart, and a firewall may be blocking Python. Put this "
-    "computer and the phones on one hotspot, or use Give a lesson, with a show of hands."
+    "computer and the phones on one hotspot, or use step 2 of the lesson, by a show of hands."
 )
 
 
