@@ -74,6 +74,7 @@ class Cycle:
         """
         self.source, self.record, self.plan = source, record, plan
         self._settings, self._shared, self._learners = settings or record.settings, shared, learners
+        self._retries = 0
         back = BACKGROUND if worker else None
         self._baseline = (
             Scorer("baseline", source, record, learners, back) if with_baseline else None
@@ -140,6 +141,10 @@ class Cycle:
         self.submit(grid.token, [int(position) for position in user(grid.items)])
         return self.record.find(grid.token)
 
+    def model_key(self, grid: Grid) -> str:
+        """Differs whenever the open grid's prediction is made again."""
+        return str(hash((grid.model_settings, self._retries, *self.examples().values())))
+
     def awaits_prediction(self, grid: Grid) -> bool:
         return not self._scorer.wait(grid, seconds=0)
 
@@ -166,6 +171,7 @@ class Cycle:
 
     def retry(self) -> None:
         """Score again the grids whose learner failed."""
+        self._retries += 1
         for scorer in filter(None, (self._baseline, self._scorer)):
             scorer.retry()
 
