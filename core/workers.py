@@ -83,7 +83,7 @@ class Worker:
         return kind, value
 
     def _start(self) -> tuple[psutil.Popen, Connection]:
-        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {19 if self._low_priority else 2}"
+        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {10 if self._low_priority else 1}"
         process = psutil.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({arguments})"],
             stdin=subprocess.DEVNULL,
