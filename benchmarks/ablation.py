@@ -111,6 +111,7 @@ WORKS: dict[str, Callable[[], list[float]]] = {
     "passport": partial(passport, 5, 0, 20),
     "noisy passport": partial(passport, 20, 0.05, 5),
     "middling": on_seeds(middling),
+    "moons": on_seeds(set_rule, "EquiVSet", "moons"),
     "top 3": on_seeds(set_rule, "Points", "top 3"),
     "Pareto": on_seeds(set_rule, "Points", "Pareto front"),
     "clusters": on_seeds(set_rule, "Points", "one per cluster"),
