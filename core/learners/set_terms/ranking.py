@@ -29,7 +29,8 @@ MAX_SWAPS = 24_000
 MAX_TRAINING_SET = 500  # above this, items are not compared in pairs
 ODDS_AGAINST = 4.0  # the log prior odds against a group of features
 PRIOR_SCALES = (1.0, 4.0, 16.0, 64.0)  # of a column's effect on the log-odds
-HARD_MARGIN = 256.0
+HARDENING = 16.0
+MIN_SLOPE = 0.01
 RIVAL_ROUNDS = 2
 MAX_LINEAR = 128  # principal axes that a linear ranker uses
 
@@ -111,21 +112,39 @@ class _Regression:
     pairs: _Pairs | None = None
 
     def fitted(self) -> "_Regression":
+        """The most probable weights in which that of the item model is positive."""
         wins, prior = np.outer(self.counts, [0, 1]), np.eye(len(self.scales), 1)
-        weights, cost = fit_logistic(
-            self.inputs, wins, self.scales**-2, prior, self.weights[:, None]
-        )
+        precision, start = self.scales**-2, self.weights[:, None]
+        weights, cost = fit_logistic(self.inputs, wins, precision, prior, start)
+        if weights[0, 0] < MIN_SLOPE:
+            precision[0], weights[0] = 1e12, MIN_SLOPE
+            weights, cost = fit_logistic(self.inputs, wins, precision, MIN_SLOPE * prior, weights)
         return replace(self, weights=weights[:, 0], cost=cost)
 
-    def by_fold(self, sample: Sample) -> list["_Regression"]:
-        """The fit without each fold of the sets."""
-        folds = sample.set_folds[self.set_index]
-        return [replace(self, counts=self.counts * (folds != f)).fitted() for f in range(FOLDS)]
+    def cross_validated(self, sample: Sample, harden: bool) -> "tuple[_Regression, FloatArray]":
+        """The fit, and a row of weights for each fold of the sets, fitted without that fold.
+
+        With ``harden`` the prior is widened, unless that misorders clearly more held-out swaps.
+        The evidence favours a soft margin, but a nearly hard one finds an exact rule sooner.
+        """
+        left_out, trials = sample.set_folds[self.set_index], []
+        wide = replace(self, scales=np.append(1, HARDENING * self.scales[1:]))
+        for fit in (self, wide.fitted()) if harden else (self,):
+            parts = [replace(fit, counts=fit.counts * (left_out != f)) for f in range(FOLDS)]
+            folds = np.array([part.fitted().weights for part in parts])
+            trials.append((fit, folds, (fit.inputs @ folds.T)[np.arange(len(left_out)), left_out]))
+        errors = [self.counts @ (margins < 0) for _, _, margins in trials]
+        if not harden or errors[1] > 1.2 * errors[0]:
+            return trials[0][:2]
+        fit, folds, margins = trials[1]
+        slope = replace(self, inputs=margins[:, None], scales=np.ones(1), weights=np.zeros(1))
+        calibrated = slope.fitted().weights
+        return replace(fit, weights=calibrated * fit.weights), calibrated * folds
 
     def split(self) -> tuple[FloatArray, FloatArray]:
-        """The weights of the items' columns, the first kept positive, and those of the pairs."""
+        """The weights of the items' columns, and those of the pairs'."""
         width = 1 + sum(group.columns.shape[1] for group in self.groups)
-        return np.append(max(self.weights[0], 0.01), self.weights[1:width]), self.weights[width:]
+        return self.weights[:width], self.weights[width:]
 
     def effects(self) -> FloatArray:
         """Overall, then per feature: below 0 if picks repel, above if they attract, else 0."""
@@ -140,18 +159,13 @@ class _Regression:
         return np.where(np.abs(effects) >= np.abs(effects).max() / 2, effects, 0)
 
 
-def _regress(
-    swaps: Swaps,
-    inputs: FloatArray,
-    units: FloatArray | None = None,
-    scales: Sequence[float] = PRIOR_SCALES,
-) -> _Regression:
-    """The prior is widened along ``scales`` while the evidence rises. ``units`` multiply them."""
+def _regress(swaps: Swaps, inputs: FloatArray, units: FloatArray | None = None) -> _Regression:
+    """The prior is widened while the evidence rises. ``units`` are its proportions."""
     if units is None:
         units = 1 / np.maximum(np.sqrt((inputs[:, 1:] ** 2).mean(axis=0)), 0.02)
     start = np.eye(inputs.shape[1])[0]
     best = _Regression(inputs, swaps.weights, swaps.set_index, start, start)
-    for scale in scales:
+    for scale in PRIOR_SCALES:
         trial = replace(best, scales=np.append(1, scale * units)).fitted()
         if trial.cost >= best.cost:
             break
@@ -202,12 +216,10 @@ class Ranking:
         features = Linear(np.eye(sample.items.shape[1])[:, :MAX_LINEAR])
         columns = features.transform(sample.items)[sample.rows]
         inputs = swaps.differences(np.column_stack([np.zeros(len(columns)), columns]))
-        # Few features need no shrinking, and a nearly hard margin finds an exact rule sooner.
-        scales = PRIOR_SCALES if sample.space.wide else (HARD_MARGIN,)
-        fit = _regress(swaps, inputs, np.full(columns.shape[1], columns.shape[1] ** 0.5), scales)
-        by_fold = np.array([one.weights[1:] for one in fit.by_fold(sample)])
+        fit = _regress(swaps, inputs, np.full(columns.shape[1], columns.shape[1] ** 0.5))
+        fit, folds = fit.cross_validated(sample, harden=True)
         centre = columns.mean(axis=0)
-        held_out = ((columns - centre) * by_fold[sample.set_folds[sample.set_index]]).sum(axis=1)
+        held_out = ((columns - centre) * folds[sample.set_folds[sample.set_index], 1:]).sum(axis=1)
         held_out += centre @ fit.weights[1:]
         trial = _regress(swaps, swaps.differences(held_out[:, None]))
         if trial.cost < self.best.cost:
@@ -240,12 +252,13 @@ class Ranking:
             )
             for _ in range(RIVAL_ROUNDS):
                 fit = self._against_rivals(fit)
-        folds, columns = fit.by_fold(sample), self._columns(fit.groups)
+        harden = bool(fit.groups or fit.pairs) and not (sample.space.wide or (effects > 0).any())
+        (fit, folds), columns = fit.cross_validated(sample, harden), self._columns(fit.groups)
         # Swaps say nothing of the level, so every fold is given that of the whole fit.
         centre = columns.mean(axis=0)
         scores, interactions = [], []
         for index, own in enumerate(sample.split(columns - centre)):
-            weights, pair_weights = folds[sample.set_folds[index]].split()
+            weights, pair_weights = np.split(folds[sample.set_folds[index]], [len(centre)])
             scores.append(own @ weights + centre @ fit.split()[0])
             if fit.pairs:
                 interactions.append(Interaction(fit.pairs.held_out[index], pair_weights, effects))
