@@ -76,7 +76,9 @@ class Model:
         hits = len(taken) * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
         larger = len(taken) + np.maximum.outer(more, more)
         accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), of_size[0]).sum(axis=0)
-        count = len(taken) + int(accuracy.argmax() if size is None else of_size.argmax())
+        interaction = self.set_terms and self.set_terms.interaction
+        by_accuracy = size is None and not (interaction and interaction.rising)
+        count = len(taken) + int(accuracy.argmax() if by_accuracy else of_size.argmax())
 
         probabilities = np.ones(len(items))
         if search is None:

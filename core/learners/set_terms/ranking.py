@@ -15,7 +15,7 @@ from subsetlab.core.learners.set_terms.features import Features, Linear
 from subsetlab.core.learners.set_terms.linear import fit_logistic
 from subsetlab.core.learners.set_terms.model import SetTerms, Term, best_first
 from subsetlab.core.learners.set_terms.sample import FOLDS, Sample
-from subsetlab.core.learners.set_terms.sizes import fit_level
+from subsetlab.core.learners.set_terms.sizes import counts_are_steady, fit_level
 from subsetlab.core.learners.set_terms.variety import (
     Interaction,
     Search,
@@ -244,7 +244,7 @@ class Ranking:
     def finish(self) -> FittedRanking:
         """The chosen terms, with their cross-validated scores for the training sets."""
         fit, effects, sample = self.best, self.best.effects(), self.sample
-        if (effects > 0).any():
+        if attracts := bool((effects > 0).any()):
             # Which group wins turns on the items' own scores, so those are learned again too.
             others = tuple(one for one in fit.groups if not isinstance(one.features, Linear))
             fit = (
@@ -252,7 +252,10 @@ class Ranking:
             )
             for _ in range(RIVAL_ROUNDS):
                 fit = self._against_rivals(fit)
-        harden = bool(fit.groups or fit.pairs) and not (sample.space.wide or (effects > 0).any())
+        # Swaps do not show how gains drift as a subset grows, so if the size hangs on those
+        # gains, only the prior keeps them in check.
+        harden = counts_are_steady(sample.counts, sample.sizes) if fit.pairs else bool(fit.groups)
+        harden = harden and not attracts and not sample.space.wide
         (fit, folds), columns = fit.cross_validated(sample, harden), self._columns(fit.groups)
         # Swaps say nothing of the level, so every fold is given that of the whole fit.
         centre = columns.mean(axis=0)
@@ -274,7 +277,9 @@ class Ranking:
         terms = [Term(group.features, part) for group, part in zip(fit.groups, parts, strict=True)]
         if self.linear:
             terms.append(replace(self.linear, weights=slope * self.linear.weights))
-        interaction = fit.pairs and Interaction(fit.pairs.similarity, pair_weights, effects)
+        interaction = fit.pairs and Interaction(
+            fit.pairs.similarity, pair_weights, effects, attracts
+        )
         kept = 0.0 if self.linear else float(slope[0])
         model = SetTerms(sample.space, kept, level, tuple(terms), interaction)
         return FittedRanking(sample, model, scores, [one + level for one in gains], interactions)

@@ -43,7 +43,7 @@ PARTS = {
     "ranks": Part(context.Ranks, "wide"),
     "products": Part(context.Products, "wide"),
     "similarity": Part(variety.Similarity, "projection scales separate"),
-    "pairs": Part(variety.Interaction, "similarity weights effects"),
+    "pairs": Part(variety.Interaction, "similarity weights effects rising"),
     "term": Part(Term, "features weights"),
     "terms": Part(SetTerms, "space slope level terms interaction mixture"),
     "size_chances": Part(SizeRule, "kind offset temperature aim:target pull:precision"),

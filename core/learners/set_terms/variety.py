@@ -138,6 +138,7 @@ class Interaction:
     similarity: Similarity
     weights: FloatArray  # of the summed kernels, then of the greatest
     effects: FloatArray  # overall, then per feature: below 0 for variety, above for sameness
+    rising: bool = False  # whether gains grow with the subset, so that they cannot choose its size
 
     def search(self, scores: FloatArray, coordinates: FloatArray) -> "Search":
         return Search(scores, self.similarity.kernels(coordinates), self.weights)
