@@ -134,7 +134,7 @@ def warm_up(pool: Sequence[workers.Worker] = (workers.FOREGROUND,), baseline: bo
 
 
 class _WarmFit(NamedTuple):
-    settings: tuple[str, float | None, str]
+    settings: tuple[str, float | None, str, bool]
     rows: list[int]
     predictor: Predictor
 
@@ -159,13 +159,14 @@ def _fit(
         )
         for each in examples
     ]
-    if task.group:
-        return task.group.personalised(matrix, examples)
-    settings, last = (task.learner.name, task.C, task.features), fits.pop(trainer, None)
-    previous = None
+    settings = task.learner.name, task.C, task.features, task.group is None
+    last, previous = fits.pop(trainer, None), None
     if last and last.settings == settings and last.rows[: len(rows)] == rows[: len(last.rows)]:
         previous = last.predictor
-    predictor = registry.train(task.learner, matrix, examples, task.C, previous=previous)
+    if task.group:
+        predictor = task.group.personalised(matrix, examples, previous)
+    else:
+        predictor = registry.train(task.learner, matrix, examples, task.C, previous=previous)
     fits[trainer] = _WarmFit(settings, rows, predictor)
     if len(fits) > _WARM_FITS_PER_WORKER:
         fits.popitem(last=False)

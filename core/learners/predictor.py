@@ -82,9 +82,14 @@ class Predictor:
         """A copy that predicts this person's picks, if the learner's entry has ``people``."""
         return replace(self, person=person)
 
-    def personalised(self, features: FloatArray, examples: Sequence[Example]) -> "Predictor":
-        """A group's model, moved toward one more person by their own examples."""
-        own = self.model.personalised(*as_arrays(features, examples))
+    def personalised(
+        self, features: FloatArray, examples: Sequence[Example], previous: "Predictor | None" = None
+    ) -> "Predictor":
+        """A group's model, moved toward one more person by their own examples.
+
+        ``previous``, an earlier result for that person, only saves time.
+        """
+        own = self.model.personalised(*as_arrays(features, examples), previous and previous.model)
         return replace(self, model=own, trained_on=len(examples), warm_start=None)
 
     @property

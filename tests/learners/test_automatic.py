@@ -45,14 +45,14 @@ def majority():
 
 
 @pytest.mark.parametrize("scale", [0.1, 1, 30])
-def test_chances_at_each_size_equal_brute_force(scale):
+def test_probabilities_at_each_size_equal_brute_force(scale):
     log_odds = scale * rng().normal(size=7)
     polynomials = log_polynomials(log_odds)
-    for size, chances in enumerate(inclusion_probabilities(log_odds, polynomials)):
+    for size, probabilities in enumerate(inclusion_probabilities(log_odds, polynomials)):
         masks = np.array([np.isin(range(7), subset) for subset in combinations(range(7), size)])
         total = np.logaddexp.reduce(masks @ log_odds)
         assert polynomials[size] == pytest.approx(total)
-        assert chances == pytest.approx(np.exp(masks @ log_odds - total) @ masks, abs=1e-7)
+        assert probabilities == pytest.approx(np.exp(masks @ log_odds - total) @ masks, abs=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_new_landmarks_get_the_kernel_of_the_old():
     assert columns * online.kernel_variances @ columns.T == pytest.approx(kernel, abs=1e-8)
 
 
-def test_likings_learned_by_heart_do_not_make_it_sure_of_new_items():
+def test_likings_that_are_memorised_do_not_make_it_sure_of_new_items():
     items = rng().normal(size=(140, 200))
     liked, draws = rng().random(140) < 0.5, rng()
     grids = [draws.choice(40, 12, replace=False) for _ in range(20)]
@@ -202,9 +202,9 @@ def test_probabilities_are_calibrated():
     draws = rng()
     sets = draws.normal(size=(340, 12, 5))
     picks = sets[..., 0] - sets[..., 1] + draws.logistic(size=(340, 12)) > 1
-    chances = np.ravel(Automatic().fit(sets[:40], picks[:40]).predict_proba(sets[40:]))
-    assert chances.std() > 0.15
-    assert calibration_error([calibration_bins(chances, picks[40:].ravel())]) < 0.05
+    probabilities = np.ravel(Automatic().fit(sets[:40], picks[:40]).predict_proba(sets[40:]))
+    assert probabilities.std() > 0.15
+    assert calibration_error([calibration_bins(probabilities, picks[40:].ravel())]) < 0.05
 
 
 def test_a_person_starts_from_the_class_and_moves_to_their_own_taste():
@@ -220,18 +220,43 @@ def test_a_person_starts_from_the_class_and_moves_to_their_own_taste():
     assert mean_f1(own[50:], alone.predict(sets[50:])) > mean_f1(own[50:], shared[50:]) + 0.1
 
 
+def test_a_personal_model_is_the_same_whatever_it_continues_from():
+    sets = rng().normal(size=(24, 12, 4))
+    shared, own = sets[..., 0] > 0.5, sets[..., 1] > 0.5
+    early, late = (
+        Automatic().fit(sets[10:n], shared[10:n], [0, 1] * (n // 2 - 5)) for n in (14, 24)
+    )
+    for picks, other in ((own, shared), (shared, own)):
+        fresh = late.personalised(sets[:9], picks[:9]).predict_proba(sets)
+        for count, earlier in ((7, picks), (8, picks), (10, picks), (8, other)):
+            previous = early.personalised(sets[:count], earlier[:count])
+            model = late.personalised(sets[:9], picks[:9], previous)
+            assert np.array_equal(model.predict_proba(sets), fresh)
+
+
+def test_stray_clicks_do_not_bend_a_rule():
+    draws = rng()
+    items = draws.normal(size=(1200, 60))
+    liked = draws.random(1200) < 0.15
+    items[:, :20] += 1.2 * liked[:, None]
+    clicked = liked ^ (draws.random(1200) < 0.05)
+    model = Automatic().fit(items[:360].reshape(15, 24, 60), clicked[:360].reshape(15, 24))
+    predicted = np.concatenate(model.decision_function(items[360:].reshape(-1, 24, 60))) > 0
+    assert f1(np.flatnonzero(liked[360:]), np.flatnonzero(predicted)) > 0.95
+
+
 @pytest.mark.parametrize("world", [best_three, clusters])
 def test_size_and_given_are_obeyed(world):
     sets, picks = world()
     model = Automatic().fit(sets[:12], picks[:12])
     for size, given in [(0, []), (5, []), (5, [2, 7]), (1, [2, 7]), (99, [0]), (None, range(20))]:
         options = {"size": size, "given": [list(given)]}
-        (subset,), (chances,) = (
+        (subset,), (probabilities,) = (
             f(sets[-1:], **options) for f in (model.predict, model.predict_proba)
         )
         expected = max(min(size or 0, 20), len(given))
         assert set(given) <= set(subset) and len(subset) == expected
-        assert chances.sum() == pytest.approx(expected)
+        assert probabilities.sum() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -248,8 +273,8 @@ def test_size_and_given_are_obeyed(world):
 )
 def test_odd_examples_give_a_model(sets, picks):
     model = Automatic().fit(sets, picks)
-    chances = np.concatenate(model.predict_proba(sets))
-    assert ((chances >= 0) & (chances <= 1)).all()
+    probabilities = np.concatenate(model.predict_proba(sets))
+    assert ((probabilities >= 0) & (probabilities <= 1)).all()
     assert len(model.predict(sets)[0]) == len(picks[0])
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, Self
 
@@ -11,9 +12,9 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.automatic.fitting import Training, personalise, train
+from subsetlab.core.learners.automatic.fitting import OwnRule, Training, personalise, train
 from subsetlab.core.learners.automatic.model import Forecast, Model
-from subsetlab.core.learners.automatic.observations import LabelledSet, gather, item_keys
+from subsetlab.core.learners.automatic.observations import LabelledSet, item_keys
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
 from subsetlab.core.learners.base import SubsetEstimator
 from subsetlab.core.learners.set_terms import storage
@@ -37,7 +38,7 @@ PARTS = storage.PARTS | {
         Model, "utilities people slope variance novelty personal size_rules set_terms"
     ),
     "scaling": Part(Scaling, "mean scale"),
-    "basis": Part(Basis, "scaling landmarks keys sharpness power bends"),
+    "basis": Part(Basis, "scaling landmarks keys sharpness power bends:ramps"),
     "utility": Part(Utility, "basis weights"),
 }
 ROWS_AT_ONCE = 2048
@@ -50,6 +51,9 @@ class Automatic(SubsetEstimator):
     It sees features only and scales them itself. The same list of examples gives the same model,
     whether it comes at once or through `partial_fit`. docs/automatic.md has the mathematics.
     """
+
+    _training: Training | None = None
+    _own_rule: OwnRule | None = None
 
     def fit(
         self,
@@ -77,7 +81,7 @@ class Automatic(SubsetEstimator):
         """
         if not hasattr(self, "_model"):
             return self.fit(sets, picks, people, progress=progress)
-        if not hasattr(self, "_training"):
+        if self._training is None:
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
         sets, picks = as_list(sets, "sets"), as_list(picks, "picks")
         if not sets and not picks:
@@ -87,13 +91,22 @@ class Automatic(SubsetEstimator):
     def without_training_data(self) -> Self:
         """A light copy, which can do everything but `partial_fit`."""
         light = copy.copy(self)
-        vars(light).pop("_training", None)
+        light._training = light._own_rule = None
         return light
 
-    def personalised(self, sets: GroundSets, picks: Subsets) -> Self:
-        """A new model of one person, from the shared taste and their own picks. It is quick."""
+    def personalised(self, sets: GroundSets, picks: Subsets, previous: Self | None = None) -> Self:
+        """A new model of one person, from the shared taste and their own picks.
+
+        ``previous``, an earlier result for that person, saves time and changes nothing.
+        """
         model, examples = self._fitted(), self._labelled(sets, picks, None)
-        return type(self)()._adopt(personalise(model, gather(examples)) if examples else model)
+        own = type(self)()
+        if examples:
+            with _one_thread():
+                model, own._own_rule = personalise(
+                    model, examples, previous._own_rule if previous else None
+                )
+        return own._adopt(model)
 
     @property
     def depends_on_set(self) -> bool:
@@ -209,9 +222,8 @@ class Automatic(SubsetEstimator):
     def _learn(self, previous: Training | None, new: list[LabelledSet], progress: Progress) -> Self:
         if previous is None and not new:
             raise InputError("Every ground set is empty: there is nothing to learn.")
-        # Its matrices are small: more threads only wait for each other, and take the app's cores.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            self._training: Training = train(previous, new, progress)
+        with _one_thread():
+            self._training = train(previous, new, progress)
         return self._adopt(self._training.model)
 
     def _adopt(self, model: Model) -> Self:
@@ -223,6 +235,11 @@ class Automatic(SubsetEstimator):
         if not hasattr(self, "_model"):
             raise NotFittedError("This Automatic is not fitted yet: call fit first.")
         return self._model
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """The matrices are small: more threads only wait for each other, and take the app's cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def _name(person: Hashable | None) -> str | None:

@@ -11,7 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from subsetlab.core.learners.automatic.model import Model
-from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, gather
+from subsetlab.core.learners.automatic.observations import (
+    LabelledSet,
+    Observations,
+    gather,
+    item_keys,
+)
 from subsetlab.core.learners.automatic.posterior import Fit
 from subsetlab.core.learners.automatic.set_terms import fit_set_terms
 from subsetlab.core.learners.automatic.utility import (
@@ -28,16 +33,18 @@ from subsetlab.core.learners.set_terms.sizes import fit_level, fit_size_rules
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
-MAX_COMPARED = 1000  # observations, on which the hypotheses are compared
+MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
 PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the slope
-CHECKPOINTS = (20, 25, 30, 40, 50, 60, 80, 100, 120, 150)  # and these times 10, 100...
+CHECKPOINTS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)  # times any power of ten
+ALWAYS_REFIT = 20  # up to this many sets
 
 
-def last_checkpoint(count: int) -> int:
+def last_checkpoint(count: int, always_refit: int = ALWAYS_REFIT) -> int:
     """How many of ``count`` sets the full fit takes: all of a few, else over three quarters."""
-    if count <= CHECKPOINTS[0]:
+    if count <= always_refit:
         return count
-    scaled = (each * 10**power for each in CHECKPOINTS for power in range(len(str(count))))
+    powers = range(len(str(count)))
+    scaled = (each * 10**power // 10 for each in CHECKPOINTS for power in powers)
     return max(each for each in scaled if each <= count)
 
 
@@ -53,12 +60,17 @@ class Training:
     people: frozenset[str]
 
 
-def train(previous: Training | None, new: Sequence[LabelledSet], progress: Progress) -> Training:
+def train(
+    previous: Training | None,
+    new: Sequence[LabelledSet],
+    progress: Progress,
+    always_refit: int = ALWAYS_REFIT,
+) -> Training:
     """The training after the ``new`` sets, none of which is empty. ``previous`` is not changed."""
     before, people = (previous.count, previous.people) if previous else (0, frozenset())
     count, people = before + len(new), people | {example.person for example in new}
     # Several people's weights are coupled, and the online posterior holds one person's.
-    refitted = (last_checkpoint(count) if len(people) == 1 else count) - before
+    refitted = (last_checkpoint(count, always_refit) if len(people) == 1 else count) - before
     if previous is None or refitted > 0:
         earlier = [*previous.observations.labelled_sets(), *previous.later] if previous else []
         observations, new = gather([*earlier, *new[:refitted]]), new[refitted:]
@@ -104,21 +116,49 @@ def _most_probable(
     return max(scored, key=lambda entry: entry[0])
 
 
-def personalise(model: Model, observations: Observations) -> Model:
-    """A model of one more person, with the shared taste held fixed."""
+@dataclass(frozen=True)
+class OwnRule:
+    """The part of a personal model that does not depend on the group's, and so can be reused."""
+
+    keys: tuple[bytes, ...]  # of the person's sets
+    evidence: float  # for a rule of their own, at the last checkpoint
+    training: Training | None  # on their first sets alone, if that rule has won since then
+
+
+def personalise(
+    model: Model, examples: Sequence[LabelledSet], previous: OwnRule | None
+) -> tuple[Model, OwnRule]:
+    """One more person's model: a departure from the group's ``model``, or a rule of their own.
+
+    ``previous`` only saves time. A class needs many of these models, so even the first few sets
+    are fitted in full only at checkpoints.
+    """
+    keys = tuple(item_keys(one.items).tobytes() + one.picked.tobytes() for one in examples)
+    if previous and previous.keys != keys[: len(previous.keys)]:
+        previous = None
+    checkpoint = last_checkpoint(len(examples), always_refit=0)
+    first = gather(examples[:checkpoint])
+    compared = first.without_repeats().thinned(MAX_COMPARED_PERSONAL)
+    if previous and len(previous.keys) >= checkpoint:
+        own = replace(previous, keys=keys)
+    else:
+        own = OwnRule(keys, _most_probable(compared, [SELECTIVE_RULE])[0], None)
     departure = TASTE._replace(variances=tuple(model.personal))
-    once = observations.without_repeats()
-    fitted = fit_utility(once, departure, model.utility(once.items, None))
-    if _most_probable(once, [SELECTIVE_RULE])[0] > fitted.fit.evidence:
-        return fit_model(observations, no_progress)[0]  # a rule of their own
-    if once is not observations:
+    fitted = fit_utility(compared, departure, model.utility(compared.items, None))
+    if own.evidence > fitted.fit.evidence:
+        new = examples[own.training.count :] if own.training else examples
+        training = train(own.training, new, no_progress, always_refit=0)
+        return training.model, replace(own, training=training)
+    observations = first if checkpoint == len(examples) else gather(examples)
+    if observations is not compared:
         fitted = fit_utility(observations, departure, model.utility(observations.items, None))
     gains = observations.split(_held_out(fitted.fit, observations, model.slope))
     if terms := model.set_terms:
         for number, items in enumerate(observations.sets(observations.items)):
             gains[number] = terms.gains(items, gains[number])
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
-    return replace(model, utilities=(*model.utilities, fitted.utility), people=(), size_rules=rules)
+    utilities = (*model.utilities, fitted.utility)
+    return replace(model, utilities=utilities, people=(), size_rules=rules), own
 
 
 def _held_out(fit: Fit, observations: Observations, slope: float) -> FloatArray:

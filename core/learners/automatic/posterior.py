@@ -23,7 +23,7 @@ DAMPING = 0.8
 LABEL_NOISE, LABEL_NOISE_STRENGTH = 0.01, 50  # its prior mean, and that mean's weight in picks
 SET_VARIANCE = 0.3
 MAX_NOISE = 0.2
-NOISE_INFLATION, NOISE_DECAY = 6.0, 0.7  # in a robust fit
+NOISE_INFLATION, NOISE_DECAY = 8.0, 0.7  # in a robust fit
 BATCH = 1024  # rows that are handled at once
 
 
@@ -247,8 +247,8 @@ class Regression:
     def weights(self) -> FloatArray:
         """The posterior means: a row for w, then one for each person's v if there are several."""
         shared, personal, _ = self.priors
-        own = self.slopes * personal.of_weights if self.several else []
-        return np.array([self.slopes.sum(axis=0) * shared.of_weights, *own])
+        common = self.slopes.sum(axis=0, keepdims=True) * shared.of_weights
+        return np.vstack([common, self.slopes * personal.of_weights]) if self.several else common
 
     def updated_priors(self) -> Priors:
         shared, personal, sets = self.priors

@@ -120,7 +120,7 @@ class Basis:
     keys: np.ndarray  # of the landmarks
     sharpness: float
     power: float
-    bends: Ramps
+    ramps: Ramps
 
     @cached_property
     def _squared_lengths(self) -> FloatArray:
@@ -138,7 +138,7 @@ class Basis:
             same,
             points,
             np.maximum(products, 0) / np.sqrt(np.maximum(ours * theirs, 1e-12)),
-            self.bends.transform(points),
+            self.ramps.transform(points),
             np.ones((len(items), 1)),
         ]
 
