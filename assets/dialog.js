@@ -3,9 +3,12 @@
   const dialog = document.querySelector("[role=dialog]");
   if (!dialog || dialog.dataset.prepared) return;
   dialog.dataset.prepared = true;
-  // Streamlit sends a field's value when it loses the focus, but not when it is removed.
-  dialog.addEventListener("keydown", ({ key, target }) => {
-    if (key === "Escape" && target.matches("input:not([aria-expanded=true])")) dialog.focus();
+  // Streamlit sends a field's value when it loses the focus; Escape would drop it, or clear it.
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !event.target.matches("input:not([aria-expanded=true])")) return;
+    event.stopPropagation();
+    dialog.focus();
+    setTimeout(() => dialog.dispatchEvent(new KeyboardEvent("keydown", event)));
   }, true);
   // The field may be drawn after this script has run.
   const focusFirstField = () => {

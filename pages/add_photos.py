@@ -5,8 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from subsetlab.core.labelling.project import Project, Source
+from subsetlab.core.labelling.project import Project
 from subsetlab.core.paths import typed_path
+from subsetlab.core.projects.catalog import Source
 from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.background import collection_status, finished_job, path_form, start_job
 from subsetlab.pages.widgets.cmu import follow_cmu_download

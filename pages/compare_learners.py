@@ -1,18 +1,14 @@
 """Compare learners: cross-validate learners and features on one's own grids."""
 
-from functools import partial
-
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
 from subsetlab.core.charts import Series, bars, with_baseline
-from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling import comparison
-from subsetlab.core.labelling.comparison import EVERYTHING, FOLDS
+from subsetlab.core.labelling.comparison import EVERYTHING, FEATURE_TITLES, FOLDS
 from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.spreadsheet import frame_csv
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.charts import show_chart
@@ -50,7 +46,7 @@ def show() -> None:
         return
     if comparison.is_out_of_date(project):
         notice("Your grids have changed since this comparison was made.")
-    _results(table)
+    _results(project, table)
 
 
 def _form(project: Project, count: int) -> None:
@@ -72,10 +68,10 @@ def _form(project: Project, count: int) -> None:
         )
         st.pills(
             "Features",
-            KINDS,
+            FEATURE_TITLES,
             selection_mode="multi",
             default=list(dict.fromkeys(["pixels", "classic", in_use])),
-            format_func=lambda kind: KINDS[kind].title,
+            format_func=FEATURE_TITLES.__getitem__,
             key="compare.features",
             persist_state="session",
         )
@@ -87,7 +83,7 @@ def _form(project: Project, count: int) -> None:
         st.button("Compare", type="primary", icon=":material/play_arrow:", on_click=action(start))
 
 
-def _results(table: pd.DataFrame) -> None:
+def _results(project: Project, table: pd.DataFrame) -> None:
     with st.container(border=True):
         section("Mean F1", "Whiskers are one standard error over grids.")
         show_chart(_bars(table), "comparison.chart", "Mean F1 of each learner", 380)
@@ -96,7 +92,9 @@ def _results(table: pd.DataFrame) -> None:
         formats = dict.fromkeys(table.select_dtypes("float"), "{:.3f}") | {"p": "{:.2g}"}
         styled = table.style.format(formats, na_rep="")
         st.dataframe(styled, hide_index=True, placeholder="", height="content", alt="Every score")
-        download("Scores CSV", partial(frame_csv, table), "comparison.csv", "text/csv")
+        download(
+            "Scores CSV", comparison.table_path(project).read_bytes, "comparison.csv", "text/csv"
+        )
 
 
 def _bars(table: pd.DataFrame) -> go.Figure:

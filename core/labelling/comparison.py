@@ -25,6 +25,7 @@ from subsetlab.core.workers import run_in_subprocess
 
 FOLDS, MAX_GRIDS = 5, 300
 EVERYTHING = "Pick everything"
+FEATURE_TITLES = {name: kind.title for name, kind in KINDS.items()}
 # In the project's folder: the scores, and a hash of the grids that they came from.
 _TABLE, _GRIDS = "comparison/comparison.csv", "comparison/grids.sha256"
 _BATCH = 16
@@ -53,9 +54,13 @@ def latest_job(project: Project) -> Job[None] | None:
     return _jobs.get(project.folder)
 
 
+def table_path(project: Project) -> Path:
+    return project.folder / _TABLE
+
+
 def stored_table(project: Project) -> pd.DataFrame | None:
     """The last finished comparison, as ``cross_validate`` returned it."""
-    path = project.folder / _TABLE
+    path = table_path(project)
     if not path.is_file():
         return None
     try:
@@ -103,7 +108,7 @@ def _compare(
     rows, features = rows_shown(examples).tolist(), {}
     for number, kind in enumerate(kinds):
         share = stage(progress, 0.2 * number / len(kinds), 0.2 * (number + 1) / len(kinds))
-        features[KINDS[kind].title] = _features(project, kind, rows, share)
+        features[FEATURE_TITLES[kind]] = _features(project, kind, rows, share)
     # Only the rows shown go to the worker, so the examples are renumbered.
     new = {row: at for at, row in enumerate(rows)}.__getitem__
     compact = [Example(tuple(map(new, e.shown)), frozenset(map(new, e.picked))) for e in examples]
@@ -124,7 +129,7 @@ def _features(project: Project, kind: str, rows: list[int], progress: Progress) 
     if kind == "dinov2" and not weights_present():
         fetch_weights(progress)
     for done in range(0, len(rows), _BATCH):
-        progress(done / len(rows), f"{KINDS[kind].title} features: {done:,} of {len(rows):,}")
+        progress(done / len(rows), f"{FEATURE_TITLES[kind]} features: {done:,} of {len(rows):,}")
         features = project.collection.features.ensure(kind, rows[done : done + _BATCH])
     return features.matrix[rows]
 

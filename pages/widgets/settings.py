@@ -8,40 +8,56 @@ from subsetlab.core.cycle.record import MAX_GRID, MAX_PROMPT, MIN_GRID
 from subsetlab.core.cycle.sampling import CHECK_EVERY
 from subsetlab.core.labelling import labeller as labelling
 from subsetlab.core.labelling.labeller import Labeller
-from subsetlab.pages.widgets.text import asset, errors_kept, show_flash
+from subsetlab.pages.widgets.text import action, asset, errors_shown
 
-# In the tab's state, so that a rerun of the page behind the dialog does not close it.
-_OPEN = "settings.open"
-_CHANGED = "settings.changed"
+# In the tab's state while the dialog is open: each field's value when it was last stored.
+_STORED = "settings.stored"
 
 
 def settings_button(labeller: Labeller) -> None:
-    """The button, and the dialog while it is open."""
-    st.button("Settings", icon=":material/tune:", on_click=_set_open, args=[True])
-    if st.session_state.get(_OPEN):
-        _dialog(labeller)
+    """The button, and the dialog while it is open. A rerun of the page does not close it."""
+    if st.button("Settings", icon=":material/tune:"):
+        st.session_state[_STORED] = {}
+    if _STORED in st.session_state:
+        st.dialog("Settings", on_dismiss=action(_close, labeller))(_fields)(labeller)
 
 
-def _set_open(is_open: bool = False) -> None:
-    st.session_state[_OPEN] = is_open
+def _close(labeller: Labeller) -> None:
+    _store(labeller, st.session_state.pop(_STORED, {}))
 
 
-@st.dialog("Settings", on_dismiss=_set_open)
-def _dialog(labeller: Labeller) -> None:
+def _store(labeller: Labeller, stored: dict[str, Any]) -> bool:
+    """Store the fields that differ from ``stored``. Returns whether there were any.
+
+    Values are compared, since a field's callback can be lost when closing interrupts its rerun.
+    """
+    now = {name: st.session_state.get(f"setting.{name}", old) for name, old in stored.items()}
+    changes = {name: value for name, value in now.items() if value != stored[name]}
+    labeller.change_settings(**changes)
+    stored.update(changes)
+    return bool(changes)
+
+
+def _fields(labeller: Labeller) -> None:
+    stored = st.session_state.get(_STORED, {})
+
+    def key(name: str) -> str:
+        """The key of a setting's field, which starts from the setting's value."""
+        if name not in stored or f"setting.{name}" not in st.session_state:
+            stored[name] = st.session_state[f"setting.{name}"] = getattr(labeller.settings, name)
+        return f"setting.{name}"
+
     def choice(label: str, name: str, choices: dict[str, str], hint: str) -> None:
-        st.selectbox(
-            label, choices, format_func=choices.__getitem__, help=hint, **_bound(labeller, name)
-        )
+        st.selectbox(label, choices, format_func=choices.__getitem__, help=hint, key=key(name))
 
-    show_flash()
     st.text_input(
         "What are you looking for?",
         max_chars=MAX_PROMPT,
         placeholder="facing the camera, no sunglasses",
         help="A reminder for you. The model never reads it.",
-        **_bound(labeller, "looking_for"),
+        key=key("looking_for"),
     )
-    st.number_input("Images per grid", MIN_GRID, MAX_GRID, **_bound(labeller, "grid_size"))
+    st.number_input("Images per grid", MIN_GRID, MAX_GRID, key=key("grid_size"))
     choice(
         "Choose images",
         "sampler",
@@ -51,7 +67,7 @@ def _dialog(labeller: Labeller) -> None:
     st.toggle(
         f"Make every {CHECK_EVERY}th grid a check",
         help="Check grids show held-back people or images, and are never trained on.",
-        **_bound(labeller, "check_grids"),
+        key=key("check_grids"),
     )
     with st.expander("Advanced"):
         choice(
@@ -76,25 +92,12 @@ def _dialog(labeller: Labeller) -> None:
             placeholder="Automatic",
             help="Larger values fit your picks more tightly. Leave it empty to have it chosen. "
             "If the learner has no C, this is that of SVM_OS beside it.",
-            **_bound(labeller, "C"),
+            key=key("C"),
         )
     st.html(f"<script>{asset('dialog.js')}</script>", unsafe_allow_javascript=True)
-    if st.session_state.pop(_CHANGED, False):
-        st.rerun()  # the page behind shows the change at once
-
-
-def _bound(labeller: Labeller, name: str) -> dict[str, Any]:
-    """Widget arguments that show a stored setting and store its changes."""
-    key, stored = f"setting.{name}", getattr(labeller.settings, name)
-    if key not in st.session_state or st.session_state[key] != stored:
-        st.session_state[key] = stored  # only then, as it replaces whatever is being typed
-
-    def store() -> None:
-        with errors_kept():
-            labeller.change_settings(**{name: st.session_state[key]})
-            st.session_state[_CHANGED] = True
-
-    return {"key": key, "on_change": store}
+    with errors_shown():
+        if _store(labeller, stored):
+            st.rerun()  # the page behind shows the change at once
 
 
 def _learners(labeller: Labeller) -> dict[str, str]:

@@ -61,6 +61,8 @@ def test_cancelled_ticks_do_not_come_back(browser, server):
     page.goto(f"{server.url}/history")
 
     def change():
+        expect(page.get_by_text("Every change")).to_be_visible()
+        settle(page)
         page.get_by_role("button", name="Change", exact=True).first.click()
         return GridView(page)
 
@@ -99,3 +101,12 @@ def test_settings_take_the_keyboard_and_escape_keeps_what_was_typed(browser, ser
     page.keyboard.press("Escape")
     expect(grid.tiles).to_have_count(12)
     expect(dialog).to_have_count(0)
+
+    open_by_keyboard()
+    dialog.get_by_text("Advanced").click()
+    dialog.get_by_role("spinbutton", name="C", exact=True).fill("7")
+    page.keyboard.press("Escape")
+    expect(dialog).to_have_count(0)
+    settle(page)
+    open_by_keyboard()
+    expect(dialog.locator("input[aria-label=C]")).to_have_value("7")
