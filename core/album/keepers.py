@@ -67,8 +67,6 @@ def culling(project: Project) -> Culling:
     # The faces and blocks are all of one pattern, and none is a second try at another.
     stored: dict[str, Any] = {"near_copies": not project.collection.photographs}
     stored |= project.journal.value("culling", {})
-    if grouping := stored.pop("grouping", None):  # as format 1 put it
-        stored["near_copies"] = grouping == "off"
     return Culling(**stored)
 
 

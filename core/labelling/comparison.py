@@ -18,6 +18,7 @@ from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.model_selection import assign_folds
 from subsetlab.core.learners.registry import Learner, find_learner, train
 from subsetlab.core.metrics import f1, mean_scores
+from subsetlab.core.projects.collection import is_pretrained
 from subsetlab.core.significance import signed_rank
 from subsetlab.core.spreadsheet import frame_csv, unprotect
 from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
@@ -64,8 +65,9 @@ def stored_table(project: Project) -> pd.DataFrame | None:
     if not path.is_file():
         return None
     try:
-        return pd.read_csv(path, converters={"learner": unprotect, "features": unprotect})
-    except (OSError, ValueError) as error:
+        table = pd.read_csv(path, converters={"learner": unprotect, "features": unprotect})
+        return table.astype({"learner": str, "features": str, "F1": float, "standard error": float})
+    except (OSError, ValueError, KeyError) as error:
         raise StorageError(f"Cannot read {path}: {error}. Compare again to replace it.") from error
 
 
@@ -126,7 +128,7 @@ def _compare(
 
 def _features(project: Project, kind: str, rows: list[int], progress: Progress) -> FloatArray:
     """The features of these items, computed where they are missing."""
-    if kind == "dinov2" and not weights_present():
+    if is_pretrained(kind) and not weights_present():
         fetch_weights(progress)
     for done in range(0, len(rows), _BATCH):
         progress(done / len(rows), f"{FEATURE_TITLES[kind]} features: {done:,} of {len(rows):,}")

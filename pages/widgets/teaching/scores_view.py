@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from subsetlab.core.labelling.curves import METRIC_TITLES, METRICS
+from subsetlab.core.labelling.curves import METRIC_TITLES
+from subsetlab.core.labelling.insight import Comparison
 from subsetlab.pages.widgets.teaching.markup import box, controls, meter, text
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
 
@@ -50,8 +51,8 @@ def _item(slide: Slide, sets: dict[str, set[int]], name: str, item: int) -> str:
 
 
 def _card(metric: str, sets: dict[str, set[int]]) -> str:
-    picked, first, second = sets.values()
-    a, b = METRICS[metric](picked, first), METRICS[metric](picked, second)
+    picked, *predictions = map(frozenset, sets.values())
+    a, b = (Comparison(picked, predicted).score(metric) for predicted in predictions)
     verdict = "A tie" if abs(a - b) < 1e-9 else "A is better" if a > b else "B is better"
     return box(
         "card column middle",

@@ -100,7 +100,9 @@ class Slide:
         self._unseen += f'<span hidden {self.does(name, work)} data-fallback="{keys}"></span>'
 
     def full_screen(self) -> str:
-        return self.button("⛶", None, "F", name="Full screen", hint="Full screen")  # see slide.js
+        return self.button(
+            "Full", None, "F", name="Full screen", hint="Full screen"
+        )  # see slide.js
 
     def field(self, label: str, value: str, work: Callable[[str], object], limit: int) -> str:
         self._fields[label] = work
