@@ -133,7 +133,7 @@ def _details(grid: Grid, points: list[Point]) -> None:
         title, solver = found[0].title, found[1]
         facts[f"{title}'s solver"] = (
             f"C = {solver.C:.3g}, objective {solver.objective:.4g}, duality gap {solver.gap:.2%}, "
-            f"{counted(solver.constraints, 'constraint')}"
+            f"{counted(solver.constraints, 'constraint')} in use"
         )
         if solver.added is not None and solver.passes is not None:
             facts["The last grid added"] = (

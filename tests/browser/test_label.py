@@ -316,7 +316,7 @@ def test_progress_and_predictions(grid):
     for _ in range(2):
         grid.answer()
     page.get_by_role("link", name="Track progress").click()
-    charts = page.get_by_role("img", name="by grid")
+    charts = page.get_by_role("figure", name="by grid")
     expect(charts).to_have_count(6)
     page.get_by_text("Precision and recall").click()
     expect(charts).to_have_count(8)
