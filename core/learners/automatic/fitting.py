@@ -35,6 +35,7 @@ from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
 MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
 PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the slope
+CLEANED_SLOPE_SPREAD = 1.0  # a rule may be much sharper once its stray clicks are undone
 CHECKPOINTS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)  # times any power of ten
 ALWAYS_REFIT = 20  # up to this many sets
 
@@ -92,13 +93,13 @@ def fit_model(observations: Observations, progress: Progress) -> tuple[Model, On
         fitted = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
-    slope = _calibrated_slope(fit, observations)
+    slope = _calibrated_slope(fit, observations, SLOPE_SPREAD)
     terms, gains = fit_set_terms(observations, _held_out(fit, observations, slope))
     rules = fit_size_rules(observations.split(gains), observations.counts, observations.person)
     if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.mislabelled.any():
         # Nothing else explains these clicks, so predict what was meant.
         meant = replace(observations, picked=observations.picked ^ fit.mislabelled)
-        slope = _calibrated_slope(fit, meant)
+        slope = _calibrated_slope(fit, meant, CLEANED_SLOPE_SPREAD)
         gains = _held_out(fit, meant, slope)
         rules = fit_size_rules(meant.split(gains), meant.counts, meant.person)
     names = observations.people if len(observations.people) > 1 else ()
@@ -167,10 +168,10 @@ def _held_out(fit: Fit, observations: Observations, slope: float) -> FloatArray:
     return log_odds + fit_level(log_odds, observations.picked)
 
 
-def _calibrated_slope(fit: Fit, observations: Observations) -> float:
+def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> float:
     """Platt's scaling, on items that were shown once: the others can be memorised."""
     once = (np.bincount(observations.rows) == 1)[observations.rows]
     inputs = np.column_stack([_held_out(fit, observations, 1.0), np.ones(len(once))])[once]
     tallies, prior = np.eye(2)[observations.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
-    slope = fit_logistic(inputs, tallies, np.array([SLOPE_SPREAD**-2, 0.1]), prior)[0][0, 0]
+    slope = fit_logistic(inputs, tallies, np.array([spread**-2, 0.1]), prior)[0][0, 0]
     return max(float(slope), PROBIT_TO_LOGIT / 2)
