@@ -64,7 +64,11 @@ def defined_in(module):
     if not path.is_file():
         return None
     body = ast.parse(path.read_text(encoding="utf-8")).body
-    named = {node.name for node in body if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
+    named = {
+        node.name
+        for node in body
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+    }
     assigned = (node for node in body if isinstance(node, (ast.Assign, ast.AnnAssign)))
     stored = (inner for node in assigned for inner in ast.walk(node) if isinstance(inner, ast.Name))
     return named | {name.id for name in stored if isinstance(name.ctx, ast.Store)}
