@@ -39,7 +39,9 @@ def _store(labeller: Labeller, stored: dict[str, Any]) -> bool:
 
 
 def _fields(labeller: Labeller) -> None:
-    stored = st.session_state.get(_STORED, {})
+    if _STORED not in st.session_state:
+        st.rerun()  # closed in the same message as a field's change, which reruns only the dialog
+    stored = st.session_state[_STORED]
 
     def key(name: str) -> str:
         """The key of a setting's field, which starts from the setting's value."""
