@@ -1,4 +1,5 @@
 import json
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.learners.automatic import estimator as automatic
 from subsetlab.core.learners.setaware import SetAwareSVM
 from support.setaware import WORLDS, trained
 
@@ -46,8 +48,15 @@ def test_saved_model_scores_the_same(world):
     loaded = SetAwareSVM.from_arrays(json.loads(json.dumps(description)), arrays)
     assert_same_scores(model, loaded, sets[:5])
     assert loaded.findings(sets[:5]) == model.findings(sets[:5])
-    with pytest.raises(InputError, match="does not keep its examples"):
-        loaded.partial_fit(sets, picks)
+    assert_same_scores(model, model.without_training_data(), sets[:5])
+    for light in (loaded, model.without_training_data()):
+        with pytest.raises(InputError, match="does not keep its examples"):
+            light.partial_fit(sets, picks)
+
+
+def test_the_file_format_names_every_attribute():
+    for part in automatic.PARTS.values():
+        assert [field.name for field in fields(part.build)] == list(part.attributes.values())
 
 
 def test_damaged_and_newer_models_are_refused():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from subsetlab.core.datasets import synthetic
+from subsetlab.core.learners.automatic import Automatic
 from subsetlab.core.learners.setaware import SetAwareSVM
-from support.setaware import TEST_SETS, f1_of, majority, points, trained
+from support.setaware import TEST_SETS, WORLDS, f1_of, majority, points, trained
 
 
 def mechanisms(model, sets):
@@ -29,6 +30,16 @@ def test_learns_the_rule_with_no_more_than_it_needs(world, uses, least, says):
     assert f1_of(model, sets, picks) >= least
     assert mechanisms(model, sets) == uses
     assert says in " ".join(finding.sentence for finding in model.findings(sets))
+
+
+@pytest.mark.parametrize(
+    ("world", "uses"), [("top", ("size",)), ("one colour", ("size", "sameness"))]
+)
+def test_automatic_ranks_as_well_and_takes_the_right_number(world, uses):
+    sets, picks = WORLDS[world]()
+    model = Automatic().fit(sets[:-TEST_SETS], picks[:-TEST_SETS])
+    assert f1_of(model, sets[-TEST_SETS:], picks[-TEST_SETS:]) >= 0.93
+    assert mechanisms(model, sets) == uses
 
 
 def test_takes_one_from_each_cluster_although_f1_prefers_everything():

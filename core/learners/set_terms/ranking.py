@@ -243,15 +243,9 @@ class Ranking:
 
     def finish(self) -> FittedRanking:
         """The chosen terms, with their cross-validated scores for the training sets."""
-        fit, effects, sample = self.best, self.best.effects(), self.sample
-        if attracts := bool((effects > 0).any()):
-            # Which group wins turns on the items' own scores, so those are learned again too.
-            others = tuple(one for one in fit.groups if not isinstance(one.features, Linear))
-            fit = (
-                fit if sample.space.wide else self._fit((self._group(Linear()), *others), fit.pairs)
-            )
-            for _ in range(RIVAL_ROUNDS):
-                fit = self._against_rivals(fit)
+        sample, effects = self.sample, self.best.effects()
+        attracts = bool((effects > 0).any())
+        fit = self._against_rivals() if attracts else self.best
         # Swaps do not show how gains drift as a subset grows, so if the size hangs on those
         # gains, only the prior keeps them in check.
         harden = counts_are_steady(sample.counts, sample.sizes) if fit.pairs else bool(fit.groups)
@@ -277,9 +271,9 @@ class Ranking:
         terms = [Term(group.features, part) for group, part in zip(fit.groups, parts, strict=True)]
         if self.linear:
             terms.append(replace(self.linear, weights=slope * self.linear.weights))
-        interaction = fit.pairs and Interaction(
-            fit.pairs.similarity, pair_weights, effects, attracts
-        )
+        interaction = None
+        if fit.pairs:
+            interaction = Interaction(fit.pairs.similarity, pair_weights, effects, attracts)
         kept = 0.0 if self.linear else float(slope[0])
         model = SetTerms(sample.space, kept, level, tuple(terms), interaction)
         return FittedRanking(sample, model, scores, [one + level for one in gains], interactions)
@@ -313,31 +307,36 @@ class Ranking:
     def _columns(self, groups: Sequence[_Group]) -> FloatArray:
         return np.column_stack([self.log_odds, *(group.columns for group in groups)])
 
-    def _against_rivals(self, fit: _Regression) -> _Regression:
-        """The fit with further comparisons: against the subsets that its own search finds.
+    def _against_rivals(self) -> _Regression:
+        """The best fit with further comparisons: against the subsets that its own search finds.
 
         When picks attract, every swap loses by a wide margin, so swaps cannot teach which group
-        of like items to prefer.
+        of like items to prefer. That turns on the items' own features, so those are added too.
         """
-        assert fit.pairs is not None
-        sample, rows, sets = self.sample, [], []
+        sample, fit, pairs = self.sample, self.best, self.best.pairs
+        assert pairs is not None
+        if not sample.space.wide:
+            others = (group for group in fit.groups if not isinstance(group.features, Linear))
+            fit = self._fit((self._group(Linear()), *others), pairs)
         columns, masks = sample.split(self._columns(fit.groups)), sample.split(sample.picked)
-        weights, pair_weights = fit.split()
-        for index, items in enumerate(sample.sets()):
-            picked, kernels = np.flatnonzero(masks[index]), fit.pairs.held_out[index].kernels(items)
-            search = Search(columns[index] @ weights, kernels, pair_weights)
-            truth = _subset_features(columns[index], kernels, picked)
-            for rival in search.local_optima(len(picked)):
-                # A rival that differs more must lose by more.
-                margin = np.sqrt(max(np.count_nonzero(~masks[index][rival]), 1))
-                rows.append((truth - _subset_features(columns[index], kernels, rival)) / margin)
-                sets.append(index)
-        return replace(
-            fit,
-            inputs=np.vstack([fit.inputs, rows]),
-            counts=np.append(fit.counts, np.ones(len(rows))),
-            set_index=np.append(fit.set_index, sets),
-        ).fitted()
+        for _ in range(RIVAL_ROUNDS):
+            rows, sets, (weights, pair_weights) = [], [], fit.split()
+            for index, items in enumerate(sample.sets()):
+                own, picked = columns[index], np.flatnonzero(masks[index])
+                kernels = pairs.held_out[index].kernels(items)
+                truth = _subset_features(own, kernels, picked)
+                for rival in Search(own @ weights, kernels, pair_weights).local_optima(len(picked)):
+                    # A rival that differs more must lose by more.
+                    margin = np.sqrt(max(np.count_nonzero(~masks[index][rival]), 1))
+                    rows.append((truth - _subset_features(own, kernels, rival)) / margin)
+                    sets.append(index)
+            fit = replace(
+                fit,
+                inputs=np.vstack([fit.inputs, rows]),
+                counts=np.append(fit.counts, np.ones(len(rows))),
+                set_index=np.append(fit.set_index, sets),
+            ).fitted()
+        return fit
 
 
 def _subset_features(columns: FloatArray, kernels: FloatArray, subset: IndexArray) -> FloatArray:

@@ -131,7 +131,7 @@ class _Problem:
 class Correction:
     """Moves each item's score by the error that a ridge regression on the rest of its set predicts.
 
-    A scorer errs alike on items that look alike: all of a stranger's photographs may score a
+    A scorer errs alike on items that look alike: all photographs of a new person may score a
     little high. Within one set that shows, since the scores should sit at two levels.
     """
 
