@@ -9,7 +9,7 @@ import numpy as np
 
 from subsetlab.core.learners.set_terms.branches import Mixture
 from subsetlab.core.learners.set_terms.context import Density, Products, Ranks, Typicality
-from subsetlab.core.learners.set_terms.features import Linear, Space
+from subsetlab.core.learners.set_terms.features import Features, Linear, Space
 from subsetlab.core.learners.set_terms.model import SetTerms, Term
 from subsetlab.core.learners.set_terms.scorers import Scorer
 from subsetlab.core.learners.set_terms.sizes import SizeRule
@@ -81,12 +81,13 @@ def _set_aware_model(space: Space, chooser: Any) -> tuple[Scorer, SetTerms, Any]
         mixture = Mixture(chooser.experts, chooser.gate)
         return unused, SetTerms(space, mixture=mixture), chooser.size_rule
     separate = not space.wide and item.shape[1] <= MAX_SEPARATE
-    context = {
+    context: dict[str, Features] = {
         "crowd": Density(Similarity(None, chooser.lens, separate)),
         "ranks": Ranks(space.wide),
         "products": Products(space.wide),
     }
-    groups = [Linear(chooser.directions), *chooser.curves, *map(context.get, chooser.standings)]
+    groups: list[Features] = [Linear(chooser.directions), *chooser.curves]
+    groups += [context[kind] for kind in chooser.standings]
     edges = np.cumsum([group.transform(item).shape[1] for group in groups])
     terms = tuple(map(Term, groups, np.split(chooser.weights, edges[:-1])))
     return unused, SetTerms(space, terms=terms, interaction=chooser.interaction), chooser.size_rule

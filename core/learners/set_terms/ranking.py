@@ -327,7 +327,7 @@ class Ranking:
                 truth = _subset_features(own, kernels, picked)
                 for rival in Search(own @ weights, kernels, pair_weights).local_optima(len(picked)):
                     # A rival that differs more must lose by more.
-                    margin = np.sqrt(max(np.count_nonzero(~masks[index][rival]), 1))
+                    margin = max(int((~masks[index][rival]).sum()), 1) ** 0.5
                     rows.append((truth - _subset_features(own, kernels, rival)) / margin)
                     sets.append(index)
             fit = replace(

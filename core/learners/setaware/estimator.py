@@ -91,7 +91,7 @@ class SetAwareSVM(SubsetEstimator):
     def without_training_data(self) -> Self:
         """A copy that predicts the same, but holds no examples and so cannot `partial_fit`."""
         model = copy(self)
-        vars(model).pop("_examples", None)
+        model.__dict__.pop("_examples", None)
         return model
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
