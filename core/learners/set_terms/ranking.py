@@ -174,7 +174,7 @@ def _regress(swaps: Swaps, inputs: FloatArray, units: FloatArray | None = None) 
 
 
 class FittedRanking(NamedTuple):
-    """The terms, and for each training set what they give when fitted without it."""
+    """The terms, and their scores for each training set: held out, unless picks interact."""
 
     sample: Sample
     terms: SetTerms
@@ -218,9 +218,7 @@ class Ranking:
         inputs = swaps.differences(np.column_stack([np.zeros(len(columns)), columns]))
         fit = _regress(swaps, inputs, np.full(columns.shape[1], columns.shape[1] ** 0.5))
         fit, folds = fit.cross_validated(sample, harden=True)
-        centre = columns.mean(axis=0)
-        held_out = ((columns - centre) * folds[sample.set_folds[sample.set_index], 1:]).sum(axis=1)
-        held_out += centre @ fit.weights[1:]
+        held_out = _held_out_scores(sample, columns, fit.weights[1:], folds[:, 1:])
         trial = _regress(swaps, swaps.differences(held_out[:, None]))
         if trial.cost < self.best.cost:
             self.linear, self.log_odds, self.best = Term(features, fit.weights[1:]), held_out, trial
@@ -242,7 +240,7 @@ class Ranking:
             self._add_best([self._pairs(learned, folds)])
 
     def finish(self) -> FittedRanking:
-        """The chosen terms, with their cross-validated scores for the training sets."""
+        """The chosen terms, with their scores for the training sets."""
         sample, effects = self.sample, self.best.effects()
         attracts = bool((effects > 0).any())
         fit = self._against_rivals() if attracts else self.best
@@ -251,21 +249,18 @@ class Ranking:
         harden = counts_are_steady(sample.counts, sample.sizes) if fit.pairs else bool(fit.groups)
         harden = harden and not attracts and not sample.space.wide
         (fit, folds), columns = fit.cross_validated(sample, harden), self._columns(fit.groups)
-        # Swaps say nothing of the level, so every fold is given that of the whole fit.
-        centre = columns.mean(axis=0)
-        scores, interactions = [], []
-        for index, own in enumerate(sample.split(columns - centre)):
-            weights, pair_weights = np.split(folds[sample.set_folds[index]], [len(centre)])
-            scores.append(own @ weights + centre @ fit.split()[0])
-            if fit.pairs:
-                interactions.append(Interaction(fit.pairs.held_out[index], pair_weights, effects))
-        gains = scores
+        (weights, pair_weights), interactions = fit.split(), []
         if fit.pairs:
+            # For the same reason the level must be fitted under the weights that will predict.
+            scores = sample.split(columns @ weights)
+            interactions = [Interaction(one, pair_weights, effects) for one in fit.pairs.held_out]
             sets = zip(interactions, scores, sample.sets(), strict=True)
             gains = [one.search(own, items).greedy_gains() for one, own, items in sets]
+        else:
+            held_out = _held_out_scores(sample, columns, weights, folds)
+            scores = gains = sample.split(held_out)
 
         level = fit_level(np.concatenate(gains), sample.picked)
-        weights, pair_weights = fit.split()
         edges = np.cumsum([1, *(group.columns.shape[1] for group in fit.groups)])
         slope, *parts = np.split(weights, edges[:-1])
         terms = [Term(group.features, part) for group, part in zip(fit.groups, parts, strict=True)]
@@ -337,6 +332,14 @@ class Ranking:
                 set_index=np.append(fit.set_index, sets),
             ).fitted()
         return fit
+
+
+def _held_out_scores(
+    sample: Sample, columns: FloatArray, weights: FloatArray, folds: FloatArray
+) -> FloatArray:
+    """Each observation's score under its fold's weights, at the level that ``weights`` give."""
+    centre, own = columns.mean(axis=0), folds[sample.set_folds[sample.set_index]]
+    return ((columns - centre) * own).sum(axis=1) + centre @ weights
 
 
 def _subset_features(columns: FloatArray, kernels: FloatArray, subset: IndexArray) -> FloatArray:
