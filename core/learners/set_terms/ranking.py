@@ -15,7 +15,7 @@ from subsetlab.core.learners.set_terms.features import Features, Linear
 from subsetlab.core.learners.set_terms.linear import fit_logistic
 from subsetlab.core.learners.set_terms.model import SetTerms, Term, best_first
 from subsetlab.core.learners.set_terms.sample import FOLDS, Sample
-from subsetlab.core.learners.set_terms.sizes import counts_are_steady, fit_level
+from subsetlab.core.learners.set_terms.sizes import fit_level
 from subsetlab.core.learners.set_terms.variety import (
     Interaction,
     Search,
@@ -244,9 +244,9 @@ class Ranking:
         sample, effects = self.sample, self.best.effects()
         attracts = bool((effects > 0).any())
         fit = self._against_rivals() if attracts else self.best
-        # Swaps do not show how gains drift as a subset grows, so if the size hangs on those
-        # gains, only the prior keeps them in check.
-        harden = counts_are_steady(sample.counts, sample.sizes) if fit.pairs else bool(fit.groups)
+        # Swaps do not show how gains drift as a subset grows, so unless the size is fixed,
+        # only the prior keeps that drift, and so the number picked, in check.
+        harden = not np.ptp(sample.counts) if fit.pairs else bool(fit.groups)
         harden = harden and not attracts and not sample.space.wide
         (fit, folds), columns = fit.cross_validated(sample, harden), self._columns(fit.groups)
         (weights, pair_weights), interactions = fit.split(), []
