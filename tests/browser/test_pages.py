@@ -80,6 +80,7 @@ def test_settings_take_the_keyboard_and_escape_keeps_what_was_typed(browser, ser
     token, dialog = grid.token, page.get_by_role("dialog")
 
     def open_by_keyboard():
+        page.keyboard.press("Tab")  # just after Escape, the grid takes the focus back from a button
         page.get_by_role("button", name="Settings").focus()
         page.keyboard.press("Enter")
         page.keyboard.press("s")  # it would skip the grid, and may come before the dialog
