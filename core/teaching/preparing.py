@@ -100,7 +100,7 @@ def _project(project: Project, progress: Progress) -> str:
         raise UnavailableError(cause)
     done = f"{project.title}: {len(collection.items):,} images; features: {KINDS[kind].title}"
     if refused := len(collection.catalog.refused()):
-        done += f"; {refused:,} unreadable, listed on the Photos page"
+        done += f"; {refused:,} unreadable, listed under Add photos"
     if not collection.items:
         raise UnavailableError(done)
     if kind != wanted:
