@@ -30,13 +30,14 @@ Result = TypeVar("Result")
 _KEY_VARIABLE = "SUBSETLAB_WORKER_KEY"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _POLL_SECONDS = 0.2
+_LOW_ON_WINDOWS = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
 
 
 class Worker:
     """A child process, which starts at the first call, and again after it has stopped."""
 
-    def __init__(self, low_priority: bool = False) -> None:
-        self._low_priority = low_priority
+    def __init__(self, niceness: int = 1) -> None:
+        self._niceness = niceness
         self._child: tuple[psutil.Popen, Connection] | None = None
         self._busy = threading.Lock()
 
@@ -83,14 +84,14 @@ class Worker:
         return kind, value
 
     def _start(self) -> tuple[psutil.Popen, Connection]:
-        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {10 if self._low_priority else 1}"
+        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {self._niceness}"
         process = psutil.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({arguments})"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {_KEY_VARIABLE: key},
             process_group=0,  # Ctrl+C is for the parent
-            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0) * self._low_priority,
+            creationflags=_LOW_ON_WINDOWS if self._niceness > 1 else 0,
         )
         with process.stdout as announced:
             address = os.fsdecode(announced.readline().strip())
@@ -98,7 +99,7 @@ class Worker:
 
 
 FOREGROUND = Worker()  # for the model whose stars are awaited
-BACKGROUND = Worker(low_priority=True)  # for work that nobody is waiting to see
+BACKGROUND = Worker(niceness=10)  # for work that nobody is waiting to see
 POOL = [FOREGROUND, *(Worker() for _ in range(min((os.cpu_count() or 1) - 1, 3)))]
 _turns = itertools.cycle(POOL)
 
@@ -123,7 +124,7 @@ def run_in_subprocess(
     function: Callable[..., Result], progress: Progress, **arguments: Any
 ) -> Result:
     """``function(**arguments, progress=...)`` in a worker of its own, for work that takes long."""
-    worker = Worker(low_priority=True)
+    worker = Worker(niceness=19)
     try:
         return worker.call(partial(function, **arguments, progress=report), progress)
     finally:
