@@ -239,7 +239,7 @@ class Automatic(SubsetEstimator):
 
 def _one_thread() -> AbstractContextManager[object]:
     """The matrices are small: more threads only wait for each other, and take the app's cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _name(person: Hashable | None) -> str | None:
