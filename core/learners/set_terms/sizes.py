@@ -14,7 +14,6 @@ from scipy.optimize import brentq
 from scipy.special import expit, log_softmax, softmax
 from scipy.stats import chi2
 
-from subsetlab.core.solver.compiled import compiled
 from subsetlab.core.types import FloatArray, IndexArray
 
 OUTLIER_RATE = 0.02  # the share of sets whose size follows no rule
@@ -56,14 +55,12 @@ def _anchor(kind: str, log_odds: FloatArray) -> FloatArray:
     return log_odds.max(axis=-1) if kind == "near best" else np.zeros(log_odds.shape[:-1])
 
 
-@compiled
 def log_polynomials(log_odds: FloatArray) -> FloatArray:
     """log e_0 to log e_n."""
     logs = np.full(len(log_odds) + 1, -np.inf)
     logs[0] = 0.0
-    for item in range(len(log_odds)):
-        for k in range(item + 1, 0, -1):
-            logs[k] = np.logaddexp(logs[k], logs[k - 1] + log_odds[item])
+    for done, value in enumerate(log_odds, 1):
+        logs[1 : done + 1] = np.logaddexp(logs[1 : done + 1], logs[:done] + value)
     return logs
 
 
@@ -72,7 +69,6 @@ def largest_terms(log_odds: FloatArray) -> FloatArray:
     return np.append(0, np.sort(log_odds)[::-1].cumsum())
 
 
-@compiled
 def inclusion_probabilities(log_odds: FloatArray, polynomials: FloatArray) -> FloatArray:
     """Row k holds each item's probability of being picked, given that k are.
 
@@ -81,18 +77,13 @@ def inclusion_probabilities(log_odds: FloatArray, polynomials: FloatArray) -> Fl
     count = len(log_odds)
     probabilities = np.zeros((count + 1, count))
     probabilities[count] = 1.0
-    steps = polynomials[:-1] - polynomials[1:]
-    for item in range(count):
-        k = 1
-        while k < count and log_odds[item] + steps[k - 1] < 0:
-            probabilities[k, item] = np.exp(log_odds[item] + steps[k - 1]) * (
-                1 - probabilities[k - 1, item]
-            )
-            k += 1
-        for j in range(count - 1, k - 1, -1):
-            probabilities[j, item] = 1 - probabilities[j + 1, item] * np.exp(
-                -log_odds[item] - steps[j]
-            )
+    steps = log_odds + (polynomials[:-1] - polynomials[1:])[:, None]
+    rising, factors = steps < 0, np.exp(-np.abs(steps))
+    for k in range(count - 1, 0, -1):
+        probabilities[k] = 1 - probabilities[k + 1] * factors[k]
+    for k in range(1, count):
+        forward = factors[k - 1] * (1 - probabilities[k - 1])
+        np.copyto(probabilities[k], forward, where=rising[k - 1])
     return probabilities
 
 
