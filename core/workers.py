@@ -36,7 +36,7 @@ _LOW_ON_WINDOWS = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
 class Worker:
     """A child process, which starts at the first call, and again after it has stopped."""
 
-    def __init__(self, niceness: int = 1) -> None:
+    def __init__(self, niceness: int = 5) -> None:
         self._niceness = niceness
         self._child: tuple[psutil.Popen, Connection] | None = None
         self._busy = threading.Lock()
@@ -91,7 +91,7 @@ class Worker:
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {_KEY_VARIABLE: key},
             process_group=0,  # Ctrl+C is for the parent
-            creationflags=_LOW_ON_WINDOWS if self._niceness > 1 else 0,
+            creationflags=_LOW_ON_WINDOWS if self._niceness > 5 else 0,
         )
         with process.stdout as announced:
             address = os.fsdecode(announced.readline().strip())

@@ -1,5 +1,6 @@
 """Label: pick from a grid while the model learns."""
 
+import time
 from html import escape
 
 import streamlit as st
@@ -21,6 +22,9 @@ from subsetlab.pages.widgets.text import empty_state, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
 _LIKES, _SPARK_GRIDS = 4, 30
+# The browser starts the fit, by asking for the stars, once the grid is on screen. A fit started
+# here sooner would only compete with it for the processor.
+_DISPLAY_SECONDS = 0.25
 _BRIEF_SECONDS = 2  # a fit that takes longer is followed by a timer, so that the script can end
 
 
@@ -31,7 +35,7 @@ def show() -> None:
     # Every part of the page keeps its size, so that nothing moves under the pointer.
     with st.container(key="wait"), st.spinner("Getting the grid ready"):
         collection.wait(images=labeller.settings.grid_size)
-        grid = labeller.current()
+        grid = labeller.current(score=False)
     if grid is None:
         _nothing_to_label(project)
         return
@@ -48,6 +52,8 @@ def show() -> None:
         label_grid(labeller, grid, Look(reserve=275))
         _footer(project)
     # Last, since they wait for the model, and the grid does not.
+    if labeller.awaits_prediction(grid):
+        time.sleep(_DISPLAY_SECONDS)
     grid = labeller.scored(grid, _BRIEF_SECONDS)
     if not labeller.catch_up(0, baseline=bool(details.open)):
         _rerun_when_scored(labeller, bool(details.open))

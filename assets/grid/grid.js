@@ -196,6 +196,7 @@ class Picker {
   async awaitStars() {
     const question = (this.wanted = { token: this.data.token, picked: [], awaiting: true });
     const current = () => question === this.wanted && this.data.awaiting && this.root.isConnected;
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))); // once drawn
     while (this.data.suggestAt && current()) {
       const reply = await this.ask(question);
       if (!reply) await new Promise((resolve) => setTimeout(resolve, RESEND_MS));

@@ -93,8 +93,11 @@ class Cycle:
     def examples(self) -> Examples:
         return examples_in(self.record.grids())
 
-    def current(self) -> Grid | None:
-        """The grid to answer, or None while there are no items. Its prediction may follow."""
+    def current(self, score: bool = True) -> Grid | None:
+        """The grid to answer, or None while there are no items. Its prediction may follow.
+
+        Without ``score``, no fit starts before ``scored`` is called, so none slows its display.
+        """
         grid, wanted = self.record.open_grid() or self._deal(), self.model_settings
         if grid is None:
             return None
@@ -102,7 +105,9 @@ class Cycle:
             grid = self.record.set_model(grid, wanted)
         if self._shared and not (grid.prediction or grid.answer):
             self._note_group(grid, self._shared())
-        self._scorer.start(wanted.learner)
+        self._scorer.chosen = wanted.learner
+        if score:
+            self._scorer.start()
         return self.record.find(grid.token)
 
     def submit(
@@ -146,7 +151,7 @@ class Cycle:
         return str(hash((grid.model_settings, self._retries, *self.examples().values())))
 
     def awaits_prediction(self, grid: Grid) -> bool:
-        return not self._scorer.wait(grid, seconds=0)
+        return any(each.id == grid.id for each in self._scorer.waiting())
 
     def scored(self, grid: Grid, seconds: float | None = None) -> Grid:
         """The grid as it is once its prediction has been made, or after that many seconds."""
@@ -181,7 +186,8 @@ class Cycle:
         Its features cover the examples and the items in ``also``. A learner's failure is raised.
         """
         settings = self.model_settings
-        self._scorer.start(settings.learner)
+        self._scorer.chosen = settings.learner
+        self._scorer.start()
         return self._scorer.model(settings, self.examples(), also, self._shared and self._shared())
 
     def baseline_model(self, also: Sequence[int] = ()) -> Trained | None:

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from subsetlab.core.cycle.record import (
@@ -30,6 +31,9 @@ from subsetlab.core.workers import Worker
 _LONG_BACKLOG = 30  # as after an early grid is edited: then the open grid goes first
 _KEPT_FOR_UNDO = 3
 _UNWANTED_FIT_SECONDS = 10  # after which a learner that is no longer chosen gives up its worker
+
+
+_number = attrgetter("number")
 
 
 class FeatureSource(Protocol):
@@ -65,13 +69,13 @@ class Scorer:
         self._step_done = threading.Condition()
         self._kept: deque[_Kept] = deque(maxlen=_KEPT_FOR_UNDO)
         self._failures: dict[tuple[int, ModelSettings], Exception] = {}
-        self._chosen, self._closed, self._queued = OFF, False, False
+        self._closed = self._queued = False
+        self.chosen = OFF  # the learner that the settings now name
         # By grid id, a class's model as it was when the grid was shown, before it could be told.
         self.groups: dict[int, Trained] = {}
 
-    def start(self, learner: str | None = None) -> None:
-        """Score whatever is waiting. ``learner`` is the one that the settings now name."""
-        self._chosen = learner or self._chosen
+    def start(self) -> None:
+        """Score whatever is waiting."""
         if self._thread is None:
             while self._score(self._next()):
                 pass
@@ -84,11 +88,9 @@ class Scorer:
     def waiting(self) -> list[Grid]:
         """The grids that are still to be scored, by number."""
         grids = [] if self._closed else self._record.grids()
-        first = min((grid.number for grid in grids if grid.trains), default=None)
-        usable = {
-            kind: self._source.usable_kind(kind)
-            for kind in {grid.model_settings.features for grid in grids}
-        }
+        first = next((grid.number for grid in sorted(grids, key=_number) if grid.trains), None)
+        kinds = {grid.model_settings.features for grid in grids}
+        usable = {kind: self._source.usable_kind(kind) for kind in kinds}
 
         def waits(grid: Grid) -> bool:
             stored, wanted = getattr(grid, self._role), grid.model_settings.features
@@ -102,7 +104,7 @@ class Scorer:
                 and not self.failure(grid)
             )
 
-        return sorted(filter(waits, grids), key=lambda grid: grid.number)
+        return sorted(filter(waits, grids), key=_number)
 
     def wait(self, grid: Grid | None = None, seconds: float | None = None) -> bool:
         """Whether this grid, or else every grid, was dealt with within that time."""
@@ -187,7 +189,7 @@ class Scorer:
 
     def _start_next_scorer(self) -> None:
         if self._then:
-            self._then.start(self._chosen)
+            self._then.start()
 
     def _next(self) -> Grid | None:
         waiting = self.waiting()
@@ -256,7 +258,7 @@ class Scorer:
         began = time.monotonic()
 
         def check(share: float, message: str) -> None:
-            unwanted = self._closed or (self._role == "prediction" and learner != self._chosen)
+            unwanted = self._closed or (self._role == "prediction" and learner != self.chosen)
             if unwanted and time.monotonic() - began > _UNWANTED_FIT_SECONDS:
                 raise CancelledError("Its fit was stopped, since another learner was chosen.")
 

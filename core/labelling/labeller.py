@@ -69,9 +69,9 @@ class Labeller(Cycle):
         if "features" in changes:
             self.collection.work(changes["features"])
 
-    def current(self) -> Grid | None:
+    def current(self, score: bool = True) -> Grid | None:
         self.collection.refresh()  # another process may have added images
-        return super().current()
+        return super().current(score)
 
     def skip(self, token: str) -> None:
         self.journal.skip(token)
