@@ -31,6 +31,7 @@ class Example:
     shown: tuple[int, ...]
     picked: frozenset[int]
     person: str = ""  # who picked, where several people's examples are trained on together
+    targeted: bool = False  # the set was chosen by score, so its size and context mean nothing
 
     @property
     def mask(self) -> BoolArray:

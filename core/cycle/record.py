@@ -7,11 +7,15 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.learners.registry import DEFAULT
 from subsetlab.core.types import Example
 
 State: TypeAlias = Literal["open", "answered", "skipped", "withdrawn", "deleted", "archived"]
-Sampler: TypeAlias = Literal["random", "doubtful", "check", "practice", "attention", "repeat"]
+Sampler: TypeAlias = Literal[
+    "random", "doubtful", "check", "practice", "attention", "repeat",
+    "likeliest", "audit", "review", "imported",
+]  # fmt: skip
 # "late": another tab answered first, differently. The late picks are kept in the history.
 Outcome: TypeAlias = Literal["stored", "duplicate", "late"]
 Role: TypeAlias = Literal["prediction", "baseline"]  # the attribute of a Grid that holds it
@@ -20,6 +24,7 @@ Examples: TypeAlias = Mapping[Any, Example]  # oldest first, by keys that are ne
 OFF = "off"  # in place of a learner's name: only collect picks
 MIN_GRID, MAX_GRID = 6, 100
 MAX_PROMPT = 200
+_TARGETED = ("likeliest", "audit", "review", "imported")
 _NOT_TRAINED_ON = ("check", "practice", "attention")
 
 
@@ -34,6 +39,7 @@ class Settings:
     check_grids: bool = True
     show_predictions: bool = True
     seed: int = 0
+    hints: tuple[Hint, ...] = ()  # what the model starts from; it never reads ``looking_for``
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class ModelSettings:
     learner: str = OFF
     C: float | None = None
     features: str = ""
+    hints: tuple[Hint, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,7 @@ class Prediction:
     seen: frozenset[int] = frozenset()  # the items that the model had trained on
     solver: SolverReport | None = None
     warning: str = ""
+    hint_weights: tuple[float, ...] = ()  # about 1 at first; 0 or less once the picks overrule it
 
 
 class Click(NamedTuple):
@@ -148,7 +156,7 @@ class Grid:
 
     @cached_property
     def example(self) -> Example:
-        return Example(self.items, self.picked)
+        return Example(self.items, self.picked, targeted=self.shown.sampler in _TARGETED)
 
 
 def examples_in(grids: Iterable[Grid], before: float = math.inf) -> dict[int, Example]:

@@ -6,9 +6,10 @@ change to any of them is a new step in ``migrations``.
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import (
     Answer,
     Click,
@@ -31,6 +32,17 @@ def checksum(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
+def write_hints(hints: Iterable[Hint]) -> list[Stored]:
+    return [
+        {"text": hint.text, "sign": hint.sign, "item": hint.item, "picture": hint.picture}
+        for hint in hints
+    ]
+
+
+def read_hints(stored: Iterable[Stored]) -> tuple[Hint, ...]:
+    return tuple(Hint(one["text"], one["sign"], one["item"], one["picture"]) for one in stored)
+
+
 def read_settings(stored: Stored) -> Settings:
     """Only settings that were changed are stored."""
     default = Settings()
@@ -44,6 +56,7 @@ def read_settings(stored: Stored) -> Settings:
         check_grids=stored.get("check_grids", default.check_grids),
         show_predictions=stored.get("show_predictions", default.show_predictions),
         seed=stored.get("seed", default.seed),
+        hints=read_hints(stored.get("hints", ())),
     )
 
 
@@ -55,13 +68,16 @@ def write_shown(shown: ShownGrid, model: ModelSettings) -> Stored:
         "learner": model.learner,
         "C": model.C,
         "features": model.features,
+        "hints": write_hints(model.hints),
     }
 
 
 def read_shown(stored: Stored) -> tuple[ShownGrid, ModelSettings]:
     return (
         ShownGrid(tuple(stored["items"]), stored["sampler"], stored["seed"]),
-        ModelSettings(stored["learner"], stored["C"], stored["features"]),
+        ModelSettings(
+            stored["learner"], stored["C"], stored["features"], read_hints(stored.get("hints", ()))
+        ),
     )
 
 
@@ -104,6 +120,7 @@ def write_prediction(prediction: Prediction) -> Stored:
         "probabilities": prediction.probabilities,
         "seen": prediction.seen,
         "warning": prediction.warning,
+        "hint_weights": prediction.hint_weights,
         "solver": solver
         and {
             "C": solver.C,
@@ -129,6 +146,7 @@ def read_prediction(stored: Stored) -> Prediction:
         probabilities=None if probabilities is None else tuple(probabilities),
         seen=frozenset(stored["seen"]),
         warning=stored["warning"],
+        hint_weights=tuple(stored.get("hint_weights", ())),
         solver=solver
         and SolverReport(
             C=solver["C"],

@@ -111,8 +111,16 @@ class Journal:
         rows = self.database.read("SELECT value FROM settings WHERE name = ?", [name])
         return json.loads(rows[0][0]) if rows else default
 
-    def store(self, **values: object) -> None:
+    def keep(self, name: str, value: object) -> None:
+        """Store a bulky value that is no change of anyone's, and so is left out of the log."""
+        with self.database.transaction() as connection:
+            query = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
+            connection.execute(query, [name, to_json(value)])
+
+    def store(self, **values: Any) -> None:
         """Change settings, or other named values."""
+        if "hints" in values:
+            values["hints"] = grid_format.write_hints(values["hints"])
         with self.database.transaction() as connection:
             connection.executemany(
                 "INSERT OR REPLACE INTO settings VALUES (?, ?)",
