@@ -52,7 +52,7 @@ def choose_C_multiple(
     usual: float,
     features: FloatArray,
     examples: Sequence[Example],
-    by_column: bool,
+    fit_scaler: Callable[[FloatArray], Scaler],
     progress: Progress,
 ) -> float:
     """The one of C_MULTIPLES by which the ``usual`` C gives the best cross-validated F1.
@@ -60,7 +60,7 @@ def choose_C_multiple(
     Items are held out, not grids: items recur, and a wide model memorises those it has seen.
     """
     rows = rows_shown(examples)
-    items = Scaler.fit(features[rows], by_column).apply(features[rows])
+    items = fit_scaler(features[rows]).apply(features[rows])
     grids = [(rows.searchsorted(each.shown), each.mask) for each in examples]
     shown, picked = map(np.concatenate, zip(*grids, strict=True))
     liked = np.bincount(shown, picked) / np.bincount(shown)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,6 +99,11 @@ class Predictor:
         return not isinstance(self.model, Linear) and getattr(self.model, "depends_on_set", True)
 
     @property
+    def hint_weights(self) -> tuple[float, ...]:
+        """Each hint's weight: 1 before any picks, and 0 or less once they overrule it."""
+        return tuple(map(float, getattr(self.model, "hint_weights_", ())))
+
+    @property
     def weights(self) -> FloatArray | None:
         """The direction in which scores rise: exact for a linear model, else an approximation."""
         if isinstance(self.model, Linear):
@@ -152,6 +158,17 @@ class Predictor:
         sample = grids[: rounds * _CUTOFF_GRIDS_PER_ROUND]
         picked = np.concatenate([self.scores(features[rows]) > 0 for rows in sample])
         return utility - _cutoff(utility[sample.ravel()], picked)
+
+    def collection_probabilities(
+        self, features: FloatArray, grid_size: int, seed: int = 0, rounds: int = GRIDS_PER_ITEM
+    ) -> FloatArray | None:
+        """Each row's probability of being picked from a grid of this size, if the model has any."""
+        if not hasattr(self.model, "predict_proba") or len(features) <= grid_size:
+            return self.probabilities(features)
+        grids = _seeded_grids(len(features), grid_size, seed, rounds)
+        return _mean_over_grids(
+            partial(self._on_one_set, self.model.predict_proba), features, grids
+        )
 
     def collection_picks(self, features: FloatArray, grid_size: int, seed: int = 0) -> BoolArray:
         """The rows picked; by a set-aware model, in most of the same seeded grids."""

@@ -5,6 +5,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.learners.model_selection import checkpoint, choose_C_multiple, tuning_examples
 from subsetlab.core.learners.predictor import Linear, Predictor, SolverState, WarmStart
 from subsetlab.core.learners.scaling import ScaledRows, Scaler
+from subsetlab.core.learners.validation import check_groups, check_hints
 from subsetlab.core.types import (
     Example,
     FloatArray,
@@ -26,6 +28,7 @@ from subsetlab.core.types import (
 
 TOLERANCE = 1e-2  # the relative duality gap at which the app's solvers stop
 _FLAT_SCORES = 0.05
+_SAMPLE = 1000  # rows, from which the spread along a hint is measured
 
 # A Predictor carries its gap and its warning, in words meant for the person labelling.
 warnings.filterwarnings("ignore", module=r"subsetlab\.core\.learners\.(registry|model_selection)")
@@ -48,6 +51,7 @@ class Learner:
     scaled: bool = False  # whether its features must be brought to one scale for it
     probabilities: bool = False  # whether it has predict_proba, and takes ``size`` and ``given``
     people: bool = False  # whether it tells people apart
+    hints: bool = False  # whether it takes ``hint`` and ``feature_groups``, and fits ``targeted``
     solver_trace: bool = False  # whether it reports the cutting plane's objective and gap
     # The estimator's method by which one fit continues from the last, if it has one. With
     # fit_rows the features are always scaled, and with partial_fit they must not need to be.
@@ -77,7 +81,7 @@ LEARNERS = {
     for learner in (
         Learner(
             "automatic", "Automatic", f"{_HERE}.automatic:Automatic",
-            probabilities=True, people=True, continues_by="partial_fit",
+            probabilities=True, people=True, hints=True, continues_by="partial_fit",
         ),
         Learner(
             "svmos", "SVM_OS", f"{_HERE}.svmos:SVMOS", {"fit_intercept": True, "tol": TOLERANCE},
@@ -124,11 +128,14 @@ def train(
     mixed_units: bool = False,
     progress: Progress = no_progress,
     previous: Predictor | None = None,
+    hint: FloatArray | None = None,
+    groups: Sequence[int] | None = None,
 ) -> Predictor:
     """The learner's model of these examples. Only the rows that they show are read.
 
     ``C`` is ignored by a learner that has none. ``mixed_units`` says that each column has a unit
-    of its own, as in a table.
+    of its own, as in a table; ``groups`` gives the widths of the kinds of features in a row.
+    ``hint`` is for a learner whose entry has ``hints``, which then needs no examples.
 
     ``previous`` only saves time: the model is the same, to the solver's tolerance. It is an
     earlier result for the same learner, ``C`` and features, to which rows may have been appended.
@@ -136,9 +143,23 @@ def train(
     """
     learner = find_learner(learner) if isinstance(learner, str) else learner
     listed = [each for each in examples if each.shown]
+    width = features.shape[1]
+    hint, groups = check_hints(hint, width) if learner.hints else None, check_groups(groups, width)
     if not listed:
-        raise InputError("There are no examples to learn from.")
+        if hint is None:
+            raise InputError("There are no examples to learn from.")
+        # With no picks to weigh them, hints count alike by their spread over the collection.
+        spreads = (features[:: -(-len(features) // _SAMPLE)] @ hint.T).std(axis=0)
+        model = learner.build().set_params(feature_groups=groups)
+        model.set_params(hint=hint / np.where(spreads > 0, spreads, 1)[:, None]).fit([], [])
+        return Predictor(learner.name, learner.title, model, width)
     last = previous.warm_start if previous else None
+    if learner.hints:
+        learner = replace(
+            learner, options={**learner.options, "hint": hint, "feature_groups": groups}
+        )
+        last = last if last and np.array_equal(last.estimator.hint, np.asarray(hint)) else None
+    fit_scaler = partial(Scaler.fit, by_column=mixed_units, groups=groups)
     multiple = 1.0
     if learner.usual_C is None:
         C = None
@@ -148,16 +169,18 @@ def train(
                 multiple = last.C_multiple
             else:
                 search = learner.build, learner.usual_C(len(tuning)), features, tuning
-                multiple = choose_C_multiple(*search, mixed_units, progress)
+                multiple = choose_C_multiple(*search, fit_scaler, progress)
                 progress = stage(progress, 0.6, 1.0)
         C = multiple * learner.usual_C(len(listed))
 
     progress(0.0, f"Training {learner.title}")
-    fit = _fit_rows if learner.continues_by == "fit_rows" else _fit_sets
-    model, rows = fit(learner, features, listed, C, mixed_units, progress, last)
+    fit = _fit_sets
+    if learner.continues_by == "fit_rows":
+        fit = partial(_fit_rows, mixed_units=mixed_units)
+    model, rows = fit(learner, features, listed, C, fit_scaler, progress, last)
     scaler = rows.scaler if rows else None
     predictor = Predictor(
-        learner.name, learner.title, model, features.shape[1], len(listed), C,
+        learner.name, learner.title, model, width, len(listed), C,
         solver=_solver_state(model) if learner.solver_trace else None,
         scaler=scaler,
         warm_start=WarmStart(listed, model, rows, multiple) if learner.continues_by else None,
@@ -175,9 +198,10 @@ def _fit_rows(
     features: FloatArray,
     examples: list[Example],
     C: float | None,
-    mixed_units: bool,
+    fit_scaler: Callable[[FloatArray], Scaler],
     progress: Progress,
     last: WarmStart | None,
+    mixed_units: bool,
 ) -> tuple[Any, ScaledRows | None]:
     """The estimator fitted by ``fit_rows``, and its features. It follows edits and undos too.
 
@@ -188,7 +212,7 @@ def _fit_rows(
         model, rows = last.estimator.set_params(C=C), last.rows
         rows.features = features
     else:
-        scaler = Scaler.fit(features[rows_shown(sample)], mixed_units)
+        scaler = fit_scaler(features[rows_shown(sample)])
         model, rows = learner.build(C), ScaledRows(features, scaler)
     return model.fit_rows(rows, examples, progress), rows
 
@@ -209,7 +233,7 @@ def _fit_sets(
     features: FloatArray,
     examples: list[Example],
     C: float | None,
-    mixed_units: bool,
+    fit_scaler: Callable[[FloatArray], Scaler],
     progress: Progress,
     last: WarmStart | None,
 ) -> tuple[Any, ScaledRows | None]:
@@ -230,9 +254,11 @@ def _fit_sets(
     sets, picks = as_arrays(features, examples)
     rows = None
     if learner.scaled:
-        rows = ScaledRows(features, Scaler.fit(features[rows_shown(examples)], mixed_units))
+        rows = ScaledRows(features, fit_scaler(features[rows_shown(examples)]))
         sets = [rows.scaler.apply(each) for each in sets]
     extras: dict[str, Any] = {"people": [each.person for each in examples]} if named else {}
+    if learner.hints:
+        extras["targeted"] = [each.targeted for each in examples]
     if "progress" in inspect.signature(fit).parameters:
         extras["progress"] = progress
     fit(sets, picks, **extras)

@@ -1,5 +1,6 @@
 """Bringing features to one scale, so that one choice of C suits every collection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,17 +17,19 @@ class Scaler:
     factor: FloatArray
 
     @classmethod
-    def fit(cls, items: FloatArray, by_column: bool = False) -> Self:
-        """One factor suits an image's features; a table's columns each have their own unit."""
+    def fit(cls, items: FloatArray, by_column: bool = False, groups: Sequence[int] = ()) -> Self:
+        """One factor suits each of the ``groups`` of an image's features, given by their widths.
+
+        A table's columns each have their own unit.
+        """
         items = np.asarray(items, dtype=np.float64)
         centre, variances = items.mean(axis=0), items.var(axis=0)
         varies = variances > np.maximum((1e-12 * centre) ** 2, 1e-200)  # more than rounding
-        if by_column:
-            factor = np.zeros_like(centre)
-            factor[varies] = (variances[varies] * varies.sum()) ** -0.5
-        else:
-            factor = np.full_like(centre, variances.sum() ** -0.5 if varies.any() else 1.0)
-        return cls(centre, factor)
+        widths = [1] * len(centre) if by_column else list(groups) or [len(centre)]
+        totals = np.add.reduceat(variances * varies, np.cumsum([0, *widths[:-1]]))
+        factors = np.full(len(widths), 0.0 if len(widths) > 1 or by_column else 1.0)
+        factors[totals > 0] = (totals[totals > 0] * np.count_nonzero(totals)) ** -0.5
+        return cls(centre, np.repeat(factors, widths))
 
     def apply(self, items: FloatArray) -> FloatArray:
         scaled = items - self.centre

@@ -121,6 +121,39 @@ def check_finite(arrays: Iterable[FloatArray]) -> None:
             )
 
 
+def check_hints(hint: ArrayLike | None, width: int | None = None) -> FloatArray | None:
+    """A copy of one direction or several as a (k, d) array; None if there are none."""
+    if hint is None:
+        return None
+    try:
+        hints = np.array(hint, dtype=np.float64, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError("hint must hold numbers. For words, pass embed_text(words).") from None
+    if not hints.size:
+        return None
+    if hints.ndim > 2 or hints.shape[1] != (width or hints.shape[1]):
+        raise InputError(
+            f"hint has shape {np.shape(hint)}, but must be a vector as long as an item's features"
+            f"{f', {width}' if width else ''}, or rows of them. Embed both in the same way."
+        )
+    if not usable(hints) or not hints.any(axis=1).all():
+        raise InputError("Each hint must be finite, and not all zeros.")
+    return hints
+
+
+def check_groups(groups: Iterable[int] | None, width: int) -> tuple[int, ...]:
+    """The widths of the groups of features; () unless there are several."""
+    if groups is None:
+        return ()
+    listed = as_list(groups, "feature_groups")
+    widths = tuple(whole_number("Each of feature_groups", each) for each in listed)
+    if widths and (sum(widths) != width or 0 in widths):
+        raise InputError(
+            f"feature_groups must be widths above 0 that add up to {width}, not {widths}."
+        )
+    return widths if len(widths) > 1 else ()
+
+
 def whole_number(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
         raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")

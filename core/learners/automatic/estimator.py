@@ -1,7 +1,8 @@
 """The estimator: checks its input, and hands it to the model."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+import unicodedata
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, Self
@@ -12,7 +13,14 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.learners.automatic.fitting import OwnRule, Training, personalise, train
+from subsetlab.core.learners.automatic.anonymous import anonymous
+from subsetlab.core.learners.automatic.fitting import (
+    OwnRule,
+    Training,
+    hinted_model,
+    personalise,
+    train,
+)
 from subsetlab.core.learners.automatic.model import Forecast, Model
 from subsetlab.core.learners.automatic.observations import LabelledSet, item_keys
 from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
@@ -28,14 +36,18 @@ from subsetlab.core.learners.validation import (
     check_examples,
     check_finite,
     check_ground_sets,
+    check_groups,
+    check_hints,
     whole_number,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress
 
-VERSION = 2
+VERSION = 3
 PARTS = storage.PARTS | {
     "automatic": Part(
-        Model, "utilities people slope variance novelty personal size_rules set_terms"
+        Model,
+        "utilities people slope variance novelty personal size_rules set_terms level hints "
+        "hint_weights groups common",
     ),
     "scaling": Part(Scaling, "mean scale"),
     "basis": Part(Basis, "scaling landmarks keys sharpness power bends:ramps"),
@@ -50,10 +62,21 @@ class Automatic(SubsetEstimator):
 
     It sees features only and scales them itself. The same list of examples gives the same model,
     whether it comes at once or through `partial_fit`. docs/automatic.md has the mathematics.
+
+    ``hint`` is a direction in feature space, (d,), or several, (k, d), along which items are
+    expected to be liked more. Each has a weight that is learnt, and may fall to 0 or below.
+    ``feature_groups`` gives the widths of the kinds of features that lie side by side in an item,
+    so that the picks can weigh each kind.
     """
 
     _training: Training | None = None
     _own_rule: OwnRule | None = None
+
+    def __init__(
+        self, hint: ArrayLike | None = None, feature_groups: Sequence[int] | None = None
+    ) -> None:
+        self.hint = hint
+        self.feature_groups = feature_groups
 
     def fit(
         self,
@@ -61,11 +84,21 @@ class Automatic(SubsetEstimator):
         picks: Subsets,
         people: Iterable[Hashable] | None = None,
         *,
+        targeted: Iterable[bool] | None = None,
         progress: Progress = no_progress,
     ) -> Self:
-        """Learn from these examples alone. ``people`` names who made each pick."""
+        """Learn from these examples alone; with a hint there may be none.
+
+        ``people`` names who made each pick. ``targeted`` marks the sets whose items were chosen
+        as likely picks: they teach the utility, but no size, context or variety.
+        """
+        sets, picks = as_list(sets, "sets"), as_list(picks, "picks")
         with self._all_or_nothing():
-            return self._learn(None, self._labelled(sets, picks, people, reset=True), progress)
+            if sets or picks or (hints := check_hints(self.hint)) is None:
+                examples = self._labelled(sets, picks, people, targeted, reset=True)
+                return self._learn(None, examples, progress)
+            self._set_columns(hints.shape[1])
+            return self._learn(None, [], progress)
 
     def partial_fit(
         self,
@@ -73,20 +106,21 @@ class Automatic(SubsetEstimator):
         picks: Subsets,
         people: Iterable[Hashable] | None = None,
         *,
+        targeted: Iterable[bool] | None = None,
         progress: Progress = no_progress,
     ) -> Self:
         """Add examples, starting from the last fit. The result is that of one `fit` on them all.
 
         A shallow copy made before the call keeps the earlier model.
         """
-        if not hasattr(self, "_model"):
-            return self.fit(sets, picks, people, progress=progress)
+        if not hasattr(self, "_model") or not self._model.has_picks:
+            return self.fit(sets, picks, people, targeted=targeted, progress=progress)
         if self._training is None:
             raise InputError("A saved model does not keep its examples. Call fit with all of them.")
         sets, picks = as_list(sets, "sets"), as_list(picks, "picks")
         if not sets and not picks:
             return self
-        return self._learn(self._training, self._labelled(sets, picks, people), progress)
+        return self._learn(self._training, self._labelled(sets, picks, people, targeted), progress)
 
     def without_training_data(self) -> Self:
         """A light copy, which can do everything but `partial_fit`."""
@@ -94,19 +128,28 @@ class Automatic(SubsetEstimator):
         light._training = light._own_rule = None
         return light
 
+    def without_people(self) -> Self:
+        """A light copy that is fit to share: of several people, only their shared taste."""
+        return self.without_training_data()._adopt(anonymous(self._fitted()))
+
     def personalised(self, sets: GroundSets, picks: Subsets, previous: Self | None = None) -> Self:
         """A new model of one person, from the shared taste and their own picks.
 
         ``previous``, an earlier result for that person, saves time and changes nothing.
         """
-        model, examples = self._fitted(), self._labelled(sets, picks, None)
-        own = type(self)()
+        model, examples = self._fitted(), self._labelled(sets, picks)
+        own = type(self)(model.hints, model.groups or None)
         if examples:
             with _one_thread():
                 model, own._own_rule = personalise(
                     model, examples, previous._own_rule if previous else None
                 )
         return own._adopt(model)
+
+    @property
+    def hint_weights_(self) -> FloatArray:
+        """Each hint's weight, (k,): 1 before any picks, and 0 or less once they overrule it."""
+        return np.array(self._fitted().hint_weights, dtype=float)
 
     @property
     def depends_on_set(self) -> bool:
@@ -149,11 +192,30 @@ class Automatic(SubsetEstimator):
         checked = (check_ground_sets([block], self.n_features_in_)[0] for block in blocks)
         return np.concatenate([model.utility(block, _name(person)) for block in checked])
 
+    def reference_items(self) -> FloatArray:
+        """Raw features, (n, d), of up to 640 items like those trained on; none before any picks."""
+        return self._fitted().basis.raw_landmarks()
+
+    def held_out_scores(self) -> list[FloatArray] | None:
+        """For each training set that is not empty, its items' utilities as learnt without it.
+
+        They are NaN for a set left out of a very long list. A model that keeps no examples
+        gives None.
+        """
+        if (training := self._training) is None:
+            return None
+        return [
+            training.held_out.get(key, np.full(len(places), np.nan))[places]
+            for key, places in training.sets
+        ]
+
     def direction(self, person: Hashable | None = None) -> tuple[FloatArray, float]:
         """The weights and intercept, on raw features, of a ridge regression on `utility`."""
         model = self._fitted()
+        if model.hints is not None and not model.has_picks:
+            return model.hints.sum(axis=0), 0.0
         points, scaling = model.basis.landmarks, model.basis.scaling
-        utility = model.utility(points * scaling.scale + scaling.mean, _name(person))
+        utility = model.utility(self.reference_items(), _name(person))
         centred = points - points.mean(axis=0)
         gram = centred @ centred.T + 0.1 * np.eye(len(points))
         weights = np.linalg.solve(gram, utility - utility.mean()) @ centred / scaling.scale
@@ -182,7 +244,8 @@ class Automatic(SubsetEstimator):
         try:
             if description["version"] > VERSION:
                 raise InputError("This model was saved by a newer Subset Lab. Upgrade to use it.")
-            loaded = cls()._adopt(read_parts(description["model"], arrays, PARTS))
+            model = read_parts(description["model"], arrays, PARTS)
+            loaded = cls(model.hints, model.groups or None)._adopt(model)
             loaded.predict([np.tile(loaded._model.basis.scaling.mean, (3, 1))])
         except InputError:
             raise
@@ -205,25 +268,30 @@ class Automatic(SubsetEstimator):
         self,
         sets: GroundSets,
         picks: Subsets,
-        people: Iterable[Hashable] | None,
+        people: Iterable[Hashable] | None = None,
+        targeted: Iterable[bool] | None = None,
         reset: bool = False,
     ) -> list[LabelledSet]:
         """The examples that are not empty, checked. Their items are not copied."""
         arrays, masks = self._read_examples(sets, picks, reset=reset, raw=True)
         check_finite(arrays)
-        names = [None] * len(arrays) if people is None else as_list(people, "people")
-        if len(names) != len(arrays):
-            raise InputError(
-                f"Got {len(arrays)} ground sets but {len(names)} people: name one for each."
-            )
-        examples = zip(arrays, masks, names, strict=True)
-        return [LabelledSet(x, y, _name(name) or "") for x, y, name in examples if len(x)]
+        names = [_name(name) or "" for name in _per_set(people, "people", len(arrays))]
+        flags = map(bool, _per_set(targeted, "targeted flags", len(arrays)))
+        return [one for one in map(LabelledSet, arrays, masks, names, flags) if len(one.items)]
 
     def _learn(self, previous: Training | None, new: list[LabelledSet], progress: Progress) -> Self:
+        if previous:
+            hints, groups = previous.model.hints, previous.model.groups
+        else:
+            hints = check_hints(self.hint, self.n_features_in_)
+            groups = check_groups(self.feature_groups, self.n_features_in_)
         if previous is None and not new:
+            if hints is not None:
+                self._training = None
+                return self._adopt(hinted_model(hints, groups))
             raise InputError("Every ground set is empty: there is nothing to learn.")
         with _one_thread():
-            self._training = train(previous, new, progress)
+            self._training = train(previous, new, hints, groups, progress)
         return self._adopt(self._training.model)
 
     def _adopt(self, model: Model) -> Self:
@@ -242,8 +310,15 @@ def _one_thread() -> AbstractContextManager[object]:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+def _per_set(values: Iterable[Any] | None, name: str, count: int) -> list[Any]:
+    listed = [None] * count if values is None else as_list(values, name)
+    if len(listed) != count:
+        raise InputError(f"Got {count} ground sets but {len(listed)} {name}: name one for each.")
+    return listed
+
+
 def _name(person: Hashable | None) -> str | None:
-    return None if person is None else str(person)
+    return None if person is None else unicodedata.normalize("NFC", str(person))
 
 
 def _forecast(

@@ -5,11 +5,14 @@ after the last checkpoint updates the utility's posterior alone. The model is th
 function of the list of sets whether they arrive together or one by one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
+from scipy.special import logit
 
+from subsetlab.core.learners.automatic.anonymous import CROWD
 from subsetlab.core.learners.automatic.model import Model
 from subsetlab.core.learners.automatic.observations import (
     LabelledSet,
@@ -23,14 +26,18 @@ from subsetlab.core.learners.automatic.utility import (
     RULE,
     SELECTIVE_RULE,
     TASTE,
+    TERMS,
     FittedUtility,
     Hypothesis,
     OnlineUtility,
     fit_utility,
+    hinted_utility,
 )
 from subsetlab.core.learners.set_terms.linear import fit_logistic
-from subsetlab.core.learners.set_terms.sizes import fit_level, fit_size_rules
-from subsetlab.core.types import FloatArray, Progress, no_progress, stage
+from subsetlab.core.learners.set_terms.sizes import SizeRule, fit_level, fit_size_rules
+from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress, stage
+
+SetKey: TypeAlias = tuple[bytes, str]  # a set's digest, and who picked from it
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
 MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
@@ -38,6 +45,17 @@ PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the 
 CLEANED_SLOPE_SPREAD = 1.0  # a rule may be much sharper once its stray clicks are undone
 CHECKPOINTS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)  # times any power of ten
 ALWAYS_REFIT = 20  # up to this many sets
+FIRST_SHARE, FIRST_SLOPE = 0.25, 0.6  # before any picks: of a set, and for each deviation in it
+
+
+def hinted_model(hints: FloatArray, groups: tuple[int, ...]) -> Model:
+    """The model before any picks."""
+    personal = np.array(TASTE.variances)
+    rules, level = (SizeRule("share", target=FIRST_SHARE, precision=1.0),), logit(FIRST_SHARE)
+    return Model(
+        (hinted_utility(hints),), (), FIRST_SLOPE, 0.0, 0.0, personal, rules, None,
+        level=level, hints=hints, hint_weights=(1.0,) * len(hints), groups=groups,
+    )  # fmt: skip
 
 
 def last_checkpoint(count: int, always_refit: int = ALWAYS_REFIT) -> int:
@@ -57,54 +75,97 @@ class Training:
     online: OnlineUtility
     observations: Observations  # of the sets up to the last checkpoint
     later: tuple[LabelledSet, ...]  # the sets since
-    count: int  # of all sets
-    people: frozenset[str]
+    sets: tuple[tuple[SetKey, IndexArray], ...]  # in the order given, with each item's sorted place
+    held_out: Mapping[SetKey, FloatArray]  # each set's utilities, sorted, as learnt without it
+
+    @property
+    def count(self) -> int:
+        return len(self.sets)
 
 
 def train(
     previous: Training | None,
     new: Sequence[LabelledSet],
-    progress: Progress,
+    hints: FloatArray | None,
+    groups: tuple[int, ...],
+    progress: Progress = no_progress,
     always_refit: int = ALWAYS_REFIT,
 ) -> Training:
     """The training after the ``new`` sets, none of which is empty. ``previous`` is not changed."""
-    before, people = (previous.count, previous.people) if previous else (0, frozenset())
-    count, people = before + len(new), people | {example.person for example in new}
+    before, sets = (previous.count, previous.sets) if previous else (0, ())
+    sets += tuple((key, np.argsort(order)) for key, order in map(_identify, new))
+    count, people = len(sets), {person for (_, person), _ in sets}
     # Several people's weights are coupled, and the online posterior holds one person's.
     refitted = (last_checkpoint(count, always_refit) if len(people) == 1 else count) - before
     if previous is None or refitted > 0:
         earlier = [*previous.observations.labelled_sets(), *previous.later] if previous else []
         observations, new = gather([*earlier, *new[:refitted]]), new[refitted:]
         del earlier  # a copy of every item
-        previous = Training(*fit_model(observations, progress), observations, (), count, people)
-    online = previous.online
+        model, fitted = fit_model(observations, hints, groups, progress)
+        keys = (_identify(one)[0] for one in observations.labelled_sets())
+        held_out = dict(zip(keys, observations.split(fitted.fit.held_out), strict=True))
+        previous = Training(model, fitted.online, observations, (), sets, held_out)
+    online, model, held_out = previous.online, previous.model, dict(previous.held_out)
     for example in new:
+        key, order = _identify(example)
+        held_out[key] = online.utility().of(example.items[order].astype(float), 0)
         online = online.updated(example)
-    model = replace(previous.model, utilities=(online.utility(),)) if new else previous.model
+    if new:
+        model = replace(
+            model, utilities=(online.utility(),), hint_weights=tuple(online.hint_weights)
+        )
     later = previous.later + tuple(one._replace(items=one.items.copy()) for one in new)
-    return Training(model, online, previous.observations, later, count, people)
+    return Training(model, online, previous.observations, later, sets, held_out)
 
 
-def fit_model(observations: Observations, progress: Progress) -> tuple[Model, OnlineUtility]:
+def _identify(example: LabelledSet) -> tuple[SetKey, IndexArray]:
+    """The set's key, and the order that sorts its items."""
+    digest, _, order = example.canonical()
+    return (digest, example.person), order
+
+
+def fit_model(
+    observations: Observations,
+    hints: FloatArray | None,
+    groups: tuple[int, ...],
+    progress: Progress,
+) -> tuple[Model, FittedUtility]:
     """The full fit: the utility first, then the set terms and the size on what it leaves."""
     compared = observations.without_repeats().thinned(MAX_COMPARED)
-    _, hypothesis, fitted = _most_probable(compared, HYPOTHESES)
+    hypotheses = [each._replace(hints=hints, groups=groups) for each in HYPOTHESES]
+    _, hypothesis, fitted = _most_probable(compared, hypotheses)
     if compared is not observations:
         fitted = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
     slope = _calibrated_slope(fit, observations, SLOPE_SPREAD)
-    terms, gains = fit_set_terms(observations, _held_out(fit, observations, slope))
-    rules = fit_size_rules(observations.split(gains), observations.counts, observations.person)
+    log_odds, level = _held_out(fit, observations, slope)
+    terms, rules = None, (SizeRule("standard"),) * (1 + len(observations.people))
+    if (usual := ~observations.targeted[observations.owner]).any():
+        terms, gains = fit_set_terms(observations.where(usual), log_odds[usual])
+        rules = _size_rules(observations, gains)
     if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.mislabelled.any():
         # Nothing else explains these clicks, so predict what was meant.
         meant = replace(observations, picked=observations.picked ^ fit.mislabelled)
         slope = _calibrated_slope(fit, meant, CLEANED_SLOPE_SPREAD)
-        gains = _held_out(fit, meant, slope)
-        rules = fit_size_rules(meant.split(gains), meant.counts, meant.person)
+        log_odds, level = _held_out(fit, meant, slope)
+        rules = _size_rules(meant, log_odds[usual]) if usual.any() else rules
     names = observations.people if len(observations.people) > 1 else ()
-    variances = fit.variance, fitted.novelty, fit.priors.personal.variances
-    return Model((fitted.utility,), names, slope, *variances, rules, terms), fitted.online
+    variances = fit.variance, fitted.novelty, fit.priors.personal.variances[: len(TERMS)]
+    model = Model(
+        (fitted.utility,), names, slope, *variances, rules, terms,
+        level=level, hints=hints, hint_weights=tuple(fitted.online.hint_weights), groups=groups,
+        common=np.isin(fitted.utility.basis.keys, observations.keys[observations.viewers >= CROWD]),
+    )  # fmt: skip
+    return model, fitted
+
+
+def _size_rules(observations: Observations, gains: FloatArray) -> tuple[SizeRule, ...]:
+    """For anyone, then for each person. ``gains`` are those of the sets that are not targeted."""
+    usual = observations.where(~observations.targeted[observations.owner])
+    anyone, *rules = fit_size_rules(usual.split(gains), usual.counts, usual.person)
+    own = dict(zip(usual.people, rules, strict=True))
+    return anyone, *(own.get(name, anyone) for name in observations.people)
 
 
 def _most_probable(
@@ -128,12 +189,14 @@ class OwnRule:
 
 def personalise(
     model: Model, examples: Sequence[LabelledSet], previous: OwnRule | None
-) -> tuple[Model, OwnRule]:
+) -> tuple[Model, OwnRule | None]:
     """One more person's model: a departure from the group's ``model``, or a rule of their own.
 
     ``previous`` only saves time. A class needs many of these models, so even the first few sets
     are fitted in full only at checkpoints.
     """
+    if not model.has_picks:
+        return train(None, examples, model.hints, model.groups).model, None
     keys = tuple(item_keys(one.items).tobytes() + one.picked.tobytes() for one in examples)
     if previous and previous.keys != keys[: len(previous.keys)]:
         previous = None
@@ -143,35 +206,38 @@ def personalise(
     if previous and len(previous.keys) >= checkpoint:
         own = replace(previous, keys=keys)
     else:
-        own = OwnRule(keys, _most_probable(compared, [SELECTIVE_RULE])[0], None)
-    departure = TASTE._replace(variances=tuple(model.personal))
+        rule = SELECTIVE_RULE._replace(groups=model.groups)
+        own = OwnRule(keys, _most_probable(compared, [rule])[0], None)
+    departure = TASTE._replace(variances=tuple(model.personal), groups=model.groups)
     fitted = fit_utility(compared, departure, model.utility(compared.items, None))
     if own.evidence > fitted.fit.evidence:
         new = examples[own.training.count :] if own.training else examples
-        training = train(own.training, new, no_progress, always_refit=0)
+        training = train(own.training, new, model.hints, model.groups, always_refit=0)
         return training.model, replace(own, training=training)
     observations = first if checkpoint == len(examples) else gather(examples)
     if observations is not compared:
         fitted = fit_utility(observations, departure, model.utility(observations.items, None))
-    gains = observations.split(_held_out(fitted.fit, observations, model.slope))
+    log_odds, level = _held_out(fitted.fit, observations, model.slope)
+    gains = observations.split(log_odds)
     if terms := model.set_terms:
         for number, items in enumerate(observations.sets(observations.items)):
             gains[number] = terms.gains(items, gains[number])
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
     utilities = (*model.utilities, fitted.utility)
-    return replace(model, utilities=utilities, people=(), size_rules=rules), own
+    return replace(model, utilities=utilities, people=(), size_rules=rules, level=level), own
 
 
-def _held_out(fit: Fit, observations: Observations, slope: float) -> FloatArray:
-    """Each observation's log-odds, learned without its set."""
+def _held_out(fit: Fit, observations: Observations, slope: float) -> tuple[FloatArray, float]:
+    """Each observation's log-odds, learned without its set, and the level that they include."""
     log_odds = slope * fit.held_out / np.sqrt(1 + fit.variance)
-    return log_odds + fit_level(log_odds, observations.picked)
+    level = fit_level(log_odds, observations.picked)
+    return log_odds + level, level
 
 
 def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> float:
     """Platt's scaling, on items that were shown once: the others can be memorised."""
     once = (np.bincount(observations.rows) == 1)[observations.rows]
-    inputs = np.column_stack([_held_out(fit, observations, 1.0), np.ones(len(once))])[once]
+    inputs = np.column_stack([_held_out(fit, observations, 1.0)[0], np.ones(len(once))])[once]
     tallies, prior = np.eye(2)[observations.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
     slope = fit_logistic(inputs, tallies, np.array([spread**-2, 0.1]), prior)[0][0, 0]
     return max(float(slope), PROBIT_TO_LOGIT / 2)

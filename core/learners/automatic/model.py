@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -38,24 +39,41 @@ class Model:
     personal: FloatArray  # the variance of each term in one person's departure from the rest
     size_rules: tuple[SizeRule, ...]  # for anyone, then for each person
     set_terms: SetTerms | None
+    level: float = 0.0  # added to the log-odds
+    hints: FloatArray | None = None  # (k, d)
+    hint_weights: tuple[float, ...] = ()  # each as a share of its prior mean
+    groups: tuple[int, ...] = ()  # the widths of the kinds of features
+    common: BoolArray | None = None  # the landmarks that many people were shown
+
+    @property
+    def has_picks(self) -> bool:
+        """Whether it was fitted to any, or rests on hints alone."""
+        return len(self.basis.keys) > 0
 
     @property
     def basis(self) -> Basis:
         return self.utilities[0].basis
 
     def row(self, person: str | None) -> int:
-        return self.people.index(person) + 1 if person in self.people else 0
+        names = [normalize("NFC", name) for name in self.people]  # a file's may be in any form
+        return names.index(person) + 1 if person in names else 0
 
     def utility(self, items: FloatArray, person: str | None) -> FloatArray:
         return np.sum([part.of(items, self.row(person)) for part in self.utilities], axis=0)
+
+    def log_odds(self, items: FloatArray, person: str | None) -> FloatArray:
+        """Of each item in one set, before the set terms and the size rule."""
+        utility = self.utility(items, person)
+        if not self.has_picks:  # so only this set can give the hints a scale
+            utility = (utility - utility.mean()) / (utility.std() or 1)
+        new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
+        return self.slope * utility / np.sqrt(1 + self.variance + new * self.novelty) + self.level
 
     def forecast(
         self, items: FloatArray, size: int | None, given: BoolArray, person: str | None
     ) -> Forecast:
         """The subset with the highest expected set accuracy, among those that hold ``given``."""
-        new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
-        deviation = np.sqrt(1 + self.variance + new * self.novelty)
-        log_odds, search = self.slope * self.utility(items, person) / deviation, None
+        log_odds, search = self.log_odds(items, person), None
         if self.set_terms:
             log_odds = self.set_terms.item_scores(items, log_odds)
             search = self.set_terms.search(items, log_odds)

@@ -18,6 +18,14 @@ class LabelledSet(NamedTuple):
     items: FloatArray
     picked: BoolArray
     person: str = ""
+    targeted: bool = False  # whether its items were chosen as likely picks
+
+    def canonical(self) -> tuple[bytes, np.ndarray, IndexArray]:
+        """A digest of its items and picks in any order, the items' keys, and their sort order."""
+        keys = item_keys(self.items)
+        order = np.lexsort((self.picked, keys))
+        digest = hashlib.sha256(keys[order].tobytes() + self.picked[order].tobytes()).digest()
+        return digest, keys, order
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Observations:
     sizes: IndexArray  # of each set
     people: tuple[str, ...]
     person: IndexArray  # of each set
+    targeted: BoolArray  # of each set
 
     @cached_property
     def bounds(self) -> IndexArray:
@@ -46,6 +55,12 @@ class Observations:
     def counts(self) -> IndexArray:
         """The number of picks in each set."""
         return np.bincount(self.owner[self.picked], minlength=len(self.sizes))
+
+    @property
+    def viewers(self) -> IndexArray:
+        """The number of people who were shown each item."""
+        pairs = np.unique(self.rows * len(self.people) + self.person[self.owner])
+        return np.bincount(pairs // len(self.people))
 
     def runs(self, labels: IndexArray) -> list[slice]:
         """The observations of each run of sets with equal ``labels``, which ascend."""
@@ -64,27 +79,29 @@ class Observations:
     def labelled_sets(self) -> Iterator[LabelledSet]:
         """The reverse of `gather`."""
         names = (self.people[number] for number in self.person)
-        return map(LabelledSet, self.sets(self.items), self.split(self.picked), names)
+        picked, targeted = self.split(self.picked), self.targeted.tolist()
+        return map(LabelledSet, self.sets(self.items), picked, names, targeted)
 
     def thinned(self, most: int) -> "Observations":
         """Every n-th set, so that about ``most`` to twice as many observations are left."""
-        return self._where(self.owner % max(len(self.rows) // most, 1) == 0)
+        return self.where(self.owner % max(len(self.rows) // most, 1) == 0)
 
     def without_repeats(self) -> "Observations":
         """Each item in the first set that shows it, so that none can be memorised."""
         first = np.zeros(len(self.rows), dtype=bool)
         first[np.unique(self.rows, return_index=True)[1]] = True
-        return self._where(first)
+        return self.where(first)
 
-    def _where(self, kept: BoolArray) -> "Observations":
+    def where(self, kept: BoolArray) -> "Observations":
+        """Only the observations ``kept``."""
         if kept.all():
             return self
         used, rows = np.unique(self.rows[kept], return_inverse=True)
         sets, sizes = np.unique(self.owner[kept], return_counts=True)
         present, person = np.unique(self.person[sets], return_inverse=True)
         people = tuple(self.people[number] for number in present)
-        items, keys = self.items[used], self.keys[used]
-        return Observations(items, keys, rows, self.picked[kept], sizes, people, person)
+        items, keys, picked = self.items[used], self.keys[used], self.picked[kept]
+        return Observations(items, keys, rows, picked, sizes, people, person, self.targeted[sets])
 
 
 def item_keys(items: FloatArray) -> np.ndarray:
@@ -104,14 +121,12 @@ def gather(examples: Iterable[LabelledSet]) -> Observations:
     from any longer list too, so the result can stand for its input in a later call.
     """
     hashed = []
-    for items, mask, person in examples:
-        keys = item_keys(items)
-        order = np.lexsort((mask, keys))
-        digest = hashlib.sha256(keys[order].tobytes() + mask[order].tobytes()).digest()
-        hashed.append((digest, person, keys[order], mask[order], items, order))
-    hashed.sort(key=lambda one: one[:2])
-    kept = np.searchsorted(np.cumsum([len(one[2]) for one in hashed]), MAX_OBSERVATIONS) + 1
-    _, names, all_keys, picked, arrays, orders = zip(
+    for example in examples:
+        (items, mask, person, targeted), (digest, keys, order) = example, example.canonical()
+        hashed.append((digest, person, targeted, keys[order], mask[order], items, order))
+    hashed.sort(key=lambda one: one[:3])
+    kept = np.searchsorted(np.cumsum([len(one[3]) for one in hashed]), MAX_OBSERVATIONS) + 1
+    _, names, flags, all_keys, picked, arrays, orders = zip(
         *sorted(hashed[:kept], key=lambda one: one[1]), strict=True
     )
     keys, rows = np.unique(np.concatenate(all_keys), return_inverse=True)
@@ -121,4 +136,5 @@ def gather(examples: Iterable[LabelledSet]) -> Observations:
         distinct[own] = array[order]
     people = tuple(sorted(set(names)))
     whose = np.array([people.index(name) for name in names])
-    return Observations(distinct, keys, rows, np.concatenate(picked), sizes, people, whose)
+    masks = np.concatenate(picked)
+    return Observations(distinct, keys, rows, masks, sizes, people, whose, np.array(flags))

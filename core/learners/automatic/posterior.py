@@ -99,10 +99,10 @@ class Posterior:
         mean = np.append(self.mean, np.zeros(len(variances)))
         return replace(self, mean=mean, covariance=block_diag(self.covariance, np.diag(variances)))
 
-    def updated(self, design: FloatArray, picked: BoolArray) -> "Posterior":
+    def updated(self, design: FloatArray, picked: BoolArray, targeted: bool) -> "Posterior":
         """After one more set, whose items have the rows of ``design``. It costs O(items · D²)."""
         cross, expected = design @ self.covariance, design @ self.mean
-        kernel = cross @ design.T + self.set_variance
+        kernel = cross @ design.T + (0 if targeted else self.set_variance)
         sites = Sites.initial(picked)
         for sweep in range(SWEEPS):
             unit, targets = np.sqrt(sites.precision), sites.shift / sites.precision
@@ -192,6 +192,7 @@ class Regression:
         self.design, self.targets, self.data, self.priors = design, targets, data, priors
         self.unit, self.several = np.sqrt(precision), len(data.people) > 1
         self.blocks = data.runs(data.person if self.several else data.bounds[:-1] // BATCH)
+        self.set_unit = self.unit * ~data.targeted[data.owner]  # a targeted set has no offset
         self.B: list[FloatArray] = []
         self.residuals, width = self.unit * targets, design.shape[1]
         gram, moment = np.zeros((width, width), order="F"), np.zeros(width)
@@ -212,7 +213,7 @@ class Regression:
         whitened = self.root @ moment
         self.explained = np.empty(len(targets))  # the diagonal of BBᵀ + QQᵀ
         self.slopes = np.empty((len(self.blocks), width))  # of the log evidence, from each block
-        self.set_curvature = self.unit @ self.unit
+        self.set_curvature = self.set_unit @ self.set_unit
         for number, (block, rows, B, Q) in enumerate(self._factors()):
             self.residuals[block] -= Q @ whitened
             self.slopes[number] = self.residuals[block] @ rows
@@ -225,7 +226,7 @@ class Regression:
 
     def _set_columns(self, block: slice) -> FloatArray:
         owner = self.data.owner[block]
-        return (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.unit[block, None]
+        return (owner[:, None] == np.arange(owner[0], owner[-1] + 1)) * self.set_unit[block, None]
 
     def _local_factor(self, block: slice, rows: FloatArray) -> FloatArray:
         columns = self._set_columns(block) * np.sqrt(self.priors.sets.variances)
@@ -254,7 +255,7 @@ class Regression:
         shared, personal, sets = self.priors
         if self.several:
             personal = personal.updated((self.slopes**2).sum(axis=0), self.personal_curvature)
-        set_slopes = np.bincount(self.data.owner, self.unit * self.residuals)
+        set_slopes = np.bincount(self.data.owner, self.set_unit * self.residuals)
         return Priors(
             shared.updated(self.slopes.sum(axis=0) ** 2, self.shared_curvature),
             personal,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.preprocessing import normalize
 
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
@@ -13,6 +14,7 @@ from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
+HINT_MEAN, HINT_VARIANCE = 0.35, 0.1  # of a hint's weight, for each deviation along it
 PERSONAL_SHARE = 0.5
 MAX_LANDMARKS = 640
 MAX_AXES, MAX_NEIGHBOURHOODS = 64, 24
@@ -31,6 +33,8 @@ class Hypothesis(NamedTuple):
     robust: bool  # whether a pick that contradicts the rest is more likely a slip than a taste
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
     odds_against: tuple[float, float]  # logarithms, beside taste: for one person, and for several
+    hints: FloatArray | None = None  # (k, d) directions in which the utility is expected to rise
+    groups: tuple[int, ...] = ()  # the widths of the kinds of features, if there are several
 
 
 TASTE = Hypothesis(
@@ -126,6 +130,10 @@ class Basis:
     def _squared_lengths(self) -> FloatArray:
         return (self.landmarks**2).sum(axis=1)
 
+    def raw_landmarks(self) -> FloatArray:
+        """The landmarks as raw features, to within rounding."""
+        return self.landmarks * self.scaling.scale + self.scaling.mean
+
     def functions(self, items: FloatArray) -> list[FloatArray]:
         """A block of columns for each of ``TERMS``."""
         points = self.scaling.apply(items)
@@ -159,7 +167,8 @@ class Design:
     """Mixes the basis functions into the columns of the regression, whose priors are independent.
 
     The columns are those of each explicit term (linear, neighbours, ramps), a constant, and those
-    of the kernel, which is the smooth term plus ``nugget`` times the item term.
+    of the kernel, which is the smooth term plus ``nugget`` times the item term. The first of the
+    linear columns are the hints.
     """
 
     basis: Basis
@@ -194,6 +203,12 @@ class OnlineUtility:
     posterior: Posterior
     amplitude: float  # the prior variance of the smooth term
     kernel_variances: FloatArray  # the prior variance of each of the kernel's columns
+    hint_means: FloatArray  # the prior mean of each hint's weight
+
+    @property
+    def hint_weights(self) -> FloatArray:
+        """Each hint's weight, as a share of its prior mean."""
+        return self.posterior.mean[: len(self.hint_means)] / self.hint_means
 
     def utility(self) -> Utility:
         weights = self.design.term_weights(self.posterior.mean)
@@ -207,7 +222,8 @@ class OnlineUtility:
         posterior = grown.posterior
         for start in range(0, len(items), BATCH):
             batch = slice(start, start + BATCH)
-            posterior = posterior.updated(grown.design.rows(items[batch]), picked[batch])
+            rows = grown.design.rows(items[batch])
+            posterior = posterior.updated(rows, picked[batch], example.targeted)
         return replace(grown, posterior=posterior)
 
     def _with_landmarks(self, items: FloatArray) -> "OnlineUtility":
@@ -230,11 +246,11 @@ class OnlineUtility:
         kernel = np.hstack([np.pad(design.kernel_mixing, padding), added @ (vectors / values)])
         linear, neighbours, ramps = design.mixings
         mixings = linear, np.pad(neighbours, padding), ramps
-        return OnlineUtility(
-            replace(design, basis=basis, mixings=mixings, kernel_mixing=kernel),
-            self.posterior.extended(values),
-            self.amplitude,
-            np.append(self.kernel_variances, values),
+        return replace(
+            self,
+            design=replace(design, basis=basis, mixings=mixings, kernel_mixing=kernel),
+            posterior=self.posterior.extended(values),
+            kernel_variances=np.append(self.kernel_variances, values),
         )
 
 
@@ -260,8 +276,10 @@ def fit_utility(
     values = np.maximum(values, 0)
     if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
+    hints = _hint_columns(basis.scaling, hypothesis.hints)
+    count = hints.shape[1]
     mixings = (
-        _axes(linear, vectors, MAX_AXES),
+        np.hstack([hints, _axes(linear, vectors, MAX_AXES)]),
         _axes(neighbours, vectors, MAX_NEIGHBOURHOODS),
         np.eye(ramps.shape[1]),
     )
@@ -269,30 +287,34 @@ def fit_utility(
     design = Design(basis, mixings, np.zeros(sum(widths)), vectors / (values + NUGGET), NUGGET)
     rows = design.rows(observations.items)
 
-    # Each explicit term is centred, and scaled to a total variance of 1.
+    # Each explicit term is centred, and scaled to a total variance of 1. Each hint is a term.
     term = np.repeat([2, 3, 4, 5, 0], [*widths, 1, len(values)])  # each column's place in TERMS
+    term[:count] = len(TERMS) + np.arange(count)
     explicit, terms = rows[:, : sum(widths)], term[: sum(widths)]
-    spreads = np.maximum(np.sqrt(np.bincount(terms, explicit.var(axis=0), len(TERMS))), 1e-3)
-    explicit /= spreads[terms]
+    spreads = np.maximum(np.sqrt(np.bincount(terms, explicit.var(axis=0))), 1e-3)[terms]
+    explicit /= spreads
     centre = explicit.mean(axis=0)
     explicit -= centre
-    design = replace(design, mixings=tuple(map(np.divide, mixings, spreads[2:])), centre=centre)
+    scaled = map(np.divide, mixings, np.split(spreads, np.cumsum(widths[:-1])))
+    design = replace(design, mixings=tuple(scaled), centre=centre)
 
     # If every item is a landmark, the kernel's columns are its eigenvectors whatever the nugget,
     # so the item term can have a variance of its own.
-    loadings = 1.0 * (term == np.arange(len(TERMS))[:, None])
+    loadings = 1.0 * (term == np.arange(len(TERMS) + count)[:, None])
     loadings[:2, term == 0] = (values, values**0) if complete else (values + NUGGET, 0 * values)
-    initial = np.outer((1, PERSONAL_SHARE), hypothesis.variances)
+    initial = np.outer((1, PERSONAL_SHARE), [*hypothesis.variances, *[HINT_VARIANCE] * count])
     shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
-    offset = np.zeros(len(shown)) if offset is None else offset
+    expected = HINT_MEAN / max(count, 1) ** 0.5 * (term >= len(TERMS))
+    offset = rows @ expected + (0 if offset is None else offset)
     fit = fit_posterior(rows, observations, shared, personal, offset, hypothesis.robust, progress)
+    posterior = replace(fit.posterior, mean=fit.posterior.mean + expected)
 
     def under(prior: Prior) -> Design:
         nugget = prior.variances[1] / prior.variances[0] if complete else NUGGET
         return replace(design, kernel_mixing=vectors / (values + nugget), nugget=nugget)
 
     shared, common, own = fit.priors.shared, under(fit.priors.shared), under(fit.priors.personal)
-    by_row = common.term_weights(fit.weights[0]), *map(own.term_weights, fit.weights[1:])
+    by_row = common.term_weights(posterior.mean), *map(own.term_weights, fit.weights[1:])
     weights = tuple(
         np.array([anyone, *(anyone + each for each in people)])
         for anyone, *people in zip(*by_row, strict=True)
@@ -301,10 +323,26 @@ def fit_utility(
     unseen = np.mean(1 / (vectors**2 @ (1 / kernel_variances)))
     return FittedUtility(
         Utility(basis, weights),
-        OnlineUtility(common, fit.posterior, shared.variances[0], kernel_variances),
+        OnlineUtility(common, posterior, shared.variances[0], kernel_variances, expected[:count]),
         fit,
         float(unseen * (shown[observations.rows] > 1).mean()),
     )
+
+
+def hinted_utility(hints: FloatArray) -> Utility:
+    """The utility before any picks: the sum of an item's positions along the (k, d) ``hints``."""
+    width, none = hints.shape[1], np.empty((1, 0))
+    scaling, ramps = Scaling(np.zeros(width), np.ones(width)), fit_ramps(hints, np.arange(0))
+    basis = Basis(scaling, hints[:0], item_keys(hints[:0]), SHARPNESS, TASTE.power, ramps)
+    return Utility(basis, (none, none, hints.sum(axis=0)[None], none, none, np.zeros((1, 1))))
+
+
+def _hint_columns(scaling: Scaling, hints: FloatArray | None) -> FloatArray:
+    """(d, k) unit directions that order scaled items as the hints order raw ones."""
+    if hints is None:
+        return np.empty((len(scaling.scale), 0))
+    scale = np.where(scaling.scale < np.finfo(float).max, scaling.scale, 0)
+    return normalize(normalize(hints, "max") * normalize(scale[None], "max")).T
 
 
 def _fit_basis(observations: Observations, hypothesis: Hypothesis, landmarks: IndexArray) -> Basis:
