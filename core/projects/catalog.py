@@ -133,7 +133,11 @@ class Catalog:
 
     def originals(self) -> dict[int, Path]:
         """``original`` for every item that has one."""
-        return {f.item: f.path for f in reversed(self._files("item NOT NULL")) if f.path}
+        return {f.item: f.path for f in reversed(self.files()) if f.path}
+
+    def files(self) -> list[StoredFile]:
+        """Every file that holds an image, exact duplicates too."""
+        return self._files("item NOT NULL")
 
     def file_name(self, item: int) -> str | None:
         """What an item's file is called now. The item keeps the name that it came with."""
