@@ -18,6 +18,7 @@ from subsetlab.core.learners.validation import (
     check_columns,
     check_examples,
     check_ground_sets,
+    check_range,
 )
 from subsetlab.core.metrics import set_accuracy
 from subsetlab.core.solver.algorithm1 import NO_CVXOPT, has_cvxopt
@@ -96,10 +97,11 @@ class SubsetEstimator(Estimator):
         ground_sets = as_list(ground_sets, "ground_sets")
         if not reset:
             self._check_like_training(ground_sets)
-            return check_examples(ground_sets, subsets, self.n_features_in_, raw=raw)
-        columns = check_columns(ground_sets)
-        arrays, masks = check_examples(ground_sets, subsets, raw=raw)
-        self._set_columns(arrays[0].shape[1], columns)
+        columns, width = check_columns(ground_sets), None if reset else self.n_features_in_
+        arrays, masks = check_examples(ground_sets, subsets, width, raw=raw)
+        check_range(arrays)
+        if reset:
+            self._set_columns(arrays[0].shape[1], columns)
         return arrays, masks
 
     def _read_sets(self, ground_sets: GroundSets) -> list[FloatArray]:

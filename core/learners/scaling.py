@@ -6,7 +6,20 @@ from typing import Self
 
 import numpy as np
 
+from subsetlab.core.learners.validation import ROUNDING, check_range
 from subsetlab.core.types import FloatArray, IndexArray
+
+
+def column_moments(items: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each column's mean and standard deviation, which is 0 if it varies only by rounding."""
+    # A unit keeps extreme squares finite, and a shift keeps what varies beside a large offset.
+    unit = np.maximum(np.maximum(items.max(axis=0), -items.min(axis=0)), np.finfo(float).tiny)
+    shifted = items - items[0]
+    shifted /= unit
+    mean = shifted.mean(axis=0)
+    shifted -= mean
+    spread = np.sqrt(np.einsum("ij,ij->j", shifted, shifted) / len(items))
+    return items[0] + mean * unit, spread * unit * (spread > ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +36,10 @@ class Scaler:
         A table's columns each have their own unit.
         """
         items = np.asarray(items, dtype=np.float64)
-        centre, variances = items.mean(axis=0), items.var(axis=0)
-        varies = variances > np.maximum((1e-12 * centre) ** 2, 1e-200)  # more than rounding
+        check_range([items])
+        centre, spread = column_moments(items)
         widths = [1] * len(centre) if by_column else list(groups) or [len(centre)]
-        totals = np.add.reduceat(variances * varies, np.cumsum([0, *widths[:-1]]))
+        totals = np.add.reduceat(spread**2 * (spread > 1e-100), np.cumsum([0, *widths[:-1]]))
         factors = np.full(len(widths), 0.0 if len(widths) > 1 or by_column else 1.0)
         factors[totals > 0] = (totals[totals > 0] * np.count_nonzero(totals)) ** -0.5
         return cls(centre, np.repeat(factors, widths))

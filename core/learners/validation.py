@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.types import BoolArray, FloatArray
@@ -19,6 +18,10 @@ Subsets: TypeAlias = Iterable[ArrayLike | Iterable[int]]
 
 # Products of sums of features must stay far from overflow.
 LARGEST_FEATURE = 1e100
+# A value is wild if it is this many times further from its feature's median than the rest are.
+WILD = 1000
+ROUNDING = 1e-14  # a feature that varies by less than this share of its size is constant
+MAX_COLUMNS = 128  # more features than this are taken for one descriptor, with one unit
 # Sparse ground sets are made dense, which past this many values would take over 2 GB.
 MAX_SPARSE_VALUES = 250_000_000
 
@@ -32,7 +35,7 @@ def check_ground_sets(
     and the caller must call `check_finite` itself.
     """
     ground_sets = as_list(ground_sets, "ground_sets")
-    values = sum(math.prod(each.shape) for each in ground_sets if sparse.issparse(each))
+    values = sum(math.prod(each.shape) for each in ground_sets if hasattr(each, "toarray"))
     if values > MAX_SPARSE_VALUES:
         raise LimitError(
             f"These sparse ground sets hold {values:,} values with their zeros, and the limit is "
@@ -121,6 +124,39 @@ def check_finite(arrays: Iterable[FloatArray]) -> None:
             )
 
 
+def check_range(arrays: list[FloatArray]) -> None:
+    """Refuse training items whose differences would be lost beside a wild value or an offset."""
+    if not (filled := [array for array in arrays if len(array)]):
+        return
+    low = np.min([array.min(axis=0) for array in filled], axis=0).astype(float)
+    high = np.max([array.max(axis=0) for array in filled], axis=0).astype(float)
+    if not usable(np.array([low, high])):
+        check_finite(arrays)
+    if (high > low).any() and (high - low <= 10 * ROUNDING * np.abs(high)).all():
+        raise InputError(
+            "The items differ only in the last digits of their features, which is no more than "
+            "rounding. Subtract each feature's offset first."
+        )
+    first = np.vstack([array[:: -(-len(array) // 64)] for array in filled[:8]]).astype(float)
+    first = np.abs(first - np.median(first, axis=0))
+    usual = np.median(first, axis=0)  # from a sample, to spare most features the full search
+    least = np.median(first.max(axis=1)) if len(usual) > MAX_COLUMNS else 0.0
+    for feature in np.flatnonzero(high - low > WILD / 10 * np.maximum(usual, least)):
+        values = np.concatenate([array[:, feature] for array in arrays]).astype(float)
+        distances = np.abs(values - np.median(values))
+        steps = np.unique(np.maximum(distances, least))
+        steps = steps[steps > 0]
+        # A few distinct values, as in a column of counts or flags, say little of its range.
+        gaps = np.where(np.arange(1, len(steps)) >= (1 if least else 5), WILD, WILD**4)
+        for edge in steps[1:][steps[1:] > gaps * steps[:-1]]:
+            if np.count_nonzero(distances >= edge) <= max(len(values) // 20, 1):
+                raise InputError(
+                    f"Feature {feature} has the value {values[distances.argmax()]:g}, over {WILD} "
+                    "times further out than its others, and would hide their differences. Correct "
+                    "it, or if it is right, take the feature's logarithm."
+                )
+
+
 def check_hints(hint: ArrayLike | None, width: int | None = None) -> FloatArray | None:
     """A copy of one direction or several as a (k, d) array; None if there are none."""
     if hint is None:
@@ -192,7 +228,7 @@ def as_list(values: Any, name: str) -> list[Any]:
 
 def _as_matrix(ground_set: Any, number: int) -> FloatArray:
     where = f"In example {number}, the ground set"
-    if sparse.issparse(ground_set):
+    if hasattr(ground_set, "toarray"):
         ground_set = ground_set.toarray()
     if np.ma.is_masked(ground_set):
         raise InputError(f"{where} has masked values. Fill them in first.")

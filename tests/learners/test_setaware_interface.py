@@ -70,7 +70,7 @@ def test_damaged_and_newer_models_are_refused():
             description | {"model": {"part": "os.system", "fields": {}}}, arrays
         )
     with pytest.raises(InputError, match="newer"):
-        SetAwareSVM.from_arrays(description | {"version": 3}, arrays)
+        SetAwareSVM.from_arrays(description | {"version": 99}, arrays)
 
 
 def test_partial_fit_on_shuffled_items_gives_the_model_of_one_fit():

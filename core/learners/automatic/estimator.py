@@ -34,7 +34,6 @@ from subsetlab.core.learners.validation import (
     Subsets,
     as_list,
     check_examples,
-    check_finite,
     check_ground_sets,
     check_groups,
     check_hints,
@@ -47,7 +46,7 @@ PARTS = storage.PARTS | {
     "automatic": Part(
         Model,
         "utilities people slope variance novelty personal size_rules set_terms level hints "
-        "hint_weights groups common",
+        "hint_weights groups evidence stray common",
     ),
     "scaling": Part(Scaling, "mean scale"),
     "basis": Part(Basis, "scaling landmarks keys sharpness power bends:ramps"),
@@ -225,13 +224,15 @@ class Automatic(SubsetEstimator):
         """What the model has learned, in sentences, illustrated from the latest ``sets``."""
         model, numbered = self._fitted(), list(enumerate(self._read_sets(sets)))
         latest = {number: items for number, items in numbered[-MAX_SETS:] if len(items)}
+        if not latest:
+            return []
         forecasts = [
             _forecast(model, x, None, np.zeros(len(x), bool), person) for x in latest.values()
         ]
         scores = [signed(one.scores, one.chosen) for one in forecasts]
         utilities = [model.utility(items, _name(person)) for items in latest.values()]
         rule = model.size_rules[model.row(_name(person))]
-        return explain(model.set_terms, rule, latest, scores, utilities) if latest else []
+        return explain(model.set_terms, rule, latest, scores, utilities, model.evidence)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The trained model as JSON and plain arrays."""
@@ -274,7 +275,6 @@ class Automatic(SubsetEstimator):
     ) -> list[LabelledSet]:
         """The examples that are not empty, checked. Their items are not copied."""
         arrays, masks = self._read_examples(sets, picks, reset=reset, raw=True)
-        check_finite(arrays)
         names = [_name(name) or "" for name in _per_set(people, "people", len(arrays))]
         flags = map(bool, _per_set(targeted, "targeted flags", len(arrays)))
         return [one for one in map(LabelledSet, arrays, masks, names, flags) if len(one.items)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from subsetlab.core.learners.automatic.anonymous import CROWD
 from subsetlab.core.learners.automatic.model import Model
@@ -33,9 +33,9 @@ from subsetlab.core.learners.automatic.utility import (
     fit_utility,
     hinted_utility,
 )
-from subsetlab.core.learners.set_terms.linear import fit_logistic
+from subsetlab.core.learners.set_terms.linear import fit_platt
 from subsetlab.core.learners.set_terms.sizes import SizeRule, fit_level, fit_size_rules
-from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress, stage
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress, stage
 
 SetKey: TypeAlias = tuple[bytes, str]  # a set's digest, and who picked from it
 
@@ -43,6 +43,9 @@ HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
 MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
 PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the slope
 CLEANED_SLOPE_SPREAD = 1.0  # a rule may be much sharper once its stray clicks are undone
+ODDS_ON_SIGNAL = 1.5  # the log prior odds that the picks depend on the items at all
+LEAST_SIGNAL = 0.02  # of the slope is always kept, so that items are still ranked
+MOST_STRAY = 0.5  # of the picks; a rule that explains fewer than it dismisses is no rule
 CHECKPOINTS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)  # times any power of ten
 ALWAYS_REFIT = 20  # up to this many sets
 FIRST_SHARE, FIRST_SLOPE = 0.25, 0.6  # before any picks: of a set, and for each deviation in it
@@ -54,7 +57,7 @@ def hinted_model(hints: FloatArray, groups: tuple[int, ...]) -> Model:
     rules, level = (SizeRule("share", target=FIRST_SHARE, precision=1.0),), logit(FIRST_SHARE)
     return Model(
         (hinted_utility(hints),), (), FIRST_SLOPE, 0.0, 0.0, personal, rules, None,
-        level=level, hints=hints, hint_weights=(1.0,) * len(hints), groups=groups,
+        level=level, hints=hints, hint_weights=(1.0,) * len(hints), groups=groups, evidence=0.0,
     )  # fmt: skip
 
 
@@ -138,8 +141,9 @@ def fit_model(
         fitted = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
-    slope = _calibrated_slope(fit, observations, SLOPE_SPREAD)
+    slope, evidence = _calibrated_slope(fit, observations, SLOPE_SPREAD)
     log_odds, level = _held_out(fit, observations, slope)
+    stray: tuple[float, ...] = ()
     terms, rules = None, (SizeRule("standard"),) * (1 + len(observations.people))
     if (usual := ~observations.targeted[observations.owner]).any():
         terms, gains = fit_set_terms(observations.where(usual), log_odds[usual])
@@ -147,7 +151,8 @@ def fit_model(
     if terms is None and {rule.kind for rule in rules} == {"standard"} and fit.mislabelled.any():
         # Nothing else explains these clicks, so predict what was meant.
         meant = replace(observations, picked=observations.picked ^ fit.mislabelled)
-        slope = _calibrated_slope(fit, meant, CLEANED_SLOPE_SPREAD)
+        stray = _stray_shares(fit, meant.picked)
+        slope, _ = _calibrated_slope(fit, meant, CLEANED_SLOPE_SPREAD)
         log_odds, level = _held_out(fit, meant, slope)
         rules = _size_rules(meant, log_odds[usual]) if usual.any() else rules
     names = observations.people if len(observations.people) > 1 else ()
@@ -155,6 +160,7 @@ def fit_model(
     model = Model(
         (fitted.utility,), names, slope, *variances, rules, terms,
         level=level, hints=hints, hint_weights=tuple(fitted.online.hint_weights), groups=groups,
+        evidence=evidence, stray=stray,
         common=np.isin(fitted.utility.basis.keys, observations.keys[observations.viewers >= CROWD]),
     )  # fmt: skip
     return model, fitted
@@ -174,8 +180,18 @@ def _most_probable(
     """The highest evidence less the odds against it, whose it is, and that fit."""
     several = len(observations.people) > 1
     fits = ((each, fit_utility(observations, each)) for each in hypotheses)
-    scored = ((one.fit.evidence - each.odds_against[several], each, one) for each, one in fits)
+    scored = (
+        (one.fit.evidence - each.odds_against[several], each, one)
+        if not each.robust or max(_stray_shares(one.fit, observations.picked)) <= MOST_STRAY
+        else (-np.inf, each, one)
+        for each, one in fits
+    )
     return max(scored, key=lambda entry: entry[0])
+
+
+def _stray_shares(fit: Fit, labels: BoolArray) -> tuple[float, ...]:
+    """The share of observations that look like stray clicks, where ``labels`` is 0 and 1."""
+    return tuple(np.bincount(labels, fit.mislabelled, 2) / np.bincount(labels, None, 2).clip(1))
 
 
 @dataclass(frozen=True)
@@ -224,7 +240,9 @@ def personalise(
             gains[number] = terms.gains(items, gains[number])
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
     utilities = (*model.utilities, fitted.utility)
-    return replace(model, utilities=utilities, people=(), size_rules=rules, level=level), own
+    return replace(
+        model, utilities=utilities, people=(), size_rules=rules, level=level, stray=()
+    ), own
 
 
 def _held_out(fit: Fit, observations: Observations, slope: float) -> tuple[FloatArray, float]:
@@ -234,10 +252,15 @@ def _held_out(fit: Fit, observations: Observations, slope: float) -> tuple[Float
     return log_odds + level, level
 
 
-def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> float:
-    """Platt's scaling, on items that were shown once: the others can be memorised."""
+def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> tuple[float, float]:
+    """The slope, and the log Bayes factor for the held-out utility against blind guessing.
+
+    It is Platt's scaling, on items that were shown once, since the others can be memorised. That
+    is multiplied by the probability that the utility tells anything at all.
+    """
     once = (np.bincount(observations.rows) == 1)[observations.rows]
-    inputs = np.column_stack([_held_out(fit, observations, 1.0)[0], np.ones(len(once))])[once]
-    tallies, prior = np.eye(2)[observations.picked[once] * 1], np.array([[PROBIT_TO_LOGIT], [0.0]])
-    slope = fit_logistic(inputs, tallies, np.array([spread**-2, 0.1]), prior)[0][0, 0]
-    return max(float(slope), PROBIT_TO_LOGIT / 2)
+    scores, picked = _held_out(fit, observations, 1.0)[0], observations.picked
+    slope, _ = fit_platt(scores[once], picked[once], PROBIT_TO_LOGIT, spread)
+    _, evidence = fit_platt(scores, picked, PROBIT_TO_LOGIT, spread)
+    signal = max(expit(evidence + ODDS_ON_SIGNAL), LEAST_SIGNAL)
+    return float(max(slope, PROBIT_TO_LOGIT / 2) * signal), evidence

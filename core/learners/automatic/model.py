@@ -43,6 +43,8 @@ class Model:
     hints: FloatArray | None = None  # (k, d)
     hint_weights: tuple[float, ...] = ()  # each as a share of its prior mean
     groups: tuple[int, ...] = ()  # the widths of the kinds of features
+    evidence: float | None = None  # the log Bayes factor for the utility against blind guessing
+    stray: tuple[float, ...] = ()  # the rates of clicks that add an item, and that drop one
     common: BoolArray | None = None  # the landmarks that many people were shown
 
     @property
@@ -100,7 +102,8 @@ class Model:
 
         probabilities = np.ones(len(items))
         if search is None:
-            probabilities[free] = np.clip(joint.sum(axis=0), 0, 1)
+            added, dropped = self.stray if self.stray and size is None else (0, 0)
+            probabilities[free] = added + (1 - added - dropped) * np.clip(joint.sum(axis=0), 0, 1)
             return Forecast(probabilities, log_odds, order[:count])
         probabilities[free] = _sampled_probabilities(search, taken, of_size)[free]
         return Forecast(

@@ -30,7 +30,7 @@ def fit_set_terms(observations: Observations, log_odds: FloatArray) -> FittedTer
     counts, sizes = observations.counts, observations.sizes
     if ((counts > 0) & (counts < sizes)).sum() < FOLDS or sizes.max() > MAX_TRAINING_SET:
         return best
-    space = fit_spaces(observations.items)[0]
+    space = next(fit_spaces(observations.items))
     coordinates = space.coordinates(observations.items)
     sample = Sample(space, coordinates, observations.rows, observations.picked, observations.bounds)
 

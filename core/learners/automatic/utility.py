@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
+from subsetlab.core.learners.scaling import column_moments
 from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
@@ -77,25 +78,18 @@ def fit_scaling(observations: Observations, selective: bool) -> Scaling:
     Otherwise a table's columns weigh the same. Those of a long descriptor keep their proportions,
     since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
     """
-    # Dividing by the largest value first keeps the squares of extreme units finite.
-    items = observations.items
-    unit = np.maximum(np.maximum(items.max(axis=0), -items.min(axis=0)), np.finfo(float).tiny)
-    centred = items / unit
-    mean = centred.mean(axis=0)
-    centred -= mean
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(items))
-    varies, scale = spread > 1e-12, np.full(len(unit), np.finfo(float).max)
+    mean, spread = column_moments(observations.items)
+    varies, scale = spread > 0, np.full(len(mean), np.finfo(float).max)
     if varies.any():
-        relevance = (
-            _relevance(centred[:, varies] / spread[varies], observations) if selective else 1
-        )
-        spread = (spread * unit)[varies]
+        spread, relevance = spread[varies], np.ones(1)
+        if selective:
+            relevance = _relevance((observations.items - mean)[:, varies] / spread, observations)
         shares = (spread / spread.max()) ** 2
         if len(shares) <= MAX_STANDARDISED or _effective_count(shares) < len(shares) / 16:
             shares = np.ones(len(shares))
         shares *= relevance
         scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
-    return Scaling(mean * unit, scale)
+    return Scaling(mean, scale)
 
 
 def _effective_count(shares: FloatArray) -> float:

@@ -1,14 +1,15 @@
 """The coordinates that the set terms work in, and features of single items."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
-from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
 
+from subsetlab.core.learners.scaling import column_moments
 from subsetlab.core.types import FloatArray, IndexArray
 
 NARROW = 32  # up to this many features, each is taken to mean something alone
@@ -42,39 +43,35 @@ class Space:
         return scaled if self.axes is None else scaled @ self.axes
 
 
-def fit_spaces(items: FloatArray) -> list[Space]:
+def fit_spaces(items: FloatArray) -> Iterator[Space]:
     """The scalings to try, the likelier first.
 
     Few features are each standardised. Many may be one descriptor, whose faint features are
     mostly noise and must stay faint, or a table in mixed units: only the picks can tell.
     """
-    # Dividing by the largest value first keeps the squares of extreme units finite.
-    unit = np.maximum(np.abs(items).max(axis=0), np.finfo(float).tiny)
-    shrunk = items / unit
-    mean, spread = shrunk.mean(axis=0) * unit, shrunk.std(axis=0)
-    varies = spread > 1e-12
-    spread *= unit * varies
-    ignored = np.finfo(float).max
+    mean, spread = column_moments(items)
+    varies, ignored = spread > 0, np.finfo(float).max
     each = np.where(varies, spread * np.sqrt(varies.sum()), ignored)
     if items.shape[1] <= NARROW or not varies.any():
-        return [Space(mean, each, None if items.shape[1] <= NARROW else np.zeros((len(mean), 1)))]
+        yield Space(mean, each, None if items.shape[1] <= NARROW else np.zeros((len(mean), 1)))
+        return
 
     relative = spread[varies] / spread.max()
     together = np.where(varies, spread.max() * np.linalg.norm(relative), ignored)
     low, middle = np.quantile(relative, [0.02, 0.5])
     scales = [together] if low > 0.2 else [together, each] if middle > 0.03 else [each, together]
-    return [
-        Space(mean, scale, _principal_axes((items - mean) / scale, MAX_COMPONENTS, 1e-9)[0])
-        for scale in scales
-    ]
+    for scale in scales:
+        yield Space(mean, scale, _principal_axes((items - mean) / scale, MAX_COMPONENTS, 1e-9)[0])
 
 
 def _principal_axes(rows: FloatArray, most: int, least: float) -> tuple[FloatArray, FloatArray]:
     """As columns, with their variances, down to the share ``least`` of the first's."""
-    with np.errstate(invalid="ignore"):
-        pca = PCA(svd_solver="covariance_eigh" if len(rows) > rows.shape[1] else "full").fit(rows)
-    kept = np.flatnonzero(pca.explained_variance_ > least * pca.explained_variance_[0])[:most]
-    return np.ascontiguousarray(pca.components_[kept].T), pca.explained_variance_[kept]
+    rows, tall = rows - rows.mean(axis=0), len(rows) > rows.shape[1]
+    values, vectors = np.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)  # the smaller
+    kept = np.flatnonzero(values > least * values[-1])[::-1][:most]
+    axes = vectors[:, kept] if tall else rows.T @ (vectors[:, kept] / np.sqrt(values[kept]))
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))])
+    return np.ascontiguousarray(axes * signs), values[kept] / max(len(rows) - 1, 1)
 
 
 def row_keys(items: FloatArray) -> np.ndarray:

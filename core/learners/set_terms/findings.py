@@ -18,6 +18,7 @@ Group: TypeAlias = tuple[str, list[Place]]
 
 TILES = 6
 MAX_SETS = 60  # the latest are searched for examples
+CLEAR_EVIDENCE = 3.0  # the log Bayes factor from which a preference is claimed
 SIZE_FINDINGS = {
     "count": ("size", "You pick about {target:.0f} whatever is shown."),
     "share": ("size", "You pick about {target:.0%} of a grid whatever is shown."),
@@ -33,6 +34,9 @@ class Finding(NamedTuple):
     groups: list[Group]
 
 
+NO_PREFERENCE = Finding("items", "Nothing so far shows that you prefer one kind to another.", [])
+
+
 class Shown(NamedTuple):
     number: int
     coordinates: FloatArray
@@ -46,10 +50,12 @@ def explain(
     sets: Mapping[int, FloatArray],
     scores: Sequence[FloatArray],
     utilities: Sequence[FloatArray],
+    evidence: float | None,
 ) -> list[Finding]:
     """A finding or more for each term in use, illustrated from ``sets``, which go by number.
 
     For each set, ``scores`` are above 0 for the model's picks, and ``utilities`` rank its items.
+    ``evidence`` is the log Bayes factor for the utilities on held-out picks; older files have none.
     """
     shown = [
         Shown(number, terms.space.coordinates(x) if terms else x, row_keys(x).tolist(), own)
@@ -65,7 +71,8 @@ def explain(
     if terms and terms.interaction:
         findings += _interactions(terms.interaction, shown, utilities)
     if not (terms and terms.mixture):
-        findings.append(_items(shown, utilities, bool(findings)))
+        clear = evidence is None or evidence > CLEAR_EVIDENCE
+        findings.append(_items(shown, utilities, bool(findings)) if clear else NO_PREFERENCE)
     return [one._replace(groups=[group for group in one.groups if group[1]]) for one in findings]
 
 

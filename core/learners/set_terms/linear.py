@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_softmax
 
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 C_STEP = 6.0
 C_RANGE = (0.02, 2e4)
@@ -63,6 +63,19 @@ def fit_logistic(
         weights, value = trial, trial_value
     occam = np.linalg.slogdet(curvature)[1] - others * np.log(precision).sum()
     return weights, value + float(occam) / 2
+
+
+def fit_platt(
+    scores: FloatArray, picked: BoolArray, slope: float, spread: float
+) -> tuple[float, float]:
+    """The slope from held-out scores to log-odds, and the log Bayes factor against no slope.
+
+    Its prior has the mean ``slope`` and the standard deviation ``spread``.
+    """
+    inputs, tallies = np.column_stack([scores, np.ones(len(scores))]), np.eye(2)[picked * 1]
+    precision = np.array([spread**-2, 0.1])
+    weights, cost = fit_logistic(inputs, tallies, precision, np.array([[slope], [0.0]]))
+    return float(weights[0, 0]), fit_logistic(inputs[:, 1:], tallies, precision[1:])[1] - cost
 
 
 class Labels(NamedTuple):

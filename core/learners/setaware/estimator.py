@@ -23,7 +23,7 @@ from subsetlab.core.learners.validation import (
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-VERSION = 2
+VERSION = 3
 
 
 class SetAwareSVM(SubsetEstimator):
@@ -86,6 +86,7 @@ class SetAwareSVM(SubsetEstimator):
             latest,
             [model.scores(items) for items in latest.values()],
             [model.item_scores(items) for items in latest.values()],
+            model.evidence,
         )
 
     def without_training_data(self) -> Self:
@@ -98,7 +99,8 @@ class SetAwareSVM(SubsetEstimator):
         """The trained model as JSON and plain arrays."""
         parameters = {name: write_parts(value, {})[0] for name, value in self.get_params().items()}
         model = self._fitted()
-        written, arrays = write_parts((model.scorer, model.terms, model.size_rule), PARTS)
+        parts = model.scorer, model.terms, model.size_rule, model.evidence
+        written, arrays = write_parts(parts, PARTS)
         return {"version": VERSION, "parameters": parameters, "model": written}, arrays
 
     @classmethod

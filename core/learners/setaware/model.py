@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from subsetlab.core.learners.set_terms.branches import fit_mixtures
 from subsetlab.core.learners.set_terms.context import Density, Products, Ranks, fit_typicality
 from subsetlab.core.learners.set_terms.features import Features, canonical_order
+from subsetlab.core.learners.set_terms.linear import fit_platt
 from subsetlab.core.learners.set_terms.migrations import BoundedSizeRule
 from subsetlab.core.learners.set_terms.model import SetTerms, best_first, signed
 from subsetlab.core.learners.set_terms.ranking import MAX_TRAINING_SET, FittedRanking, Ranking
@@ -41,6 +42,7 @@ class Model:
     scorer: Scorer
     terms: SetTerms
     size_rule: SizeRule | BoundedSizeRule | None = None
+    evidence: float | None = None  # the log Bayes factor for the scorer against blind guessing
 
     def item_scores(self, items: FloatArray) -> FloatArray:
         """Each item's score in this set, before any interaction."""
@@ -117,6 +119,11 @@ def select(scalings: Sequence[Sample]) -> Model:
         if trial.clearly_beats(alone):
             sample, alone = other, trial
 
+    evidence = fit_platt(alone.held_out, sample.picked, slope=1.0, spread=0.25)[1]
+    return replace(_simplest(sample, alone), evidence=evidence)
+
+
+def _simplest(sample: Sample, alone: FittedScorer) -> Model:
     best = _items_alone(sample, alone)
     steady = counts_are_steady(sample.counts, sample.sizes)
     if sample.n_sets < FOLDS or _merits(sample, best, None, steady).mean() >= GOOD_ENOUGH:
