@@ -48,6 +48,7 @@ class Linear:
 
     weights: FloatArray
     intercept: float
+    hint_weights_: Sequence[float] = ()  # those of the estimator that it stands for
 
     def scores(self, items: FloatArray) -> FloatArray:
         scores = np.empty(len(items))

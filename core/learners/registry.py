@@ -51,7 +51,8 @@ class Learner:
     scaled: bool = False  # whether its features must be brought to one scale for it
     probabilities: bool = False  # whether it has predict_proba, and takes ``size`` and ``given``
     people: bool = False  # whether it tells people apart
-    hints: bool = False  # whether it takes ``hint`` and ``feature_groups``, and fits ``targeted``
+    hints: bool = False  # whether it takes ``hint`` and ``feature_groups``
+    unlabelled: bool = False  # whether it takes a sample of the items that were never shown
     solver_trace: bool = False  # whether it reports the cutting plane's objective and gap
     # The estimator's method by which one fit continues from the last, if it has one. With
     # fit_rows the features are always scaled, and with partial_fit they must not need to be.
@@ -130,12 +131,14 @@ def train(
     previous: Predictor | None = None,
     hint: FloatArray | None = None,
     groups: Sequence[int] | None = None,
+    unlabelled: FloatArray | None = None,
 ) -> Predictor:
     """The learner's model of these examples. Only the rows that they show are read.
 
     ``C`` is ignored by a learner that has none. ``mixed_units`` says that each column has a unit
     of its own, as in a table; ``groups`` gives the widths of the kinds of features in a row.
-    ``hint`` is for a learner whose entry has ``hints``, which then needs no examples.
+    ``hint`` is for a learner whose entry has ``hints``, which then needs no examples, and
+    ``unlabelled`` rows of the collection are for one whose entry has ``unlabelled``.
 
     ``previous`` only saves time: the model is the same, to the solver's tolerance. It is an
     earlier result for the same learner, ``C`` and features, to which rows may have been appended.
@@ -145,20 +148,19 @@ def train(
     listed = [each for each in examples if each.shown]
     width = features.shape[1]
     hint, groups = check_hints(hint, width) if learner.hints else None, check_groups(groups, width)
-    if not listed:
-        if hint is None:
-            raise InputError("There are no examples to learn from.")
+    if not listed and hint is None:
+        raise InputError("There are no examples to learn from.")
+    if not listed and hint is not None:
         # With no picks to weigh them, hints count alike by their spread over the collection.
         spreads = (features[:: -(-len(features) // _SAMPLE)] @ hint.T).std(axis=0)
-        model = learner.build().set_params(feature_groups=groups)
-        model.set_params(hint=hint / np.where(spreads > 0, spreads, 1)[:, None]).fit([], [])
-        return Predictor(learner.name, learner.title, model, width)
-    last = previous.warm_start if previous else None
+        hint /= np.where(spreads > 0, spreads, 1)[:, None]
+    options, last = dict(learner.options), previous.warm_start if previous else None
     if learner.hints:
-        learner = replace(
-            learner, options={**learner.options, "hint": hint, "feature_groups": groups}
-        )
+        options |= {"hint": hint, "feature_groups": groups}
         last = last if last and np.array_equal(last.estimator.hint, np.asarray(hint)) else None
+    if learner.unlabelled:
+        options["unlabelled"] = unlabelled
+    learner = replace(learner, options=options)
     fit_scaler = partial(Scaler.fit, by_column=mixed_units, groups=groups)
     multiple = 1.0
     if learner.usual_C is None:
@@ -185,7 +187,8 @@ def train(
         scaler=scaler,
         warm_start=WarmStart(listed, model, rows, multiple) if learner.continues_by else None,
     )  # fmt: skip
-    if linear := _as_linear(model, (rows or features)[np.array(listed[0].shown)]):
+    first = np.array(listed[0].shown if listed else [0])
+    if linear := _as_linear(model, (rows or features)[first]):
         linear = Linear(*scaler.unscale(linear.weights, linear.intercept)) if scaler else linear
         flat = learner.solver_trace and _is_flat(linear, features, listed)
         warning = _flat_warning(learner) if flat else ""
@@ -257,7 +260,7 @@ def _fit_sets(
         rows = ScaledRows(features, fit_scaler(features[rows_shown(examples)]))
         sets = [rows.scaler.apply(each) for each in sets]
     extras: dict[str, Any] = {"people": [each.person for each in examples]} if named else {}
-    if learner.hints:
+    if "targeted" in inspect.signature(fit).parameters:
         extras["targeted"] = [each.targeted for each in examples]
     if "progress" in inspect.signature(fit).parameters:
         extras["progress"] = progress
@@ -276,7 +279,8 @@ def _as_linear(model: Any, items: FloatArray) -> Linear | None:
     """The model's weights alone, if they give its scores for these items."""
     if np.shape(getattr(model, "coef_", 0)) != items.shape[1:]:
         return None
-    linear = Linear(np.asarray(model.coef_, dtype=float), float(getattr(model, "intercept_", 0)))
+    weights, intercept = np.asarray(model.coef_, float), float(getattr(model, "intercept_", 0))
+    linear = Linear(weights, intercept, getattr(model, "hint_weights_", ()))
     return (
         linear if np.allclose(linear.scores(items), model.decision_function([items])[0]) else None
     )

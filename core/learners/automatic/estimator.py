@@ -195,18 +195,16 @@ class Automatic(SubsetEstimator):
         """Raw features, (n, d), of up to 640 items like those trained on; none before any picks."""
         return self._fitted().basis.raw_landmarks()
 
-    def held_out_scores(self) -> list[FloatArray] | None:
-        """For each training set that is not empty, its items' utilities as learnt without it.
+    def training_tiles(self) -> tuple[FloatArray, BoolArray, IndexArray] | None:
+        """Each item trained on, (n, d), whether it was picked, and a number for its set.
 
-        They are NaN for a set left out of a very long list. A model that keeps no examples
-        gives None.
+        A model that keeps no examples gives None.
         """
-        if (training := self._training) is None:
+        if self._training is None:
             return None
-        return [
-            training.held_out.get(key, np.full(len(places), np.nan))[places]
-            for key, places in training.sets
-        ]
+        sets = [*self._training.observations.labelled_sets(), *self._training.later]
+        numbers = np.repeat(np.arange(len(sets)), [len(one.items) for one in sets])
+        return np.vstack([x.items for x in sets]), np.hstack([x.picked for x in sets]), numbers
 
     def direction(self, person: Hashable | None = None) -> tuple[FloatArray, float]:
         """The weights and intercept, on raw features, of a ridge regression on `utility`."""

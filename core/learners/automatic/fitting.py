@@ -5,9 +5,8 @@ after the last checkpoint updates the utility's posterior alone. The model is th
 function of the list of sets whether they arrive together or one by one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
@@ -35,9 +34,7 @@ from subsetlab.core.learners.automatic.utility import (
 )
 from subsetlab.core.learners.set_terms.linear import fit_platt
 from subsetlab.core.learners.set_terms.sizes import SizeRule, fit_level, fit_size_rules
-from subsetlab.core.types import BoolArray, FloatArray, IndexArray, Progress, no_progress, stage
-
-SetKey: TypeAlias = tuple[bytes, str]  # a set's digest, and who picked from it
+from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress, stage
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
 MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
@@ -78,12 +75,8 @@ class Training:
     online: OnlineUtility
     observations: Observations  # of the sets up to the last checkpoint
     later: tuple[LabelledSet, ...]  # the sets since
-    sets: tuple[tuple[SetKey, IndexArray], ...]  # in the order given, with each item's sorted place
-    held_out: Mapping[SetKey, FloatArray]  # each set's utilities, sorted, as learnt without it
-
-    @property
-    def count(self) -> int:
-        return len(self.sets)
+    count: int  # of all sets
+    people: frozenset[str]
 
 
 def train(
@@ -95,36 +88,25 @@ def train(
     always_refit: int = ALWAYS_REFIT,
 ) -> Training:
     """The training after the ``new`` sets, none of which is empty. ``previous`` is not changed."""
-    before, sets = (previous.count, previous.sets) if previous else (0, ())
-    sets += tuple((key, np.argsort(order)) for key, order in map(_identify, new))
-    count, people = len(sets), {person for (_, person), _ in sets}
+    before, people = (previous.count, previous.people) if previous else (0, frozenset())
+    count, people = before + len(new), people | {example.person for example in new}
     # Several people's weights are coupled, and the online posterior holds one person's.
     refitted = (last_checkpoint(count, always_refit) if len(people) == 1 else count) - before
     if previous is None or refitted > 0:
         earlier = [*previous.observations.labelled_sets(), *previous.later] if previous else []
         observations, new = gather([*earlier, *new[:refitted]]), new[refitted:]
         del earlier  # a copy of every item
-        model, fitted = fit_model(observations, hints, groups, progress)
-        keys = (_identify(one)[0] for one in observations.labelled_sets())
-        held_out = dict(zip(keys, observations.split(fitted.fit.held_out), strict=True))
-        previous = Training(model, fitted.online, observations, (), sets, held_out)
-    online, model, held_out = previous.online, previous.model, dict(previous.held_out)
+        fitted = fit_model(observations, hints, groups, progress)
+        previous = Training(*fitted, observations, (), count, people)
+    online, model = previous.online, previous.model
     for example in new:
-        key, order = _identify(example)
-        held_out[key] = online.utility().of(example.items[order].astype(float), 0)
         online = online.updated(example)
     if new:
         model = replace(
             model, utilities=(online.utility(),), hint_weights=tuple(online.hint_weights)
         )
     later = previous.later + tuple(one._replace(items=one.items.copy()) for one in new)
-    return Training(model, online, previous.observations, later, sets, held_out)
-
-
-def _identify(example: LabelledSet) -> tuple[SetKey, IndexArray]:
-    """The set's key, and the order that sorts its items."""
-    digest, _, order = example.canonical()
-    return (digest, example.person), order
+    return Training(model, online, previous.observations, later, count, people)
 
 
 def fit_model(
@@ -132,7 +114,7 @@ def fit_model(
     hints: FloatArray | None,
     groups: tuple[int, ...],
     progress: Progress,
-) -> tuple[Model, FittedUtility]:
+) -> tuple[Model, OnlineUtility]:
     """The full fit: the utility first, then the set terms and the size on what it leaves."""
     compared = observations.without_repeats().thinned(MAX_COMPARED)
     hypotheses = [each._replace(hints=hints, groups=groups) for each in HYPOTHESES]
@@ -163,7 +145,7 @@ def fit_model(
         evidence=evidence, stray=stray,
         common=np.isin(fitted.utility.basis.keys, observations.keys[observations.viewers >= CROWD]),
     )  # fmt: skip
-    return model, fitted
+    return model, fitted.online
 
 
 def _size_rules(observations: Observations, gains: FloatArray) -> tuple[SizeRule, ...]:

@@ -20,13 +20,6 @@ class LabelledSet(NamedTuple):
     person: str = ""
     targeted: bool = False  # whether its items were chosen as likely picks
 
-    def canonical(self) -> tuple[bytes, np.ndarray, IndexArray]:
-        """A digest of its items and picks in any order, the items' keys, and their sort order."""
-        keys = item_keys(self.items)
-        order = np.lexsort((self.picked, keys))
-        digest = hashlib.sha256(keys[order].tobytes() + self.picked[order].tobytes()).digest()
-        return digest, keys, order
-
 
 @dataclass(frozen=True)
 class Observations:
@@ -121,8 +114,10 @@ def gather(examples: Iterable[LabelledSet]) -> Observations:
     from any longer list too, so the result can stand for its input in a later call.
     """
     hashed = []
-    for example in examples:
-        (items, mask, person, targeted), (digest, keys, order) = example, example.canonical()
+    for items, mask, person, targeted in examples:
+        keys = item_keys(items)
+        order = np.lexsort((mask, keys))
+        digest = hashlib.sha256(keys[order].tobytes() + mask[order].tobytes()).digest()
         hashed.append((digest, person, targeted, keys[order], mask[order], items, order))
     hashed.sort(key=lambda one: one[:3])
     kept = np.searchsorted(np.cumsum([len(one[3]) for one in hashed]), MAX_OBSERVATIONS) + 1
