@@ -1,31 +1,34 @@
 """The one runner of studies: their parts on all cores, each kept for a resume, then the report."""
 
+import hashlib
 import json
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import joblib
 
-from subsetlab import __version__
 from subsetlab.core.errors import StorageError
 from subsetlab.core.reproduce.report import Report, write_json
 from subsetlab.core.types import Progress, no_progress, stage
 
 CHECKPOINTS = "checkpoints"
+PACKAGE = Path(__file__).parents[2]
+_LIBRARIES = "numpy", "scipy", "scikit-learn", "numba", "pandas", "pillow", "onnxruntime"
 
 
 @dataclass(frozen=True)
 class Unit:
     """One call, ``function(**arguments)``, whose result can be written as JSON.
 
-    The arguments must hold everything the result depends on, data included: their hash decides
-    whether a checkpoint is still good. A function with a ``progress`` parameter is given a
-    callback. ``cost`` is the unit's rough share of the time.
+    The arguments must hold all the data that the result depends on: their hash, with that of the
+    code, decides whether a checkpoint is still good. A function with a ``progress`` parameter gets
+    a callback. ``cost`` is the unit's rough share of the time.
     """
 
     name: str
@@ -76,7 +79,8 @@ def run_units(
     except OSError as error:
         raise StorageError(f"Cannot write to {out}: {error.strerror}.") from error
 
-    paths = {unit.name: folder / _checkpoint_name(unit) for unit in units}
+    code = _code_digest()
+    paths = {unit.name: folder / _checkpoint_name(unit, code) for unit in units}
     waiting = {unit.name: unit for unit in units if not _is_readable(paths[unit.name])}
     total = sum(unit.cost for unit in units) or 1.0
 
@@ -116,8 +120,17 @@ def _run(unit: Unit, checkpoint: Path, progress: Progress) -> str:
     return unit.name
 
 
-def _checkpoint_name(unit: Unit) -> str:
-    identity = (__version__, unit.name, unit.function, dict(unit.arguments))
+def _code_digest() -> str:
+    """A hash of what every result depends on: our code, our samples and the numerical libraries."""
+    digest = hashlib.sha256(repr([version(name) for name in _LIBRARIES]).encode())
+    for path in sorted([*PACKAGE.glob("core/**/*.py"), *PACKAGE.glob("sample_data/**/*")]):
+        if path.is_file():
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def _checkpoint_name(unit: Unit, code: str) -> str:
+    identity = (code, unit.name, unit.function, dict(unit.arguments))
     readable = re.sub(r"[^a-z0-9]+", "-", unit.name.lower()).strip("-")[:60]
     return f"{readable}-{joblib.hash(identity, coerce_mmap=True)}.json"
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from subsetlab.core.errors import CancelledError, StorageError
+from subsetlab.core.reproduce import runner
 from subsetlab.core.reproduce.runner import CHECKPOINTS, Unit, run_units
 
 CALLS = []
@@ -45,6 +46,17 @@ def test_changed_data_and_damaged_checkpoints_are_run_again(tmp_path):
     next((tmp_path / CHECKPOINTS).glob("part-0-*")).write_text('{"su')
     assert run_units(units([1], [2], [4]), tmp_path)["part/2"]["sum"] == 4
     assert CALLS[3:] == [[1], [4]]
+
+
+def test_changed_code_is_run_again(tmp_path, monkeypatch):
+    assert (runner.PACKAGE / "core" / "metrics.py").is_file()
+    monkeypatch.setattr(runner, "PACKAGE", tmp_path)
+    source = tmp_path / "core" / "learners" / "any.py"
+    source.parent.mkdir(parents=True)
+    for code, calls in (("C = 1", 1), ("C = 1", 1), ("C = 2", 2)):
+        source.write_text(code)
+        run_units(units([1]), tmp_path)
+        assert len(CALLS) == calls
 
 
 def test_workers_give_the_same_results(tmp_path):
