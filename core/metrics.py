@@ -1,49 +1,79 @@
 """How well a predicted subset matches the picked one.
 
-Two empty sets score 1 on every metric; exactly one empty set scores 0.
+Two empty sets score 1 on every metric; exactly one empty set scores 0. Given two lists of subsets,
+a metric returns its mean over them, so scikit-learn's ``make_scorer`` takes it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
 from operator import index
+from typing import Any
 
 import numpy as np
 
 from subsetlab.core.errors import InputError
 
 Indices = Iterable[int] | np.ndarray
+Metric = Callable[[Any, Any], float]
+_SUBSET = list, tuple, set, frozenset, range, np.ndarray
 
 
+def _averaged(metric: Metric) -> Metric:
+    """The metric of two subsets, extended to its mean over two lists of subsets."""
+
+    @wraps(metric)
+    def extended(true_indices: Any, predicted_indices: Any) -> float:
+        true, predicted = (
+            list(each) if isinstance(each, Iterator) else each
+            for each in (true_indices, predicted_indices)
+        )
+        if _is_nested(true) and _is_nested(predicted):
+            return mean_scores(true, predicted)[metric.__name__]
+        return metric(true, predicted)
+
+    return extended
+
+
+def _is_nested(values: object) -> bool:
+    return isinstance(values, Iterable) and isinstance(next(iter(values), None), _SUBSET)
+
+
+@_averaged
 def set_accuracy(true_indices: Indices, predicted_indices: Indices) -> float:
     """The overlap over the size of the larger set: the lesser of precision and recall."""
     overlap, true, predicted = _sizes(true_indices, predicted_indices)
     return overlap / max(true, predicted) if true or predicted else 1.0
 
 
+@_averaged
 def jaccard(true_indices: Indices, predicted_indices: Indices) -> float:
     """The overlap over the size of the union."""
     overlap, true, predicted = _sizes(true_indices, predicted_indices)
     return overlap / (true + predicted - overlap) if true or predicted else 1.0
 
 
+@_averaged
 def f1(true_indices: Indices, predicted_indices: Indices) -> float:
     """The harmonic mean of precision and recall."""
     overlap, true, predicted = _sizes(true_indices, predicted_indices)
     return 2 * overlap / (true + predicted) if true or predicted else 1.0
 
 
+@_averaged
 def precision(true_indices: Indices, predicted_indices: Indices) -> float:
     """The share of the predicted items that were picked."""
     overlap, true, predicted = _sizes(true_indices, predicted_indices)
     return overlap / predicted if predicted else float(not true)
 
 
+@_averaged
 def recall(true_indices: Indices, predicted_indices: Indices) -> float:
     """The share of the picked items that were predicted."""
     overlap, true, predicted = _sizes(true_indices, predicted_indices)
     return overlap / true if true else float(not predicted)
 
 
-METRICS: dict[str, Callable[[Indices, Indices], float]] = {
+METRICS: dict[str, Metric] = {
     metric.__name__: metric for metric in (set_accuracy, jaccard, f1, precision, recall)
 }
 
