@@ -12,8 +12,9 @@ import os
 import tokenize
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,7 +26,7 @@ from subsetlab.core.datasets import archives
 from subsetlab.core.errors import InputError, LimitError, SubsetLabError
 from subsetlab.core.features.kinds import FeatureKind, stored_kind
 from subsetlab.core.learners.predictor import Linear, Predictor
-from subsetlab.core.learners.registry import find_learner
+from subsetlab.core.learners.registry import LEARNERS, find_learner
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.tables.table import Source, quote, read_source, source_name
 from subsetlab.core.types import FloatArray, IndexArray
@@ -271,6 +272,26 @@ class Model:
         """Each item's score in its ground set."""
         return [self._saved.predictor.scores(items) for items in self._ground_sets(ground_sets)]
 
+    def predict_proba(self, ground_sets: Iterable[Any]) -> list[FloatArray] | FloatArray:
+        """Each item's probability of being picked: one array for each ground set.
+
+        Given one collection of items in place of a list of sets, it returns one array, of each
+        item's mean probability over seeded grids of the size trained on.
+        """
+        predictor = self._saved.predictor
+        if not hasattr(predictor.model, "predict_proba"):
+            able = " or ".join(each.title for each in LEARNERS.values() if each.probabilities)
+            raise InputError(
+                f"{predictor.title} gives scores, not probabilities. Use decision_function or "
+                f"score_items, or train the model with {able}."
+            )
+        if isinstance(ground_sets, Iterator):
+            ground_sets = list(ground_sets)
+        if _is_one_collection(ground_sets):
+            features = self._features_of(ground_sets, "The items")
+            return np.asarray(predictor.collection_probabilities(features, self._saved.grid_size))
+        return [np.asarray(predictor.probabilities(x)) for x in self._ground_sets(ground_sets)]
+
     def score_items(self, items: Any) -> FloatArray:
         """One score for each item of a collection; higher is better liked.
 
@@ -303,10 +324,11 @@ class Model:
         if len(listed) == 0:
             return np.empty((0, width))
         if all(isinstance(item, str | os.PathLike) for item in listed):
-            from subsetlab.core.features.embedding import embed
+            from subsetlab.core.features.embedding import embed_known
+            from subsetlab.core.images.files import file_digest
 
-            kind = self._saved.image_features()
-            return embed(listed, kind.name, exact=kind.exact is None)
+            kind = self._saved.image_features()  # the version trained on, which may be an old one
+            return embed_known([(file_digest(path), Path(path)) for path in listed], kind)
         try:
             features = np.asarray(listed, dtype=np.float64)
         except (TypeError, ValueError) as error:
@@ -318,10 +340,22 @@ class Model:
         return features
 
 
+def _is_one_collection(items: Any) -> bool:
+    """Whether these are paths or rows of features, and not a list of such sets."""
+    if getattr(items, "ndim", 0) == 2:
+        return True
+    first = next(iter(items), None) if isinstance(items, Iterable) else None
+    if isinstance(first, str | os.PathLike):
+        return True
+    return (
+        isinstance(first, Sequence | np.ndarray) and len(first) > 0 and isinstance(first[0], Real)
+    )
+
+
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Load a model that the app exported or ``subsetlab fit`` wrote. No code in it is run.
 
-    The result has ``predict(ground_sets)``, ``decision_function(ground_sets)`` and
+    The result has ``predict``, ``decision_function`` and ``predict_proba`` of ground sets, and
     ``score_items(items)``, for image paths or feature arrays. A damaged, newer or oversized
     file raises ``ValueError``.
     """

@@ -9,9 +9,12 @@ import pytest
 from subsetlab import __version__, load_model
 from subsetlab.core.atomic import replacing
 from subsetlab.core.errors import InputError, LimitError, StorageError
+from subsetlab.core.features import embedding
+from subsetlab.core.features.kinds import STORED
+from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.learners.registry import LEARNERS, train
 from subsetlab.core.models import model_file
-from subsetlab.core.models.model_file import read_model, save_model
+from subsetlab.core.models.model_file import Model, read_model, save_model
 from support.live import grids, plain, top_three
 from support.released import FIXTURES
 
@@ -83,6 +86,35 @@ def test_files_of_format_version_1_still_give_the_same_scores(name):
     expected = json.loads((FIXTURES / "model-v1-scores.json").read_text())
     model = load_model(FIXTURES / f"model-v1-{name}.npz")
     assert model.decision_function([expected["items"]])[0] == pytest.approx(expected[name])
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_probabilities_come_only_from_learners_that_have_them(predictors, name):
+    model, predictor = Model(read_model(("m", saved(predictors[name])))), predictors[name]
+    if not LEARNERS[name].probabilities:
+        with pytest.raises(InputError, match=r"not probabilities.* Automatic"):
+            model.predict_proba([ITEMS])
+        return
+    in_set, empty = model.predict_proba([ITEMS[:16], []])
+    assert np.array_equal(in_set, predictor.probabilities(ITEMS[:16])) and not len(empty)
+    overall = predictor.collection_probabilities(ITEMS, 16)
+    assert overall[plain(ITEMS)].mean() > 0.5 > overall[~plain(ITEMS)].mean()
+    for items in (ITEMS, ITEMS.tolist(), pd.DataFrame(ITEMS, columns=COLUMNS)):
+        assert model.predict_proba(items) == pytest.approx(overall)
+
+
+@pytest.mark.parametrize("kind", STORED, ids=lambda kind: f"{kind.name}-{kind.version}")
+def test_images_are_seen_through_the_features_that_the_model_was_made_with(kind, monkeypatch):
+    def embed_known(images, asked):
+        assert asked == kind
+        return np.eye(len(images), kind.width)
+
+    monkeypatch.setattr(embedding, "embed_known", embed_known)
+    linear, file = Linear(np.arange(kind.width, dtype=float), 1.0), io.BytesIO()
+    predictor = Predictor("svmos", "SVM_OS", linear, kind.width)
+    save_model(file, predictor, features=kind.name, features_version=kind.version, grid_size=9)
+    model = Model(read_model(("m", file.getvalue())))
+    assert model.score_items([__file__, __file__]).tolist() == [1, 2]
 
 
 def test_data_frames_are_matched_by_name():
