@@ -22,8 +22,9 @@ LOCK = "requirements.lock"
 
 def pip_command() -> list[str]:
     """A pip that installs into the environment. This Python's own saves unpacking another."""
-    if find_spec("pip"):
-        return [sys.executable, "-m", "pip", "--python", str(PYTHON)]
+    if (pip := find_spec("pip")) and pip.origin:
+        # The environment's Python runs pip's folder, since --python needs pip 22.3.
+        return [str(PYTHON), str(Path(pip.origin).parent)]
     subprocess.run([PYTHON, "-m", "ensurepip"], check=True, stdout=subprocess.DEVNULL)
     return [str(PYTHON), "-m", "pip"]
 
@@ -43,8 +44,9 @@ def install(extras: str) -> None:
     pip = pip_command()
     print("1 of 2: fetching the installer, uv", file=sys.stderr)
     if not shutil.which("uv", path=PROGRAMS):
-        fetch = [*pip, "install", "--quiet", "--disable-pip-version-check", "-c", LOCK, "uv"]
-        subprocess.run(fetch, check=True, cwd=ROOT)
+        # That pip also sees the packages beside it, which may include a uv of their own.
+        flags = "--quiet", "--disable-pip-version-check", "--ignore-installed"
+        subprocess.run([*pip, "install", *flags, "-c", LOCK, "uv"], check=True, cwd=ROOT)
     print("2 of 2: fetching the libraries", file=sys.stderr)
     subprocess.run(
         [
