@@ -11,6 +11,7 @@ from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.core.models.fitting import ModelReport, fit_uploads
 from subsetlab.core.models.predicting import predict_table
+from subsetlab.core.tables.table import ROLES, ReadOptions
 from subsetlab.core.types import Progress
 from subsetlab.pages.widgets.background import job_progress
 from subsetlab.pages.widgets.exports import download
@@ -24,6 +25,18 @@ _EXAMPLES = {
 }
 # The keys of the two jobs. Each stays in the tab's state, result and all, until an input changes.
 _FIT, _PREDICT = "tables.fit", "tables.predict"
+_DECIMALS = {"": "As the file shows", ".": "Point: 1.200 is 1.2", ",": "Comma: 1.200 is 1200"}
+_OPTIONS = {
+    "decimal": "Decimal mark",
+    "sheet": "Sheets to read",
+    "column": "Which column is which",
+    "keep": "Columns to keep as features",
+    "ignore": "Columns to leave out",
+}
+_KEEP_PARTICIPANTS = "Keep each participant's id and own taste"
+_LABELS = {name: f"“{label}” under Reading options" for name, label in _OPTIONS.items()} | {
+    "keep_participants": f"“{_KEEP_PARTICIPANTS}”"
+}
 
 
 def show() -> None:
@@ -31,12 +44,12 @@ def show() -> None:
     heading("Learn from tables", "Learn from choices among anything that numbers can describe.")
     left, right = st.columns(2, gap="medium")
     with left, st.container(border=True):
-        features, fitted = _train()
+        features, options, fitted = _train()
     with right, st.container(border=True):
-        _predict(features, fitted)
+        _predict(features, options, fitted)
 
 
-def _train() -> tuple[tuple[str, bytes] | None, ModelReport | None]:
+def _train() -> tuple[tuple[str, bytes] | None, ReadOptions, ModelReport | None]:
     section("1. Train", "CSV files or workbooks, saved any way that a spreadsheet saves them.")
     features, choices = _upload("Features", _FIT, _PREDICT), _upload("Choices", _FIT, _PREDICT)
     with st.expander("What the files look like", expanded=not (features or choices)):
@@ -44,27 +57,64 @@ def _train() -> tuple[tuple[str, bytes] | None, ModelReport | None]:
             column.caption(name.title())
             column.code(example, None)
         plain("List every item shown, picked or not. A participant column is optional.", muted=True)
+    options = _read_options()
+    keep_participants = st.checkbox(
+        _KEEP_PARTICIPANTS,
+        help="Whoever has the model file can then work out what each of them picked.",
+        **_setting("keep_participants"),
+    )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         titles = learner_titles()
         learner = st.selectbox(
-            "Learner",
-            titles,
-            format_func=titles.__getitem__,
-            key="tables.learner",
-            on_change=partial(_drop, _FIT, _PREDICT),
-            persist_state="session",
+            "Learner", titles, format_func=titles.__getitem__, **_setting("learner")
         )
         pressed = st.button("Train", type="primary", disabled=not (features and choices))
     if pressed and features and choices:
         _drop(_PREDICT)
-        _start(_FIT, partial(fit_uploads, features, choices, learner))
+        settings = {"options": options, "keep_participants": keep_participants}
+        _start(_FIT, partial(fit_uploads, features, choices, learner, **settings))
     if fitted := _result(_FIT):
         _report(fitted.summary, fitted.notes)
         download("Model", fitted.model, "model.npz")
-    return features, fitted
+    return features, options, fitted
 
 
-def _predict(trained_on: tuple[str, bytes] | None, fitted: ModelReport | None) -> None:
+def _read_options() -> ReadOptions:
+    with st.expander("Reading options"):
+        plain("For files that could be read in two ways. They apply to Predict too.", muted=True)
+        decimal = st.selectbox(
+            _OPTIONS["decimal"], _DECIMALS, format_func=_DECIMALS.__getitem__, **_setting("decimal")
+        )
+        sheet, keep, ignore = (
+            st.multiselect(
+                _OPTIONS[name],
+                [],
+                accept_new_options=True,
+                placeholder="Type a name, then Enter",
+                **_setting(name),
+            )
+            for name in ("sheet", "keep", "ignore")
+        )
+        plain(_OPTIONS["column"])
+        names = {
+            role: cell.text_input(role, placeholder="Its name in the file", **_setting(role))
+            for role, cell in zip(
+                ROLES, [*st.columns(2), *st.columns(2), *st.columns(2)], strict=True
+            )
+        }
+    column = {role: name for role, name in names.items() if name.strip()}
+    return ReadOptions(decimal, sheet, column, keep, ignore, _LABELS)
+
+
+def _setting(name: str) -> dict[str, Any]:
+    """The arguments of a widget that outlasts a visit to another page, and outdates the results."""
+    outdate = partial(_drop, _FIT, _PREDICT)
+    return {"key": f"tables.{name}", "on_change": outdate, "persist_state": "session"}
+
+
+def _predict(
+    trained_on: tuple[str, bytes] | None, options: ReadOptions, fitted: ModelReport | None
+) -> None:
     section("2. Predict", "With the model just trained, or one saved earlier.")
     just_trained = ("the model", fitted.model) if fitted else None
     model = _upload("Saved model (optional)", _PREDICT) or just_trained
@@ -72,7 +122,7 @@ def _predict(trained_on: tuple[str, bytes] | None, fitted: ModelReport | None) -
     sets = _upload("Ground sets, as trial and item (optional)", _PREDICT)
     pressed = st.button("Predict", type="primary", disabled=not (model and features))
     if pressed and model and features:
-        _start(_PREDICT, partial(predict_table, model, features, sets))
+        _start(_PREDICT, partial(predict_table, model, features, sets, options=options))
     if predictions := _result(_PREDICT):
         _report(predictions.summary, predictions.notes)
         frame = pd.DataFrame(predictions.rows[:_PREVIEWED_ROWS], columns=list(predictions.header))

@@ -9,12 +9,16 @@ from subsetlab.core.datasets.listing import Rejected, SourceFile
 from subsetlab.core.datasets.sources import inspect_file, list_source
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.models.fitting import for_participant, require_separate_output
+from subsetlab.core.models.fitting import (
+    for_participant,
+    require_named_columns,
+    require_separate_output,
+)
 from subsetlab.core.models.model_file import TABLE, SavedModel, read_model
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.tables.choice_table import Trials, read_sets
 from subsetlab.core.tables.feature_table import FeatureTable, read_features
-from subsetlab.core.tables.table import Source, load_table, source_name
+from subsetlab.core.tables.table import DEFAULTS, ReadOptions, Source, load_table, source_name
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
 from subsetlab.core.wording import counted
 
@@ -36,7 +40,12 @@ class Predictions:
 
 
 def predict_path(
-    model: Path, items: Path, sets: Path | None, out: Path, progress: Progress = no_progress
+    model: Path,
+    items: Path,
+    sets: Path | None,
+    out: Path,
+    progress: Progress = no_progress,
+    options: ReadOptions = DEFAULTS,
 ) -> Predictions:
     """Predictions for ``items``: a table or images, whichever the model was trained on.
 
@@ -49,20 +58,28 @@ def predict_path(
     if saved.features == TABLE and items.is_dir():
         saved.image_features()  # refuses
     if saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES:
-        return _predict_table(saved, items, sets, progress)
+        return _predict_table(saved, items, sets, progress, options)
     if sets:
         raise InputError("--sets goes with a table of features, not with images.")
     return _predict_images(saved, items, out, progress)
 
 
 def predict_table(
-    model: Source, features: Source, sets: Source | None = None, progress: Progress = no_progress
+    model: Source,
+    features: Source,
+    sets: Source | None = None,
+    progress: Progress = no_progress,
+    options: ReadOptions = DEFAULTS,
 ) -> Predictions:
-    return _predict_table(read_model(model), features, sets, progress)
+    return _predict_table(read_model(model), features, sets, progress, options)
 
 
 def _predict_table(
-    saved: SavedModel, features: Source, sets: Source | None, progress: Progress
+    saved: SavedModel,
+    features: Source,
+    sets: Source | None,
+    progress: Progress,
+    options: ReadOptions,
 ) -> Predictions:
     if saved.features != TABLE:
         raise InputError(
@@ -70,11 +87,12 @@ def _predict_table(
             "Give it a folder of images."
         )
     sets = sets and load_table(sets)  # first, so that a refusal is quick
-    table = read_features(features, saved.columns, stage(progress, 0, _READING_SHARE))
+    table = read_features(features, saved.columns, options, stage(progress, 0, _READING_SHARE))
+    trials = None if sets is None else read_sets(sets, table.items, options)
+    require_named_columns(options, [*table.header, *(trials.header if trials else ())])
     progress(_READING_SHARE, "Scoring")
-    if sets is None:
+    if trials is None:
         return _predict_collection(saved, table.items.names, table.values, "item", table.notes)
-    trials = read_sets(sets, table.items)
     return _predict_trials(saved, table, trials, stage(progress, _READING_SHARE, 1))
 
 

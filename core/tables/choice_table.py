@@ -8,26 +8,32 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from subsetlab.core.errors import InputError, LimitError
+from subsetlab.core.errors import InputError
 from subsetlab.core.tables.numerals import MISSING, truth
 from subsetlab.core.tables.table import (
-    BLOCK,
+    DEFAULTS,
+    NUMBERED,
+    ReadOptions,
     Source,
     Table,
     clean_text,
     column_key,
-    first_few,
+    is_among,
     quote,
+    quoted,
+    require_within,
 )
 from subsetlab.core.types import Example, IndexArray
+from subsetlab.core.wording import listed
 
 MAX_TRIAL_SIZE = 5_000
-SUMMARY = re.compile(
-    r"(grand |sub)?(totals?|sum|summe|somme|gesamt|totale|totaal|suma|mean|average|mittelwert"
-    r"|moyenne|median|sd|std|min|max|count):?"
+CHOICE_LAYOUTS = ["trial", "item", "selected"], ["shown", "selected"]
+TOTAL = re.compile(
+    r"(?i)(\S+ |sub)?(totals?|sum|summe|somme|gesamt|totale|totaal|suma|mean|average|mittelwert"
+    r"|moyenne):?"
 )
-_TOTAL = re.compile(rf"{SUMMARY.pattern}|\S+ total|total \S+")  # a spreadsheet's "7 Total" too
-_CHOICES = ["trial", "item", "selected"], ["shown", "selected"]
+# mlogit's chid divides a trial that has several picks.
+_BLOCK = re.compile(f"(block|session|run|round|wave|day|phase|list){NUMBERED}|chid")
 
 
 class Items(NamedTuple):
@@ -45,59 +51,76 @@ class Trial(NamedTuple):
 
 
 class Trials(NamedTuple):
+    header: tuple[str, ...]  # of the file
     key_columns: tuple[str, ...]
     trials: list[Trial]
     notes: tuple[str, ...]
 
 
-def read_choices(source: Source, items: Items) -> Trials:
+def read_choices(source: Source, items: Items, options: ReadOptions = DEFAULTS) -> Trials:
     """``trial,item,selected`` with a row for each item, or ``shown,selected`` with lists."""
-    return _read(Table(source, *_CHOICES), items, answered=True)
+    return _read(Table(source, *CHOICE_LAYOUTS, options=options), items, answered=True)
 
 
-def read_sets(source: Source, items: Items) -> Trials:
+def read_sets(source: Source, items: Items, options: ReadOptions = DEFAULTS) -> Trials:
     """The same without ``selected``."""
-    return _read(Table(source, ["trial", "item"], ["shown"]), items, answered=False)
+    return _read(Table(source, ["trial", "item"], ["shown"], options=options), items, False)
 
 
-def holds_choices(source: Source) -> bool:
-    try:
-        Table(source, *_CHOICES)
-    except InputError:
-        return False
-    return True
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(MISSING)
 
 
-def trial_keys(sheet: Table, items: pd.Series) -> pd.DataFrame:
+def follows(values: pd.Series, keys: pd.Series) -> bool:
+    """Whether each key always comes with the same value."""
+    return bool(values.groupby(keys).nunique().max() == 1)
+
+
+def skip_unavailable(table: Table) -> None:
+    """xlogit and Biogeme list every item in every trial, and mark those that were on offer."""
+    if (column := table.roles.get("available")) is None:
+        return
+    cells = table.cells[column]
+    available = cells.map({cell: truth(cell) for cell in cells.unique()})
+    absent = available.eq(False)
+    picked = table.cells.get(table.roles.get("selected"), cells)[absent].map(truth).eq(True)
+    if len(wrong := cells.index[available.isna()].union(picked.index[picked])):
+        cause = f"{quote(column)} is {quote(cells[wrong[0]])}, but must be 1 or 0, and 1 for a pick"
+        raise table.error(wrong[0], cause, table.advice("keep", "make it a feature"))
+    table.skip(absent, f"not on offer, according to {quote(column)}")
+
+
+def trial_keys(table: Table, items: pd.Series) -> pd.DataFrame:
     """The columns that together tell one trial from another, since numbers often restart."""
     trial = pd.Series(range(1, len(items) + 1), items.index).astype(str)
-    if "trial" in sheet.roles:
-        trial = sheet.required_names(sheet.roles["trial"], "trial")
-        # Nothing else would catch a mistake here: it would only split a trial in two.
-        if (missing := trial.str.lower().isin(MISSING)).any():
+    if "trial" in table.roles:
+        trial = table.names(table.roles["trial"])
+        if (missing := is_missing(trial)).any():
             row = missing.idxmax()
-            raise sheet.error(row, f"the trial is {quote(trial[row])}; every row needs one")
+            cause = f"the trial is {quote(trial[row]) if trial[row] else 'empty'}"
+            raise table.error(row, f"{cause}; every row needs one")
         trial = trial.map({name: _trial_name(name) for name in trial.unique()})
-    groups = {"participant": sheet.roles["participant"]} if "participant" in sheet.roles else {}
+    taken = [*table.roles.values(), *table.options.keep]
+    groups = {"participant": table.roles["participant"]} if "participant" in table.roles else {}
     groups |= {
-        name: at for at, name in enumerate(sheet.header) if BLOCK.fullmatch(column_key(name))
+        name: name
+        for name in table.cells
+        if _BLOCK.fullmatch(column_key(name)) and not is_among(name, taken)
     }
-    keys = pd.DataFrame({name: sheet.names(at) for name, at in groups.items()}, items.index)
+    keys = pd.DataFrame({key: table.names(name) for key, name in groups.items()}, items.index)
     keys = keys.loc[:, (keys != "").any()].assign(trial=trial)
-    # A "subject" may be what a picture shows: then it follows the item, and cuts trials to pieces.
-    number = keys.groupby(list(keys)).ngroup()
-    sizes = number.value_counts()
-    in_pieces = sizes.min() == 1 or (number != number.shift()).sum() > len(sizes)
-    for name in keys.columns[:-1]:
-        if column_key(sheet.header[groups[name]]) == "participant":
-            sheet.required_names(groups[name], name)
-        elif (keys[name] == "").any() or (in_pieces and _follows(keys[name], items)):
-            del keys[name]
+    for key in keys.columns[:-1]:
+        advice = table.advice("ignore", "read the file without that column")
+        if (empty := keys[key] == "").any():
+            raise table.error(empty.idxmax(), f"the {key} is empty; every row needs one", advice)
+        # A "subject" may be what a picture shows: then it follows the item, and cuts trials up.
+        is_named = is_among(groups[key], ["participant", *table.options.column.values()])
+        cuts = not follows(keys[key], trial) and keys.value_counts().min() == 1
+        if cuts and follows(keys[key], items) and not is_named:
+            cause = f"{quote(groups[key])} may describe the items, or may divide the trials"
+            advice += table.advice("column", "make it the participant")
+            raise table.error(table.header_row, cause, advice)
     return keys
-
-
-def _follows(values: pd.Series, keys: pd.Series) -> bool:
-    return bool(values.groupby(keys).nunique().max() == 1)
 
 
 def _trial_name(cell: str) -> str:
@@ -106,116 +129,121 @@ def _trial_name(cell: str) -> str:
     return whole[1] if whole else cell
 
 
-def _read(sheet: Table, items: Items, answered: bool) -> Trials:
-    known = set(items.names)
-    in_lists = "shown" in sheet.roles and not (
-        {"trial", "item"} <= sheet.roles.keys()
-        and column_key(sheet.header[sheet.roles["item"]]) != "id"
+def _read(table: Table, items: Items, answered: bool) -> Trials:
+    known, roles = set(items.names), table.roles
+    in_lists = "shown" in roles and (
+        "trial" not in roles or column_key(roles.get("item", "id")) == "id"
     )
-    item_at = sheet.roles["shown" if in_lists else "item"]
-    _skip_rows_without_items(sheet, item_at, known, answered)
-    names = sheet.required_names(item_at, "item")
-    keys = trial_keys(sheet, names)
-    if in_lists or sum(item in known for item in _listed(names.iloc[0], known)) > 1:
-        shown = names.map(lambda cell: _listed(cell, known))
-        picked = _picked_from_lists(sheet, shown, known) if answered else False
-        names = shown.explode()
-        number = names.index.to_series()  # each row is a trial, whatever it is called
+    column = roles["shown" if in_lists else "item"]
+    _skip_rows_without_items(table, column, known)
+    if in_lists:
+        shown, picked = _from_lists(table, known, answered)
+        keys = trial_keys(table, table.names(column))
+        number = shown.index.to_series()  # each row is a trial, whatever it is called
     else:
+        skip_unavailable(table)
+        shown = table.names(column)
+        if (empty := shown == "").any():
+            raise table.error(empty.idxmax(), "the item is empty; every row needs one")
+        keys = trial_keys(table, shown)
         number = keys.groupby(list(keys), sort=False).ngroup()
-        picked = _picked_rows(sheet, names, number) if answered else False
-    showings = keys.loc[names.index].assign(item=names.to_numpy())
-    rows = _feature_rows(sheet, showings, items)
-    table = pd.DataFrame({"number": number.to_numpy(), "item": names.to_numpy()}, names.index)
-    _check_trials(sheet, table, showings["trial"].to_numpy())
-    chosen = table.assign(picked=picked)["picked"].to_numpy()
-    trials, key_rows = [], showings[list(keys)].to_numpy()
-    for order in sorted(table.groupby("number").indices.values(), key=min):
+        picked = _from_rows(table, shown, number) if answered else shown == ""
+        shown, number = shown[picked.index], number[picked.index]
+    # One row for each item in each trial, indexed by its row in the file.
+    seen = keys.loc[shown.index].assign(item=shown.to_numpy())
+    rows, chosen = _feature_rows(table, seen, items), picked.to_numpy(dtype=bool)
+    _check_trials(table, seen, number.to_numpy())
+    trials, key_rows = [], seen[list(keys)].to_numpy()
+    for order in sorted(seen.groupby(number.to_numpy()).indices.values(), key=min):
         key = tuple(key_rows[order[0]])
         person = key[0] if "participant" in keys else ""
         picks = frozenset(rows[order[chosen[order]]].tolist())
         trials.append(Trial(key, Example(tuple(rows[order].tolist()), picks, person), tuple(order)))
     if len(keys.columns) > 1 and len(trials) > keys["trial"].nunique():
-        by = " and ".join(map(quote, keys.columns[:-1]))
-        sheet.notes.append(f"Trials with the same number in {sheet.name} were told apart by {by}.")
-    return Trials(tuple(keys), trials, tuple(sheet.notes))
+        by = quoted(list(keys)[:-1])
+        table.notes.append(f"Trials with the same number in {table.name} were told apart by {by}.")
+    return Trials(tuple(table.header), tuple(keys), trials, tuple(table.notes))
 
 
-def _skip_rows_without_items(sheet: Table, item_at: int, known: set[str], answered: bool) -> None:
+def _skip_rows_without_items(table: Table, column: str, known: set[str]) -> None:
     """Experiments log their instruction screens as rows, and spreadsheets add totals."""
-    first = sheet.cells.head(2)
-    if (marked := first[item_at].str.startswith('{"ImportId"')).any():
-        sheet.skip(first.index[: marked.argmax() + 1], "Qualtrics' further headers")
-    names = sheet.names(item_at)
-    cells = sheet.cells[~names.isin(known)].apply(lambda column: column.str.lower())
-    is_blank = cells[item_at].isin(MISSING)
-    labels = cells[list({0, item_at, sheet.roles.get("trial", 0)})].map(_TOTAL.fullmatch).notna()
-    # Beside an item, "Max" is somebody's name.
-    is_total = labels[item_at] | (labels.any(axis=1) & (is_blank | cells[item_at].str.isdigit()))
-    if answered and "trial" in sheet.roles:  # an answer in a trial has lost its item: an error
-        is_blank &= cells[[sheet.roles["trial"], sheet.roles["selected"]]].isin(MISSING).any(axis=1)
-    sheet.skip(cells.index[is_total | is_blank], "no item, as in instructions and totals")
+    marked = table.cells[column].head(2).str.startswith('{"ImportId"')
+    table.skip(marked[::-1].cummax()[::-1], "Qualtrics' further headers")
+    cells = table.cells[~table.names(column).isin(known)]
+    if cells.empty:
+        return
+    answer = cells[[table.roles[role] for role in ("trial", "selected") if role in table.roles]]
+    # A row with a trial and an answer has lost its item, which is an error.
+    is_screen = answer.apply(is_missing).any(axis=1) | ("trial" not in table.roles)
+    is_total = cells.iloc[:, 0].str.fullmatch(TOTAL) | answer.map(TOTAL.fullmatch).any(axis=1)
+    has_none = is_missing(cells[column]) & (is_screen | is_total)
+    is_label = cells[column].str.fullmatch(TOTAL)
+    table.skip(has_none | is_label, "no item, as in instructions and totals")
 
 
-def _listed(cell: str, known: Container[str]) -> list[str]:
+def _split(cell: str, known: Container[str]) -> list[str]:
     """Ids may hold commas or spaces, so a list is split wherever that gives the most known ids."""
     inside = cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()", "{}") else cell
     splits = [[cell]]
     for separator in (",", ", ", ";", "|", "\n", None):
         parts = [clean_text(part) for part in inside.split(separator)]
         splits.append([part if part in known else part.strip("'\"") for part in parts if part])
-    best = max(
-        splits, key=lambda parts: (all(p in known for p in parts), sum(p in known for p in parts))
-    )
-    return (
-        []
-        if best == [cell] and cell not in known and cell.casefold() in {*MISSING, "none"}
-        else best
-    )
+    return max(splits, key=lambda ids: (all(i in known for i in ids), sum(i in known for i in ids)))
 
 
-def _picked_from_lists(sheet: Table, shown: pd.Series, known: set[str]) -> list[bool]:
-    picked = []
-    for row, cell in sheet.names(sheet.roles["selected"]).items():
-        picks = _listed(cell, known)
-        if not shown[row]:
-            raise sheet.error(row, "no item is shown")
-        if strays := [item for item in picks if item not in shown[row]]:
-            raise sheet.error(row, f"{quote(strays[0])} is selected, but is not among those shown")
-        picked += [item in picks for item in shown[row]]
-    return picked
+def _from_lists(table: Table, known: set[str], answered: bool) -> tuple[pd.Series, pd.Series]:
+    """Each item shown and whether it was picked, both indexed by its trial's row."""
+    answers = pd.Series("", table.cells.index)
+    if answered:
+        answers = table.names(table.roles["selected"])
+        blank = (is_missing(answers) | (answers.str.lower() == "none")) & ~answers.isin(known)
+        # Where lists have brackets, [] is how to say that nothing was picked.
+        nothing = [] if answers.str.startswith("[").any() else ["", "none", "-", "–"]
+        table.skip(blank & ~answers.str.lower().isin(nothing), "no answer, as when time runs out")
+        answers = answers.mask(blank, "")
+    seen = []
+    for row, cell in table.names(table.roles["shown"]).items():
+        shown, picks = _split(cell, known), _split(answers[row], known)
+        if not shown:
+            raise table.error(row, "no item is shown")
+        if others := [item for item in picks if item not in shown]:
+            raise table.error(row, f"{quote(others[0])} is selected, but is not among those shown")
+        seen += [(row, item, item in picks) for item in shown]
+    frame = pd.DataFrame(seen, columns=["row", "item", "picked"]).set_index("row")
+    return frame["item"], frame["picked"]
 
 
-def _picked_rows(sheet: Table, items: pd.Series, trial: pd.Series) -> pd.Series:
-    """Empty means "not picked" only in a file that never says so in any other way."""
-    cells = sheet.names(sheet.roles["selected"])
+def _from_rows(table: Table, items: pd.Series, trial: pd.Series) -> pd.Series:
+    """Whether each row's item was picked, for the trials that were answered."""
+    cells = table.names(table.roles["selected"])
     answers, empty = cells.map({cell: truth(cell) for cell in cells.unique()}), cells == ""
-    if (unclear := answers.isna() & ~empty).any():
-        if _follows(cells, trial) and (cells == items).groupby(trial).any().all():
-            return cells == items  # each row of a trial names its one pick, as xlogit allows
+    is_named = (cells == items).groupby(trial).transform("any") & answers.isna().all()
+    # Empty means "not picked" only in a file that never says so in any other way.
+    if empty.any() and set(answers.dropna()) == {True}:
+        table.notes.append(f"In {table.name}, an empty “selected” was read as not picked.")
+        cells, answers = cells.mask(empty, "0"), answers.astype(object).mask(empty, False)
+    unanswered = is_missing(cells).groupby(trial).transform("all") & ~is_named
+    table.skip(unanswered, "no answer, as when time runs out")
+    if is_named[~unanswered].all() and follows(cells, trial):
+        return (cells == items)[~unanswered]  # each row names its trial's pick, as xlogit allows
+    if (unclear := answers.isna() & ~unanswered).any():
         row = unclear.idxmax()
-        cause = f"“selected” is {quote(cells[row])}; write 1 or 0, yes or no, TRUE or FALSE"
-        raise sheet.error(row, cause)
-    if empty.any():
-        if empty.all() or not answers[~empty].all():
-            raise sheet.error(
-                empty.idxmax(), "“selected” is empty; write 1 or 0, or remove the row"
-            )
-        sheet.notes.append(f"In {sheet.name}, an empty “selected” was read as not picked.")
-    return answers.astype(bool) & ~empty
+        cause = f"“selected” is {quote(cells[row]) if cells[row] else 'empty'}"
+        raise table.error(row, f"{cause}; write 1 or 0, yes or no, TRUE or FALSE")
+    return answers[~unanswered]
 
 
-def _feature_rows(sheet: Table, showings: pd.DataFrame, items: Items) -> IndexArray:
+def _feature_rows(table: Table, seen: pd.DataFrame, items: Items) -> IndexArray:
     by = list(items.rows.index.names)
-    if not set(by) <= set(showings):
+    if not set(by) <= set(seen):
         raise InputError(
-            f"In {items.file_name} the features change from trial to trial, so {sheet.name} "
+            f"In {items.file_name} the features change from trial to trial, so {table.name} "
             f"needs the same columns: {', '.join(by)}."
         )
-    found = items.rows.index.get_indexer(pd.MultiIndex.from_frame(showings[by]))
+    found = items.rows.index.get_indexer(pd.MultiIndex.from_frame(seen[by]))
     if (found < 0).any():
         at = found.argmin()
-        raise sheet.error(showings.index[at], _unknown_item(showings["item"].iloc[at], items))
+        raise table.error(seen.index[at], _unknown_item(seen["item"].iloc[at], items))
     return items.rows.to_numpy()[found]
 
 
@@ -234,29 +262,21 @@ def _unknown_item(item: str, items: Items) -> str:
     return f"{cause}, which has {quote(similar)}. Ids are text and must match exactly"
 
 
-def _check_trials(sheet: Table, table: pd.DataFrame, trial_names: np.ndarray) -> None:
-    """``table`` has the trial's ``number`` and the ``item`` of each showing."""
-    advice = "If numbers restart, add a “participant” or “block” column"
-    if (again := table.duplicated().to_numpy()).any():
-        at = again.argmax()
-        earlier = (table == table.iloc[at]).all(axis=1).idxmax()
-        item, trial = quote(table["item"].iloc[at]), quote(trial_names[at])
-        cause = f"item {item} is already in trial {trial}, in row {earlier}. {advice}"
-        raise sheet.error(table.index[at], cause)
-    if (over := table.groupby("number").cumcount().to_numpy() >= MAX_TRIAL_SIZE).any():
-        raise LimitError(
-            f"{sheet.name}, row {table.index[over.argmax()]}: trial "
-            f"{quote(trial_names[over.argmax()])} has over {MAX_TRIAL_SIZE:,} items, "
-            "which is the limit."
-        )
-    numbers = table["number"].to_numpy()
-    if len(alone := table.index[np.bincount(numbers)[numbers] == 1]):
-        rows = first_few([str(row) for row in alone])
-        sheet.notes.append(f"In {sheet.name}, these rows are trials of a single item: {rows}.")
+def _check_trials(table: Table, seen: pd.DataFrame, numbers: IndexArray) -> None:
+    """``numbers`` says which trial each row of ``seen`` belongs to."""
+    advice = " If numbers restart, add a “participant” or “block” column."
+    if (again := pd.MultiIndex.from_arrays([numbers, seen["item"]]).duplicated()).any():
+        item, trial = map(quote, seen[["item", "trial"]].iloc[again.argmax()])
+        cause = f"item {item} is already in trial {trial}"
+        raise table.error(seen.index[again.argmax()], cause, advice)
+    sizes = np.bincount(numbers)
+    require_within(table.name, MAX_TRIAL_SIZE, sizes.max(), "items in one trial")
+    if alone := seen.index[sizes[numbers] == 1].tolist():
+        table.notes.append(f"In {table.name}, these rows are trials of one item: {listed(alone)}.")
     starts = np.flatnonzero(np.diff(numbers, prepend=-1))
     resumed = starts[pd.Index(numbers[starts]).duplicated()]
     if len(resumed) and np.diff(starts, append=len(numbers)).min() > 1:  # and not just shuffled
-        sheet.notes.append(
-            f"Trial {quote(trial_names[resumed[0]])} starts again in row "
-            f"{table.index[resumed[0]]} of {sheet.name}, and was read as one trial. {advice}."
+        table.notes.append(
+            f"Trial {quote(seen['trial'].iloc[resumed[0]])} starts again in row "
+            f"{seen.index[resumed[0]]} of {table.name}, and was read as one trial.{advice}"
         )

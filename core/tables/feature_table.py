@@ -2,43 +2,54 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.tables import numerals
-from subsetlab.core.tables.choice_table import SUMMARY, Items, trial_keys
+from subsetlab.core.tables.choice_table import (
+    TOTAL,
+    Items,
+    follows,
+    is_missing,
+    skip_unavailable,
+    trial_keys,
+)
 from subsetlab.core.tables.table import (
+    DEFAULTS,
     MAX_CELLS,
-    UNNAMED,
+    ROW_NAMES,
+    ReadOptions,
     Source,
     Table,
     clean_text,
     column_key,
-    first_few,
+    is_among,
     quote,
+    quoted,
     require_within,
 )
 from subsetlab.core.types import FloatArray, Progress, no_progress, stage
+from subsetlab.core.wording import listed
 
 MAX_ITEMS = 500_000
 MAX_CATEGORIES = 50
+MAX_MAGNITUDE = 1e30
+MAX_EMPTY_SHARE = 0.5
 
-_ID = re.compile(r"\w\S*")
-_REMARKS = re.compile(r"(note|comment|remark|description)s?")
-# In a long table these record the answer, and would give it away.
-_ANSWER = re.compile(r"position|row|column|predicted|accepted|clicks?( .*)?|rt|response .*")
-_SAMPLED_CELLS = 100  # of a column, to tell numbers from words
-_LONG_ENOUGH_TO_COUNT = 10  # rows: in fewer, 1, 2, 3 may well be measurements
+# In a long table: what would give the answer away, and where on the screen an item stood.
+_ANSWER = re.compile(r"predicted|(suggestion )?accepted|starred|clicks?( .*)?|rt|response .*")
+_PLACE = re.compile(r"position|row|column|alt")
+_SAMPLED_CELLS = 30  # of a column, to tell numbers from words
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
+    header: tuple[str, ...]  # of the file
     items: Items
     columns: tuple[str, ...]  # a category's are called colour=red, colour=blue
     values: FloatArray
@@ -46,41 +57,56 @@ class FeatureTable:
 
 
 def read_features(
-    source: Source, columns: Sequence[str] | None = None, progress: Progress = no_progress
+    source: Source,
+    columns: Sequence[str] | None = None,
+    options: ReadOptions = DEFAULTS,
+    progress: Progress = no_progress,
 ) -> FeatureTable:
     """``item``, then features. Given a model's ``columns``, just those are made, in that order."""
-    sheet = Table(source, ["item"], progress=stage(progress, 0, 0.5))
-    items, frame = _read(sheet, columns, stage(progress, 0.5, 1))
-    _note_gaps(sheet, frame)
+    table = Table(source, ["item"], options=options)
+    items, frame = _read(table, columns, stage(progress, 0.5, 1))
+    made = [name for title in frame for name in _feature_names(frame[title])]
     if columns is None:
-        columns = [name for title in frame for name in _feature_names(frame[title])]
-        if len(set(columns)) < len(columns):
-            raise sheet.error(sheet.header_row, "a column has the name of another's category")
-    else:
-        _note_new_categories(sheet, frame, columns)
-    require_within(sheet.name, MAX_CELLS, len(frame) * len(columns), "numbers")
-    values = feature_values(frame.fillna(frame.mean(numeric_only=True)), columns, sheet.name)
-    return FeatureTable(items, tuple(columns), values, tuple(sheet.notes))
+        columns = made
+        if len(set(made)) < len(made):
+            raise table.error(table.header_row, "a column has the name of another's category")
+    known = {column_key(_word_key(name)) for name in columns}
+    if new := [name for name in made if column_key(_word_key(name)) not in known]:
+        table.notes.append(f"The model has not seen these, so they count as none: {quoted(new)}.")
+    require_within(table.name, MAX_CELLS, len(frame) * len(columns), "numbers")
+    rows, positions = frame.isna().to_numpy().nonzero()
+    if gaps := list(
+        map("{} in row {}".format, frame.columns.map(quote)[positions], frame.index[rows])
+    ):
+        table.notes.append(
+            f"Values missing from {table.name} were filled in with their column's mean, or left "
+            f"in no category: {listed(gaps)}."
+        )
+    filling = dict.fromkeys(frame, "") | frame.mean(numeric_only=True).to_dict()
+    values = feature_values(frame.fillna(filling) if gaps else frame, columns, table.name)
+    return FeatureTable(tuple(table.header), items, tuple(columns), values, tuple(table.notes))
 
 
 def read_attributes(source: Source) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The same table by item, with its categories as text and its gaps left open; and notes."""
-    sheet = Table(source, ["item"])
-    items, frame = _read(sheet, None, no_progress)
+    table = Table(source, ["item"])
+    items, frame = _read(table, None, no_progress)
     if len(set(items.names)) < len(frame):
-        raise InputError(f"{sheet.name} must have one row for each item.")
-    return frame.set_axis(list(items.names)), tuple(sheet.notes)
+        raise InputError(f"{table.name} must have one row for each item.")
+    return frame.set_axis(list(items.names)), tuple(table.notes)
 
 
 def feature_values(frame: pd.DataFrame, columns: Sequence[str], label: str) -> FloatArray:
     """A model's ``columns`` from a DataFrame, by name: colour=red is 1 where colour is red."""
-    titles = {column_key(str(title).strip()): title for title in frame.columns}
+    frame = frame.rename(columns=lambda title: clean_text(str(title)))
     values = np.empty((len(frame), len(columns)), order="F")
-    for at, name in enumerate(columns):
-        key, category = _source_of(name, titles.keys())
-        if key not in titles:
-            raise InputError(f"{label}: there is no column {quote(name.partition('=')[0])}.")
-        column = frame[name if name in frame.columns else titles[key]]
+    for at, (title, category) in enumerate(_sources(columns, frame.columns, label)):
+        column = frame[title]
+        if category == "NA" and column.isna().any():
+            raise InputError(
+                f"{label}: column {quote(title)} has gaps, which may be its category “NA”. "
+                "Read the table with keep_default_na=False."
+            )
         if category is not None:
             column = column.isin(
                 [each for each in column.unique() if _word_key(str(each)) == _word_key(category)]
@@ -88,17 +114,29 @@ def feature_values(frame: pd.DataFrame, columns: Sequence[str], label: str) -> F
         try:
             values[:, at] = column
         except (TypeError, ValueError) as error:
-            raise InputError(f"{label}: column {quote(name)} must hold numbers.") from error
+            raise InputError(f"{label}: column {quote(title)} must hold numbers.") from error
     return np.ascontiguousarray(values)
 
 
-def _source_of(name: str, keys: Container[str]) -> tuple[str, str | None]:
-    """The key of the column that a feature is made from, and the category that it stands for."""
-    if column_key(name) not in keys:
-        for sign in re.finditer("=", name):
-            if (key := column_key(name[: sign.start()])) in keys:
-                return key, name[sign.end() :]
-    return column_key(name), None
+def _sources(
+    features: Sequence[str], titles: Iterable[str], label: str
+) -> list[tuple[str, str | None]]:
+    """For each feature, the column that it is made from and the category that it stands for."""
+    spelt = {title: title for title in titles}  # x and X may both be features
+    spelt = {column_key(title): title for title in spelt} | spelt
+    found, missing = [], {}
+    for name in features:
+        for end in (len(name), *(sign.start() for sign in re.finditer("=", name))):
+            if title := spelt.get(name[:end]) or spelt.get(column_key(name[:end])):
+                found.append((title, name[end + 1 :] or None))
+                break
+        else:
+            missing[name.partition("=")[0] or name] = None
+    if missing:
+        raise InputError(
+            f"{label}: there is no column {quoted([*missing])}, which the model needs."
+        )
+    return found
 
 
 def _word_key(word: str) -> str:
@@ -113,244 +151,198 @@ def _feature_names(column: pd.Series) -> list[str]:
 
 
 def _read(
-    sheet: Table, columns: Sequence[str] | None, progress: Progress
+    table: Table, columns: Sequence[str] | None, progress: Progress
 ) -> tuple[Items, pd.DataFrame]:
     """A row for each item, indexed by where it stands in the file."""
-    _skip_margins(sheet)
-    names = sheet.required_names(sheet.roles["item"], "item")
+    item = table.roles["item"]
+    is_margin = table.cells[item].str.fullmatch(r"(?i)|\W?units?\W?")
+    if table.cells.shape[1] > 2:
+        is_margin |= (table.cells.drop(columns=item) == "").all(axis=1)
     # A long table, as mlogit and xlogit take, gives an item's features again in every trial.
-    is_long = "trial" in sheet.roles and ("selected" in sheet.roles or not names.is_unique)
+    is_long = "trial" in table.roles and (
+        "selected" in table.roles or table.cells[item][~is_margin].duplicated().any()
+    )
+    if is_long:
+        table.skip(is_margin & is_missing(table.cells[table.roles["trial"]]), "no trial")
+        skip_unavailable(table)
+    table.skip(is_margin[table.cells.index], "no item or no values, as in units and footnotes")
+    names = table.names(item)
     if not is_long and (again := names.duplicated()).any():
-        item = names[again.idxmax()]
-        cause = f"item {quote(item)} is already in row {(names == item).idxmax()}"
-        raise sheet.error(again.idxmax(), cause)
-    require_within(sheet.name, MAX_ITEMS, names.nunique(), "items")
-    keys = trial_keys(sheet, names) if is_long else pd.DataFrame(index=names.index)
-    numeric, text = _all_columns(sheet, keys) if columns is None else _named_columns(sheet, columns)
-    marks, parsed = _decimal_marks(sheet, numeric), {}
-    for done, at in enumerate(positions := sorted([*numeric, *text])):
-        progress(done / len(positions), f"Reading the numbers in {sheet.name}")
-        parsed[sheet.header[at]] = (
-            _categories(sheet, at) if at in text else _numbers(sheet, at, marks)
-        )
-    frame = pd.DataFrame(parsed)
-    if columns is None:
-        frame = _without_counters(sheet, frame)
+        name = names[again.idxmax()]
+        cause = f"item {quote(name)} is already in row {(names == name).idxmax()}"
+        raise table.error(again.idxmax(), cause)
+    require_within(table.name, MAX_ITEMS, names.nunique(), "items")
+    keys = trial_keys(table, names) if is_long else pd.DataFrame(index=names.index)
+    parsed = _all_columns(table, names, keys) if columns is None else _model_columns(table, columns)
+    numeric = [title for title, words in parsed.items() if words is None]
+    frame = pd.DataFrame(parsed | _numbers(table, numeric, progress))
+    table.skip(_totals(names, frame[numeric]), "totals")
+    frame, names, keys = (each.loc[table.cells.index] for each in (frame, names, keys))
     content = pd.DataFrame({"item": names})
     if is_long:
         content["features"] = pd.util.hash_pandas_object(frame, index=False)
     first = ~content.duplicated()
-    if names[first].is_unique:
-        rows = pd.Series(
-            range(first.sum()), pd.MultiIndex.from_arrays([names[first]], names=["item"])
+    rows = content.groupby(list(content), sort=False).ngroup()
+    # Features may change between trials, as prices do.
+    rows.index = pd.MultiIndex.from_frame(
+        content[["item"]] if names[first].is_unique else keys.assign(item=names)
+    )
+    return Items(table.name, tuple(names[first]), rows[~rows.index.duplicated()]), frame[first]
+
+
+def _totals(names: pd.Series, numbers: pd.DataFrame) -> pd.Series:
+    """Whether each row is a total. An item may be called Total, so it must also add up."""
+    found = names.str.fullmatch(TOTAL).astype(bool)
+    body = numbers[~found]
+    for row in found.index[found]:
+        given = numbers.loc[row].dropna()
+        sums = [body[given.index].sum(), body[given.index].mean()]
+        found[row] = len(given) > 0 and np.isclose(given, sums, 0.01, 0.005).any(axis=0).all()
+    return found
+
+
+def _all_columns(table: Table, items: pd.Series, keys: pd.DataFrame) -> dict[str, pd.Series | None]:
+    """The columns that are features: each one's categories, or None if it holds numbers."""
+    trial = keys.groupby(list(keys)).ngroup() if keys.shape[1] else None
+    parsed, left_out = {}, defaultdict(list)
+    roles = [table.roles["item"]] if trial is None else list(table.roles.values())
+    for title, cells in table.cells.drop(columns=roles).items():
+        present = cells[~is_missing(cells)]
+        sample = present.iloc[:: max(1, len(present) // _SAMPLED_CELLS)]
+        is_numeric = 2 * sum(map(numerals.is_number, sample)) >= max(len(sample), 1)
+        if is_numeric and not any(map(str.isdigit, "".join(sample))):  # "no" may be a category
+            is_numeric = all(map(numerals.is_number, present.unique()))
+        words = None if is_numeric else _categories(table, title)
+        reason = _is_record(table, title, items, trial) or _is_unusable(
+            table, title, present, words
         )
-    else:  # the features change between trials, as prices do
-        rows = content.groupby(list(content), sort=False).ngroup()
-        rows.index = pd.MultiIndex.from_frame(keys.assign(item=names))
-    rows = rows[~rows.index.duplicated()]
-    return Items(sheet.name, tuple(names[first]), rows), frame[first]
-
-
-def _skip_margins(sheet: Table) -> None:
-    """Units under the header; totals and footnotes under the table; screens without an item."""
-    item_at = sheet.roles["item"]
-    top = sheet.cells.head(4).drop(columns=item_at)
-    numeric = top.map(numerals.is_numeric)
-    # A saved index may number the units too.
-    has_numbers = numeric.drop(columns=0, errors="ignore").any(axis=1).to_numpy()
-    if first := has_numbers.argmax():
-        words = ~top[:first].map(str.casefold).isin({*numerals.MISSING, *numerals.AS_NUMBERS})
-        labels = sheet.cells[item_at][:first].str.strip("[]()").str.lower()
-        is_item = ~labels.isin({*numerals.MISSING, "unit", "units", "id"})
-        if ((words & numeric.iloc[first]).sum(axis=1) > is_item).all():
-            sheet.skip(top.index[:first], "units or descriptions")
-    if "trial" in sheet.roles and "selected" in sheet.roles:
-        sheet.skip(sheet.cells.index[sheet.cells[item_at] == ""], "no item")
-    margin = []
-    for row, cells in sheet.cells[:1:-1].head(10).iterrows():
-        is_footnote = not _ID.fullmatch(cells[0]) and len(cells) > 2 and not any(cells[1:])
-        if cells[item_at] and not (is_footnote or SUMMARY.fullmatch(cells[item_at].casefold())):
-            break
-        margin.append(row)
-    # An item may be called Total, so the rows must also be what they say.
-    if margin and _summarises(sheet.cells.loc[margin], sheet.cells.drop(margin)):
-        sheet.skip(margin[::-1], "totals or footnotes")
-
-
-def _summarises(margin: pd.DataFrame, body: pd.DataFrame) -> bool:
-    stated = [at for at in margin if any(map(numerals.is_numeric, margin[at]))]
-    for at, mark in product(stated[:20], ".,"):
-        with suppress(numerals.NumberError):
-            values = numerals.parse_numbers(body[at][~_missing(body[at])].tolist(), mark)
-            given = numerals.parse_numbers(list(filter(numerals.is_numeric, margin[at])), mark)
-            if (
-                len(values)
-                and np.isclose(given[:, None], [values.sum(), values.mean()], 0.01, 0.005).any()
-            ):
-                return True
-    return not stated
-
-
-def _all_columns(sheet: Table, trials: pd.DataFrame) -> tuple[list[int], list[int]]:
-    """The positions of the columns of numbers, and of categories."""
-    numeric, text, records, unusable = [], [], [], []
-    item_at = sheet.roles["item"]
-    trial = trials.groupby(list(trials)).ngroup() if trials.shape[1] else None
-    for at, name in enumerate(sheet.header):
-        present = sheet.cells[at][~_missing(sheet.cells[at])]
-        if at == item_at or not (name or (at > item_at and len(present))):
+        if reason and not (is_among(title, table.options.keep) and len(present)):
+            left_out[reason].append(title)
             continue
-        if not name:
-            raise sheet.error(present.index[0], "there is a value in a column that has no name")
-        sheet.position(name)  # refuses a second column of that name
-        sample = present.iloc[:: max(1, len(present) // _SAMPLED_CELLS)].tolist()
-        if _is_record(sheet, at, sample, trial):
-            records.append(quote(name))
-        elif sample and (
-            2 * sum(map(numerals.is_numeric, sample)) >= len(sample)
-            or all(numerals.is_numeric(c) or c.casefold() in numerals.AS_NUMBERS for c in sample)
-        ):
-            numeric.append(at)
-        elif (
-            2 <= _categories(sheet, at).nunique() <= min(MAX_CATEGORIES, len(present) * 2 / 3)
-            and 2 * len(present) > len(sheet.cells)
-            and not _REMARKS.fullmatch(column_key(name))
-        ):
-            text.append(at)
-        else:
-            unusable.append(quote(name))
-    if not numeric and not text:
-        raise sheet.error(sheet.header_row, "no column beside “item” holds numbers or categories")
-    for names, remark in (
-        (records, "describe the trial or its answer, and are no features"),
-        (unusable, "hold neither numbers nor a few repeated categories, and were ignored"),
-        ([quote(sheet.header[at]) for at in text], "hold categories"),
+        parsed[title] = words
+        if len(cells) > 9 and cells.iloc[0] in ("0", "1") and _counts_up(cells):
+            table.notes.append(
+                f"{quote(title)} rises by 1 with each row of {table.name}, and was read as a "
+                f"feature.{table.advice('ignore', 'leave it out')}"
+            )
+    notes = [
+        f"Left out {quoted(titles)} of {table.name}: {why}." for why, titles in left_out.items()
+    ]
+    if notes:
+        notes[-1] += table.advice("keep", "make such a column a feature")
+    if not parsed:
+        cause = "no column beside “item” holds numbers or categories"
+        raise table.error(table.header_row, cause, "".join(f" {note}" for note in notes))
+    table.notes += notes
+    if text := [title for title, words in parsed.items() if words is not None]:
+        table.notes.append(f"These columns of {table.name} hold categories: {quoted(text)}.")
+    return parsed
+
+
+def _counts_up(cells: pd.Series) -> bool:
+    return all(cell == str(count) for count, cell in enumerate(cells, int(cells.iloc[0])))
+
+
+def _is_record(table: Table, title: str, items: pd.Series, trial: pd.Series | None) -> str:
+    """Why a column does not describe the items, or "" if it does."""
+    key, cells = column_key(title), table.cells[title]
+    is_coordinate = key == "x" and is_among("y", table.header)
+    if ROW_NAMES.fullmatch(title) and cells.is_unique and all(map(str.isdigit, cells)):
+        return "" if is_coordinate else "it numbers the rows"
+    if key in ("trial", "selected") or (
+        trial is not None
+        and (
+            _ANSWER.fullmatch(key)
+            or (key == "score" and is_among("predicted", table.header))
+            or (_PLACE.fullmatch(key) and not follows(cells, items))
+            or (not trial.is_unique and follows(cells, trial))
+        )
     ):
-        if names:
-            sheet.notes.append(f"These columns of {sheet.name} {remark}: {first_few(names)}.")
-    return numeric, text
+        return "a record of the trial or its answer"
+    return ""
 
 
-def _is_record(sheet: Table, at: int, sample: list[str], trial: pd.Series | None) -> bool:
-    key = column_key(sheet.header[at])
-    is_answer = at == sheet.roles.get("selected") and None not in map(numerals.truth, sample)
-    if is_answer or key in ("trial", "selected") or trial is None:
-        return is_answer or key in ("trial", "selected")
-    if _ANSWER.fullmatch(key) or (key == "score" and sheet.position("predicted") is not None):
-        return True
-    pairs = pd.DataFrame({"trial": trial, "cell": sheet.cells[at]})
-    return not trial.is_unique and pairs.drop_duplicates()["trial"].is_unique
+def _is_unusable(table: Table, title: str, present: pd.Series, words: pd.Series | None) -> str:
+    """Why nothing can be learnt from a column, or "" if something can."""
+    filled = len(present) if words is None else words.count()
+    if (empty := 1 - filled / len(table.cells)) > MAX_EMPTY_SHARE:
+        return f"{empty:.0%} empty"
+    if words is not None and (
+        not 2 <= words.nunique() <= min(MAX_CATEGORIES, filled * 2 / 3)
+        or re.fullmatch(r"(note|comment|remark|description)s?", column_key(title))
+    ):
+        return "neither numbers nor a few repeated categories"
+    return ""
 
 
-def _named_columns(sheet: Table, columns: Sequence[str]) -> tuple[list[int], list[int]]:
-    keys = {column_key(name): name for name in sheet.header}
-    numeric: set[int] = set()
-    text: set[int] = set()
-    missing = []
-    for name in columns:
-        key, category = _source_of(name, keys)
-        if (at := sheet.position(name if category is None else keys[key])) is None:
-            missing.append(quote(name.partition("=")[0] or name))
-        else:
-            (numeric if category is None else text).add(at)
-    if missing:
-        listed = first_few(list(dict.fromkeys(missing)))
-        cause = f"the model was trained with columns that are missing here: {listed}"
-        raise sheet.error(sheet.header_row, cause)
-    used = {*numeric, *text, *sheet.roles.values()}
-    if unused := [quote(name) for at, name in enumerate(sheet.header) if name and at not in used]:
-        sheet.notes.append(
-            f"Columns that the model does not use were ignored: {first_few(unused)}."
-        )
-    return sorted(numeric), sorted(text)
+def _model_columns(table: Table, columns: Sequence[str]) -> dict[str, pd.Series | None]:
+    """As ``_all_columns``, for the columns that a model was trained on."""
+    sources = _sources(columns, table.cells, table.name)
+    parsed = {
+        title: category and _categories(table, title, (title, "NA") in sources)
+        for title, category in dict(sources).items()
+    }
+    for title, words in parsed.items():
+        empty = (is_missing(table.cells[title]) if words is None else words.isna()).mean()
+        if empty > MAX_EMPTY_SHARE and (empty == 1 or not is_among(title, table.options.keep)):
+            advice = table.advice("keep", "fill its gaps all the same") * int(empty < 1)
+            cause = f"the model needs column {quote(title)}, which is {empty:.0%} empty"
+            raise table.error(table.header_row, cause, advice)
+    if unused := [title for title in table.cells if title not in {*parsed, *table.roles.values()}]:
+        table.notes.append(f"Columns that the model does not use were ignored: {quoted(unused)}.")
+    return parsed
 
 
-def _missing(cells: pd.Series) -> pd.Series:
-    return cells.str.lower().isin(numerals.MISSING)
-
-
-def _decimal_marks(sheet: Table, positions: list[int]) -> str:
-    """The marks that are decimal in a cell such as 1,234 or 1.234: the other cells decide."""
-    if not sheet.separator:
-        return "."
-    if proved := numerals.decimal_marks(sheet.cells[at].tolist() for at in positions):
-        return proved.pop() if len(proved) == 1 else ""
-    cells = (cell for at in positions for cell in sheet.cells[at].unique().tolist())
-    doubtful = next(
-        (cell for cell in cells if len(set(numerals.readings(cell).values())) > 1), None
-    )
-    if doubtful is None or ("." in doubtful and sheet.separator != ";"):
-        return "."
-    if sheet.separator != ";":
-        return ""
-    sheet.notes.append(
-        f"In {sheet.name}, {quote(doubtful)} and the like were read as decimals. "
-        "If they are thousands, save the numbers without separators."
-    )
-    return "." if "." in doubtful else ","
-
-
-def _numbers(sheet: Table, at: int, marks: str) -> pd.Series:
-    cells, name = sheet.cells[at], quote(sheet.header[at])
-    present = cells[~_missing(cells)]
-    if present.empty:
-        raise sheet.error(sheet.header_row, f"column {name} is empty")
-    try:
-        values = numerals.parse_numbers(present.tolist(), marks)
-    except numerals.NumberError as error:
-        row = present.index[error.position]
-        raise sheet.error(row, f"{quote(cells[row])} in column {name} {error}") from error
-    return pd.Series(values, present.index).reindex(cells.index)
-
-
-def _categories(sheet: Table, at: int) -> pd.Series:
+def _categories(table: Table, title: str, has_NA: bool | None = None) -> pd.Series:
     """Red and red are one category, under the spelling that comes first."""
-    words = sheet.names(at).mask(_missing(sheet.cells[at]))
+    words = table.names(title)
+    missing = is_missing(words)
+    if has_NA is None:  # among codes such as EU and AS, it is North America
+        has_NA = words[~missing].drop_duplicates().str.fullmatch("[A-Z]{2,5}").all()
+    words = words.mask(missing & ~(has_NA & (words == "NA")))
     spellings: dict[str, str] = {}
-    unique = words.dropna().unique()
-    return words.map({word: spellings.setdefault(_word_key(word), word) for word in unique}).astype(
-        object
-    )
+    first = {word: spellings.setdefault(_word_key(word), word) for word in words.dropna().unique()}
+    return words.map(first).astype(object)
 
 
-def _without_counters(sheet: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    """A saved index counts the rows; once they are sorted or filtered, only its name tells."""
-    counters = []
-    for name, column in frame.items():
-        if column.dtype == float and (column.to_numpy() % 1 == 0).all() and column.is_unique:
-            key, leads = column_key(name), name in sheet.header[: sheet.roles["item"]]
-            counts = column.iloc[0] in (0, 1) and (column.diff()[1:] == 1).all()
-            named = bool(UNNAMED.fullmatch(key)) and not (key == "x" and {"y", "Y"} & set(frame))
-            if (
-                key == "id"
-                or (named and (leads or len(key) > 4))
-                or (counts and (leads or len(column) >= _LONG_ENOUGH_TO_COUNT))
-            ):
-                counters.append(name)
-    if len(counters) in (0, frame.shape[1]):
-        return frame
-    listed = first_few([quote(name) for name in counters])
-    sheet.notes.append(
-        f"These columns of {sheet.name} only number the rows, and were ignored: {listed}."
-    )
-    return frame.drop(columns=counters)
-
-
-def _note_gaps(sheet: Table, frame: pd.DataFrame) -> None:
-    rows, positions = frame.isna().to_numpy().nonzero()
-    if len(rows):
-        shown = zip(frame.index[rows[:5]], frame.columns[positions[:5]], strict=True)
-        cells = ", ".join(f"{quote(name)} in row {row}" for row, name in shown)
-        sheet.notes.append(
-            f"Values missing from {sheet.name} were filled in with their column's mean, or left "
-            f"in no category: {cells}{f' and {len(rows) - 5:,} more' * (len(rows) > 5)}."
+def _numbers(table: Table, titles: list[str], progress: Progress) -> dict[str, pd.Series]:
+    """Each column's numbers. Its own cells say what 1.200 means; if they cannot, the others'."""
+    typed = {}  # as text: what a workbook stores as a number is in no doubt
+    for title in titles:
+        cells = table.cells[title]
+        stored = cells.map(table.stored_numbers).astype(float)
+        typed[title] = stored, cells[stored.isna() & ~is_missing(cells)]
+    proven = {title: numerals.proven_decimal(cells) for title, (_, cells) in typed.items()}
+    in_file, doubtful, parsed = "".join(set(proven.values())), [], {}
+    for done, (title, (stored, cells)) in enumerate(typed.items()):
+        progress(done / len(titles), f"Reading the numbers in {table.name}")
+        decimal = table.options.decimal or proven[title]
+        if not decimal and (either := cells.str.fullmatch(numerals.AMBIGUOUS)).any():
+            row = either.idxmax()
+            # 1.234 and 2.345 are how any program writes decimals; 1.200 beside 950 is not.
+            is_plain = not in_file and cells.str.contains(".", regex=False).all()
+            if len(decimal := "." if is_plain else in_file) != 1:
+                raise table.error(
+                    row,
+                    f"the {'point' if '.' in cells[row] else 'comma'} in {quote(cells[row])}, in "
+                    f"column {quote(title)}, may mark decimals or may group thousands",
+                    table.advice("decimal", "say which mark is decimal")
+                    or " Save the numbers with a decimal point, and without grouping.",
+                )
+            value = numerals.number(cells[row], decimal)
+            doubtful.append(f"{quote(cells[row])} in {quote(title)} as {value:g}")
+        values = pd.Series(numerals.numbers(cells.tolist(), decimal or "."), cells.index)
+        if (bad := values.isna()).any():
+            cause = f"{quote(cells[bad.idxmax()])} in column {quote(title)} is not a number"
+            like = f" with a decimal {'comma' if decimal == ',' else 'point'}"
+            raise table.error(bad.idxmax(), cause + like * numerals.is_number(cells[bad.idxmax()]))
+        parsed[title] = stored.fillna(values)
+        if (huge := parsed[title].abs() > MAX_MAGNITUDE).any():
+            cause = f"column {quote(title)} is beyond the limit of ±{MAX_MAGNITUDE:g}"
+            raise table.error(huge.idxmax(), cause)
+    if doubtful:
+        table.notes.append(
+            f"A mark in {table.name} may be decimal or may group thousands. Read "
+            f"{listed(doubtful)}.{table.advice('decimal', 'say which mark is decimal')}"
         )
-
-
-def _note_new_categories(sheet: Table, frame: pd.DataFrame, columns: Sequence[str]) -> None:
-    known = {column_key(_word_key(name)) for name in columns}
-    made = [name for title in frame for name in _feature_names(frame[title])]
-    if new := [quote(name) for name in made if column_key(_word_key(name)) not in known]:
-        sheet.notes.append(
-            f"The model has not seen these, so they count as none: {first_few(new)}."
-        )
+    return parsed

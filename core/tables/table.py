@@ -4,14 +4,16 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from subsetlab.core.errors import InputError, LimitError
 from subsetlab.core.spreadsheet import unprotect
-from subsetlab.core.types import Progress, no_progress
+from subsetlab.core.wording import listed
 
 if TYPE_CHECKING:  # model files need this module at start-up, and pandas is slow to import
     import pandas as pd
@@ -27,28 +29,45 @@ MAX_ROW_BYTES = 2_000_000
 HEADER_WITHIN = 50
 
 # What other tools call our columns, as patterns of ``column_key``, the likeliest first.
-_NUMBERED = r"(s(?= this))?( ?(id|no|nr|n|num|number|index|code|name|thisn|thisrepn))?"
-SYNONYMS = {
-    "item": ["(item|alt|alternative|stimulus|image|file)( ?(id|no|name))?", "id"],
+NUMBERED = r"(s(?= this))?( ?(id|no|nr|n|num|number|index|code|name|thisn|thisrepn))?"
+ROLES = {
+    "item": ["item ?(id|no)", "(item|alt|alternative|stimulus|image|file)( ?(id|no|name))?", "id"],
     "shown": ["(items )?(shown|offered|displayed|presented)", "items|options|alternatives"],
     "selected": ["(items )?(selected|chosen|picked)", "choices?|selection|picks?"],
-    "trial": [f"(trial|choice ?set|situation){_NUMBERED}|chid"],
+    "trial": ["trials thisn", f"(trial|choice ?set|situation){NUMBERED}", "chid|(obs|case)( ?id)?"],
     "participant": [
-        f"(participant|subject|subj|respondent|person){_NUMBERED}",
-        f"(user|rater|observer|annotator|worker|student|customer|individual){_NUMBERED}",
+        f"(participant|subject|subj|respondent|person){NUMBERED}",
+        f"(user|rater|observer|annotator|worker|student|customer|individual){NUMBERED}",
         "(prolific )?pid|response ?id|ppt|sub|sbj",
     ],
+    "available": ["av|avail|availability"],
 }
-BLOCK = re.compile(f"(block|session|run|round|wave|day|phase|list){_NUMBERED}")
 # What pandas, R and people call a column of row names or row numbers.
-UNNAMED = re.compile(r"|(unnamed:|x|)( [0-9]+)+|x|index|level 0|row ?(names?|id|no)?|#|nr? ?|no ?")
+ROW_NAMES = re.compile(
+    r"(?i)|(unnamed:|x|)([ .]+[0-9]+)+|x|id|index|level_0|row.?(names?|id)|#|n[or]"
+)
 
 # A table has too few words to tell one code page from another, so only the commonest is offered.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PADDING = " \t\r\n\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\x1a"
+_QUOTING = " Name every column, and put a pair of quotes round a value that holds the separator."
 _QUOTED_AS_TEXT = re.compile(r'="(.*)"', re.DOTALL)  # ="007", which keeps a spreadsheet's zeros
-_CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What settles an ambiguous file. Each option applies to whichever tables it fits."""
+
+    decimal: str = ""  # "." or ","
+    sheet: Sequence[str] = ()
+    column: Mapping[str, str] = field(default_factory=dict)  # a column's name, by role
+    keep: Sequence[str] = ()  # columns that are features, whatever they look like
+    ignore: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # what the user calls each option
+
+
+DEFAULTS = ReadOptions()
 
 
 def source_name(source: Source) -> str:
@@ -85,6 +104,16 @@ def load_table(source: Source) -> tuple[str, bytes]:
     return name, content
 
 
+def read_columns(source: Source, required: Sequence[str]) -> tuple["pd.DataFrame", tuple[str, ...]]:
+    """Every named column as clean text, indexed by the rows' numbers; and notes.
+
+    The ``required`` columns, named in lower case, have those names however the file spells them.
+    """
+    table = Table(source, required)
+    frame = table.cells.apply(lambda column: table.names(column.name))
+    return frame.rename(columns={table.roles[role]: role for role in required}), tuple(table.notes)
+
+
 def require_within(file_name: str, limit: int, count: int, what: str) -> None:
     if count > limit:
         raise LimitError(f"{file_name} has over {limit:,} {what}, which is the limit.")
@@ -103,73 +132,63 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_.]+", " ", name.casefold())
 
 
+def is_among(name: str, names: Sequence[str]) -> bool:
+    return column_key(name) in (column_key(clean_text(each)) for each in names)
+
+
 def quote(text: str) -> str:
     """A cell for a message: on one line, and short."""
     shown = "".join(letter if letter.isprintable() else " " for letter in text[:60])
     return f"“{shown}{'…' if len(text) > 60 else ''}”"
 
 
-def first_few(texts: Sequence[str], most: int = 5) -> str:
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" * (len(texts) > most))
+def quoted(texts: Sequence[str]) -> str:
+    return listed([quote(text) for text in texts])
 
 
 class Table:
     """The table under the first row that has all the columns of one of the ``layouts``.
 
-    ``cells`` holds text. Its columns are positions, and its index numbers the rows as a
-    spreadsheet does. ``roles`` gives the positions of the columns that ``SYNONYMS`` lists.
+    ``cells`` holds text under the columns' names, and numbers the rows as a spreadsheet does.
+    ``roles`` gives the name of the column that plays each role.
     """
 
     def __init__(
-        self, source: Source, *layouts: Sequence[str], progress: Progress = no_progress
+        self, source: Source, *layouts: Sequence[str], options: ReadOptions = DEFAULTS
     ) -> None:
         self.name, content = load_table(source)
+        self.options, self._layouts = options, layouts
         self.notes: list[str] = []
-        self.separator = ""  # a workbook has none
-        if content.startswith(_WORKBOOKS):
-            cells = self._read_workbook(content, layouts)
-        else:
-            cells = self._read_text(self._as_utf8(content), layouts, progress)
+        self.stored_numbers: dict[str, float] = {}  # a workbook's own, by their text
+        is_workbook = content.startswith(_WORKBOOKS)
+        cells = self._read_workbook(content) if is_workbook else self._read_text(content)
         self.cells = self._body(cells.set_axis(cells.index + 1))
-        self._positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.header):
-            self._positions.setdefault(column_key(name), []).append(position)
-        for role in self.roles:
-            self.position(role)  # refuses a second column of that name
 
-    def position(self, column: str) -> int | None:
-        positions = self._positions.get(column_key(column), [])
-        if len(positions) > 1:  # x and X may both be features: then the spelling decides
-            positions = [at for at in positions if self.header[at] == column]
-            if len(positions) != 1:
-                raise self.error(self.header_row, f"two columns are called {quote(column)}")
-        return positions[0] if positions else None
-
-    def names(self, position: int) -> "pd.Series":
+    def names(self, column: str) -> "pd.Series":
         """A column of ids or words, each as ``clean_text`` gives it."""
-        column = self.cells[position]
-        return column.map({cell: clean_text(cell) for cell in column.unique()}).astype(object)
+        cells = self.cells[column]
+        return cells.map({cell: clean_text(cell) for cell in cells.unique()}).astype(object)
 
-    def required_names(self, position: int, what: str) -> "pd.Series":
-        names = self.names(position)
-        if (empty := names == "").any():
-            raise self.error(empty.idxmax(), f"the {what} is empty; every row needs one")
-        return names
+    def advice(self, option: str, purpose: str) -> str:
+        """A sentence on the option that settles a doubt, if the user has that option."""
+        label = self.options.labels.get(option)
+        return f" To {purpose}, use {label}." if label else ""
 
-    def error(self, row: int, cause: str) -> InputError:
-        return InputError(f"{self.name}, row {row}: {cause}.")
+    def error(self, row: int, cause: str, advice: str = "") -> InputError:
+        return InputError(f"{self.name}, row {row}: {cause}.{advice}")
 
-    def skip(self, rows: Sequence[int], what: str) -> None:
-        """Leave rows out, and say so."""
-        if len(rows):
-            self.cells = self.cells.drop(rows)
-            listed = f"row{'s' * (len(rows) > 1)} {first_few([str(row) for row in rows])}"
-            self.notes.append(f"Skipped {listed} of {self.name}: {what}.")
-        if self.cells.empty:
-            raise InputError(f"{self.name} has a header but no rows of data.")
+    def skip(self, rows: "pd.Series", what: str) -> None:
+        """Leave out the rows that are true in ``rows``, and say so."""
+        if numbers := rows.index[rows].tolist():
+            self.cells = self.cells.drop(numbers)
+            plural = "s" * (len(numbers) > 1)
+            self.notes.append(f"Skipped row{plural} {listed(numbers)} of {self.name}: {what}.")
+            if self.cells.empty:
+                raise InputError(f"{self.name} has a header but no rows of data: {what}.")
 
-    def _as_utf8(self, content: bytes) -> bytes:
+    def _read_text(self, content: bytes) -> "pd.DataFrame":
         import chardet
+        import pandas as pd
 
         found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
         encoding = found["encoding"]
@@ -180,160 +199,140 @@ class Table:
                 f"{self.name} is not UTF-8, and was read as Western European text. "
                 "If names look wrong, save it as “CSV UTF-8”."
             )
-        return text.encode()
-
-    def _read_text(
-        self, content: bytes, layouts: Sequence[Sequence[str]], progress: Progress
-    ) -> "pd.DataFrame":
-        import pandas as pd
-
-        start = content[:MAX_ROW_BYTES].decode(errors="ignore")
-        heads = {separator: list(_first_rows(start, separator)) for separator in ",;\t|"}
-        self.separator = self._find_header(heads, layouts)
-        width = max(len(self.header), *map(len, heads[self.separator]))
-        require_within(self.name, MAX_COLUMNS, width, "columns")
-        require_within(self.name, MAX_CELLS, width * max(map(content.count, b"\n\r")), "cells")
-        file, chunks = io.BytesIO(content), []
+        heads = {each: list(_first_rows(text[:MAX_ROW_BYTES], each)) for each in ",;\t|"}
+        separator = self._find_header(heads)[0]
+        width = max(map(len, heads[separator]))
+        self._require_size(max(map(text.count, "\n\r")), width)
         try:
-            for chunk in pd.read_csv(
-                file,
-                sep=self.separator,
-                names=range(width + 1),  # a spare column shows a row that is too long
-                dtype=str,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                chunksize=_CELLS_AT_ONCE // width,
-            ):
-                chunks.append(chunk)
-                progress(file.tell() / len(content), f"Reading {self.name}")
+            cells = pd.read_csv(
+                io.BytesIO(text.encode()), sep=separator, names=range(width + 1), dtype=str,
+                na_filter=False, skip_blank_lines=False, skipinitialspace=True,
+            )  # fmt: skip
         except pd.errors.ParserError as error:
-            if unclosed := re.search(r"starting at row (\d+)", str(error)):
-                raise self._unclosed_quote(int(unclosed[1]) + 1) from error
-            if too_long := re.search(r"in line (\d+)", str(error)):
-                raise self._too_many_cells(int(too_long[1])) from error
-            raise InputError(f"{self.name} is damaged: {error}") from error
-        cells = pd.concat(chunks)
-        if b'"' in content:  # two stray quotation marks swallow the rows between them
-            swallowed = rf"[\r\n](?:[^\r\n]*?[{self.separator}]){{{min(len(self.header) - 1, 9)}}}"
-            for position in cells:
-                if (found := cells[position][self.header_row :].str.contains(swallowed)).any():
-                    raise self._unclosed_quote(found.idxmax() + 1)
+            cause = str(error).rpartition("error: ")[2].strip()
+            raise InputError(f"{self.name} cannot be read: {cause}.{_QUOTING}") from error
+        # Two stray quotation marks swallow the rows between them.
+        a_row = rf"[\r\n](?:[^\r\n]*?[{separator}]){{{min(sum(map(bool, self.header[1:])), 9)}}}"
+        for position in cells if '"' in text else ():
+            if (swallowed := cells[position][self.header_row :].str.contains(a_row)).any():
+                raise self.error(swallowed.idxmax() + 1, "a quotation mark is not closed")
         return cells
 
-    def _read_workbook(self, content: bytes, layouts: Sequence[Sequence[str]]) -> "pd.DataFrame":
-        import pandas as pd
-        from python_calamine import CalamineError
+    def _read_workbook(self, content: bytes) -> "pd.DataFrame":
+        from subsetlab.core.tables.workbook import read_sheets
 
-        try:
-            sheets = pd.read_excel(
-                io.BytesIO(content),
-                None,
-                header=None,
-                dtype=str,
-                na_filter=False,
-                engine="calamine",
+        sheets = read_sheets(self.name, content, self.options.sheet)
+        heads = {
+            title: cells[:HEADER_WITHIN].astype(str).to_numpy().tolist()
+            for title, cells in sheets.items()
+        }
+        title, *others = self._find_header(heads)
+        if others:
+            raise InputError(
+                f"{self.name} has such a table on several sheets: {quoted([title, *others])}."
+                f"{self.advice('sheet', 'name the one to read') or ' Hide all but one.'}"
             )
-        except CalamineError as error:
-            raise InputError(f"{self.name} could not be read as a workbook: {error}.") from error
-        heads = {title: cells[:HEADER_WITHIN].values.tolist() for title, cells in sheets.items()}
-        title = self._find_header(heads, layouts)
-        require_within(self.name, MAX_COLUMNS, sheets[title].shape[1], "columns")
         if sum(map(bool, heads.values())) > 1:
             self.notes.append(f"Read the sheet {quote(title)} of {self.name}.")
-        return sheets[title]
+        cells = sheets[title]
+        self._require_size(*cells.shape)
+        self.stored_numbers = {str(x): x for x in cells.to_numpy().flat if isinstance(x, float)}
+        return cells.astype(str)
 
-    def _find_header(
-        self, heads: dict[str, list[list[str]]], layouts: Sequence[Sequence[str]]
-    ) -> str:
-        """Which of these readings of the first rows has the header. Our own names come first."""
-        nearest: set[str] = set()
-        for leniency, layout in product(range(3), layouts):
-            found = []
-            for reading, rows in heads.items():
-                for number, cells in enumerate(rows, start=1):
-                    header = _header(cells, rows[number : number + 3] if leniency == 2 else [])
-                    roles = _roles(header, leniency)
-                    if roles.keys() >= set(layout) and sum(map(bool, header)) > (leniency < 2):
-                        found.append((reading, number, header))
-                        break
-                    if leniency == 2 and len(header) > 1:  # only the table's first row will do
-                        break
-                    nearest = max(nearest, roles.keys() & set(layouts[0]), key=len)
+    def _require_size(self, rows: int, columns: int) -> None:
+        require_within(self.name, MAX_COLUMNS, columns, "columns")
+        require_within(self.name, MAX_CELLS, rows * columns, "cells")
+
+    def _find_header(self, heads: Mapping[str, list[list[str]]]) -> list[str]:
+        """The separators or sheets whose first rows hold the header. The first one's is adopted.
+
+        A row with our own names comes before one with synonyms, and that before R's row names.
+        """
+        rows = []
+        for reading, head in heads.items():
+            names = [[clean_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
+            filled = [sum(map(bool, row)) for row in names]
+            # Below the first full row, a cell such as "image" or "x" is data.
+            rows += [
+                (reading, at + 1, row, at <= filled.index(max(filled)))
+                for at, row in enumerate(names)
+            ]
+        seen: set[str] = set()
+        for leniency, layout in product(range(3), self._layouts):
+            found: dict[str, tuple[int, list[str], dict[str, list[str]]]] = {}
+            for reading, number, header, is_above_data in rows:
+                if reading not in found and (is_above_data or not leniency):
+                    roles = self._roles(header, leniency)
+                    seen = max(seen, roles.keys() & set(self._layouts[0]), key=len)
+                    if roles.keys() >= set(layout) and len(set(header) - {""}) > (leniency < 2):
+                        found[reading] = number, header, self._roles(header, max(leniency, 1))
             if found:
-                # A workbook may hold features and choices: the features have fewer of our columns.
-                reading, self.header_row, self.header = min(
-                    found, key=lambda each: len(_roles(each[2], 1).keys() - set(layout))
-                )
-                self.roles = _roles(self.header, max(leniency, 1))
-                return reading
-        if not (missing := [column for column in layouts[0] if column not in nearest]):
-            raise InputError(f"{self.name} has no column beside {quote(layouts[0][0])}.")
+                # A workbook may hold features and choices: the features have no answers.
+                best = [each for each in found if "selected" not in found[each][2]] or list(found)
+                self.header_row, self.header, roles = found[best[0]]
+                self.roles = {role: names[0] for role, names in roles.items()}
+                for role, names in roles.items():
+                    if len(names) > 1 and (role in layout or "selected" in roles):
+                        cause = f"{quoted(names)} could each be the column {quote(role)}"
+                        raise self.error(self.header_row, cause, self.advice("column", "say which"))
+                return best
+        missing = " or ".join(quote(role) for role in self._layouts[0] if role not in seen)
         raise InputError(
-            f"{self.name} has no column called {' or '.join(map(quote, missing))}. One of the "
-            f"first {HEADER_WITHIN} rows must be a header with {', '.join(layouts[0])}."
+            f"{self.name} has no column {f'called {missing}' if missing else 'beside the first'}. "
+            f"One of the first {HEADER_WITHIN} rows must be the header."
+            f"{self.advice('column', 'read another column in its place')}"
         )
 
+    def _roles(self, header: list[str], leniency: int) -> dict[str, list[str]]:
+        """The columns that could play each role: named in the options, called so, or the like."""
+        others = [*self.options.keep, *self.options.ignore]
+        free = {name: column_key(name) for name in header if name and not is_among(name, others)}
+        given = {role: column_key(clean_text(name)) for role, name in self.options.column.items()}
+        own = {role: role for role in [*ROLES, *self._layouts[0]]}
+        patterns = [(role, re.escape(key)) for role, key in [*given.items(), *own.items()]]
+        if leniency:
+            patterns += [(role, pattern) for role in ROLES for pattern in ROLES[role]]
+            # xlogit calls the trial "id"; beside a trial, as in mlogit's data, it is the person.
+            patterns += [("trial", "id"), ("participant", "id")]
+        roles: dict[str, list[str]] = {}
+        for role, pattern in patterns:
+            matches = re.compile(pattern).fullmatch
+            applies = pattern != "id" or role == "item" or "selected" in roles
+            if role not in roles and applies and (names := [n for n in free if matches(free[n])]):
+                roles[role] = names
+                free = {name: key for name, key in free.items() if name not in names}
+        if leniency == 2 and header[1:] and all(header[1:]) and ROW_NAMES.fullmatch(header[0]):
+            roles.setdefault("item", header[:1])
+        return roles
+
     def _body(self, cells: "pd.DataFrame") -> "pd.DataFrame":
-        """The rows of data: no titles, empty rows, or headers of files joined end to end."""
+        """The named columns, without titles, empty rows, or headers of files joined end to end."""
         cells = cells[self.header_row :].apply(lambda column: column.str.strip(_PADDING))
-        filled, width = (cells != "").to_numpy(dtype=bool), len(self.header)
-        if (too_long := filled[:, width:].any(axis=1)).any():
-            raise self._too_many_cells(cells.index[too_long.argmax()])
-        cells = cells.iloc[filled.any(axis=1), :width]
-        keys, last = list(map(column_key, self.header)), self.header[-1].lower()
+        filled = (cells != "").to_numpy(dtype=bool)
+        named: dict[str, int] = {}
+        for at, name in zip_longest(range(cells.shape[1]), self.header):
+            if name and name in named:
+                raise self.error(self.header_row, f"two columns are called {quote(name)}")
+            if name or (at == 0 and "" in self.roles.values()):
+                named[name] = at
+            elif named and filled[:, at].any():  # before the first name, it is a saved index
+                row = cells.index[filled[:, at].argmax()]
+                raise self.error(row, "there is a value in a column that has no name", _QUOTING)
+        kept = {name: at for name, at in named.items() if not is_among(name, self.options.ignore)}
+        cells = cells.iloc[:, list(kept.values())].set_axis(list(kept), axis=1)
+        cells = cells[filled[:, list(kept.values())].any(axis=1)]
+        keys, last = list(map(column_key, kept)), list(kept)[-1]
         repeats = [
             row
-            for row, *texts in cells[cells[width - 1].str.lower() == last].itertuples()
+            for row, *texts in cells[cells[last].str.lower() == last.lower()].itertuples()
             if [column_key(clean_text(text)) for text in texts] == keys
         ]
         if len(repeats) == len(cells):
             raise InputError(f"{self.name} has a header but no rows.")
         return cells.drop(repeats)
 
-    def _too_many_cells(self, row: int) -> InputError:
-        cause = f"there are more cells than the header's {len(self.header)}. Name every column"
-        if self.separator:
-            cause += f", and put quotes round a value that contains {quote(self.separator)}"
-        return self.error(row, cause)
-
-    def _unclosed_quote(self, row: int) -> InputError:
-        return self.error(row, "a quotation mark is opened and not closed")
-
 
 def _first_rows(text: str, separator: str) -> Iterator[list[str]]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
+    with suppress(csv.Error):  # with the wrong separator, a wide row is one overlong cell
         yield from islice(rows, HEADER_WITHIN)
-    except csv.Error:  # with the wrong separator, a wide row is one overlong cell
-        return
-
-
-def _header(cells: list[str], rows_below: list[list[str]]) -> list[str]:
-    """A row as column names. Where no name marks it out, only the rows below can."""
-    names = [clean_text(cell) for cell in cells[: MAX_COLUMNS + 1]]
-    while names and not names[-1]:
-        names.pop()
-    if names and column_key(names[0].lstrip("# ")) in SYNONYMS:
-        names[0] = names[0].lstrip("# ")  # NumPy writes the header as a comment
-    if len(names) > 1 and names[0] and {len(row) for row in rows_below} == {len(cells) + 1}:
-        names.insert(0, "")  # R's write.table puts no heading over the row names
-    is_title = any(cell.strip() for row in rows_below for cell in row[len(names) :])
-    return [] if is_title else names
-
-
-def _roles(header: list[str], leniency: int) -> dict[str, int]:
-    """By our own names; from a leniency of 1 by synonyms too; at 2, row names are the items."""
-    keys = [column_key(name) for name in header]
-    roles = {role: keys.index(role) for role in SYNONYMS if role in keys}
-    for role, patterns in SYNONYMS.items() if leniency else ():
-        for pattern in map(re.compile, patterns):
-            for position, key in enumerate(keys):
-                if pattern.fullmatch(key) and position not in roles.values():
-                    roles.setdefault(role, position)
-    if leniency and "selected" in roles and "id" in keys and keys.index("id") != roles.get("item"):
-        # xlogit calls the trial "id"; beside a trial, as in mlogit's data, it is the person.
-        roles.setdefault("participant" if "trial" in roles else "trial", keys.index("id"))
-    if leniency == 2 and len(keys) > 1 and UNNAMED.fullmatch(keys[0]):
-        roles.setdefault("item", 0)
-    return roles

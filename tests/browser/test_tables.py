@@ -37,11 +37,11 @@ def upload(page, label, text, name="table.csv"):
     settle(page)
 
 
-def choose(page, learner):
-    box = page.get_by_role("combobox", name="Learner")
+def choose(page, option, label="Learner"):
+    box = page.get_by_role("combobox", name=label)
     box.click()
-    box.fill(learner)
-    page.get_by_role("option", name=learner).click()
+    box.fill(option)
+    page.get_by_role("option", name=option).click()
     settle(page)
 
 
@@ -98,6 +98,16 @@ def test_training_stops_when_it_should_and_results_are_kept_whole(browser, tmp_p
         assert selected == [item % 10 < 3 for item in range(1500)]
         page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
         expect(page.locator("[role=grid]")).to_have_attribute("aria-rowcount", "1501")
+
+        upload(page, "Features to score (optional)", "item,price\ncheap,1\ndear,1.200\n")
+        page.get_by_role("button", name="Predict", exact=True).click()
+        expect(page.get_by_role("alert")).to_contain_text("“Decimal mark” under Reading options")
+        page.get_by_text("Reading options", exact=True).click()
+        choose(page, "Comma: 1.200 is 1200", "Decimal mark")
+        train.click()
+        expect(trained).to_be_visible()
+        page.get_by_role("button", name="Predict", exact=True).click()
+        expect(page.get_by_text("selected 1 of 2 items")).to_be_visible()
 
         page.get_by_role("button", name="Remove", exact=True).last.click()
         expect(trained).to_have_count(0)

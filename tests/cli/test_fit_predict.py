@@ -1,5 +1,6 @@
 import csv
 import shutil
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -131,18 +132,43 @@ def test_cancelling_ends_the_process_that_trains():
     assert [worker.is_running() for worker in workers] == [False]
 
 
-def test_each_participant_gets_their_own_taste():
+def test_participants_and_their_own_tastes_are_saved_only_if_asked_for(capsys):
     rows = [
-        (person, key, IDS[row], (FEATURES[row, 0] > 0) == (person == "p"))
+        (f"person-{person}", key, IDS[row], (FEATURES[row, 0] > 0) == (person == "p"))
         for person in "pq"
         for key, each in EXAMPLES.items()
         for row in each.shown
     ]
     write_csv(Path("choices.csv"), ["subject", "trial", "item", "selected"], rows)
-    assert run(f"{FIT} model") == 0
-    assert run("predict model features.csv --sets choices.csv --out out.csv") == 0
-    predicted = [row["selected"] == "1" for row in rows_of("out.csv")]
-    assert np.mean(np.equal(predicted, [row[-1] for row in rows])) > 0.85
+
+    def predicted(flag):
+        assert run(f"{FIT} model {flag}") == 0
+        assert run("predict model features.csv --sets choices.csv --out out.csv") == 0
+        with zipfile.ZipFile("model") as archive:
+            content = b"".join(map(archive.read, archive.namelist()))
+        return np.array([row["selected"] == "1" for row in rows_of("out.csv")]), content
+
+    picks, content = predicted("--keep-participants")
+    assert np.mean(picks == [row[-1] for row in rows]) > 0.85
+    assert b"person-p" in content and "picks can be worked out" in capsys.readouterr().err
+    picks, anonymous = predicted("")
+    assert np.array_equal(*np.split(picks, 2))
+    assert b"person-" not in anonymous and "--keep-participants" in capsys.readouterr().err
+    with np.load("model") as arrays:  # no array has a row for anyone and one for each of two
+        assert not [name for name in arrays if np.shape(arrays[name])[:1] == (3,)]
+
+
+def test_options_settle_an_ambiguous_file(capsys):
+    Path("f.csv").write_text("code;price;batch\nx;1.200;1\ny;950;2\nz;2.400;1\n")
+    Path("c.csv").write_text("trial;code;selected\n1;x;0\n1;y;1\n1;z;0\n")
+    fit = "fit --features f.csv --choices c.csv --learner svmos --out model"
+    for flags, advice in (("", "--column ROLE=NAME"), ("--column item=code", "--decimal comma")):
+        assert run(f"{fit} {flags}") == 1 and advice in capsys.readouterr().err
+    flags = "--column item=code --decimal comma --ignore batch"
+    assert run(f"{fit} {flags}") == run(f"predict model f.csv --out out.csv {flags}") == 0
+    scores = load_model("model").score_items([[1200], [950], [2400]])
+    assert [float(row["score"]) for row in rows_of("out.csv")] == pytest.approx(scores)
+    assert scores.argmax() == 1
 
 
 def test_files_as_other_tools_save_them_give_the_clean_model():
@@ -159,6 +185,13 @@ def test_files_as_other_tools_save_them_give_the_clean_model():
         role, kind = path.stem.split("-", 1)
         if kind not in ("missing", "category"):
             assert fit(**{role: path.name}).weights == pytest.approx(clean), path.name
+    for name in ("availability", "obsID", "case"):
+        assert fit(*[f"../choices/long-{name}.csv"] * 2).weights == pytest.approx(clean), name
+    for name in ("features-hidden-sheet.xlsx", "features-mostly-missing.csv"):
+        assert fit(f"../choices/{name}").weights == pytest.approx(clean), name
+    assert fit(choices="../choices/choices-timed-out.csv").weights == pytest.approx(clean)
+    assert fit(*["../choices/long-study.csv"] * 2).weights == pytest.approx(clean, abs=0.06)
+    assert fit("../choices/shoes-features.csv", "../choices/shoes-choices.csv").weights[0] > 0
 
 
 @pytest.mark.parametrize(
@@ -168,6 +201,7 @@ def test_files_as_other_tools_save_them_give_the_clean_model():
         (f"{FIT} link.csv", "would overwrite features.csv"),
         (f"{FIT} .", "is a folder"),
         (f"{FIT} new --participant z", "It has “p”, “q”"),
+        (f"{FIT} new --ignore colour", "No table has a column called “colour”"),
         (f"{FIT} new --learner best", "choose from automatic"),
         (f"{FIT} new --learner svmos --C 0", "C must"),
         (f"{FIT} new --features gone.csv", "gone.csv could not be read"),

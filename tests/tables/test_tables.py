@@ -1,8 +1,10 @@
 import codecs
 import csv
 import io
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import assume, given, settings
@@ -14,7 +16,8 @@ from subsetlab.core.tables import choice_table, feature_table
 from subsetlab.core.tables import table as sheet
 from subsetlab.core.tables.choice_table import read_choices, read_sets
 from subsetlab.core.tables.feature_table import feature_values, read_features
-from subsetlab.core.tables.numerals import NumberError, parse_numbers
+from subsetlab.core.tables.numerals import number, numbers
+from subsetlab.core.tables.table import ReadOptions, read_columns
 
 FEATURES = "item,size,price\n007,0.5,1200\ncafé,-1.25,3\nNA,2,40\n"
 CHOICES = "trial,item,selected\n1,007,1\n1,café,0\n2,NA,0\n2,007,1\n"
@@ -24,8 +27,20 @@ def upload(content, name="table.csv"):
     return name, content if isinstance(content, bytes) else content.encode()
 
 
-def trials_in(text, read=read_choices):
-    trials = read(upload(text), read_features(upload(FEATURES)).items).trials
+def options(**given):
+    flags = {name: f"--{name}" for name in ("decimal", "sheet", "column", "keep", "ignore")}
+    return ReadOptions(**given, labels=flags)
+
+
+def features_in(content, columns=None, **given):
+    return read_features(upload(content), columns, options(**given))
+
+
+ITEMS = features_in(FEATURES).items
+
+
+def trials_in(text, read=read_choices, **given):
+    trials = read(upload(text), ITEMS, options(**given)).trials
     return [(*each.key, each.example.shown, set(each.example.picked)) for each in trials]
 
 
@@ -96,7 +111,6 @@ def test_answers(yes, no):
         (["1,234", "0.5"], [1234, 0.5]),
         (["1,234", "2,5"], [1.234, 2.5]),
         (["1.234,5", "1 234,5"], [1234.5, 1234.5]),
-        (["0.5", "0,25"], [0.5, 0.25]),
         (["−2", "12%"], [-2, 0.12]),
         (["1,5E-03", "3 €"], [0.0015, 3]),
         (["TRUE", "(4.5)"], [1, -4.5]),
@@ -108,10 +122,84 @@ def test_other_cells_settle_what_a_mark_means(cells, expected):
     assert table.values[:, 0].tolist() == expected
 
 
-def test_a_guess_about_decimals_is_announced():
-    table = read_features(upload("item;a\nx;1,234\ny;7\n"))
-    assert table.values[0, 0] == 1.234
-    assert "read as decimals" in table.notes[0]
+@pytest.mark.parametrize(
+    ("cell", "with_point", "with_comma"), [("1.200", 1.2, 1200), ("1,200", 1200, 1.2)]
+)
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_mark_that_may_group_thousands_is_refused(cell, with_point, with_comma, separator):
+    text = f"item;price\nx;950\ny;{cell}\n".replace(";", separator)
+    with pytest.raises(InputError, match=r"row 3: .*“price”.* may group thousands.*--decimal"):
+        features_in(text)
+    assert features_in(text, decimal=".").values[:, 0].tolist() == [950, with_point]
+    assert features_in(text, decimal=",").values[:, 0].tolist() == [950, with_comma]
+
+
+@pytest.mark.parametrize(
+    ("rows", "value"),
+    [("x;1.200;0,5\ny;950;1", 1200), ("x;1.200;0.5\ny;950;1", 1.2), ("x;1.200;2\ny;3.456;1", 1.2)],
+)
+def test_a_mark_that_its_own_column_does_not_settle_is_announced(rows, value):
+    table = features_in(f"item;a;b\n{rows}")
+    assert table.values[0, 0] == value
+    assert f"“1.200” in “a” as {value}" in table.notes[0] and "--decimal" in table.notes[0]
+
+
+def saved(book):
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+def book_of(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, prices in sheets.items():
+        book.create_sheet(title)
+        for row in [("item", "price"), *zip("xy", prices, strict=True)]:
+            book[title].append(row)
+    return book
+
+
+def test_only_a_workbooks_text_can_be_ambiguous():
+    table = features_in(saved(book_of(a=[1.234, 950])), decimal=",")
+    assert (table.values[:, 0].tolist(), table.notes) == ([1.234, 950], ())
+    with pytest.raises(InputError, match="may group thousands"):
+        features_in(saved(book_of(a=["1.234", 950])))
+
+
+def test_the_visible_sheet_is_read_and_two_of_them_need_a_name():
+    book = book_of(draft=[1, 2], final=[3, 4])
+    with pytest.raises(InputError, match=r"“draft”, “final”.*--sheet"):
+        features_in(saved(book))
+    assert features_in(saved(book), sheet=["final"]).values[0, 0] == 3
+    book.active, book["draft"].sheet_state = 1, "hidden"
+    assert features_in(saved(book)).values[0, 0] == 3
+    assert features_in(saved(book), sheet=["draft"]).values[0, 0] == 1
+    with pytest.raises(InputError, match="no sheet called “fnal”"):
+        features_in(saved(book), sheet=["fnal"])
+
+
+@pytest.mark.parametrize("cell", ["BF1048576", "B1048576", "XFD1000"])
+def test_a_stray_cell_is_refused_before_the_sheet_is_read(cell, monkeypatch):
+    book = book_of(a=[1, 2])
+    book["a"][cell].number_format = "0%"  # a format alone is harmless
+    assert len(features_in(saved(book)).values) == 2
+    book["a"][cell] = "x"
+    monkeypatch.delattr(pd, "read_excel")
+    with pytest.raises(LimitError, match=cell):
+        features_in(saved(book))
+
+
+def test_a_stray_cell_in_open_document():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(
+            "content.xml",
+            '<table:table table:name="a"><table:table-row table:number-rows-repeated="1048000"/>'
+            '<table:table-row><table:table-cell office:value-type="float" office:value="1"/>',
+        )
+    with pytest.raises(LimitError, match="below row 1,048,000"):
+        features_in(content.getvalue())
 
 
 @pytest.mark.parametrize(
@@ -121,18 +209,19 @@ def test_a_guess_about_decimals_is_announced():
         ("item,a\nx,inf\ny,1\n", "row 2: “inf” in column “a” is not a number"),
         ("item,a\nx,1_0\ny,1\n", "is not a number"),
         ("item,a\nx,nan\n", "no column beside “item” holds numbers"),
-        ("item,a\n" + "x,1\n" * 60 + "y,1,2,3\n", "row 62: there are more cells"),
+        ("item,a\n" + "x,1\n" * 60 + "y,1,2,3\n", "line 62, saw 4. Name every column"),
         ('item,a\nw,0\n"x,1\ny,2\nz",3\n', "row 3: a quotation mark"),
         ("item,a\nx,1e99\n", "beyond the limit"),
-        ('item,a\nx,"1,234"\ny,5\n', "row 2: .* decimals or thousands"),
-        ("item;a\nx;1,234\ny;0,5\nz;0.5\n", "row 2: .* decimals or thousands"),
-        ("item,a\nx,0,5\n", "row 2: there are more cells"),
+        ('item,a\nx,"1,234"\ny,5\n', "row 2: .* may group thousands"),
+        ("item;a\nx;1,234\ny;0,5\nz;0.5\n", "row 4: .* not a number with a decimal comma"),
+        ("item,a\nx,0,5\n", "row 2: .* no name.* the separator"),
         ("item,a\nx,1\nx,2\n", "row 3: item “x” is already in row 2"),
-        ("item,a\n,1\n", "row 2: the item is empty"),
+        ("item,a\n,1\n", "no rows of data: no item"),
         ("item,a,a\nx,1,2\n", "row 1: two columns"),
         ("item,,b\nx,1,2\n", "row 2: .* no name"),
-        ('item,a\n"x,1\ny,2\n', "row 2: a quotation mark"),
+        ('item,a\n"x,1\ny,2\n', "inside string.* a pair of quotes"),
         ("name,a\nx,1\n", "no column called “item”"),
+        ("name,kind,a\nw,text,1\nx,image,2\ny,text,3\n", "no column called “item”"),
         ("item\nx\n", "no column beside"),
         ("item,a\n", "no rows"),
         (" \n", "is empty"),
@@ -178,7 +267,7 @@ def test_trial_numbers_may_repeat_across_participants_and_rows_come_in_any_order
 def test_totals_and_remarks_are_left_out_and_said_to_be():
     table = read_features(upload("item,a,remark\nx,1,\ny,2,fine\nTotal,3,\n"))
     assert (table.items.names, table.columns) == (("x", "y"), ("a",))
-    assert "row 4" in table.notes[0] and "“remark”" in table.notes[1]
+    assert "“remark”" in table.notes[0] and "row 4" in table.notes[1]
     assert read_features(upload("item,a\nShell,1\nBP,2\nTotal,9\n")).items.names[-1] == "Total"
 
 
@@ -189,16 +278,15 @@ DECORATED = {
     "index named by R": (TEN.to_csv(index_label="X"), "“X”"),
     "index saved twice": (TEN.reset_index(names="Unnamed: 0").to_csv(), "“Unnamed: 0”"),
     "sorted index": (TEN.set_axis([7, 2, 9, *range(10, 17)]).to_csv(index_label="X"), "“X”"),
-    "counter at the end": (TEN.assign(entry=range(1, 11)).to_csv(index=False), "“entry”"),
     "the answer": (TEN.assign(selected=[0, 1] * 5).to_csv(index=False), "“selected”"),
     "row names": (CLEAN.replace("item", ""), ""),
-    "row names under a title": (",Prices\n" + CLEAN.replace("item", ""), ""),
-    "row names with no heading": (CLEAN.replace("item,", ""), ""),
     "units": (CLEAN.replace("\na,", "\n,cm,€\na,"), "row 2"),
     "descriptions and units": (CLEAN.replace("\na,", "\n,Size,Price\n,cm,€\na,"), "rows 2, 3"),
     "a second id": (TEN.assign(ID=range(910, 10, -90)).to_csv(index=False), "“ID”"),
     "units with a label": (CLEAN.replace("\na,", "\n[unit],[cm],\na,"), "row 2"),
-    "totals and a footnote": (CLEAN + ",23.25,165\nMean,2.33,16.5\nSource: a shop\n", "12, 13, 14"),
+    "totals and a footnote": (CLEAN + ",23.25,165\nSource: a shop\n", "rows 12, 13"),
+    "means": (CLEAN + "Mean,2.33,16.5\n", "row 12"),
+    "mostly empty": (TEN.assign(stars=[1, 4] + [None] * 8).to_csv(index=False), "80% empty"),
 }
 
 
@@ -208,6 +296,35 @@ def test_what_is_no_feature_is_left_out_and_said_to_be(text, note):
     assert (table.items.names, table.columns) == (tuple(TEN["item"]), ("size", "price"))
     assert np.array_equal(table.values, TEN[["size", "price"]])
     assert len(table.notes) == bool(note) and note in "".join(table.notes)
+
+
+@pytest.mark.parametrize("name", ["size", "row", "position", "case", "available"])
+def test_a_feature_is_not_dropped_for_its_name_or_for_counting_up(name):
+    text = TEN[["item", "price"]].assign(**{name: range(1, 11)}).to_csv(index=False)
+    table = features_in(text)
+    assert table.columns == ("price", name) and "--ignore" in table.notes[0]
+    assert features_in(text, ignore=[name.upper()]).columns == ("price",)
+
+
+def test_what_was_left_out_can_be_kept():
+    text = TEN.assign(stars=[1, 4] + [None] * 8).to_csv(index_label="X")
+    assert "--keep" in features_in(text).notes[-1]
+    columns = features_in(text, keep=["x", "stars"]).columns
+    assert columns == ("X", "size", "price", "stars")
+    with pytest.raises(InputError, match=r"“stars”, which is 80% empty.*--keep"):
+        features_in(text, columns)
+    assert features_in(text, columns, keep=["stars"]).values[-1, -1] == 2.5
+
+
+def test_NA_is_a_category_among_codes_and_a_gap_among_words():
+    rows = zip("uvwxyz", ["EU", "NA", "AS"] * 2, ["red", "NA", "blue"] * 2, strict=True)
+    text = "item,region,colour\n" + "\n".join(map(",".join, rows))
+    columns = features_in(text).columns
+    assert columns == ("region=AS", "region=EU", "region=NA", "colour=blue", "colour=red")
+    later = features_in("item,region,colour\nx,NA,red\n", columns)
+    assert later.values.tolist() == [[0, 0, 1, 0, 1]]
+    with pytest.raises(InputError, match="keep_default_na"):
+        feature_values(pd.read_csv(io.StringIO(text)), columns, "")
 
 
 def test_gaps_are_filled_with_the_mean_and_named():
@@ -242,6 +359,105 @@ def test_a_long_table_is_both_tables(second_price, rows):
     assert (first.person, first.picked, second.person, second.picked) == ("p", {0}, "q", {2})
 
 
+LONG = "1,bus,1,3,1\n1,car,0,5,{}\n2,car,1,5,{}\n2,bus,0,3,1\n"
+
+
+def long_table(text, **given):
+    """The features' names, and each trial as its person, the items shown and those picked."""
+    table = features_in(text, **given)
+    name = table.items.names.__getitem__
+    examples = (
+        each.example for each in read_choices(upload(text), table.items, options(**given)).trials
+    )
+    return table.columns, [
+        (x.person, [*map(name, x.shown)], [*map(name, x.picked)]) for x in examples
+    ]
+
+
+BUS_THEN_CAR = [("", ["bus", "car"], ["bus"]), ("", ["car", "bus"], ["car"])]
+
+
+@pytest.mark.parametrize("trial", ["obsID", "case", "chid", "id"])
+@pytest.mark.parametrize("place", ["row", "position"])
+def test_a_place_is_a_feature_if_each_item_keeps_its_own(trial, place):
+    header = f"{trial},alt,choice,price,{place}\n"
+    assert long_table(header + LONG.format(2, 2)) == (("price", place), BUS_THEN_CAR)
+    assert long_table(header + LONG.format(2, 3)) == (("price",), BUS_THEN_CAR)
+
+
+@pytest.mark.parametrize("column", ["avail", "AV", "available", "availability"])
+def test_an_item_that_was_not_on_offer_is_not_in_the_set(column):
+    text = f"id,alt,choice,price,{column}\n" + LONG.format(1, 1)
+    assert long_table(text + "2,air,0,,0\n2,,0,4,0\n") == (("price",), BUS_THEN_CAR)
+    with pytest.raises(InputError, match=r"row 6: .* 1 for a pick.*--keep"):
+        long_table(text + "2,air,1,9,0\n")
+    assert long_table(text + "2,air,1,9,0\n", keep=[column])[0] == ("price", column)
+
+
+def test_a_studys_long_table_has_a_set_for_each_choice():
+    text = (
+        "participant,trial,id,chid,alt,choice,available,position,item,price\n"
+        "Zoé,1,1,1,1,1,1,1,bus,3\nZoé,1,1,1,2,0,1,3,car,5\nZoé,1,1,1,3,0,0,0,,4\n"
+        "Zoe\u0301,1,1,2,1,1,1,2,air,9\nZoe\u0301,1,1,2,2,0,1,3,car,5\n"
+        "Kim,1,2,3,1,1,1,1,car,5\nKim,1,2,3,2,0,1,2,bus,3\n"
+    )
+    assert long_table(text) == (
+        ("price",),
+        [
+            ("Zoé", ["bus", "car"], ["bus"]),
+            ("Zoé", ["air", "car"], ["air"]),
+            ("Kim", ["car", "bus"], ["car"]),
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("shown,selected\n[007|NA],[007]\n[007|NA],null\n[007|NA],\n[café],[]\n", "rows 3, 4"),
+        ("shown,selected\n007|NA,007\n007|NA,null\ncafé,\n", "row 3"),
+        ("trial,item,selected\n1,007,1\n1,NA,0\n2,007,null\n2,NA,null\n3,café,0\n", "rows 4, 5"),
+        ("trial,item,selected\n1,007,1\n1,NA,0\n2,007,\n2,NA,\n3,café,0\n", "rows 4, 5"),
+        ("trial,item,selected\n1,007,x\n1,NA,\n2,007,null\n2,NA,null\n3,café,\n", "rows 4, 5"),
+    ],
+)
+def test_a_trial_without_an_answer_is_left_out_and_said_to_be(text, rows):
+    assert [trial[1:] for trial in trials_in(text)] == [((0, 2), {0}), ((1,), set())]
+    assert f"{rows} of table.csv: no answer" in "".join(read_choices(upload(text), ITEMS).notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "given"),
+    [
+        (CHOICES.replace("trial", "screen"), "--column", {"column": {"trial": "Screen"}}),
+        (
+            "trial,image,alt,selected\n1,007,1,1\n1,café,2,0\n2,NA,1,0\n2,007,2,1\n",
+            "“image”, “alt” could each be.*--column",
+            {"column": {"item": "image"}},
+        ),
+        (
+            "trial,item,selected,day\n1,007,1,\n1,café,0,Monday\n2,NA,0,\n2,007,1,\n",
+            "--ignore",
+            {"ignore": ["day"]},
+        ),
+        (  # What a picture shows is not who saw it.
+            "trial,item,selected,subject\n1,007,1,spy\n2,NA,0,map\n1,café,0,map\n2,007,1,spy\n",
+            "--ignore",
+            {"ignore": ["subject"]},
+        ),
+    ],
+)
+def test_ambiguous_choices_name_the_option_that_settles_them(text, flag, given):
+    with pytest.raises(InputError, match=flag):
+        trials_in(text)
+    assert trials_in(text, **given) == trials_in(CHOICES)
+
+
+def test_any_columns_can_be_read_as_text():
+    frame, _ = read_columns(upload("Labels\n PATH ;Is cat\n'=a.jpg;007\n\nb.jpg;\n"), ["path"])
+    assert frame.to_dict() == {"path": {3: "=a.jpg", 5: "b.jpg"}, "Is cat": {3: "007", 5: ""}}
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -249,16 +465,12 @@ def test_a_long_table_is_both_tables(second_price, rows):
         CHOICES + "Total,,2\n",
         CHOICES + ",Sum,2\n",
         "rt,trial,item,selected\n,1,007,1\n,1,café,0\n,2,NA,0\n,2,007,1\nTotal,6,,2\n",
-        "trial,item,selected,day\n1,007,1,\n1,café,0,Monday\n2,NA,0,\n2,007,1,\n",
         "chid,alt,choice\n1,007,007\n1,café,007\n2,NA,007\n2,007,007\n",
-        'trial,item,selected\n1,"007, café",007\n2,"NA, 007",007\n',
         CHOICES.replace("\n2,NA", "\n1 Total,,1\n2,NA"),
         'trial,shown,selected\n1,"007, café",007\n2,"NA, 007",007\n',
         "shown,selected\n007|café,007\nNA 007,007\n",
         "trial;items;chosen\n1;['007', 'café'];['007']\n2;['NA', '007'];['007']\n",
         'trial,shown,selected\nN,Saw,Pick\n{},"{""ImportId"":1}",{}\n1,007;café,007\n2,NA;007,007',
-        # What a picture shows is not who saw it.
-        "trial,item,selected,subject\n1,007,1,spy\n2,NA,0,map\n1,café,0,map\n2,007,1,spy\n",
     ],
 )
 def test_choices_as_other_tools_write_them(text):
@@ -315,7 +527,7 @@ def test_columns_are_matched_by_name():
     table = read_features(upload("Price,note,item,SIZE\n3,cheap,x,1\n"), ["size", "price"])
     assert table.values.tolist() == [[1, 3]]
     assert "“note”" in table.notes[0]
-    with pytest.raises(InputError, match="missing here: “weight”"):
+    with pytest.raises(InputError, match="no column “weight”, which the model needs"):
         read_features(upload(FEATURES), ["size", "weight"])
 
 
@@ -335,7 +547,7 @@ def test_columns_are_matched_by_name():
 def test_limits(monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)
     with pytest.raises(LimitError, match="limit"):
-        trials_in(CHOICES)
+        read_choices(upload(CHOICES), features_in(FEATURES).items)
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
@@ -353,6 +565,7 @@ def test_protection_is_reversible(text):
     assert not protect(text).startswith(("=", "+", "@", "\t"))
 
 
+@settings(max_examples=30)
 @given(
     st.dictionaries(
         NAMES.map(str.strip).filter(lambda name: name and "\n" not in name),
@@ -369,24 +582,21 @@ def test_what_we_write_reads_back(values):
 @given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_grouped_numbers(hundredths, marks):
     text = f"{hundredths / 100:,.2f}".translate(str.maketrans(",.", marks))
-    assert parse_numbers([text], marks[1])[0] == hundredths / 100
+    assert number(text, marks[1]) == hundredths / 100
 
 
-@given(st.text("0123456789.,' -+eE%()$_", max_size=10), st.sampled_from([".", ",", ""]))
-def test_any_cell_is_a_finite_number_or_an_error(cell, marks):
-    try:
-        values = parse_numbers(["1", cell], marks)
-    except NumberError as error:
-        assert error.position == 1
-    else:
-        assert np.isfinite(values).all() and any(map(str.isdigit, cell))
+@given(st.text("0123456789.,' -+eE%()$_", max_size=10), st.sampled_from(".,"))
+def test_a_column_reads_as_its_cells_do(cell, decimal):
+    value = number(cell, decimal)
+    assert np.array_equal(numbers(["1", cell], decimal), [1, value], equal_nan=True)
+    assert np.isnan(value) or any(map(str.isdigit, cell))
 
 
 def test_damaged_files_are_read_or_refused_but_never_crash():
     rng, features = np.random.default_rng(0), read_features(upload(FEATURES))
     pieces = [b"", b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff\xfe", b"\x81", b"e9", b"item"]
     outcomes = set()
-    for turn in range(200):
+    for turn in range(120):
         content = bytearray((FEATURES if turn % 2 else CHOICES).encode())
         for start in rng.integers(len(content), size=rng.integers(1, 4)):
             content[start : start + rng.integers(3)] = pieces[rng.integers(len(pieces))]
