@@ -272,7 +272,7 @@ class Table:
                 self.header_row, self.header, roles = found[best[0]]
                 self.roles = {role: names[0] for role, names in roles.items()}
                 for role, names in roles.items():
-                    if len(names) > 1 and (role in layout or "selected" in roles):
+                    if len(names) > 1 and (role in layout or "selected" in layout):
                         cause = f"{quoted(names)} could each be the column {quote(role)}"
                         raise self.error(self.header_row, cause, self.advice("column", "say which"))
                 return best
