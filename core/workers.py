@@ -4,9 +4,11 @@ A worker runs one call at a time. Calls and results are serialised only for the 
 between a process and its own child; nothing serialised that way is stored, or read from a file.
 """
 
+import io
 import itertools
 import logging
 import os
+import pickle
 import secrets
 import subprocess
 import sys
@@ -33,11 +35,22 @@ _POLL_SECONDS = 0.2
 _LOW_ON_WINDOWS = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
 
 
-class Worker:
-    """A child process, which starts at the first call, and again after it has stopped."""
+class _PlainData(pickle.Unpickler):
+    """Reads numbers, text and containers of them. It runs no code, whatever it is sent."""
 
-    def __init__(self, niceness: int = 5) -> None:
+    def find_class(self, module: str, name: str) -> Any:
+        raise SubsetLabError("The worker process sent something other than plain data.")
+
+
+class Worker:
+    """A child process, which starts at the first call, and again after it has stopped.
+
+    One that is not ``trusted`` may answer only with plain data, so it can run nothing here.
+    """
+
+    def __init__(self, niceness: int = 5, trusted: bool = True) -> None:
         self._niceness = niceness
+        self._reader = pickle.Unpickler if trusted else _PlainData
         self._child: tuple[psutil.Popen, Connection] | None = None
         self._busy = threading.Lock()
 
@@ -80,7 +93,7 @@ class Worker:
         while kind == "progress":
             progress(*value)
             if connection.poll(_POLL_SECONDS):
-                kind, value = cloudpickle.loads(connection.recv_bytes())
+                kind, value = self._reader(io.BytesIO(connection.recv_bytes())).load()
         return kind, value
 
     def _start(self) -> tuple[psutil.Popen, Connection]:

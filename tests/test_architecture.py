@@ -49,11 +49,11 @@ def test_imports_point_downward():
 
 def test_forbidden_imports():
     for path in SOURCES:
-        banned = {"core", "pages", "pickle", "torch"}
+        banned = {"core", "pages", "torch"}
         if path.is_relative_to(ROOT / "core"):
             banned.add("streamlit")
         if path.name != "workers.py":  # which serialises calls only for its own children
-            banned.add("cloudpickle")
+            banned |= {"cloudpickle", "pickle"}
         assert not banned & {name.split(".")[0] for name in imports(path)}, path
 
 
