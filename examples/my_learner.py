@@ -1,8 +1,9 @@
-"""A learner of your own. Copy this file, change it, and race it in Teach → Demo:
+"""A learner of your own. Copy this file, change it, and race it in Teach → Race two learners:
 
     subsetlab --learner-file my_learner.py
 
-Every class here with ``fit`` and ``decision_function`` joins the list of learners.
+Every class here with ``fit`` and ``decision_function`` joins the list of learners. The
+leaderboard scores the first.
 """
 
 import numpy as np
@@ -28,5 +29,5 @@ class NearestMean:
         return self
 
     def decision_function(self, sets):
-        """An array of scores for each set. Items that score above 0 are picked."""
+        """An array of scores for each set. Items above 0 are picked, so give no probabilities."""
         return [items @ self.coef_ + self.intercept_ for items in sets]

@@ -1,6 +1,7 @@
 """Learners that join the registry from somebody's own Python file."""
 
 import inspect
+import itertools
 import json
 import os
 import sys
@@ -21,6 +22,8 @@ from subsetlab.core.workers import send_by_value
 # The server, which the command starts, inherits it and so loads the same files.
 VARIABLE = "SUBSETLAB_LEARNER_FILES"
 _METHODS = ("fit", "decision_function")
+_SETS_CHECKED = 20
+_numbers = itertools.count()
 _loaded: dict[Path, list[str]] = {}
 
 
@@ -32,15 +35,19 @@ def load_learner_files(paths: Iterable[Path] = ()) -> list[str]:
     inherited = map(Path, json.loads(os.environ.get(VARIABLE) or "[]"))
     for path in (path.expanduser().resolve() for path in (*inherited, *paths)):
         if path not in _loaded:
-            _loaded[path] = _register_classes(path)
+            learners = read_learners(path)
+            for learner in learners:
+                register(learner)
+            _loaded[path] = [learner.name for learner in learners]
             os.environ[VARIABLE] = json.dumps(list(map(str, _loaded)))
     return [name for names in _loaded.values() for name in names]
 
 
-def _register_classes(path: Path) -> list[str]:
+def read_learners(path: Path) -> list[Learner]:
+    """The learners that a file defines, in order. It is run, and nothing is registered."""
     if not path.is_file():
         raise InputError(f"There is no learner file {path}.")
-    spec = spec_from_file_location(f"subsetlab_learners_{len(_loaded)}", path)
+    spec = spec_from_file_location(f"subsetlab_learners_{next(_numbers)}", path)
     if spec is None or spec.loader is None:
         raise InputError(f"{path.name} is not a Python file. A learner file ends in .py.")
     module = sys.modules[spec.name] = module_from_spec(spec)
@@ -59,14 +66,14 @@ def _register_classes(path: Path) -> list[str]:
             + "".join(lacks)
         )
     send_by_value(module)
-    for learner in learners:
-        register(learner)
-    return [learner.name for learner in learners]
+    return learners
 
 
 def _learner(estimator: Any, path: Path) -> Learner:
     """Its faults become errors that name the line, since pages and commands show no traceback."""
     title = str(vars(estimator).get("title", estimator.__name__))
+    if not estimator.decision_function.__module__.startswith("subsetlab."):
+        estimator.fit = _refusing_probabilities(estimator.fit, estimator)
     for name in ("__init__", *_METHODS):
         setattr(estimator, name, _reporting(getattr(estimator, name), path))
     estimator.decision_function = _one_score_each(estimator.decision_function, title)
@@ -83,6 +90,38 @@ def _reporting(method: Callable[..., Any], path: Path) -> Callable[..., Any]:
     return call
 
 
+def _refusing_probabilities(fit: Callable[..., Any], estimator: type) -> Callable[..., Any]:
+    """Probabilities are all above 0, so a learner that gives them would silently pick everything.
+
+    They are known by the training sets: the scores lie from 0 to 1, and 0.5 parts them better.
+    """
+
+    @wraps(fit)
+    def call(self: Any, sets: Any, picks: Any, *arguments: Any, **options: Any) -> Any:
+        fitted = fit(self, sets, picks, *arguments, **options)
+        if type(self) is not estimator:  # a subclass is still in the middle of its own fit
+            return fitted
+        sets, picks = sets[:_SETS_CHECKED], picks[:_SETS_CHECKED]
+        scores = np.concatenate(self.decision_function(sets))
+        picked = np.concatenate([_mask(len(x), at) for x, at in zip(sets, picks, strict=True)])
+        if 0 <= scores.min() < scores.max() <= 1 and (
+            np.mean((scores > 0.5) == picked) > np.mean((scores > 0) == picked)
+        ):
+            raise _LocatedError(
+                f"{estimator.__name__}: decision_function seems to return probabilities. Items "
+                "that score above 0 are picked, so subtract 0.5, or return the log-odds."
+            )
+        return fitted
+
+    return call
+
+
+def _mask(count: int, picked: Any) -> np.ndarray:
+    mask = np.zeros(count, dtype=bool)
+    mask[list(picked)] = True
+    return mask
+
+
 def _one_score_each(method: Callable[..., Any], title: str) -> Callable[..., Any]:
     @wraps(method)
     def call(self: Any, sets: Any, **options: Any) -> list[np.ndarray]:
@@ -91,19 +130,19 @@ def _one_score_each(method: Callable[..., Any], title: str) -> Callable[..., Any
             pairs = zip(scores, sets, strict=True)
             arrays = [np.asarray(each, dtype=float).reshape(len(items)) for each, items in pairs]
         except (TypeError, ValueError):
-            raise InputError(
+            raise _LocatedError(
                 f"{title}: decision_function must return a list with an array for each set, "
                 "and in it one number for each item."
             ) from None
         if any(np.isnan(array).any() for array in arrays):
-            raise InputError(f"{title}: decision_function gave an item the score NaN.")
+            raise _LocatedError(f"{title}: decision_function gave an item the score NaN.")
         return arrays
 
     return call
 
 
 class _LocatedError(InputError):
-    """It names its file and line already."""
+    """It names its line, or its learner, already."""
 
 
 @contextmanager

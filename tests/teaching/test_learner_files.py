@@ -51,6 +51,8 @@ def test_the_example_learns_and_reaches_the_workers_of_a_comparison():
         "\ufeff" + learner().replace("\n", "\r\n"),
         f"from dataclasses import dataclass\n@dataclass\n{learner()}    rate: 'float' = 1.0\n",
         learner() + "if __name__ == '__main__':\n    raise SystemExit\n",
+        learner(scores="[items[:, 0] > 0 for items in sets]"),
+        learner(scores="[items[:, 0].clip(0, 0.4) for items in sets]"),
         "from subsetlab import SVMOS\nclass Mine(SVMOS):\n    pass\n",
     ],
 )
@@ -74,7 +76,8 @@ def test_ordinary_files(source, tmp_path):
         (learner(scores="self.unset"), "^mine.py, line 5: AttributeError"),
         (learner(scores="sets[0][:, 0]"), "a list with an array for each set"),
         (learner(scores="None"), "a list with an array for each set"),
-        (learner(scores="[[float('nan')] * 6]"), "score NaN"),
+        (learner(scores="[[float('nan')] * 6 for _ in sets]"), "score NaN"),
+        (learner(scores="[1 / (1 + 9 ** -x[:, 0]) for x in sets]"), "^Mine: .* probabilities"),
     ],
 )
 def test_a_fault_is_named(source, message, tmp_path):
