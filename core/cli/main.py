@@ -13,6 +13,7 @@ COMMANDS = {
     "prepare": "fetch and compute everything needed to run offline",
     "fit": "train a model on a table of features and a table of choices",
     "predict": "apply a saved model to a folder of images or a table",
+    "leaderboard": "run a folder of students' learner files, and rank them",
     "reproduce": "regenerate the tables and figures of a study",
 }
 
@@ -38,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _app_parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  subsetlab {name:<10} {text}" for name, text in COMMANDS.items())
+    listing = "\n".join(f"  subsetlab {name:<12} {text}" for name, text in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="subsetlab",
         description="Open the Subset Lab app.",
