@@ -7,7 +7,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from subsetlab import datasets
+    from subsetlab import assignment, datasets
     from subsetlab.core.cycle.simulation import simulate
     from subsetlab.core.features.embedding import embed
     from subsetlab.core.images.decode import load_image
@@ -28,6 +28,7 @@ __all__ = [
     "SetAwareSVM",
     "StructuredProblem",
     "StructuredSVM",
+    "assignment",
     "check_oracle",
     "datasets",
     "embed",
@@ -58,8 +59,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name == "datasets":
-        return _import_module("subsetlab.datasets")
+    if name in ("assignment", "datasets"):
+        return _import_module(f"subsetlab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'subsetlab' has no attribute {name!r}")
     return getattr(_import_module(f"subsetlab.core.{_HOMES[name]}"), name)
