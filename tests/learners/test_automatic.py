@@ -10,6 +10,7 @@ from subsetlab.core.datasets import synthetic
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.automatic import fitting, observations, posterior, utility
 from subsetlab.core.learners.automatic.observations import LabelledSet, gather
+from subsetlab.core.learners.automatic.scaling import fit_scaling
 from subsetlab.core.learners.set_terms.sizes import inclusion_probabilities, log_polynomials
 from subsetlab.core.reproduce.real_people import calibration_bins, calibration_error
 
@@ -176,9 +177,8 @@ def test_the_regression_equals_a_dense_gaussian_process(people, monkeypatch):
 
 def test_new_landmarks_get_the_kernel_of_the_old():
     sets, picks = noisy_grids(5, 5000)
-    online = utility.fit_utility(
-        gather(map(LabelledSet, sets[:3], picks[:3])), utility.TASTE
-    ).online
+    data = gather(map(LabelledSet, sets[:3], picks[:3]))
+    online = utility.fit_utility(data, utility.TASTE, fit_scaling(data)).online
     online = online.updated(LabelledSet(sets[3], picks[3])).updated(LabelledSet(sets[4], picks[4]))
     items = np.vstack(sets).astype(float)
     smooth = online.design.basis.functions(items)[0]

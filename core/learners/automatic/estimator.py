@@ -23,7 +23,8 @@ from subsetlab.core.learners.automatic.fitting import (
 )
 from subsetlab.core.learners.automatic.model import Forecast, Model
 from subsetlab.core.learners.automatic.observations import LabelledSet, item_keys
-from subsetlab.core.learners.automatic.utility import Basis, Scaling, Utility
+from subsetlab.core.learners.automatic.scaling import Scaling
+from subsetlab.core.learners.automatic.utility import Basis, Utility
 from subsetlab.core.learners.base import SubsetEstimator
 from subsetlab.core.learners.set_terms import storage
 from subsetlab.core.learners.set_terms.findings import MAX_SETS, Finding, explain

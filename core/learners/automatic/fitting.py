@@ -20,6 +20,7 @@ from subsetlab.core.learners.automatic.observations import (
     item_keys,
 )
 from subsetlab.core.learners.automatic.posterior import Fit
+from subsetlab.core.learners.automatic.scaling import Scaling, fit_scaling
 from subsetlab.core.learners.automatic.set_terms import fit_set_terms
 from subsetlab.core.learners.automatic.utility import (
     RULE,
@@ -117,10 +118,12 @@ def fit_model(
 ) -> tuple[Model, OnlineUtility]:
     """The full fit: the utility first, then the set terms and the size on what it leaves."""
     compared = observations.without_repeats().thinned(MAX_COMPARED)
-    hypotheses = [each._replace(hints=hints, groups=groups) for each in HYPOTHESES]
-    _, hypothesis, fitted = _most_probable(compared, hypotheses)
+    scaling = fit_scaling(observations, groups)
+    _, hypothesis, fitted = _most_probable(compared, HYPOTHESES, scaling, hints)
     if compared is not observations:
-        fitted = fit_utility(observations, hypothesis, progress=stage(progress, 0, 0.6))
+        fitted = fit_utility(
+            observations, hypothesis, scaling, hints, None, stage(progress, 0, 0.6)
+        )
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
     slope, evidence = _calibrated_slope(fit, observations, SLOPE_SPREAD)
@@ -157,11 +160,14 @@ def _size_rules(observations: Observations, gains: FloatArray) -> tuple[SizeRule
 
 
 def _most_probable(
-    observations: Observations, hypotheses: Sequence[Hypothesis]
+    observations: Observations,
+    hypotheses: Sequence[Hypothesis],
+    scaling: Scaling,
+    hints: FloatArray | None = None,
 ) -> tuple[float, Hypothesis, FittedUtility]:
     """The highest evidence less the odds against it, whose it is, and that fit."""
     several = len(observations.people) > 1
-    fits = ((each, fit_utility(observations, each)) for each in hypotheses)
+    fits = ((each, fit_utility(observations, each, scaling, hints)) for each in hypotheses)
     scored = (
         (one.fit.evidence - each.odds_against[several], each, one)
         if not each.robust or max(_stray_shares(one.fit, observations.picked)) <= MOST_STRAY
@@ -201,20 +207,24 @@ def personalise(
     checkpoint = last_checkpoint(len(examples), always_refit=0)
     first = gather(examples[:checkpoint])
     compared = first.without_repeats().thinned(MAX_COMPARED_PERSONAL)
+    scaling = fit_scaling(first, model.groups)
     if previous and len(previous.keys) >= checkpoint:
         own = replace(previous, keys=keys)
     else:
-        rule = SELECTIVE_RULE._replace(groups=model.groups)
-        own = OwnRule(keys, _most_probable(compared, [rule])[0], None)
-    departure = TASTE._replace(variances=tuple(model.personal), groups=model.groups)
-    fitted = fit_utility(compared, departure, model.utility(compared.items, None))
+        own = OwnRule(keys, _most_probable(compared, [SELECTIVE_RULE], scaling)[0], None)
+    departure = TASTE._replace(variances=tuple(model.personal))
+    fitted = fit_utility(compared, departure, scaling, offset=model.utility(compared.items, None))
     if own.evidence > fitted.fit.evidence:
         new = examples[own.training.count :] if own.training else examples
         training = train(own.training, new, model.hints, model.groups, always_refit=0)
         return training.model, replace(own, training=training)
     observations = first if checkpoint == len(examples) else gather(examples)
     if observations is not compared:
-        fitted = fit_utility(observations, departure, model.utility(observations.items, None))
+        scaling, shared = (
+            fit_scaling(observations, model.groups),
+            model.utility(observations.items, None),
+        )
+        fitted = fit_utility(observations, departure, scaling, offset=shared)
     log_odds, level = _held_out(fitted.fit, observations, model.slope)
     gains = observations.split(log_odds)
     if terms := model.set_terms:

@@ -55,6 +55,9 @@ class Observations:
         pairs = np.unique(self.rows * len(self.people) + self.person[self.owner])
         return np.bincount(pairs // len(self.people))
 
+    def most_shown(self, count: int) -> IndexArray:
+        return np.argsort(-np.bincount(self.rows), kind="stable")[:count]
+
     def runs(self, labels: IndexArray) -> list[slice]:
         """The observations of each run of sets with equal ``labels``, which ascend."""
         starts = self.bounds[np.unique(labels, return_index=True)[1]].tolist()

@@ -17,6 +17,7 @@ from subsetlab.core.learners.set_terms.sizes import counts_are_steady, fit_level
 from subsetlab.core.types import FloatArray, IndexArray
 
 MIN_SETS_FOR_BRANCHES = 12
+WELL_EXPLAINED = 0.25  # with less of the picks' variance left, no branches are sought
 
 
 class FittedTerms(NamedTuple):
@@ -50,6 +51,8 @@ def fit_set_terms(observations: Observations, log_odds: FloatArray) -> FittedTer
     # A mixture must have the lower Brier score, and find as many picks when told their number.
     # If that number is steady, the size rule will supply it, so the mixture must find more.
     errors = (expit(scores + fit_level(scores, sample.picked)) - sample.picked) ** 2
+    if errors.mean() < WELL_EXPLAINED * sample.picked.var():
+        return best
     for found in fit_mixtures(sample, fit_scorer(sample, sample.picked)):
         own = (found.probabilities - sample.picked) ** 2
         more = _hits(sample, _top(sample, found.probabilities)) - hits

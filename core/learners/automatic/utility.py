@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
-from subsetlab.core.learners.scaling import column_moments
+from subsetlab.core.learners.automatic.scaling import Scaling, effective_count, selective
 from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
@@ -20,7 +20,6 @@ PERSONAL_SHARE = 0.5
 MAX_LANDMARKS = 640
 MAX_AXES, MAX_NEIGHBOURHOODS = 64, 24
 MAX_RAMPS = 16  # features that get a piecewise linear function of their own
-MAX_STANDARDISED = 128
 SHARPNESS = 0.5  # of the smooth kernel, unless the features are few
 NUGGET = 0.05  # the item term's variance over the smooth term's, where it cannot be learned
 
@@ -34,8 +33,6 @@ class Hypothesis(NamedTuple):
     robust: bool  # whether a pick that contradicts the rest is more likely a slip than a taste
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
     odds_against: tuple[float, float]  # logarithms, beside taste: for one person, and for several
-    hints: FloatArray | None = None  # (k, d) directions in which the utility is expected to rise
-    groups: tuple[int, ...] = ()  # the widths of the kinds of features, if there are several
 
 
 TASTE = Hypothesis(
@@ -56,57 +53,6 @@ RULE = Hypothesis(
 )
 # Its odds are long because it weighs features on the very picks that it is judged by.
 SELECTIVE_RULE = RULE._replace(selective=True, odds_against=(7, 20))
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """Under it, the training items have mean 0 and a mean squared length of 1."""
-
-    mean: FloatArray
-    scale: FloatArray
-
-    def apply(self, items: FloatArray) -> FloatArray:
-        with np.errstate(over="ignore"):
-            points = items - self.mean
-            points /= self.scale
-        return np.clip(points, -1e6, 1e6, out=points)
-
-
-def fit_scaling(observations: Observations, selective: bool) -> Scaling:
-    """If ``selective``, features weigh more the more clearly the picks depend on them.
-
-    Otherwise a table's columns weigh the same. Those of a long descriptor keep their proportions,
-    since its faint ones are mostly noise, unless a few dwarf the rest as mixed units do.
-    """
-    mean, spread = column_moments(observations.items)
-    varies, scale = spread > 0, np.full(len(mean), np.finfo(float).max)
-    if varies.any():
-        spread, relevance = spread[varies], np.ones(1)
-        if selective:
-            relevance = _relevance((observations.items - mean)[:, varies] / spread, observations)
-        shares = (spread / spread.max()) ** 2
-        if len(shares) <= MAX_STANDARDISED or _effective_count(shares) < len(shares) / 16:
-            shares = np.ones(len(shares))
-        shares *= relevance
-        scale[varies] = spread * np.sqrt(shares.sum() / np.maximum(shares, 1e-100))
-    return Scaling(mean, scale)
-
-
-def _effective_count(shares: FloatArray) -> float:
-    return float(shares.sum() ** 2 / max(shares @ shares, 1e-300))
-
-
-def _relevance(standard: FloatArray, observations: Observations) -> FloatArray:
-    """1, plus what chance cannot explain of each feature's χ² for a slope or for a peak."""
-    surprise = (
-        observations.picked - observations.set_means(observations.picked * 1.0)[observations.owner]
-    )
-    liking = np.bincount(observations.rows, surprise) / np.bincount(observations.rows)
-    liking = (liking - liking.mean()) / max(liking.std(), 1e-9)
-    distance = np.abs(standard)
-    slope, peak = liking @ standard, liking @ distance / np.maximum(distance.std(axis=0), 0.1)
-    chi_square = np.maximum(slope**2, peak**2) / len(liking)
-    return 1 + np.maximum(chi_square - np.log(2 * len(slope)), 0)
 
 
 @dataclass(frozen=True)
@@ -175,11 +121,15 @@ class Design:
         """The design matrix, (items, columns)."""
         design = np.empty((len(items), len(self.centre) + 1 + self.kernel_mixing.shape[1]))
         for start in range(0, len(items), BATCH):
-            smooth, item, *rest, ones = self.basis.functions(items[start : start + BATCH])
-            explicit = np.hstack(list(map(np.matmul, rest, self.mixings))) - self.centre
-            kernel = (smooth + self.nugget * item) @ self.kernel_mixing
-            design[start : start + BATCH] = np.hstack([explicit, ones, kernel])
+            batch = slice(start, start + BATCH)
+            design[batch] = self.mixed(self.basis.functions(items[batch]))
         return design
+
+    def mixed(self, functions: list[FloatArray]) -> FloatArray:
+        """The design matrix, from the items' basis functions."""
+        smooth, item, *rest, ones = functions
+        explicit = np.hstack(list(map(np.matmul, rest, self.mixings))) - self.centre
+        return np.hstack([explicit, ones, (smooth + self.nugget * item) @ self.kernel_mixing])
 
     def term_weights(self, weights: FloatArray) -> list[FloatArray]:
         """For each of ``TERMS``, the weights of its functions, from those of the columns."""
@@ -258,28 +208,33 @@ class FittedUtility(NamedTuple):
 def fit_utility(
     observations: Observations,
     hypothesis: Hypothesis,
+    scaling: Scaling,
+    hints: FloatArray | None = None,
     offset: FloatArray | None = None,
     progress: Progress = no_progress,
 ) -> FittedUtility:
     """The posterior utility; with ``offset``, each item's utility to others, the difference."""
-    shown = np.bincount(observations.rows)
-    chosen = np.argsort(-shown, kind="stable")[:MAX_LANDMARKS]
-    basis, complete = _fit_basis(observations, hypothesis, chosen), len(chosen) == len(shown)
-    smooth, _, linear, neighbours, ramps, _ = basis.functions(observations.items[chosen])
+    shown, chosen = np.bincount(observations.rows), observations.most_shown(MAX_LANDMARKS)
+    scaling = selective(scaling, observations) if hypothesis.selective else scaling
+    basis = _fit_basis(observations, scaling, hypothesis.power, chosen)
+    functions, complete = basis.functions(observations.items[chosen]), len(chosen) == len(shown)
+    smooth, _, linear, neighbours, ramps, _ = functions
     values, vectors = eigh(smooth, driver="evd")
     values = np.maximum(values, 0)
     if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
-    hints = _hint_columns(basis.scaling, hypothesis.hints)
-    count = hints.shape[1]
+    along = _hint_columns(scaling, hints)
+    count = along.shape[1]
     mixings = (
-        np.hstack([hints, _axes(linear, vectors, MAX_AXES)]),
+        np.hstack([along, _axes(linear, vectors, MAX_AXES)]),
         _axes(neighbours, vectors, MAX_NEIGHBOURHOODS),
         np.eye(ramps.shape[1]),
     )
     widths = [mixing.shape[1] for mixing in mixings]
     design = Design(basis, mixings, np.zeros(sum(widths)), vectors / (values + NUGGET), NUGGET)
-    rows = design.rows(observations.items)
+    rows = (
+        design.mixed(functions)[np.argsort(chosen)] if complete else design.rows(observations.items)
+    )
 
     # Each explicit term is centred, and scaled to a total variance of 1. Each hint is a term.
     term = np.repeat([2, 3, 4, 5, 0], [*widths, 1, len(values)])  # each column's place in TERMS
@@ -339,16 +294,17 @@ def _hint_columns(scaling: Scaling, hints: FloatArray | None) -> FloatArray:
     return normalize(normalize(hints, "max") * normalize(scale[None], "max")).T
 
 
-def _fit_basis(observations: Observations, hypothesis: Hypothesis, landmarks: IndexArray) -> Basis:
-    scaling = fit_scaling(observations, hypothesis.selective)
+def _fit_basis(
+    observations: Observations, scaling: Scaling, power: float, landmarks: IndexArray
+) -> Basis:
     points = scaling.apply(observations.items)
     shares = np.einsum("ij,ij->j", points, points) / len(points)
-    sharpness = max(SHARPNESS, 3 / max(_effective_count(shares), 1))
+    sharpness = max(SHARPNESS, 3 / max(effective_count(shares), 1))
     # Ramps go to all of a few features; of many, to those with a good share of the variance.
     least = 1e-100 if np.count_nonzero(shares > 1e-100) <= MAX_RAMPS else 1 / MAX_RAMPS
     ramps = fit_ramps(points, np.flatnonzero(shares > least))
     keys = observations.keys[landmarks]
-    return Basis(scaling, points[landmarks], keys, sharpness, hypothesis.power, ramps)
+    return Basis(scaling, points[landmarks], keys, sharpness, power, ramps)
 
 
 def _axes(block: FloatArray, vectors: FloatArray, most: int) -> FloatArray:
