@@ -52,7 +52,7 @@ FIRST_SHARE, FIRST_SLOPE = 0.25, 0.6  # before any picks: of a set, and for each
 def hinted_model(hints: FloatArray, groups: tuple[int, ...]) -> Model:
     """The model before any picks."""
     personal = np.array(TASTE.variances)
-    rules, level = (SizeRule("share", target=FIRST_SHARE, precision=1.0),), logit(FIRST_SHARE)
+    rules, level = (SizeRule("share", target=FIRST_SHARE, precision=4.0),), logit(FIRST_SHARE)
     return Model(
         (hinted_utility(hints),), (), FIRST_SLOPE, 0.0, 0.0, personal, rules, None,
         level=level, hints=hints, hint_weights=(1.0,) * len(hints), groups=groups, evidence=0.0,
