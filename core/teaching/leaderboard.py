@@ -129,13 +129,12 @@ def last_results() -> Path | None:
 
 def read_results(source: Source) -> list[Row]:
     """The rows of a results file, which may have been edited and saved in a spreadsheet."""
-    table = Table(source, ["item"])  # to the reader of tables, "file" is a word for that
-    places = {name: at for name in _COLUMNS if (at := table.position(name)) is not None}
-    if not {"file", "learner", "f1"} <= places.keys():
-        raise InputError(f"{table.name} is not a file that subsetlab leaderboard wrote.")
+    table = Table(source, ["file", "learner", "f1"])
     rows = []
     for number, cells in table.cells.iterrows():
-        values: dict[str, Any] = {name: unprotect(cells[at]) for name, at in places.items()}
+        values: dict[str, Any] = {
+            name: unprotect(cells[name]) for name in _COLUMNS if name in cells
+        }
         for name in _NUMBERS & values.keys():
             cell = values[name].strip()
             try:

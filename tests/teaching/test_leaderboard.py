@@ -46,7 +46,7 @@ workers._parent.send_bytes(pickle.dumps(("result", Object())))
 
 
 def class_choices(path, flipped=()):
-    """Two students who pick faces looking up from the same six grids, as a class's download has them."""
+    """Two students who pick raised faces from the same six grids, as a class downloads them."""
     grids = np.random.default_rng(0).permutation(len(FACES))[:72].reshape(6, 12)
     rows = [
         (name, trial, FACES[row].name, ("_up_" in FACES[row].name) ^ (trial in flipped))
@@ -160,5 +160,5 @@ def test_results_read_back_as_written_or_as_a_spreadsheet_saves_them(tmp_path):
     assert read_results(("x.csv", resaved)) == [Row(1, "a.py", "Ana", 0.75)]
     with pytest.raises(InputError, match="row 2: f1 is not a number"):
         read_results(("x.csv", resaved.replace(b"0,75", b"nan")))
-    with pytest.raises(InputError, match="not a file that subsetlab leaderboard wrote"):
+    with pytest.raises(InputError, match="no column called .*f1"):
         read_results(class_choices(tmp_path / "class.csv"))
