@@ -21,6 +21,8 @@ def private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SUBSETLAB_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("SUBSETLAB_CACHE", str(run / "cache"))
+        # Or each test of photographs would fetch 377 MB, and take five times as long.
+        patch.setenv("SUBSETLAB_SIGLIP2", "off")
         yield
 
 

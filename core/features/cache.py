@@ -5,12 +5,14 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from subsetlab.core.errors import StorageError
 from subsetlab.core.features.kinds import FeatureKind, feature_kind
-from subsetlab.core.paths import cache_home
+from subsetlab.core.paths import SAMPLE_DATA, cache_home
 from subsetlab.core.types import FloatArray
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, checksum INT, vector BLOB)"
@@ -27,17 +29,17 @@ _reported: set[Path] = set()
 class FeatureCache:
     """One SQLite file per kind and version, shared by every project, thread and process.
 
-    The cache only saves time, so it never raises: what cannot be read is a miss, what cannot be
-    written is dropped, and a damaged file is started again.
+    The cache only saves time, so using it never raises: what cannot be read is a miss, what
+    cannot be written is dropped, and a damaged file is started again.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder or cache_home() / "features"
 
     def get(self, kind: str | FeatureKind, digests: Iterable[str]) -> dict[str, FloatArray]:
-        """The vectors that are cached, of those asked for."""
+        """The vectors of this kind and version that ship or are cached, of those asked for."""
         kind, wanted = feature_kind(kind), list(digests)
-        found = self._read(kind.exact, wanted) if kind.exact else {}
+        found = _shipped(kind, wanted)
         return found | self._read(kind, [digest for digest in wanted if digest not in found])
 
     def put(self, kind: str | FeatureKind, vectors: Mapping[str, FloatArray]) -> None:
@@ -54,10 +56,27 @@ class FeatureCache:
                 if not self._recover(path, error):
                     return
 
+    def forget(self, digests: Iterable[str]) -> None:
+        """Overwrite and remove these images' features, of every kind and version.
+
+        Raises ``StorageError`` if any might remain.
+        """
+        rows = [(digest,) for digest in digests]
+        for path in self._folder.glob("*.sqlite"):
+            try:
+                with closing(self._connect(path)) as connection, connection:
+                    connection.execute("PRAGMA secure_delete = ON")
+                    connection.executemany("DELETE FROM vectors WHERE digest = ?", rows)
+            except (OSError, sqlite3.Error, UnicodeError) as error:
+                if not self._recover(path, error):
+                    raise StorageError(
+                        f"Features are left in {path}: {error}."
+                    ) from error
+
     def _read(self, kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
         path, found = self._path(kind), {}
         try:
-            if not path.exists():
+            if not (wanted and path.exists()):
                 return {}
             with closing(self._connect(path)) as connection:
                 for start in range(0, len(wanted), _QUERY_SIZE):
@@ -101,6 +120,33 @@ class FeatureCache:
             _reported.add(path)
             _log.warning("Features are not being cached in %s: %s", path.parent, error)
         return False
+
+
+def shipped_path(kind: FeatureKind) -> Path:
+    """The built-in collections' ``digests`` and ``vectors``: see ``scripts/embed_samples.py``."""
+    return SAMPLE_DATA / "features" / f"{kind.name}-v{kind.version}.npz"
+
+
+def _shipped(kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
+    path = shipped_path(kind)
+    rows = _shipped_rows(path)
+    return {digest: _shipped_vectors(path)[rows[digest]] for digest in wanted if digest in rows}
+
+
+@cache
+def _shipped_rows(path: Path) -> dict[str, int]:
+    if not path.exists():
+        return {}
+    with np.load(path) as file:
+        return {digest: row for row, digest in enumerate(file["digests"].tolist())}
+
+
+@cache
+def _shipped_vectors(path: Path) -> FloatArray:
+    with np.load(path) as file:
+        vectors = file["vectors"].astype(np.float32)
+    vectors.flags.writeable = False
+    return vectors
 
 
 def _checksum(digest: str, vector: bytes) -> int:

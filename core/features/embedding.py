@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -14,12 +15,12 @@ from PIL import Image
 
 from subsetlab.core import lazy
 from subsetlab.core.errors import InputError
-from subsetlab.core.features import classic, dinov2, pixels, quality
+from subsetlab.core.features import classic, dinov2, kinds, pixels, quality, siglip2
 from subsetlab.core.features.cache import FeatureCache
-from subsetlab.core.features.kinds import EXACT_DINOV2, KINDS, FeatureKind, feature_kind
+from subsetlab.core.features.kinds import FeatureKind, feature_kind
 from subsetlab.core.images.decode import decode
 from subsetlab.core.images.files import file_digest
-from subsetlab.core.types import FloatArray, Progress, no_progress
+from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,12 +36,16 @@ class _Extractor(NamedTuple):
 
 
 _EXTRACTORS = {
-    KINDS["pixels"]: _Extractor(8 * pixels.WIDTH, 32, pixels.describe),
-    KINDS["classic"]: _Extractor(2 * classic.SIDE, 32, classic.describe),
-    KINDS["quality"]: _Extractor(quality.SIDE, 8, quality.describe),
-    KINDS["dinov2"]: _Extractor(360, 2, dinov2.describe),  # an eighth of a 12-megapixel JPEG's
-    EXACT_DINOV2: _Extractor(768, 2, partial(dinov2.describe, exact=True)),
+    kinds.PIXELS: _Extractor(8 * pixels.WIDTH, 32, pixels.describe),
+    kinds.CLASSIC: _Extractor(2 * classic.SIDE, 32, classic.describe),
+    kinds.QUALITY: _Extractor(quality.SIDE, 8, partial(quality.describe, version=2)),
+    kinds.FIRST_QUALITY: _Extractor(quality.SIDE, 8, partial(quality.describe, version=1)),
+    kinds.DINOV2: _Extractor(360, 2, dinov2.describe),  # an eighth of a 12-megapixel JPEG's
+    kinds.EXACT_DINOV2: _Extractor(768, 2, partial(dinov2.describe, exact=True)),
+    kinds.SIGLIP2: _Extractor(360, 1, siglip2.describe),
+    kinds.EXACT_SIGLIP2: _Extractor(768, 1, partial(siglip2.describe, exact=True)),
 }
+_NETWORKS = {"dinov2": dinov2, "siglip2": siglip2}
 
 
 def embed(
@@ -48,11 +53,13 @@ def embed(
 ) -> FloatArray:
     """Describe image files as an (n, d) array of float32, a row for each path.
 
-    ``features`` is "dinov2" (pretrained DINOv2-small, d = 384), "classic" (HOG and colour,
-    d = 1468) or "pixels" (32×30 grey levels from 0 to 255, d = 960). DINOv2 runs mostly in 8 bits;
-    ``exact`` runs it in floating point, at half the speed. Results are cached by each file's
-    content. DINOv2's weights are downloaded on first use; offline, that raises a
-    ``RuntimeError``. A file that cannot be read raises a ``ValueError`` that names it.
+    ``features`` is "dinov2" (DINOv2-small, d = 384), "siglip2" (SigLIP 2, unit vectors of d = 768
+    in the space of ``embed_text``), "classic" (HOG and colour, d = 1468), "pixels" (32×30 grey
+    levels from 0 to 255, d = 960), or two side by side: "dinov2+siglip2" or "classic+siglip2".
+    The networks run mostly in 8 bits; ``exact`` runs "dinov2" or "siglip2" in floating point, at
+    half the speed. Results are cached by each file's content. Weights are downloaded on first
+    use (88 MB and 377 MB); offline, that raises a ``RuntimeError``. A file that cannot be read
+    raises a ``ValueError`` that names it.
     """
     kind = feature_kind(features)
     if isinstance(paths, str | bytes | os.PathLike):
@@ -71,34 +78,35 @@ def embed_known(
     Each batch is cached as it is done, so an error or a cancellation loses almost nothing.
     """
     kind, cache = feature_kind(features), FeatureCache()
-    parts, message = _parts(kind), f"Computing features: {kind.title}"
-    matrix = np.empty((len(images), kind.width), dtype=np.float32)
-    edges = np.cumsum([part.width for part in parts[:-1]], dtype=int)
-    columns = dict(zip(parts, np.hsplit(matrix, edges), strict=True))
+    message = f"Computing features: {kind.title}"
+    matrix, cached = cached_features([digest for digest, _ in images], kind)
     rows_of: dict[str, list[int]] = {}
-    for row, (digest, _) in enumerate(images):
-        rows_of.setdefault(digest, []).append(row)
-    missing = _fill_from_cache(columns, rows_of, cache)
-    for part in {part for wanted in missing.values() for part in wanted}:
+    for row in np.flatnonzero(~cached.all(axis=1)).tolist():
+        rows_of.setdefault(images[row][0], []).append(row)
+    needed = list(compress(kind.parts, ~cached.all(axis=0)))
+    for part in needed:
         _load_network(part, lambda share, text: progress(0.0, f"{text}: {share:.0%}"))
 
     def compute(digests: Sequence[str]) -> int:
         fresh: dict[FeatureKind, dict[str, FloatArray]] = {}
         for digest in digests:
-            rows, wanted = rows_of[digest], missing[digest]
-            path = images[rows[0]][1]
-            image = decode(path, max(_EXTRACTORS[part].shortest_side for part in wanted)).image
+            rows = rows_of[digest]
+            path, wanted = images[rows[0]][1], list(compress(kind.parts, ~cached[rows[0]]))
+            # Each part gets its own size, so that it is the same whatever is computed beside it.
+            sides = {_EXTRACTORS[part].shortest_side for part in wanted}
+            decoded = {side: decode(path, side).image for side in sides}
             # Hashed afresh: a file edited since it was listed must not be cached as its old self.
             key = file_digest(path)
             for part in wanted:
-                vector = _EXTRACTORS[part].describe(image)
-                columns[part][rows] = fresh.setdefault(part, {})[key] = vector
+                side, _, describe = _EXTRACTORS[part]
+                fresh.setdefault(part, {})[key] = vector = describe(decoded[side])
+                _place(matrix, rows, vector, part, kind)
         for part, vectors in fresh.items():
             cache.put(part, vectors)
         return sum(len(rows_of[digest]) for digest in digests)
 
-    batches = _batches(list(missing), _EXTRACTORS[parts[0]].batch_size)
-    done = len(images) - sum(len(rows_of[digest]) for digest in missing)
+    size = min((_EXTRACTORS[part].batch_size for part in needed), default=1)
+    batches, done = _batches(list(rows_of), size), int(cached.all(axis=1).sum())
     with closing(map_in_threads(compute, batches)) as counts:
         for _ in batches:
             progress(done / len(images), message)
@@ -107,17 +115,42 @@ def embed_known(
     return matrix
 
 
+def cached_features(digests: Sequence[str], kind: FeatureKind) -> tuple[FloatArray, BoolArray]:
+    """An (n, d) matrix of what is cached, 0 elsewhere, and an (n, parts) mask of what that is."""
+    matrix, cache = np.zeros((len(digests), kind.width), np.float32), FeatureCache()
+    cached = np.zeros((len(digests), len(kind.parts)), bool)
+    for some in _batches(range(len(digests)), _CACHE_READ):
+        for index, part in enumerate(kind.parts):
+            found = cache.get(part, [digests[row] for row in some])
+            if rows := [row for row in some if digests[row] in found]:
+                _place(matrix, rows, np.array([found[digests[row]] for row in rows]), part, kind)
+                cached[rows, index] = True
+    return matrix, cached
+
+
 def embed_images(images: Sequence[Image.Image], features: str | FeatureKind) -> FloatArray:
     """Features of 8-bit images that are already in memory. Nothing is cached."""
     kind = feature_kind(features)
-    parts = _parts(kind)
-    for part in parts if images else ():
+    matrix = np.zeros((len(images), kind.width), np.float32)
+    colour = [image if image.mode == "RGB" else image.convert("RGB") for image in images]
+    for part in kind.parts if images else ():
         _load_network(part, no_progress)
+        vectors = np.array([*map_in_threads(_EXTRACTORS[part].describe, colour)])
+        _place(matrix, slice(None), vectors, part, kind)
+    return matrix
 
-    def describe(image: Image.Image) -> FloatArray:
-        return np.concatenate([_EXTRACTORS[part].describe(image.convert("RGB")) for part in parts])
 
-    return np.array([*map_in_threads(describe, images)], np.float32).reshape(-1, kind.width)
+def weights_present(features: str | FeatureKind) -> bool:
+    """Whether these features can be computed with nothing downloaded first."""
+    kind = feature_kind(features)
+    return all(module.weights_present() for name, module in _NETWORKS.items() if kind.has(name))
+
+
+def fetch_weights(features: str | FeatureKind, progress: Progress = no_progress) -> None:
+    """Download what these features lack. Offline, raises ``UnavailableError`` within seconds."""
+    for name, module in _NETWORKS.items():
+        if feature_kind(features).has(name):
+            module.fetch_weights(progress)
 
 
 def map_in_threads(
@@ -147,30 +180,23 @@ def _thread_count() -> int:
     return min(allowed or MAX_THREADS, lazy.load("joblib").cpu_count(), MAX_THREADS)
 
 
-def _parts(kind: FeatureKind) -> list[FeatureKind]:
-    return [KINDS[name] for name in kind.parts] or [kind]
-
-
 def _load_network(part: FeatureKind, progress: Progress) -> None:
     """Fetch and load a network once, before the threads all ask for it."""
-    if part.name == "dinov2":
-        dinov2.network(progress, exact=part == EXACT_DINOV2)
+    if part.name in _NETWORKS:
+        _NETWORKS[part.name].network(progress, exact=part.exact is None)
 
 
-def _fill_from_cache(
-    columns: dict[FeatureKind, FloatArray], rows_of: dict[str, list[int]], cache: FeatureCache
-) -> dict[str, list[FeatureKind]]:
-    """Fill in what is cached. Returns the parts that each other digest lacks."""
-    missing: dict[str, list[FeatureKind]] = {}
-    for digests in _batches(list(rows_of), _CACHE_READ):
-        for part, matrix in columns.items():
-            found = cache.get(part, digests)
-            for digest in digests:
-                if digest in found:
-                    matrix[rows_of[digest]] = found[digest]
-                else:
-                    missing.setdefault(digest, []).append(part)
-    return missing
+def _place(
+    matrix: FloatArray,
+    rows: list[int] | slice,
+    vectors: FloatArray,
+    part: FeatureKind,
+    kind: FeatureKind,
+) -> None:
+    """Write one part's vectors into its columns of a matrix of ``kind``."""
+    start = sum(before.width for before in kind.parts[: kind.parts.index(part)])
+    scale = kind.text_scale if part == kinds.SIGLIP2 else 1
+    matrix[rows, start : start + part.width] = scale * vectors
 
 
 def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

@@ -5,14 +5,18 @@ over it. Orange counts for and blue against, which all colour vision tells apart
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from subsetlab.core.errors import InputError
-from subsetlab.core.features import classic, dinov2, pixels
+from subsetlab.core.features import classic, dinov2, pixels, siglip2
 from subsetlab.core.features.kinds import FeatureKind, feature_kind
 from subsetlab.core.types import FloatArray
+
+if TYPE_CHECKING:
+    from subsetlab.core.features.transformer import Dinov2, SiglipImage
 
 _GLYPH_SIDE = 17
 _MAP_SIDE = 96
@@ -21,8 +25,8 @@ _PICTURE_WIDTH = 320
 
 
 def weights_picture(weights: FloatArray, features: str | FeatureKind) -> FloatArray | None:
-    """A 2-D array of the pixels' weights, or of strokes along HOG's edges; None for DINOv2."""
-    name = _checked_name(weights, features)
+    """A 2-D array of the pixels' weights, or of strokes along HOG's edges; None for a network."""
+    name = _checked_kind(weights, features).parts[0].name
     if name == "pixels":
         return np.reshape(weights, (pixels.HEIGHT, pixels.WIDTH))
     if name == "classic":
@@ -41,30 +45,42 @@ def evidence_map(
     """A 2-D array over the image, of what each place adds to its score.
 
     For pixels and classic features the map sums to w·(v − average); given the collection's mean
-    features, it shows what sets this image apart. For DINOv2 it is how far the score falls when
-    the class token may not attend to that place, and is 0 outside the crop that the network sees.
+    features, it shows what sets this image apart. For a network it is how far the score falls
+    when its result may not attend to that place, and is 0 outside the crop that DINOv2 sees. The
+    maps of joined features are added. Beside other features, SigLIP 2 counts only if its weights
+    are here, since the built-in collections are labelled without them.
     """
-    name, image = _checked_name(weights, features), image.convert("RGB")
-    if name in ("dinov2", "photo"):
-        return _attention_evidence(image, weights[: feature_kind("dinov2").width])
-    if name == "quality":  # measured over the whole image
-        return np.zeros((_MAP_SIDE, _MAP_SIDE))
-    vector = pixels.describe(image) if name == "pixels" else classic.describe(image)
-    terms = weights * (vector if average is None else vector - average)
-    if name == "pixels":
-        return terms.reshape(pixels.HEIGHT, pixels.WIDTH)
-    return (
-        _spread(terms[classic.HOG], classic.CELLS)
-        + _spread(terms[classic.LAYOUT], classic.LAYOUT_CELLS)
-        + _colour_evidence(image, terms[classic.HISTOGRAM])
-    )
+    kind, image = _checked_kind(weights, features), image.convert("RGB")
+    first = kind.parts[0]
+    evidence = np.zeros((_MAP_SIDE, _MAP_SIDE))  # sharpness and exposure have no place
+    if first.name == "dinov2":
+        falls = _falls(dinov2.network(), dinov2.crop(image), weights[: first.width])
+        evidence = _stretched(falls, np.array(dinov2.crop_box(image.size)) / (image.size * 2))
+    elif first.name in ("pixels", "classic"):
+        vector = pixels.describe(image) if first.name == "pixels" else classic.describe(image)
+        terms = weights[: first.width] * (
+            vector - (0 if average is None else average[: first.width])
+        )
+        if first.name == "pixels":
+            return terms.reshape(pixels.HEIGHT, pixels.WIDTH)
+        evidence = (
+            _spread(terms[classic.HOG], classic.CELLS)
+            + _spread(terms[classic.LAYOUT], classic.LAYOUT_CELLS)
+            + _colour_evidence(image, terms[classic.HISTOGRAM])
+        )
+    if kind.text_columns and (not kind.joins or siglip2.weights_present()):
+        network, own = siglip2.network(), kind.text_scale * weights[kind.text_columns]
+        falls = _stretched(_falls(network, siglip2.squeeze(image), own), np.array([0, 0, 1, 1]))
+        # A fall is that of nine patches, where a classic term is that of one pixel.
+        evidence += falls / (3 * _MAP_SIDE / network.grid) ** 2 if kind.has("classic") else falls
+    return evidence
 
 
-def _checked_name(weights: FloatArray, features: str | FeatureKind) -> str:
+def _checked_kind(weights: FloatArray, features: str | FeatureKind) -> FeatureKind:
     kind = feature_kind(features)
     if np.shape(weights) != (kind.width,):
         raise InputError(f"{kind.name} features need {kind.width} weights, not {np.size(weights)}.")
-    return kind.name
+    return kind
 
 
 def _glyphs() -> FloatArray:
@@ -89,18 +105,20 @@ def _colour_evidence(image: Image.Image, terms: FloatArray) -> FloatArray:
     return terms[bins] / counts[bins] + terms[counts == 0].sum() / bins.size
 
 
-def _attention_evidence(image: Image.Image, weights: FloatArray) -> FloatArray:
-    network = dinov2.network()
+def _falls(network: "Dinov2 | SiglipImage", seen: np.ndarray, weights: FloatArray) -> FloatArray:
+    """For each patch, of shape (grid, grid), how far the score falls when it is hidden."""
     places = np.indices((network.grid, network.grid)).reshape(2, -1)
     # Neighbours hold much the same, so a patch is hidden together with the eight around it.
     hidden = np.abs(places[:, :, None] - places[:, None, :]).max(axis=0) <= 1
-    tokens = network.masked_class_tokens(dinov2.crop(image), hidden)
-    falls = ((tokens[0] - tokens[1:]) @ weights).reshape(network.grid, network.grid)
+    tokens = network.masked_class_tokens(seen, hidden)
+    return ((tokens[0] - tokens[1:]) @ weights).reshape(network.grid, network.grid)
 
-    box = np.array(dinov2.crop_box(image.size)) / (image.size * 2) * _MAP_SIDE
-    left, top = np.floor(box[:2]).astype(int).tolist()
-    right, bottom = np.ceil(box[2:]).astype(int).tolist()
-    seen = Image.fromarray(falls.astype(np.float32))
+
+def _stretched(values: FloatArray, box: FloatArray) -> FloatArray:
+    """A map with the values in a box, whose edges are shares of the image's sides."""
+    left, top = np.floor(box[:2] * _MAP_SIDE).astype(int).tolist()
+    right, bottom = np.ceil(box[2:] * _MAP_SIDE).astype(int).tolist()
+    seen = Image.fromarray(values.astype(np.float32))
     seen = seen.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
     evidence = np.zeros((_MAP_SIDE, _MAP_SIDE))
     evidence[top:bottom, left:right] = np.asarray(seen)

@@ -7,15 +7,13 @@ import numpy as np
 
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
-from subsetlab.core.features.cache import FeatureCache
-from subsetlab.core.features.embedding import embed_images, embed_known
+from subsetlab.core.features.embedding import cached_features, embed_images, embed_known
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.projects.catalog import Catalog, Item
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 # Small, so that newly shown images never wait long for their turn.
 _BATCH = 32
-_CACHE_BATCH = 2000
 
 
 class FeatureBank:
@@ -70,13 +68,10 @@ class FeatureBank:
         return self.known(kind)
 
     def _load_cached(self, features: Features, rows: range) -> None:
-        cache, parts = FeatureCache(), KINDS[features.kind].parts or [features.kind]
-        for start in range(0, len(rows), _CACHE_BATCH):
-            row_of = {self._items[row].digest: row for row in rows[start : start + _CACHE_BATCH]}
-            cached = [cache.get(part, list(row_of)) for part in parts]
-            for digest in set(row_of).intersection(*cached):
-                features.matrix[row_of[digest]] = np.concatenate([part[digest] for part in cached])
-                features.ready[row_of[digest]] = True
+        matrix, cached = cached_features(
+            [self._items[row].digest for row in rows], KINDS[features.kind]
+        )
+        features.matrix[rows], features.ready[rows] = matrix, cached.all(axis=1)
 
     def _compute(self, kind: str, rows: list[int]) -> FloatArray:
         originals = [(self._items[row].digest, self._catalog.original(row)) for row in rows]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from subsetlab import embed, load_model
 from subsetlab.core.errors import CancelledError, UnavailableError
-from subsetlab.core.features import dinov2, transformer
+from subsetlab.core.features import dinov2, hub, transformer
 from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.features.embedding import embed_images
 from subsetlab.core.features.kinds import EXACT_DINOV2, stored_kind
@@ -53,12 +53,12 @@ def test_features_match_the_reference_whatever_comes_with_them(picture):
     np.testing.assert_allclose(embed([picture], exact=True)[0], REFERENCE, atol=0.002)
 
 
-def test_vectors_that_the_first_version_cached_are_still_given(picture):
-    FeatureCache().put(EXACT_DINOV2, {file_digest(picture): REFERENCE})
+def test_versions_are_never_mixed(picture):
+    digest = file_digest(picture)
+    FeatureCache().put(EXACT_DINOV2, {digest: REFERENCE})
     assert [path.name for path in picture.parent.glob("cache/features/*")] == ["dinov2-v1.sqlite"]
-    np.testing.assert_array_equal(embed([picture])[0], REFERENCE)
-    photo = embed([picture], "photo")[0]
-    np.testing.assert_array_equal(photo, [*REFERENCE, *embed_images([pattern()], "quality")[0]])
+    assert FeatureCache().get("dinov2", [digest]) == {}
+    np.testing.assert_array_equal(embed([picture], exact=True)[0], REFERENCE)
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
@@ -179,7 +179,7 @@ def test_offline_embed_raises(fetch, tmp_path):
 
 
 def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
-    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(hub, "TIMEOUT_SECONDS", 0.5)
     finished, calls = threading.Event(), []
 
     def cancel(share, message):
@@ -189,7 +189,7 @@ def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
 
     with pytest.raises(UnavailableError):
         fetch(lambda request: finished.wait(30))
-    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 20)
+    monkeypatch.setattr(hub, "TIMEOUT_SECONDS", 20)
     with pytest.raises(CancelledError):
         fetch(lambda request: finished.wait(30), cancel)
     finished.set()
@@ -197,7 +197,7 @@ def test_a_silent_hub_is_given_up_on_and_can_be_cancelled(fetch, monkeypatch):
 
 def test_a_look_up_that_hangs_is_given_up_on(fetch, monkeypatch):
     finished = threading.Event()
-    monkeypatch.setattr(dinov2, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(hub, "TIMEOUT_SECONDS", 0.2)
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_, **__: finished.wait(30))
     with pytest.raises(UnavailableError, match="does not answer"):
         fetch(serve_weights)
