@@ -27,7 +27,6 @@ import numpy as np
 import psutil
 from common import ROOT, print_table
 
-from subsetlab.core.classroom.images import open_images
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.classroom.student import FILE_NAME
 from subsetlab.core.projects.database import Database
@@ -150,8 +149,9 @@ class Phone:
 def serving(*arguments):
     """A server, and the names of its images."""
     with tempfile.TemporaryDirectory() as home:
-        with closing(open_images(None, Path(home) / "classroom")) as images:
-            names = [item.name for item in images.items]
+        with closing(Room(Path(home) / "classroom")) as room:
+            names = [item.name for item in room.images.items]
+            room.switch(shared_address=True)  # every phone is this machine
         with ClassServer(home, *arguments) as server:
             yield server, names
             if "Traceback" in server.log:

@@ -12,7 +12,8 @@ from subsetlab.pages.widgets.classroom.lecturer import lecturers_room, switch
 from subsetlab.pages.widgets.classroom.live import live, tastes
 from subsetlab.pages.widgets.classroom.managing import managing
 from subsetlab.pages.widgets.classroom.results import round_results
-from subsetlab.pages.widgets.classroom.round_form import round_form, study_form
+from subsetlab.pages.widgets.classroom.round_form import round_form
+from subsetlab.pages.widgets.classroom.study_form import study_form
 from subsetlab.pages.widgets.session import device
 from subsetlab.pages.widgets.text import errors_shown, heading, notice, plain, stylesheet
 

@@ -4,6 +4,14 @@
 const TIMEOUT_MS = 15000;
 const NOTICE_MS = 9000;
 const RETRY_MS = 2000;
+// Requests that are sent again until the server has answered, and what is true until then.
+const UNTIL_SENT = {
+  erase: "Your data has not been erased yet.",
+  share: "What the board shows of you has not changed yet.",
+  join: "You have not joined yet.",
+  begin: "",
+};
+const UNSENT = `subsetlab-unsent${location.search}`;
 const part = (selector) => document.querySelector(selector);
 const parts = (selector) => [...document.querySelectorAll(selector)];
 const address = (route) => `/_class/${route}${location.search}`;
@@ -13,29 +21,51 @@ class StudentPage {
     this.screen = {};
     this.queue = Promise.resolve();
     this.waiting = 0;
+    this.unsent = stored((storage) => JSON.parse(storage.getItem(UNSENT))) ?? {};
     const code = new URLSearchParams(location.search).get("code") ?? "";
     for (const form of parts("form")) {
       form.elements.code.value = code;
       form.onsubmit = (event) => {
         event.preventDefault();
-        this.ask("join", { code: form.elements.code.value });
+        part("[data-stage=resume] [name=code]").value = form.elements.code.value;
+        this.insist("join", { code: form.elements.code.value, personal: form.elements.personal?.value });
       };
     }
     this.codeLabel = part("[data-stage=consent] label");
     this.codeLabel.hidden = Boolean(code);
     part("#decline").onclick = () => this.decline();
-    part("#begin").onclick = () => this.ask("begin");
+    part("#begin").onclick = () => this.insist("begin");
     part("#notice").onclick = () => this.say("");
     part("#comparison").ontoggle = () => this.compare();
     part("#sharing").onchange = () =>
-      this.ask("share", Object.fromEntries(parts("#sharing input").map((box) => [box.name, box.checked])));
+      this.insist("share", Object.fromEntries(parts("#sharing input").map((box) => [box.name, box.checked])));
     part("#ask-to-erase").onclick = () => this.offerErasure(true);
-    part("#keep").onclick = () => this.offerErasure(false);
-    part("#erase").onclick = () => this.ask("erase");
+    part("#keep").onclick = () => {
+      this.setUnsent("erase", undefined);
+      this.offerErasure(false);
+    };
+    part("#erase").onclick = () => this.insist("erase");
     // A locked phone runs no timers, so waking is the moment to catch up.
     document.addEventListener("visibilitychange", () => this.poll());
     for (const type of ["pageshow", "online"]) window.addEventListener(type, () => this.poll());
+    this.sendAgain();
     this.ask("screen").then(() => this.pollLater());
+  }
+
+  // Ask, and keep asking through a lost connection or a reload.
+  insist(route, message = {}) {
+    this.setUnsent(route, message);
+    this.ask(route, message);
+  }
+
+  setUnsent(route, message) {
+    this.unsent[route] = message;
+    const text = JSON.stringify(this.unsent);
+    stored((storage) => (text === "{}" ? storage.removeItem(UNSENT) : storage.setItem(UNSENT, text)));
+  }
+
+  sendAgain() {
+    for (const [route, message] of Object.entries(this.unsent)) if (message) this.ask(route, message);
   }
 
   // One request at a time, so that an older screen never replaces a newer one.
@@ -65,8 +95,10 @@ class StudentPage {
     }
     clearTimeout(timer);
     this.reached = reply !== null;
+    if (this.reached && message && this.unsent[route] === message) this.setUnsent(route, undefined);
     const cause = navigator.onLine ? "The server is not answering." : "This device is offline.";
-    const kept = this.picker ? "Your picks are kept, and this page" : "This page";
+    const [, unsent] = Object.entries(UNTIL_SENT).find(([name]) => this.unsent[name]) ?? [];
+    const kept = unsent ? `${unsent} Keep this page open, and it` : this.picker ? "Your picks are kept, and this page" : "This page";
     part("#connection").textContent = this.reached ? "" : `${cause} ${kept} will keep trying.`;
     return reply;
   }
@@ -74,11 +106,19 @@ class StudentPage {
   receive(reply, message) {
     if (reply.error) this.codeLabel.hidden = false;
     if (reply.stage) this.show(reply, message);
+    this.showSharing();
     const words = reply.message ?? reply.error;
     if (words) this.say(words, !reply.message);
   }
 
+  showSharing() {
+    const sharing = this.unsent.share ?? this.screen.sharing;
+    for (const box of parts("#sharing input")) box.checked = Boolean(sharing?.[box.name]);
+  }
+
   async poll() {
+    if (!this.waiting) this.sendAgain();
+    if (!part("#comparison p").textContent) this.compare();
     if (!document.hidden && !this.waiting && !this.picker?.pending) {
       const version = await this.request("pulse");
       const changed = version !== null && version !== this.screen.version;
@@ -109,7 +149,7 @@ class StudentPage {
     part("#return").href = screen.completionUrl || "#";
     part("#own-data").hidden = !screen.joined;
     part("#sharing").hidden = !screen.sharing;
-    for (const box of parts("#sharing input")) box.checked = Boolean(screen.sharing?.[box.name]);
+    part("#personal").hidden = !screen.personalCode;
     part("#comparison").hidden = !screen.compares;
     if (screen.stage === "grid") this.showGrid(screen, message);
     else this.removeGrid();
@@ -182,7 +222,9 @@ class StudentPage {
   decline() {
     if (this.screen.joined) return this.say("You need not take part. Close this page, or erase your data below.");
     part("[data-stage=consent] form").hidden = true;
-    this.say("You have not joined, and nothing about you was stored. You may close this page.");
+    this.say(
+      "You have not joined from this browser, and may close it. If you began in another, those answers are kept until you erase them there, under “Your data”."
+    );
     window.scrollTo(0, 0);
   }
 

@@ -125,7 +125,7 @@ class Throttle:
 
     def guess(self, address: str, right: bool) -> bool:
         """Count a guess and return ``right``. Past the limit, right and wrong look the same."""
-        source = _source(address)
+        source = source_of(address)
         with self._lock:
             now = self._clock()
             self._cleared_at = {key: at for key, at in self._cleared_at.items() if at > now}
@@ -137,8 +137,8 @@ class Throttle:
         return right
 
 
-def _source(address: str) -> str:
-    """The key that guesses are counted under. An IPv6 device can use all of its /64."""
+def source_of(address: str) -> str:
+    """What is the same for every browser of one device. An IPv6 device can use all of its /64."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:

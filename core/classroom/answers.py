@@ -11,17 +11,18 @@ from subsetlab.core.classroom.trials import trial_of
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.projects.catalog import Item
 
-# A class round's file has these columns, and a study's has the others after them.
+# The columns of a class round's file, then of a study's. New ones go at the end of each.
 CLASS_COLUMNS = {
     "participant": "str", "trial": "int64", "position": "int64", "item": "str",
     "selected": "bool", "predicted": "boolean", "score": "Float64", "response_ms": "Int64",
     "predictions_shown": "bool", "sampler": "str", "seed": "int64", "rule": "str",
+    "accepted": "bool", "model": "str",
 }  # fmt: skip
 COLUMNS = {
-    **CLASS_COLUMNS,
+    **{name: kind for name, kind in CLASS_COLUMNS.items() if name not in ("accepted", "model")},
     "kind": "str", "repeat_of": "Int64", "check_passed": "boolean", "finished": "boolean",
     "row": "Int64", "column": "Int64", "clicks_ms": "str", "shown_at": "str", "answered_at": "str",
-    "accepted": "bool",
+    "accepted": "bool", "model": "str",
 }  # fmt: skip
 _KINDS = {"practice": "practice", "attention": "check", "repeat": "repeat"}
 
@@ -49,6 +50,7 @@ def _rows(grid: Grid, task: Round, items: Sequence[Item]) -> Iterator[dict[str, 
         "response_ms": answer.response_ms,
         "predictions_shown": answer.predictions_shown,
         "sampler": "random",
+        "model": grid.prediction.title if grid.prediction else "",
         "seed": shown.seed,
         "kind": _KINDS.get(shown.sampler, "main"),
         "repeat_of": trial.repeat_of,

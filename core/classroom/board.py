@@ -1,5 +1,6 @@
 """What the lecturer's board may show. Nothing here puts students or photographs in rank order."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,6 +66,11 @@ def cards(students: Sequence[Student]) -> list[Card]:
 def better_than_guessing(students: Sequence[Student]) -> str:
     better = sum(student.verdict().better for student in students)
     return f"Clearly better than guessing so far: {better} of {len(students)} models."
+
+
+def sharing_an_address(students: Sequence[Student]) -> int:
+    sources = Counter(student.source for student in students if student.source is not None)
+    return sum(count for count in sources.values() if count > 1)
 
 
 def progress(students: Sequence[Student]) -> dict[str, int]:

@@ -20,11 +20,12 @@ from subsetlab.core.classroom.study_file import Study, study_from_dict, study_to
 from subsetlab.core.errors import StorageError
 from subsetlab.core.learners.registry import DEFAULT
 
-FORMAT = 2
+FORMAT = 3
 NEUTRAL_PROMPT = "Pick the pictures you would put on a poster"
 _PLAN, _LECTURERS = "class.json", "lecturers.json"
 _KEPT_PLAN = "class.format-{}.json"  # as it was before an upgrade
 _ERASING = "erasing-"
+_SHARED_ATTRIBUTES = "attributes.csv"  # format 2 had one table for all rounds
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Round:
     learner: str = DEFAULT
     pictures: Pictures | None = None  # None: the drawn faces
     study: Study | None = None
+    words: str = ""  # what every model starts from
 
     @property
     def trains(self) -> bool:
@@ -65,6 +67,8 @@ class ClassPlan:
     places: int = 60
     downloaded_at: dict[int, float] = field(default_factory=dict)  # by round
     outdated_downloads: tuple[int, ...] = ()  # rounds whose file holds someone since erased
+    shared_address: bool = False  # whether browsers at one address count as different people
+    study_file: str = ""  # the text of the file that the server was last started with
 
 
 class ClassFolder:
@@ -72,7 +76,6 @@ class ClassFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.attributes = path / "attributes.csv"  # the table attached to the analysis
         self.imports = path / "images"  # a project for each study that names its own images
         self._students = path / "students"
         try:
@@ -95,8 +98,16 @@ class ClassFolder:
         if saved["format"] != FORMAT:
             with replacing(self.path / _KEPT_PLAN.format(saved["format"])) as kept:
                 kept.write((self.path / _PLAN).read_bytes())
+            if (shared := self.path / _SHARED_ATTRIBUTES).exists():
+                for number in range(1, len(plan.rounds) + 1):
+                    with replacing(self.attributes(number)) as own:
+                        own.write(shared.read_bytes())
             self.save_plan(plan)
         return plan
+
+    def attributes(self, round_number: int) -> Path:
+        """Where the table of attributes that is attached to a round is kept."""
+        return self.path / f"attributes-{round_number}.csv"
 
     def save_plan(self, plan: ClassPlan) -> None:
         self._write(_PLAN, _plan_to_dict(plan))
@@ -123,8 +134,8 @@ class ClassFolder:
             raise StorageError(f"The data could not be erased: {error.strerror}.") from error
 
     def erase_materials(self) -> None:
-        """Delete the attached table, the studies' images, and plans kept from before upgrades."""
-        for path in (self.attributes, *self.path.glob(_KEPT_PLAN.format("*"))):
+        """Delete the attached tables, the studies' images, and plans kept from before upgrades."""
+        for path in (*self.path.glob("attributes*.csv"), *self.path.glob(_KEPT_PLAN.format("*"))):
             path.unlink(missing_ok=True)
         shutil.rmtree(self.imports, ignore_errors=True)
 
@@ -166,6 +177,9 @@ def _upgraded(saved: dict[str, Any]) -> dict[str, Any]:
             "downloaded_at": dict.fromkeys(every if saved["exported"] else (), time.time()),
             "outdated_downloads": every if saved["erased_since_export"] else (),
         }
+    if saved["format"] <= 2:
+        rounds = [task | {"words": ""} for task in saved["rounds"]]
+        saved = saved | {"rounds": rounds, "shared_address": False, "study_file": ""}
     return saved
 
 
@@ -179,6 +193,8 @@ def _plan_to_dict(plan: ClassPlan) -> dict[str, Any]:
         "places": plan.places,
         "downloaded_at": plan.downloaded_at,
         "outdated_downloads": plan.outdated_downloads,
+        "shared_address": plan.shared_address,
+        "study_file": plan.study_file,
     }
 
 
@@ -192,6 +208,8 @@ def _plan_from_dict(saved: dict[str, Any]) -> ClassPlan:
         places=saved["places"],
         downloaded_at={int(number): at for number, at in saved["downloaded_at"].items()},
         outdated_downloads=tuple(saved["outdated_downloads"]),
+        shared_address=saved["shared_address"],
+        study_file=saved["study_file"],
     )
 
 
@@ -206,6 +224,7 @@ def _round_to_dict(task: Round) -> dict[str, Any]:
         "learner": task.learner,
         "pictures": own and {"folder": own.folder, "count": own.count, "features": own.features},
         "study": task.study and study_to_dict(task.study),
+        "words": task.words,
     }
 
 
@@ -220,6 +239,7 @@ def _round_from_dict(saved: dict[str, Any]) -> Round:
         learner=saved["learner"],
         pictures=own and Pictures(own["folder"], own["count"], own["features"]),
         study=saved["study"] and study_from_dict(saved["study"]),
+        words=saved["words"],
     )
 
 

@@ -1,8 +1,8 @@
 """One model for the whole class, from which no student can read another's picks.
 
-An answer enters only in a batch: the same turn's answers of ``BATCH`` students. If one of them is
-erased or undone, the whole batch leaves for good. So any two versions of the model, across restarts
-too, differ by whole batches, and comparing them singles nobody out.
+An answer enters only in a batch: the same turn's answers from at least ``BATCH`` devices. If one of
+them is erased or undone, the whole batch leaves for good. So any two versions of the model, across
+restarts too, differ by whole batches, and comparing them singles nobody out.
 """
 
 import logging
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core.classroom.images import ClassImages
-from subsetlab.core.classroom.student import METRIC, Student
+from subsetlab.core.classroom.student import METRIC, Batch, Student
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.cycle.training import Features, Task, Trained, Trainer
 from subsetlab.core.errors import SubsetLabError
@@ -28,8 +28,9 @@ from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.metrics import METRICS
 from subsetlab.core.workers import BACKGROUND
 
-BATCH = 5  # so also the smallest class that learns together
-MAX_BATCHES = 60  # the latest, which keeps a refit's cost level
+# Someone with four devices is still left with four others' picks, mixed.
+BATCH = 8  # so also the smallest class that learns together
+MAX_ANSWERS = 300  # the latest, which keeps a refit's cost level
 MIN_SHARED_IMAGES = 12
 _FAVOURITES, _DIFFERENCES, _COMPARED_GRIDS = 12, 4, 10
 _SECONDS_BETWEEN_REFITS = 3
@@ -51,8 +52,9 @@ class Scores(NamedTuple):
 
 
 class Differences(NamedTuple):
-    in_common: float  # the share of a student's picks that the class would have made
+    in_common: float | None  # the share of a student's picks that the class would have made
     by_chance: float
+    sizes: tuple[float, float]  # picks in a grid: the student's, and the class's
     only_mine: list[int]
     only_theirs: list[int]
 
@@ -71,8 +73,8 @@ class Fitted:
 class ClassModel:
     """Refitted in the background worker as batches fill. An erasure replaces the whole object."""
 
-    def __init__(self, students: Callable[[], list[Student]], images: ClassImages) -> None:
-        self._students, self._images = students, images
+    def __init__(self, answers: Callable[[], list[Answered]], images: ClassImages) -> None:
+        self._answers, self._images = answers, images
         self.failure = ""  # why the last refit failed, if it did
         self._fitted: Fitted | None = None
         self._running: Future[None] | None = None
@@ -96,32 +98,33 @@ class ClassModel:
         return Trained(fitted.predictor, fitted.features, {}) if fitted else None
 
     def differences(self, student: Student) -> Differences | None:
-        """How their latest picks differ from as many by the class's model, in the same grids."""
+        """How their latest picks differ from the class's model's, in the same grids."""
         fitted = self.latest()
-        grids = [grid for grid in student.answered_grids() if grid.trains and grid.picked]
+        grids = [grid for grid in student.answered_grids() if grid.trains]
         if fitted is None or not grids:
             return None
         mine: dict[int, float] = {}
         theirs: dict[int, float] = {}
-        shares, ever_picked = [], set().union(*(grid.picked for grid in grids))
-        grids = grids[-_COMPARED_GRIDS:]
-        chance = fmean(len(grid.picked) / len(grid.items) for grid in grids)
-        for grid in grids:
-            items = list(grid.items)
+        counts, ever_picked = [], set().union(*(grid.picked for grid in grids))
+        for grid in grids[-_COMPARED_GRIDS:]:
+            items, own = list(grid.items), grid.picked
             features = self._images.usable_features(self._images.setting, items)
             if features.kind != fitted.features.kind:
                 return None
             scores = dict(zip(items, fitted.predictor.scores(features.matrix[items]), strict=True))
-            best = set(sorted(items, key=scores.__getitem__)[-len(grid.picked) :])
-            shares.append(len(best & grid.picked) / len(best))
-            mine |= {item: scores[item] for item in grid.picked - best}
-            theirs |= {item: -scores[item] for item in best - ever_picked}
+            shared = {item for item in items if scores[item] > 0}
+            by_chance = len(own) * len(shared) / len(items)
+            counts.append((len(own), len(shared), len(own & shared), by_chance))
+            mine |= {item: scores[item] for item in own - shared}
+            theirs |= {item: -scores[item] for item in shared - ever_picked}
+        size, class_size, common, chance = np.mean(counts, axis=0).tolist()
+        shares = (common / size, chance / size) if size else (None, 0.0)
         ordered = (sorted(side, key=side.__getitem__)[:_DIFFERENCES] for side in (mine, theirs))
-        return Differences(fmean(shares), chance, *ordered)
+        return Differences(*shares, (size, class_size), *ordered)
 
     def _refit(self) -> None:
         try:
-            answers, last = batched_answers(self._students()), self._fitted
+            answers, last = self._answers(), self._fitted
             if last is None or last.tokens != {each.grid.token for each in answers}:
                 self._fitted = self._fit(answers, last) if answers else None
             self.failure = ""
@@ -155,25 +158,33 @@ class ClassModel:
         )
 
 
-def batched_answers(students: Sequence[Student]) -> list[Answered]:
-    """Put waiting answers into batches. Returns those of the whole batches, by turn."""
+def batched_answers(students: Sequence[Student], shared_address: bool = False) -> list[Answered]:
+    """The answers of the latest whole batches, by turn, after putting waiting ones into batches.
+
+    The browsers of one device are one person, unless many people have a ``shared_address``.
+    """
     given = [(each, grid) for each in students for grid in each.answered_grids() if grid.trains]
-    waiting = defaultdict(list)
+    secrets.SystemRandom().shuffle(given)  # so that nobody can tell who is in which
+    waiting: dict[int, dict[str, tuple[Student, Grid]]] = defaultdict(dict)
     for student, grid in given:
-        if grid.token not in student.batches:
-            waiting[grid.number].append((student, grid))
+        source = student.pseudonym if shared_address else student.source
+        if grid.token not in student.batches and source is not None:
+            waiting[grid.number][source] = student, grid
     for turn in waiting.values():
-        secrets.SystemRandom().shuffle(turn)  # so that nobody can tell who is in which
-        for end in range(BATCH, len(turn) + 1, BATCH):
-            batch = secrets.token_hex(6)
-            for student, grid in turn[end - BATCH : end]:
-                student.join_batch(grid.token, batch)
+        count = len(turn) // BATCH
+        for members in ([*turn.values()][start::count] for start in range(count)):
+            new = Batch(secrets.token_hex(6), len(members))
+            for student, grid in members:
+                student.join_batch(grid.token, new)
     batches = defaultdict(list)
-    for student, grid in given:
-        if name := student.batches.get(grid.token):
-            batches[grid.number, name].append(Answered(student.pseudonym, grid))
-    whole = [members for _, members in sorted(batches.items()) if len(members) == BATCH]
-    return [each for members in whole[-MAX_BATCHES:] for each in members]
+    for student, grid in sorted(given, key=lambda each: each[0].identity.joined_at):
+        if batch := student.batches.get(grid.token):
+            batches[grid.number, batch].append(Answered(student.pseudonym, grid))
+    latest: list[Answered] = []
+    for (_, batch), answers in sorted(batches.items(), reverse=True):
+        if len(answers) == batch.size and len(latest) < MAX_ANSWERS:
+            latest[:0] = answers
+    return latest
 
 
 def fleiss_kappa(answers: Sequence[Answered]) -> float | None:

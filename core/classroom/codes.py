@@ -10,7 +10,7 @@ from itertools import product
 
 # No vowels, so no words; and nothing that looks like something else from the back row.
 ALPHABET = "CDFHJKMNPRTVWXY34679"
-JOIN_CODE_LENGTH, SECRET_LENGTH = 6, 12
+JOIN_CODE_LENGTH, SECRET_LENGTH, PERSONAL_CODE_LENGTH = 6, 12, 8
 _TOKEN = re.compile(r"[0-9a-f]{64}")
 _KINDS = (
     "Alpine", "Arctic", "Bronze", "Cobalt", "Cosmic", "Crimson", "Electric", "Floating", "Folded",
@@ -28,6 +28,12 @@ def new_code(length: int) -> str:
     return "".join(secrets.choice(ALPHABET) for _ in range(length))
 
 
+def personal_code(key: str) -> str:
+    """The code with which a participant moves on from the browser that has this key."""
+    letters = hashlib.sha256(f"personal {key}".encode()).digest()[:PERSONAL_CODE_LENGTH]
+    return "".join(ALPHABET[letter % len(ALPHABET)] for letter in letters)
+
+
 def grouped(code: str, size: int, between: str) -> str:
     return between.join(code[start : start + size] for start in range(0, len(code), size))
 
@@ -35,7 +41,7 @@ def grouped(code: str, size: int, between: str) -> str:
 def matches(typed: str, code: str) -> bool:
     """Whether the code was typed, ignoring case, spaces and dashes. Compared in constant time."""
     letters = filter(str.isalnum, unicodedata.normalize("NFKC", typed[:200]).upper())
-    return hmac.compare_digest("".join(letters).encode(), code.encode())
+    return hmac.compare_digest("".join(letters).encode(), code.replace("-", "").encode())
 
 
 def new_token() -> str:

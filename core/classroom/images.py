@@ -2,6 +2,7 @@
 
 import io
 import secrets
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -20,6 +21,7 @@ from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.database import Database
 from subsetlab.core.projects.project_folder import is_project
 from subsetlab.core.types import IndexArray
+from subsetlab.core.wording import listed
 
 COMPONENTS = 128
 _DRAWN_QUALITY = 78
@@ -107,13 +109,22 @@ def pictures_of(project: Project) -> Pictures:
 
 
 def import_pictures(path: Path, imports: Path) -> Pictures:
-    """A study's folder or archive as it is now, in a new project under ``imports``."""
+    """A study's folder or archive as it is now, in a new project under ``imports``.
+
+    It is refused unless every picture in it can be shown, since a missing one changes the design.
+    """
     if not path.exists():
         raise InputError(f"there is no folder or archive at {path}.")
     folder = imports.resolve() / secrets.token_hex(8)
     catalog = _read(folder, lambda project: project.add_images(path))
     with closing(catalog.database):
-        return Pictures(str(folder), len(catalog.items()))
+        count, unusable = len(catalog.items()), catalog.refused()
+        unusable += [(copy, f"it is a copy of {first}") for copy, first in catalog.duplicates()]
+    if unusable:
+        shutil.rmtree(folder, ignore_errors=True)
+        names = listed([f"{name} ({cause})" for name, cause in unusable])
+        raise InputError(f"replace or remove what cannot be shown: {names}.")
+    return Pictures(str(folder), count)
 
 
 def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:

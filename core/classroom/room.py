@@ -1,6 +1,7 @@
 """The class itself: who is in it, what they are asked to do, and what is kept of them."""
 
 import logging
+import re
 import secrets
 import threading
 import time
@@ -14,10 +15,10 @@ from typing import Any
 import pandas as pd
 
 from subsetlab.core.classroom import codes
-from subsetlab.core.classroom.access import Throttle
+from subsetlab.core.classroom.access import Throttle, source_of
 from subsetlab.core.classroom.answers import CLASS_COLUMNS, answer_table
 from subsetlab.core.classroom.class_folder import ClassFolder, ClassPlan, Pictures, Round
-from subsetlab.core.classroom.class_model import ClassModel
+from subsetlab.core.classroom.class_model import Answered, ClassModel, batched_answers
 from subsetlab.core.classroom.images import ClassImages, import_pictures, open_images
 from subsetlab.core.classroom.student import SERVER_FAULT, Identity, Student
 from subsetlab.core.classroom.study_file import (
@@ -25,12 +26,14 @@ from subsetlab.core.classroom.study_file import (
     MAX_PLACES,
     MAX_SEED,
     Study,
+    StudyError,
     line_of,
     parse_study,
     read_study,
 )
+from subsetlab.core.cycle.hints import MAX_HINTS, hints_in
 from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
-from subsetlab.core.cycle.training import warm_up
+from subsetlab.core.cycle.training import Trained, warm_up
 from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.learner_files import load_learner_files
@@ -41,8 +44,15 @@ from subsetlab.core.workers import POOL
 MAX_RULES, MAX_ID = 12, 100
 WRONG_CODES, SECONDS_PER_CODE = 10, 6
 _LONGEST_EXPORT_WAIT_SECONDS = 60  # a learner that hangs must not withhold the answers
-SWITCHES = ("predictions", "training", "joining", "places")
+SWITCHES = ("predictions", "training", "joining", "places", "shared_address")
+# What platforms leave in a link that they have not filled in: {{%PID%}}, %SURVEY_CODE%, [ID], XXXX.
+# U+FFFD is what remains of one that begins like an escape, such as %DEVICE%.
+_PLACEHOLDER = re.compile(r"[{}\ufffd]|%.*%|^(\[.*\]|<.*>|\$.*|X{3,}|null|undefined)$")
 _log = logging.getLogger(__name__)
+
+
+class IdInUseError(AccessError):
+    """The id has begun in another browser, and its personal code is needed."""
 
 
 class Room:
@@ -52,6 +62,7 @@ class Room:
         load_learner_files()  # a round may use one of their learners
         self.folder = ClassFolder(path or data_home() / "classroom")
         self.study_folder = Path.cwd()  # where a study's images are looked for
+        self.draft: str | None = None  # a study's text, as it is being edited on the board
         self._warnings: list[str] = []
         self._lock = threading.RLock()
         self._throttle = Throttle(WRONG_CODES, SECONDS_PER_CODE)
@@ -64,6 +75,8 @@ class Room:
             self._save(self.folder.plan() or _new_plan())
             self._load_students()
             self._resume_round()
+            if any(student.batches for student in self.students) and self.plan.training:
+                self.model.up_to_date()  # so that the first to join starts from it
         except BaseException:
             self.close()
             raise
@@ -77,6 +90,11 @@ class Room:
         """Not where students follow different rules, nor where their answers must be their own."""
         task = self.round
         return task.learner == registry.DEFAULT and not task.rules and not task.study
+
+    def round_numbered(self, number: int) -> Round:
+        if not 1 <= number <= len(self.plan.rounds):
+            raise InputError(f"This class has no round {number}.")
+        return self.plan.rounds[number - 1]
 
     def start_workers(self) -> None:
         """Return once every worker is ready to fit a student's model, if this round has any."""
@@ -108,10 +126,10 @@ class Room:
         known = (parameters[each] for each in filter(None, names) if each in parameters)
         given = (parameters.get(name, "") if name else next(known, "")).strip()
         # A platform's placeholder, left unfilled, would make everyone the same participant.
-        if name and (not given or "{" in given):
+        if (name and given in ("", name)) or _PLACEHOLDER.search(given):
             raise InputError(
-                f"This link lacks your id ({name}). Go back to where you were invited, and open "
-                "the study from there."
+                f"This link lacks your id{name and f' ({name})'}. Go back to where you were "
+                "invited, and open the study from there."
             )
         if len(given) > MAX_ID or not given.isprintable():
             raise InputError(f"An id has at most {MAX_ID} characters, on one line.")
@@ -126,16 +144,24 @@ class Room:
             student.heard_at = time.monotonic()
         return f"{self._version}.{student is not None:d}"
 
-    def join(self, device: str, code: str, address: str, participant_id: str = "") -> Student:
-        """The student for this browser or id, new if need be. Joining a study is consent to it."""
+    def join(
+        self, device: str, code: str, address: str, participant_id: str = "", personal: str = ""
+    ) -> Student:
+        """The student for this browser and id, new if need be. Joining a study is consent to it.
+
+        An id that has begun in another browser also needs its ``personal`` code.
+        """
         if not self.student(device, participant_id) and not self._throttle.guess(
             address, codes.matches(code, self.plan.code)
         ):
             raise AccessError("That is not the right code. Check it where you were given it.")
         with self._lock:
             key = _key(device, participant_id)
-            student = self._by_device.get(key) or self._resume(key, participant_id)
+            student = self._by_device.get(key) or self._resume(
+                key, participant_id, personal, address
+            )
             student = student or self._admit(key, participant_id)
+            student.source = source_of(address)
             student.consent()
             return student
 
@@ -152,22 +178,33 @@ class Room:
         with self._lock:
             self._save(replace(self.plan, code=codes.new_code(codes.JOIN_CODE_LENGTH)))
 
-    def start_round(self, task: Round) -> None:
-        """Move everyone to a new round. Earlier ones stay, for export."""
+    def start_round(self, task: Round, any_seed: bool = False) -> None:
+        """Move everyone to a new round. Earlier ones stay, for export.
+
+        Nothing changes if this same round, or with ``any_seed`` one like it, has no answer yet.
+        """
         rules = tuple(dict.fromkeys(rule.strip() for rule in task.rules if rule.strip()))
-        task = replace(task, prompt=task.prompt.strip() or Round().prompt, rules=rules)
+        prompt = task.prompt.strip() or Round().prompt
+        task = replace(task, prompt=prompt, rules=rules, words=task.words.strip())
         with self._lock:
             _check(task, len(self._images(task.pictures).items))
-            self._add(task)
+            again = self.round == (replace(task, seed=self.round.seed) if any_seed else task)
+            if not again or any(student.answered() for student in self.students):
+                self._add(task)
 
-    def start_study(self, source: str) -> None:
-        self._start_study(parse_study(source), "The study")
+    def start_study(self, source: str) -> bool:
+        """Run the study of this text. Returns whether that began a new round."""
+        return self._run(parse_study(source), "The study")
 
     def run_study_file(self, path: Path) -> None:
-        """Start the file's study, unless it is running already, perhaps edited on the board."""
+        """Run the file's study. While the file is unchanged, edits made on the board stand."""
         study, self.study_folder = read_study(path), path.resolve().parent
-        if not (self.round.study and study in (task.study for task in self.plan.rounds)):
-            self._start_study(study, path.name)
+        if not self.round.study or study.source != self.plan.study_file:
+            self._run(study, path.name, study_file=study.source)
+        elif study != self.round.study:
+            self._warnings.append(
+                f"The study runs as it was edited on the board, which is not what {path.name} says."
+            )
 
     def erase(self, student: Student) -> None:
         """Remove a student for good: from the disk, from memory and from the class's model."""
@@ -184,6 +221,8 @@ class Room:
             finally:
                 self._set_students([other for other in self.students if other is not student])
                 self._new_class_model(self.students if self.learns_together else [])
+            if self.plan.training:
+                self.model.latest()
             self.plan = replace(self.plan, outdated_downloads=tuple(sorted(outdated)))
             with suppress(StorageError):  # the erasure itself has succeeded
                 self._save(self.plan, seen=False)
@@ -194,7 +233,7 @@ class Room:
             for student in self.students:
                 student.close()
             self._set_students([])
-            self._warnings = []
+            self._warnings, self.draft = [], None
             for folder in self.folder.students():
                 self.folder.erase(folder)
             self._save(replace(_new_plan(), places=self.plan.places))
@@ -208,10 +247,8 @@ class Room:
 
         A download waits for predictions, and is remembered in case someone in it is erased.
         """
-        if not 1 <= number <= len(self.plan.rounds):
-            raise InputError(f"This class has no round {number}.")
         with self._lock:
-            plan, students, task = self.plan, self.students, self.plan.rounds[number - 1]
+            plan, students, task = self.plan, self.students, self.round_numbered(number)
             images = self._images(task.pictures)
             if download:
                 outdated = tuple(other for other in plan.outdated_downloads if other != number)
@@ -275,12 +312,22 @@ class Room:
             self._warnings.append(f"{error} A new round has begun, with the drawn faces.")
             self._add(Round(new_seed()))
 
-    def _resume(self, key: str, participant_id: str) -> Student | None:
+    def _resume(self, key: str, participant_id: str, personal: str, address: str) -> Student | None:
         for student in self.students if participant_id else ():
-            if student.identity.participant_id == participant_id:
-                student.add_device(key)
-                self._set_students(self.students)
-                return student
+            if student.identity.participant_id != participant_id:
+                continue
+            if not personal.strip():
+                raise IdInUseError("")
+            try:
+                if not self._throttle.guess(
+                    address, codes.matches(personal, student.personal_code)
+                ):
+                    raise AccessError("That is not the personal code of this id.")
+            except AccessError as error:
+                raise IdInUseError(str(error)) from None
+            student.add_device(key)
+            self._set_students(self.students)
+            return student
         return None
 
     def _admit(self, key: str, participant_id: str) -> Student:
@@ -306,24 +353,45 @@ class Room:
         self._set_students([*self.students, student])
         return student
 
-    def _start_study(self, study: Study, name: str) -> None:
+    def _run(self, study: Study, name: str, **changes: Any) -> bool:
+        """Only a change of design begins a new round, in which everyone starts anew."""
+        if self._amend(study, changes):
+            return False
+        if problem := _words_problem(study.words):
+            raise StudyError(name, line_of(study.source, "words"), problem)
         try:
             path = self.study_folder / Path(study.images).expanduser()
             pictures = import_pictures(path, self.folder.imports) if study.images else None
             with self._lock:
                 _check_enough(study.grid_size, len(self._images(pictures).items))
         except InputError as error:
-            raise InputError(f"{name}, line {line_of(study.source, 'images')}: {error}") from error
+            raise StudyError(name, line_of(study.source, "images"), str(error)) from error
         task = Round(study.seed, study.question, (), study.same_grids, study.grid_size)
         switches = {"predictions": True, "training": True} if study.predictions else {}
         with self._lock:
-            task = replace(task, pictures=pictures, study=study)
-            self._add(task, places=study.places, joining=True, **switches)
+            if not self._amend(study, changes):  # a second press, while the images were read
+                task = replace(task, pictures=pictures, study=study, words=study.words)
+                self._add(task, places=study.places, joining=True, **switches, **changes)
+        return True
+
+    def _amend(self, study: Study, changes: dict[str, Any]) -> bool:
+        """Whether the running study has this one's design, and so has taken its other keys."""
+        with self._lock:
+            running = self.round.study
+            if running is None or running.design != study.design:
+                return False
+            places = self.plan.places if study.places == running.places else study.places
+            rounds = (*self.plan.rounds[:-1], replace(self.round, study=study))
+            self._save(replace(self.plan, rounds=rounds, places=places, **changes))
+            for student in self.students:
+                student.round = self.round
+            return True
 
     def _add(self, task: Round, **switches: Any) -> None:
         # A round that nobody was in is only being set up, unless a file of it is still out there.
         used = self.students or len(self.plan.rounds) in self.plan.outdated_downloads
         kept = self.plan.rounds if used else self.plan.rounds[:-1]
+        self.folder.attributes(len(kept) + 1).unlink(missing_ok=True)
         self._save(replace(self.plan, rounds=(*kept, task), **switches))
         self._begin()
 
@@ -337,12 +405,13 @@ class Room:
     def _new_class_model(self, students: list[Student]) -> None:
         """These students get new cycles, which drops the models that started from the old one."""
         number = len(self.plan.rounds)
-        self.model = ClassModel(lambda: self._students_in(number), self.images)
+        self.model = ClassModel(lambda: self._batched(number), self.images)
         for student in students:
             self._enrol(student)
 
-    def _students_in(self, number: int) -> list[Student]:
-        return [student for student in self.students if student.enrolment.round == number]
+    def _batched(self, number: int) -> list[Answered]:
+        students = [student for student in self.students if student.enrolment.round == number]
+        return batched_answers(students, self.plan.shared_address)
 
     def _enrol(self, student: Student) -> None:
         """Put a student in this round, with a random one of the rules that fewest have."""
@@ -351,8 +420,11 @@ class Room:
         given = Counter(part.rule for part in parts if part)
         fewest = min((given[rule] for rule in rules), default=0)
         rule = secrets.choice([rule for rule in rules if given[rule] == fewest] or [""])
-        shared = self.model.for_students if self.learns_together else None
+        shared = self._class_taste if self.learns_together else None
         student.enrol(number, self.images, rule, shared)
+
+    def _class_taste(self) -> Trained | None:
+        return self.model.for_students() if self.plan.training else None
 
     def _images(self, pictures: Pictures | None) -> ClassImages:
         if pictures not in self._opened:
@@ -391,6 +463,12 @@ def _check_enough(grid_size: int, images: int) -> None:
         raise InputError(f"Grids of {grid_size} need more images than the {images} there are.")
 
 
+def _words_problem(words: str) -> str | None:
+    if len(words) > MAX_PROMPT or len(hints_in(words)) > MAX_HINTS:
+        return f"words are at most {MAX_HINTS} phrases, of {MAX_PROMPT} characters in all."
+    return None
+
+
 def _check(task: Round, images: int) -> None:
     if not MIN_GRID <= task.grid_size <= MAX_GRID:
         raise LimitError(
@@ -403,4 +481,8 @@ def _check(task: Round, images: int) -> None:
         raise LimitError(f"A prompt or a rule has at most {MAX_PROMPT} characters.")
     if not 0 <= task.seed <= MAX_SEED:
         raise InputError(f"The seed is a whole number from 0 to {MAX_SEED}.")
-    registry.find_learner(task.learner)
+    learner = registry.find_learner(task.learner)
+    if task.words and not learner.hints:
+        raise InputError(f"{learner.title} cannot start from words. Clear them, or choose another.")
+    if problem := _words_problem(task.words):
+        raise InputError(f"The {problem}")

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from subsetlab.core.classroom import trials
+from subsetlab.core.classroom import codes, trials
 from subsetlab.core.classroom.class_folder import ClassPlan, Round
 from subsetlab.core.classroom.images import ClassImages
+from subsetlab.core.cycle.hints import hints_in
 from subsetlab.core.cycle.loop import SharedModel
 from subsetlab.core.cycle.record import OFF, Grid, Outcome, Settings
 from subsetlab.core.errors import AccessError, InputError, StorageError
@@ -29,6 +30,7 @@ METRIC = "set_accuracy"
 ERASED = "Your data has been erased, so nothing more is saved."
 SERVER_FAULT = "That could not be saved. Tell whoever runs this: their terminal says why."
 _EARLIER_DEVICES = 4
+_FORMAT_2_BATCH = 5
 
 Stage = Literal["consent", "instructions", "grid", "end"]
 
@@ -38,6 +40,13 @@ class Score(NamedTuple):
 
     match: float
     chance: float
+
+
+class Batch(NamedTuple):
+    """Answers that entered the class's model together."""
+
+    name: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,7 @@ class Student:
         self.lock = threading.RLock()
         self.closed = False
         self.heard_at = -float("inf")
+        self.source: str | None = None  # the device that they were last heard from; never stored
         self.damaged: set[tuple[int, int]] = set()  # grids that cannot be read, by round and number
         self.database = Database(folder / FILE_NAME)
         self._values = values = Journal(self.database)
@@ -103,7 +113,10 @@ class Student:
                 tuple(event.detail["turn"]): event.detail.get("stars")
                 for event in values.events("predictions shown")
             }
-            self.batches = {e.detail["token"]: e.detail["batch"] for e in values.events("batched")}
+            self.batches = {
+                each["token"]: Batch(each["batch"], each.get("size", _FORMAT_2_BATCH))
+                for each in (event.detail for event in values.events("batched"))
+            }
         except (KeyError, TypeError, ValueError, StorageError) as error:
             self.database.close()
             raise StorageError(f"{folder / FILE_NAME} cannot be used: {error}") from error
@@ -116,6 +129,11 @@ class Student:
     def name(self) -> str:
         """Their id in a study, or else their pseudonym."""
         return self.identity.participant_id or self.pseudonym
+
+    @property
+    def personal_code(self) -> str:
+        """What lets their id carry on in another browser. It changes each time it is used."""
+        return codes.grouped(codes.personal_code(self.identity.device), 4, "-")
 
     @property
     def present(self) -> bool:
@@ -253,11 +271,11 @@ class Student:
             self._values.store(show_predictions=shown)
             self.wants_predictions = shown
 
-    def join_batch(self, token: str, batch: str) -> None:
+    def join_batch(self, token: str, batch: Batch) -> None:
         """Note that an answer has gone into the class's model, and with which others."""
         with self.lock:
             if not self.closed:
-                self._values.record("batched", token=token, batch=batch)
+                self._values.record("batched", token=token, batch=batch.name, size=batch.size)
                 self.batches[token] = batch
 
     def scores(self) -> list[Score | None]:
@@ -363,6 +381,7 @@ class Student:
             features=self._images.setting,
             learner=self._learner(),
             show_predictions=self.wants_predictions,
+            hints=hints_in(self.round.words),
         )
 
     def _journal_of(self, enrolment: Enrolment) -> Journal:

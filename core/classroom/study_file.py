@@ -3,10 +3,10 @@
 import difflib
 import re
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from subsetlab.core.errors import InputError, LimitError
 
@@ -14,6 +14,16 @@ MAX_BYTES = 64_000
 MIN_GRID, MAX_GRID = 2, 36
 MAX_SEED, MAX_PLACES, MAX_TRIALS = 2**32 - 1, 1000, 500
 CODE_PARAMETER = "code"  # the join link's own
+# Where a return link takes the id: our own mark, or what SONA leaves to be filled in.
+_ID_IN_LINK = re.compile(r"\{id\}|(?<=[?&]survey_code=)(?:X*|%SURVEY_CODE%)(?=&|#|$)")
+
+
+class StudyError(InputError):
+    """A mistake on one line of a study's file."""
+
+    def __init__(self, name: str, line: int, cause: str) -> None:
+        super().__init__(f"{name}, line {line}: {cause}")
+        self.line = line
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Study:
     attention_text: str = "To show that you are reading, pick {numbers} and nothing else."
     same_grids: bool = True
     predictions: bool = False
+    words: str = ""
     id_parameter: str = ""
     places: int = 300
     end_text: str = "That is the end of the study. Thank you."
@@ -44,6 +55,14 @@ class Study:
     def length(self) -> int:
         """The number of grids that a participant answers."""
         return self.practice + self.trials + self.attention_checks + self.repeats
+
+    @property
+    def design(self) -> "Study":
+        """The study without the keys that can have no bearing on an answer."""
+        return replace(self, places=0, end_text="", completion_code="", completion_url="")
+
+    def return_link(self, participant_id: str) -> str:
+        return _ID_IN_LINK.sub(quote(participant_id, safe=""), self.completion_url)
 
 
 class _Key(NamedTuple):
@@ -71,6 +90,7 @@ _KEYS = {
     "attention_text": _Key("attention_text", str, 1),
     "same_grids": _Key("same_grids", bool),
     "predictions": _Key("predictions", bool),
+    "words": _Key("words", str, 0, 200),
     "id_parameter": _Key("id_parameter", str),
     "places": _Key("places", int, 1, MAX_PLACES),
     "end_text": _Key("end_text", str, 0, MAX_BYTES),
@@ -106,7 +126,7 @@ def study_text(content: bytes, name: str) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}: save the file as UTF-8.") from error
+        raise StudyError(name, line, "save the file as UTF-8.") from error
 
 
 def parse_study(source: str, name: str = "The study") -> Study:
@@ -115,12 +135,18 @@ def parse_study(source: str, name: str = "The study") -> Study:
     try:
         values = tomllib.loads(source)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{name}, {_syntax_error(source, str(error))}") from None
+        raise StudyError(name, *_syntax_error(source, str(error))) from None
     values = {key: each.strip() if isinstance(each, str) else each for key, each in values.items()}
     # The keys that others are measured against come first.
     for key in sorted(values, key=lambda key: key not in ("grid_size", "trials")):
         if problem := _problem(key, values[key], values):
-            raise InputError(f"{name}, line {line_of(source, key)}: {problem}")
+            raise StudyError(name, line_of(source, key), problem)
+    if "{id}" in values.get("completion_url", "") and not values.get("id_parameter"):
+        cause = "completion_url passes on an id, so the study needs an id_parameter."
+        raise StudyError(name, line_of(source, "completion_url"), cause)
+    if values.get("words") and not values.get("predictions"):
+        cause = "words start a model, so the study needs predictions = true."
+        raise StudyError(name, line_of(source, "words"), cause)
     if missing := [key for key, rule in _KEYS.items() if rule.required and key not in values]:
         raise InputError(f"{name} has no line for {' or '.join(missing)}, which it needs.")
     if values.get("pick") == "any":
@@ -178,7 +204,8 @@ def _is_web_address(text: str) -> bool:
     return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
-def _syntax_error(source: str, message: str) -> str:
+def _syntax_error(source: str, message: str) -> tuple[int, str]:
+    """The line of a mistake that ``tomllib`` reported, and its cause."""
     cause, _, place = message.partition(" (at ")
     if found := re.match(r"line (\d+)", place):
         line = int(found[1])
@@ -186,8 +213,8 @@ def _syntax_error(source: str, message: str) -> str:
         starts = [match.start() for match in re.finditer(r"(?m)^[ \t]*\w+[ \t]*=", source)]
         line = source.count("\n", 0, next((at for at in starts[::-1] if _is_toml(source[:at])), 0))
         line += 1
-    return (
-        f"line {line}: {cause[0].lower()}{cause[1:]}. Each line reads key = value, with text in "
+    return line, (
+        f"{cause[0].lower()}{cause[1:]}. Each line reads key = value, with text in "
         "straight quotes, and a Windows path in single ones."
     )
 

@@ -13,6 +13,7 @@ from subsetlab.core.classroom.network import (
     PUBLIC_URL_VARIABLE,
     STUDY_VARIABLE,
     is_loopback,
+    own_addresses,
     public_origin,
     url,
 )
@@ -21,7 +22,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.paths import PACKAGE
 
 DEFAULT_PORT = 8501
-LOOPBACK, EVERY_NETWORK = "127.0.0.1", "0.0.0.0"
+LOOPBACK = "127.0.0.1"
 # Given as flags, so that no config.toml of the user's can undo them.
 _SHARED_FLAGS = (
     "--client.showErrorDetails=none",  # a traceback names folders; the terminal still gets it
@@ -37,9 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--project", type=Path, metavar="PATH", help="a project folder (default: the last used)")
     add("--port", type=_port, help=f"default: the first free one from {DEFAULT_PORT}")
     add("--classroom", action="store_true", help="let students join from the local network")
-    add("--study", type=Path, metavar="FILE", help="hold a class, and run this study file in it")
+    add("--study", type=Path, metavar="FILE", help="run this study; add --classroom to share it")
     add("--public-url", metavar="URL", help="the address of a proxy or tunnel that leads here")
-    add("--host", help="the address to listen on (default: this machine only, unless --classroom)")
+    add("--host", help="the address to listen on (default: 127.0.0.1; a class's Wi-Fi address)")
     add(
         "--learner-file",
         type=Path,
@@ -60,7 +61,8 @@ def run(options: argparse.Namespace) -> int:
     if options.study:
         read_study(options.study)  # so that a bad one is refused at once
     classroom = options.classroom or bool(options.study)
-    host = options.host or (EVERY_NETWORK if classroom and not public_url else LOOPBACK)
+    networks = own_addresses() if options.classroom and not public_url else []
+    host = options.host or next(iter(networks), LOOPBACK)
     port = _free_port(host, options.port)
     folder = workspace.starting_folder(options.project, options.images)
     workspace.set_up(folder, options.images).close()
@@ -73,6 +75,8 @@ def run(options: argparse.Namespace) -> int:
     os.environ["FORWARDED_ALLOW_IPS"] = f"{LOOPBACK},::1" if public_url else ""
 
     print(f"Subset Lab is starting at {url(host, port)}\nProject: {folder}", flush=True)
+    if not options.host and (others := " or ".join(networks[1:])):
+        print(f"If the phones are on another network, give --host {others}", flush=True)
     flags = _flags(host, port, public_url, classroom)
     _become_server([*flags, f"--server.headless={options.no_browser}"], classroom)
     return 0

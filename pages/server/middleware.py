@@ -17,6 +17,7 @@ from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, sign_in_page
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 
 ENTER, SIGNED_IN, HEALTH = "/_class/enter", "/_class/signed-in", "/_stcore/health"
+DOWNLOAD = "/_class/download"
 NOT_SHARED = (
     "Subset Lab was started for its own computer only. To reach it through a proxy or a tunnel, "
     "start it with --public-url; from the local network, with --host or --classroom."

@@ -17,15 +17,18 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from subsetlab.core.classroom import trials
+from subsetlab.core.classroom.access import source_of
 from subsetlab.core.classroom.board import smoothed
 from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.class_model import BATCH
 from subsetlab.core.classroom.network import Network
-from subsetlab.core.classroom.room import Room
+from subsetlab.core.classroom.room import IdInUseError, Room
 from subsetlab.core.classroom.student import Student
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.errors import AccessError, InputError, StorageError, SubsetLabError
 from subsetlab.pages.server import suggestions
+from subsetlab.pages.server.downloads import file_response
+from subsetlab.pages.server.middleware import DOWNLOAD
 from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, students_page
 from subsetlab.pages.widgets.charts import sparkline
 from subsetlab.pages.widgets.label_grid import view_of
@@ -39,6 +42,7 @@ _CURVE_GRIDS = 20
 _STAR_THREADS = ThreadPoolExecutor(64, "stars")
 _NO_STARS = {"awaiting": False, "predicted": None, "probabilities": None}
 _ERASED = "Your data has been erased for good."
+_NOTHING_HERE = "Nothing is stored for this browser."
 _LATE = "That grid had already been answered in another tab, and that answer stands."
 
 Reply = dict[str, Any]
@@ -73,7 +77,7 @@ class StudentRoutes:
     async def respond(
         self, request: Request, device: str | None, lecturer: bool
     ) -> Response | None:
-        """The response to a student's request, or None for any other."""
+        """The response to a student's request or a lecturer's download, or None for any other."""
         path = request.scope["path"]
         address, own = ((request.scope.get(end) or [""])[0] for end in ("client", "server"))
         if path == "/join" or (path in ("/", "/home") and not lecturer):
@@ -81,6 +85,8 @@ class StudentRoutes:
             return students_page(request)
         if path == VERSION:
             return PlainTextResponse(self._version(request, device), headers=NOT_KEPT)
+        if path == DOWNLOAD and lecturer:
+            return await run_in_threadpool(file_response, self._room, request.query_params)
         if path not in _ROUTES or request.method != "POST":
             return None
         return await self._posted(request, _ROUTES[path], device, address)
@@ -96,6 +102,8 @@ class StudentRoutes:
             call = _Call(self._room, device, address, "", message)
             return await run_in_threadpool(_refuse_link, route, call, str(error))
         call = _Call(self._room, device, address, participant_id, message)
+        if student := call.student:
+            student.source = source_of(address)
         if route is _suggest:
             return await asyncio.wrap_future(_STAR_THREADS.submit(_respond, route, call))
         return await run_in_threadpool(_respond, route, call)
@@ -132,17 +140,22 @@ def _respond(route: Route, call: _Call) -> Response:
 
 def _refuse_link(route: Route, call: _Call, cause: str) -> Response:
     """Refuse a link with no valid id. Someone who joined before ids were needed may still erase."""
-    if route is _erase and (erased := _respond(route, call)).status_code != 200:
+    erasing = route is _erase and call.student is not None
+    if erasing and (erased := _respond(route, call)).status_code != 200:
         return erased
     screen = {"version": call.room.version(call.student), "joined": call.student is not None}
-    words = {"message": _ERASED} if route is _erase else {"error": cause}
+    words = {"message": _ERASED} if erasing else {"error": cause}
     return JSONResponse({"stage": "refused", **screen, **words}, 400, NOT_KEPT)
 
 
 def _join(call: _Call) -> Reply:
     if call.device is None:
         raise AccessError("This browser keeps no cookies. Allow them for this address, and reload.")
-    call.room.join(call.device, str(call.message.get("code")), call.address, call.participant_id)
+    code, personal = (str(call.message.get(name) or "") for name in ("code", "personal"))
+    try:
+        call.room.join(call.device, code, call.address, call.participant_id, personal)
+    except IdInUseError as error:
+        return _screen(call) | {"stage": "resume", "error": str(error) or None}
     return _screen(call)
 
 
@@ -202,18 +215,20 @@ def _compare(call: _Call) -> Reply:
         raise InputError("There is nothing to compare in this round.")
     if (found := room.model.differences(student)) is None:
         words = (
-            f"This appears once you have picked something, and {BATCH} students have answered a "
-            "grid. With fewer, it could give someone's picks away."
+            f"This appears once you have answered a grid, and so have {BATCH} students on devices "
+            "of their own. With fewer, it could give someone's picks away."
         )
         return {"words": words, "mine": [], "theirs": []}
     mine, theirs = (
         [data_uri(room.images.thumbnail(item)) for item in side]
         for side in (found.only_mine, found.only_theirs)
     )
-    words = (
-        f"The class's model would have made {found.in_common:.0%} of your latest picks. "
-        f"Guessing would make {found.by_chance:.0%}."
-    )
+    words = "From a grid, you pick {:.1f} and the class's model {:.1f}.".format(*found.sizes)
+    if found.in_common is not None:
+        words += (
+            f" It would have made {found.in_common:.0%} of your latest picks. Guessing as many "
+            f"would make {found.by_chance:.0%}."
+        )
     return {"words": words, "mine": mine, "theirs": theirs}
 
 
@@ -225,7 +240,7 @@ def _share(call: _Call) -> Reply:
 def _erase(call: _Call) -> Reply:
     if student := call.student:
         call.room.erase(student)
-    return _screen(call) | {"message": _ERASED}
+    return _screen(call) | {"message": _ERASED if student else _NOTHING_HERE}
 
 
 def _screen(call: _Call) -> Reply:
@@ -236,6 +251,11 @@ def _screen(call: _Call) -> Reply:
     with student.in_use():
         stage, study = student.stage(), student.round.study
         screen |= _texts(student.round, stage) | {"round": student.enrolment.round}
+        if own_id := student.identity.participant_id:
+            screen["personalCode"] = student.personal_code
+        if study and stage == "end":
+            screen["completionCode"] = study.completion_code
+            screen["completionUrl"] = study.return_link(own_id)
         if stage == "grid":
             screen |= _grid(student, student.current(), call.message)
         screen["sharing"] = None if study else asdict(student.sharing)
@@ -248,15 +268,7 @@ def _texts(task: Round, stage: str) -> Reply:
     if (study := task.study) is None:
         return {"stage": stage, "pollMs": _CLASS_POLL_MS}
     text = {"consent": study.consent, "instructions": study.instructions, "end": study.end_text}
-    texts = {
-        "stage": stage,
-        "pollMs": _STUDY_POLL_MS,
-        "title": study.title,
-        "text": text.get(stage),
-    }
-    if stage == "end":
-        texts |= {"completionCode": study.completion_code, "completionUrl": study.completion_url}
-    return texts
+    return {"stage": stage, "pollMs": _STUDY_POLL_MS, "title": study.title, "text": text.get(stage)}
 
 
 def _grid(student: Student, grid: Grid, message: dict[str, Any]) -> Reply:

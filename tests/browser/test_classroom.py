@@ -141,11 +141,10 @@ def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
     expect(grid.root.get_by_role("switch")).to_be_hidden()
     grid.pick(at(3))
     show_view(board, "Round")
-    board.get_by_role("combobox", name="rules").fill("<b>Dark</b> *glasses*")
-    board.get_by_role("option", name="glasses*").click()
-    board.keyboard.press("Escape")
-    expect(board.get_by_test_id("stMultiSelect")).to_contain_text("*glasses*")
-    board.get_by_role("button", name="Start the round").click()
+    board.get_by_text("one of several rules").click()
+    board.get_by_role("textbox", name="Rules of your own").fill("<b>Dark</b> *glasses*")
+    board.keyboard.press("Enter")
+    board.get_by_role("button", name="Start the round").dblclick(delay=100)
     expect(page.get_by_text("A new round has begun. The grid that you had not")).to_be_visible()
     expect(page.get_by_role("heading")).to_have_text("Your rule: <b>Dark</b> *glasses*")
     show_view(board, "Live")
@@ -156,9 +155,7 @@ def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
     sent = b"".join(reply.body() for reply in replies if ANSWER in reply.url)
     assert set(re.findall(rb'"(?:predicted|probabilities|curve)":(.)', sent)) == {b"n"}
 
-    with board.expect_request(re.compile("/media/")) as fetched:
-        rows = [row for row in download_rows(board) if row["participant"] == name]
-    assert page.request.get(fetched.value.url).status == 403
+    rows = [row for row in download_rows(board) if row["participant"] == name]
     assert [row["position"] for row in rows if row["selected"] == "1"] == ["1", "2", "12"]
     assert {row["predictions_shown"] for row in rows} == {"0"}
     assert all(row["score"] and int(row["response_ms"]) > 0 for row in rows[12:])
@@ -168,13 +165,21 @@ def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
     page.get_by_text("Your data", exact=True).click()
     flip(page, "Show my picks on the board")
     expect(board.get_by_role("heading", name=name)).to_be_visible()
+    page.context.set_offline(True)
+    flip(page, "Show my picks on the board")
+    expect(page.get_by_text("has not changed yet")).to_be_visible()
+    page.context.set_offline(False)
+    expect(board.get_by_text("Nobody has chosen to share")).to_be_visible()
     show_view(board, "Manage")
     board.get_by_role("button", name="Remove students").click()
     other = pseudonym(join(phone(link)).page)
     grid.pick(at(5))
     assert files_holding(server.home, name.encode()) and page.evaluate("sessionStorage.length")
     page.get_by_role("button", name="Erase my data").click()
+    page.context.set_offline(True)
     page.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("has not been erased yet")).to_be_visible()
+    page.context.set_offline(False)
     expect(page.get_by_text("erased for good")).to_be_visible()
     assert not files_holding(server.home, name.encode())
     assert page.evaluate("sessionStorage.length") == 0 and name not in page.content()
@@ -182,6 +187,10 @@ def test_a_blind_round_from_the_qr_code_to_erasure(server, board, phone):
     board.get_by_role("combobox", name="Students").click()
     expect(board.get_by_role("option", name=other)).to_be_visible()
     expect(board.get_by_role("option", name=name)).to_have_count(0)
+    board.get_by_role("option", name=other).click()
+    board.get_by_text("Students", exact=True).click()
+    board.get_by_role("button", name="Erase their data").dblclick(delay=100)
+    expect(board.get_by_text("Erased 1 student.")).to_be_visible()
 
 
 def test_two_tabs_undo_and_a_phone_that_sleeps(server, board, phone):
@@ -217,11 +226,20 @@ def test_two_tabs_undo_and_a_phone_that_sleeps(server, board, phone):
 def test_a_study_from_its_link_through_a_restart_to_its_code(server, board, phone):
     show_view(board, "Study")
     source = study_source(
-        consent="<i>May</i> we *ask*?", instructions="Read me.", trials=2, practice=1, pick=2,
+        consent="<i>May</i> we *ask*?", instructions="קראו אותי.", trials=2, practice=1, pick=2,
         attention_checks=1, id_parameter="PID", completion_code="DONE7",
-        completion_url="https://example.invalid/done",
+        completion_url="https://example.invalid/done?id={id}",
     )  # fmt: skip
-    board.get_by_role("textbox", name="The study").fill(source)
+    editor = board.get_by_role("textbox", name="The study")
+    editor.fill(f"{source}trails = 3")
+    with board.expect_download() as saved:
+        board.get_by_role("button", name="Save the file").click()
+    assert saved.value.path().read_text(encoding="utf-8") == f"{source}trails = 3"
+    expect(board.get_by_text("Did you mean trials")).to_be_visible()
+    expect(editor).to_have_css("--marked", str(source.count("\n") + 1))
+    editor.fill(source)
+    show_view(board, "Join"), show_view(board, "Study")
+    expect(editor).to_have_value(source)
     board.get_by_role("button", name="Start the study").click()
     expect(board.get_by_text("The study has begun")).to_be_visible()
     link = server.printed("Join link")
@@ -231,6 +249,7 @@ def test_a_study_from_its_link_through_a_restart_to_its_code(server, board, phon
     expect(page.get_by_text("<i>May</i> we *ask*?")).to_be_visible()
     assert not files_holding(server.home, b"<b>p1")
     page.get_by_role("button", name="I agree").click()
+    expect(page.get_by_text("קראו אותי")).to_have_css("direction", "rtl")
     page.get_by_role("button", name="Begin").click()
     grid = GridView(page)
     grid.pick(at(1))
@@ -242,15 +261,20 @@ def test_a_study_from_its_link_through_a_restart_to_its_code(server, board, phon
         expect(page.get_by_text("The server is not answering. Your picks are kept")).to_be_visible()
         server.start()
 
+    code = page.locator("#personal b").text_content()
     page = phone(f"{link}&PID=%3Cb%3Ep1")  # another browser
     page.get_by_role("button", name="I agree").click()
+    page.get_by_label("Personal code").fill(code)
+    page.get_by_role("button", name="Carry on here").click()
     for number in (1, 2, 3):
         expect(page.get_by_text(f"Grid {number} of 3")).to_be_visible()
         asked = re.findall(r"\d+", page.get_by_role("heading").inner_text())
         GridView(page).pick(at(*asked or (1, 2)))
         page.get_by_role("button", name="Submit").click()
     expect(page.get_by_text("DONE7")).to_be_visible()
-    expect(page.get_by_role("link", name="Finish")).to_have_attribute("href", re.compile("/done$"))
+    expect(page.get_by_role("link", name="Finish")).to_have_attribute(
+        "href", re.compile("id=%3Cb%3Ep1$")
+    )
 
     board.reload()
     rows = download_rows(board)

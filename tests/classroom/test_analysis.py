@@ -1,4 +1,7 @@
 import io
+import re
+import shutil
+import subprocess
 from itertools import combinations
 
 import numpy as np
@@ -11,8 +14,9 @@ from subsetlab.core.classroom.analysis.effects import estimate_effects
 from subsetlab.core.classroom.analysis.logit import subset_moments
 from subsetlab.core.classroom.analysis.long_table import long_table
 from subsetlab.core.classroom.analysis.people import people_table, pick_rates, shared_taste
-from subsetlab.core.classroom.analysis.results import Analysis
+from subsetlab.core.classroom.analysis.results import Analysis, Included
 from subsetlab.core.errors import InputError
+from support.data import ROOT
 from support.studies import simulated_study
 
 
@@ -79,6 +83,30 @@ def test_awkward_attributes_are_named_and_the_rest_estimated():
         estimate_effects(answers[answers["participant"] == "p0"], attributes)
 
 
+@pytest.mark.parametrize(("rule", "directions"), [("blue", [0, 1, 0]), ("grey", [0, -1, -1])])
+def test_an_exact_rule_has_a_direction_and_lends_none_to_the_rest(rule, directions):
+    answers, attributes = simulated_study(0, people=5)
+    answers["selected"] = (attributes["colour"] == rule)[answers["item"]].to_numpy()
+    effects = estimate_effects(answers, attributes)
+    assert effects.attributes["direction"].tolist() == directions
+    assert not effects.position["direction"].any()
+
+
+def test_results_are_of_a_stated_group():
+    answers, attributes = simulated_study(0, people=5, repeats=1)
+    answers["finished"] = ~answers["participant"].isin(["p1", "p2"])
+    check = answers["participant"].isin(["p2", "p3"]) & (answers["trial"] == 2)
+    answers.loc[check, ["kind", "check_passed"]] = "check", False
+    usual = Analysis(answers, attributes, Included())
+    assert usual.analysed["participant"].tolist() == ["p0", "p4"]
+    assert usual.people["finished"].tolist() == [True, False, False, True, True]
+    assert usual.groups() == (
+        "Analysed: 2 of 5 who answered. Left out: 2 who failed a check, 1 who did not finish."
+    )
+    for included, count in ((Included(failed=True), 3), (Included(True, True), 5)):
+        assert len(Analysis(answers, attributes, included).analysed) == count
+
+
 def test_pick_rates_show_a_bias_of_position():
     rates = pick_rates(simulated_study(0, later=-2)[0])
     assert rates["chance"].to_numpy() == pytest.approx(1 / 6)
@@ -106,8 +134,8 @@ def test_checks_and_consistency():
             "response_ms",
         ],
     )
-    a, b = people_table(answers).to_numpy().tolist()
-    assert a == ["a", 1, 2.0, 1, 0, 1, pytest.approx(1 / 3), 0.5]
+    a, b = people_table(answers.assign(finished=True)).to_numpy().tolist()
+    assert a == ["a", 1, 2.0, 1, 0, 1, pytest.approx(1 / 3), 0.5, True]
     assert b[:2] + b[3:6] == ["b", 0, 1, 1, 0]
 
 
@@ -127,7 +155,7 @@ def test_xlogit_reads_the_long_table_as_it_is(picks, tolerance):
 
     answers, attributes = simulated_study(1, picks=picks)
     answers = answers[(answers["position"] < 6) | (answers["trial"] > 1)]
-    results = Analysis(answers, attributes.iloc[1:], only_passed=True)
+    results = Analysis(answers, attributes.iloc[1:], Included())
     long, names = (
         pd.read_csv(io.BytesIO(results.csv("long"))),
         ["price", "colour_blue", "colour_red"],
@@ -147,6 +175,29 @@ def test_xlogit_reads_the_long_table_as_it_is(picks, tolerance):
     )
 
 
+@pytest.mark.parametrize("language", ["python", "r"])
+def test_the_documented_recipes_give_our_effects_and_errors(language, tmp_path, monkeypatch):
+    answers, attributes = simulated_study(1, people=20, spread=1.0)
+    results = Analysis(answers, attributes, Included())
+    (tmp_path / "long.csv").write_bytes(results.csv("long"))
+    monkeypatch.chdir(tmp_path)
+    guide = (ROOT / "docs" / "study.md").read_text(encoding="utf-8")
+    recipe = re.search(rf"```{language}\n(.*?)```", guide, re.DOTALL)[1]
+    if language == "python":
+        exec(recipe, names := {})
+        theirs = names["effects"]
+    else:
+        loads = ["Rscript", "-e", "library(mlogit); library(sandwich)"]
+        if not shutil.which("Rscript") or subprocess.run(loads, check=False).returncode:
+            pytest.skip("R with mlogit and sandwich is not installed")
+        (tmp_path / "recipe.R").write_text(f'{recipe}write.csv(effects, "theirs.csv")')
+        subprocess.run(["Rscript", "recipe.R"], check=True)
+        theirs = pd.read_csv("theirs.csv")
+    ours = results.effects().attributes
+    assert theirs["effect"].to_numpy() == pytest.approx(ours["pooled_effect"], abs=1e-3)
+    assert theirs["se"].to_numpy() == pytest.approx(ours["pooled_se"], rel=0.1)
+
+
 def test_with_a_fixed_number_of_picks_the_long_table_needs_no_padding():
     answers, attributes = simulated_study(0, people=3, trials=2, picks=2)
     long = long_table(answers, attributes)
@@ -163,7 +214,7 @@ def test_files_keep_ids_as_text_and_the_codebook_covers_them():
     answers.loc[
         (answers["participant"] == "p3") & (answers["trial"] == 1), ["kind", "check_passed"]
     ] = "check", False
-    results = Analysis(answers, attributes.rename(columns={"price": "id"}), only_passed=True)
+    results = Analysis(answers, attributes.rename(columns={"price": "id"}), Included())
     files = {file: pd.read_csv(io.BytesIO(results.csv(file)), dtype=str) for file in analysis.FILES}
     codebook = files.pop("codebook").dropna()
     for file, table in files.items():

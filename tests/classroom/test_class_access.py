@@ -62,7 +62,7 @@ def test_every_page_refuses_a_student_before_it_draws_anything(server, monkeypat
     admit(server.room, device)
     monkeypatch.setattr(access, "shared", server)
     monkeypatch.setattr("streamlit.context", SimpleNamespace(cookies={DEVICE_COOKIE: device}))
-    assert {name for entries in MENU.values() for name, _, _ in entries} == PAGES
+    assert {name for entries in MENU.values() for name, *_ in entries} == PAGES
     shown = {}
     for name in sorted(PAGES):
         script = f"from subsetlab.pages.{name} import show\nshow()"

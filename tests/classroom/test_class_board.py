@@ -7,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 
 from subsetlab.core.classroom import access, codes
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
-from support.classroom import admit
+from support.classroom import admit, answer
 
 
 def board(view):
@@ -52,6 +52,8 @@ def test_managing_the_class(server, room, lecturer):
     page.multiselect[0].select(leaver.pseudonym)
     for label in ("Erase their data", "Change the code", "Replace the secret"):
         press(page, label)
+    press(page, "Erase their data")  # a double click
+    assert any("Erased 1 student." in part.proto.body for part in page.get("html"))
     page.text_input[0].set_value("7").run(timeout=120)
     assert (room.students, room.plan.places) == ([stayer], 7)
     assert room.plan.code != code and server.authenticator.secret != secret
@@ -69,8 +71,7 @@ def test_a_round_has_the_seed_and_size_typed_or_does_not_start(
 ):
     where = "subsetlab.pages.widgets.classroom.round_form.current_project"
     monkeypatch.setattr(where, lambda: photo_project)
-    admit(room)
-    page = board("Round")
+    student, page = admit(room), board("Round")
 
     def start(size="12", seed=""):
         page.text_input[1].set_value(size), page.text_input[2].set_value(seed)
@@ -78,6 +79,8 @@ def test_a_round_has_the_seed_and_size_typed_or_does_not_start(
         return len(room.plan.rounds), room.round.seed
 
     assert start(seed="20261226") == (2, 20261226)
+    assert start() == (2, 20261226)  # a double click
+    answer(student)
     for bad in ({"size": "50"}, {"size": "ten"}, {"seed": "-1"}, {"seed": "9" * 12}):
         assert start(**bad) == (2, 20261226)
         assert page.session_state["flash"][1] == "error"
@@ -91,7 +94,10 @@ def test_a_study_is_edited_on_the_board_and_a_bad_one_is_refused(room, lecturer)
     source = page.text_area[0].value
     page.text_area[0].set_value(source.replace("trials = 12", "trials = 0"))
     press(page, "Start the study")
-    assert room.round.study is None and "line 16" in page.session_state["flash"][0]
+    assert room.round.study is None and page.session_state["flash"][1] == "error"
+    page = board("Study")  # the draft outlasts the tab
+    assert "trials = 0" in page.text_area[0].value
+    assert any("line 16" in part.proto.body for part in page.get("html"))
     page.text_area[0].set_value(source.replace("trials = 12", "trials = 7"))
     press(page, "Start the study")
     assert room.round.study.trials == 7

@@ -11,6 +11,12 @@ from support.classroom import answer, scored
 from support.released import FIXTURES, unpack
 
 
+def assert_exports(room, number, released):
+    """Later columns are added at the end."""
+    lines = zip(room.export(number).splitlines(), released.read_bytes().splitlines(), strict=True)
+    assert all(now.startswith(then + b",") for now, then in lines)
+
+
 def test_a_warning_of_format_1_is_not_forgotten(open_class, tmp_path):
     unpack("class-v1.zip", tmp_path)
     file = tmp_path / "classroom" / "class.json"
@@ -22,7 +28,7 @@ def test_a_class_of_format_1_opens_whole_and_carries_on(open_class, tmp_path):
     unpack("class-v1.zip", tmp_path)
     room = open_class()
     assert room.warnings() == []
-    assert room.export(1) == (tmp_path / "exported.csv").read_bytes()
+    assert_exports(room, 1, tmp_path / "exported.csv")
     students = [room.student(letter * 64) for letter in "ab"]
     assert [student.sharing.picks for student in students] == [True, False]
     assert {student.enrolment.rule for student in students} == {"Sunglasses", "Looking up"}
@@ -38,7 +44,7 @@ def assert_opened_whole(room, folder):
     assert room.plan.code == expected["code"]
     assert len(room.warnings()) == len(expected["warnings"])
     for number in range(1, len(room.plan.rounds) + 1):
-        assert room.export(number) == (folder / f"round-{number}.csv").read_bytes()
+        assert_exports(room, number, folder / f"round-{number}.csv")
     students = [room.student(one["device"], one["participant_id"]) for one in expected["students"]]
     assert students == room.students
     for student, saved in zip(students, expected["students"], strict=True):
@@ -74,12 +80,24 @@ def test_a_study_of_format_2_opens_whole_and_carries_on(open_class, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["class-v2.zip", "class-v2-study.zip"])
-def test_a_plan_is_written_as_it_was_released(name, tmp_path):
+def test_an_upgraded_plan_keeps_every_released_value_and_its_table(name, tmp_path):
     file = unpack(name, tmp_path) / "classroom" / "class.json"
-    released = file.read_bytes()
+    file.with_name("attributes.csv").write_text(table := "item,price\na,1\n")
+    released = json.loads(file.read_bytes())
     with closing(ClassFolder(file.parent)) as folder:
-        folder.save_plan(folder.plan())
-    assert file.read_bytes() == released
+        plan = folder.plan()
+        assert folder.plan() == plan
+    assert cut_to(json.loads(file.read_bytes()), released) == released | {"format": 3}
+    assert {folder.attributes(at + 1).read_text() for at in range(len(plan.rounds))} == {table}
+
+
+def cut_to(value, like):
+    """The value without the keys that ``like`` lacks, at any depth."""
+    if isinstance(like, dict):
+        return {key: cut_to(value[key], like[key]) for key in like}
+    if isinstance(like, list):
+        return [cut_to(*pair) for pair in zip(value, like, strict=True)]
+    return value
 
 
 def test_an_upgrade_keeps_the_old_files_until_they_are_erased(open_class, tmp_path):
@@ -87,7 +105,7 @@ def test_an_upgrade_keeps_the_old_files_until_they_are_erased(open_class, tmp_pa
     old = {path.read_bytes() for path in folder.rglob("*.*")}
     room = open_class()
     assert {path.read_bytes() for path in folder.rglob("*.format-1.*")} == old
-    assert json.loads((folder / "class.json").read_bytes())["format"] == 2
+    assert json.loads((folder / "class.json").read_bytes())["format"] == 3
     room.erase(room.students[0])
     assert len(list(folder.rglob("student.format-*"))) == 1
     room.start_new_class()
@@ -95,7 +113,7 @@ def test_an_upgrade_keeps_the_old_files_until_they_are_erased(open_class, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format": 3}, "another version"), ({"rounds": [{}]}, "damaged")]
+    ("change", "cause"), [({"format": 4}, "another version"), ({"rounds": [{}]}, "damaged")]
 )
 def test_a_plan_that_cannot_be_upgraded_is_left_untouched(tmp_path, change, cause):
     file = unpack("class-v1.zip", tmp_path) / "classroom" / "class.json"

@@ -18,6 +18,7 @@ from subsetlab.core.cli import serve
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import InputError
 from subsetlab.pages.server import launch, suggestions
+from subsetlab.pages.server.downloads import file_address
 from subsetlab.pages.server.middleware import LocalOnly, SignInRequired
 from subsetlab.pages.server.students import ANSWER
 from support.classroom import EXAMPLE_STUDY, admit, answer, busy, read_rows, scored
@@ -300,6 +301,44 @@ def test_whoever_joined_can_erase_whatever_round_came_next(server):
     assert room.students == []
 
 
+def test_knowing_an_id_lets_nobody_answer_or_erase(server):
+    room, stranger, query = server.room, codes.new_token(), "?PROLIFIC_PID=p1"
+    room.run_study_file(EXAMPLE_STUDY)
+    owner = admit(room, participant_id="p1")
+    screen = post(server, stranger, {"code": room.plan.code}, f"/_class/join{query}")
+    assert (screen["stage"], screen["joined"]) == ("resume", False)
+    assert owner.personal_code not in str(screen)
+    sent = {"kind": "submit", "token": owner.current().token, "picked": [0, 1, 2]}
+    assert post(server, stranger, sent, ANSWER + query) is None
+    assert "Nothing is stored" in post(server, stranger, {}, f"/_class/erase{query}")["message"]
+    assert room.students == [owner] and owner.answered() == 0
+
+
+def test_a_download_is_the_lecturers_and_is_made_from_the_round_as_it_is_now(server):
+    room, device = server.room, lecturer(server)
+    room.switch(training=False)
+
+    def fetch(address, device=device):
+        start, reply = through(server, request(address, device))
+        return read_rows(reply["body"]) if start["status"] == 200 else start["status"]
+
+    leaver, stayer = admit(room), admit(room)
+    for number in (1, 2):
+        prices = "".join(f"{item.name},{number}\n" for item in room.images.items)
+        room.folder.attributes(number).write_text(f"item,price\n{prices}")
+        address = file_address(number, "long", ["price"])
+        answer(leaver), answer(stayer, grids=2)
+        room.start_round(Round(number))
+    assert {float(row["price"]) for row in fetch(address)} == {2}
+    assert {float(row["price"]) for row in fetch(file_address(1, "long", ["price"]))} == {1}
+    addresses = address, file_address(1, "choices"), file_address(2, "people")
+    assert all(leaver.name in str(fetch(each)) for each in addresses)
+    room.erase(leaver)
+    assert {row["participant"] for each in addresses for row in fetch(each)} == {stayer.name}
+    assert fetch(address, codes.new_token()) == 403
+    assert fetch(file_address(9, "long")) == fetch(file_address(1, "study")) == 404
+
+
 def test_the_cookie_is_hidden_from_scripts_and_kept(server):
     def cookie(device):
         headers = through(server, request("/", device, accept="text/html"))[0]["headers"]
@@ -339,7 +378,8 @@ def test_only_the_lecturer_connects_and_from_no_other_site(server):
     assert connected == origins[:2]
 
 
-def test_the_connection_test_believes_only_another_device(server):
+def test_the_connection_test_believes_only_another_device(server, monkeypatch):
+    monkeypatch.setattr(network, "own_addresses", lambda: [LAPTOP])
     clock = SimpleNamespace(now=0.0)
     reach = Network(LAPTOP, 8501, clock=lambda: clock.now)
     server = replace(server, network=reach)
@@ -352,6 +392,7 @@ def test_the_connection_test_believes_only_another_device(server):
     through(server, request("/join", peer=PHONE))
     assert reach.verdict().tone == "success"
     assert Network("127.0.0.1", 8501).verdict().tone == "error"
+    assert "left the network" in Network(PHONE, 8501).verdict().text
 
 
 def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
@@ -378,7 +419,9 @@ def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
     ("flags", "host", "classroom_asked"),
     [
         ([], "127.0.0.1", False),
-        (["--classroom"], "0.0.0.0", True),
+        (["--classroom"], LAPTOP, True),
+        (["--study", str(EXAMPLE_STUDY)], "127.0.0.1", True),
+        (["--study", str(EXAMPLE_STUDY), "--classroom"], LAPTOP, True),
         (["--classroom", "--host", "127.0.0.1"], "127.0.0.1", True),
         (["--study", str(EXAMPLE_STUDY), "--public-url", "https://a.invalid"], "127.0.0.1", True),
     ],
@@ -386,6 +429,7 @@ def test_the_likeliest_address_comes_first_and_no_socket_is_used(monkeypatch):
 def test_the_app_is_shared_on_purpose_only(monkeypatch, tmp_path, flags, host, classroom_asked):
     started, environment = [], {"SUBSETLAB_HOME": str(tmp_path), serve.CLASS_VARIABLE: "1"}
     monkeypatch.setattr(serve.os, "environ", environment)
+    monkeypatch.setattr(serve, "own_addresses", lambda: [LAPTOP, "198.51.100.1"])
     monkeypatch.setattr(serve, "_free_port", lambda host, asked: 8501)
     monkeypatch.setattr(serve, "_become_server", lambda flags, _: started.extend(flags))
     assert main(flags) == 0

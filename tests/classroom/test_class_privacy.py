@@ -133,24 +133,66 @@ def test_the_class_model_after_erasure_is_the_one_from_before_that_student(room)
 def test_any_two_versions_of_the_class_model_differ_by_a_crowd(open_class):
     """Whatever happens, and in whichever order: answers, undoing, erasure, joining, a restart."""
     room, rng, versions = open_class(), np.random.default_rng(0), []
-    busy_class(room, ["sad"] * 12, grids=0)
-    for step in range(120):
+    busy_class(room, ["sad"] * (BATCH + 4), grids=1)
+    for step in range(180):
         student, luck = rng.choice(room.students), rng.random()
-        if step % 40 == 39:
+        if step % 60 == 59:
             room = open_class()
-        elif luck < 0.04:
+        elif luck < 0.02:
             room.erase(student), admit(room)
         elif luck < 0.14:
             student.undo(student.current().token)
         else:
             answer(student)
-        versions.append({(g.number, name, g.token) for name, g in batched_answers(room.students)})
+        versions.append(
+            {(g.number, name, g.token) for name, g in batched_answers(room.students, True)}
+        )
     assert sum(bool(old - new) for old, new in pairwise(versions)) >= 2
     assert max(map(len, versions)) >= 30
     for one in set(map(frozenset, versions)):
         for other in versions:
             for turn in {number for number, _, _ in one - other}:
                 assert len({name for number, name, _ in one - other if number == turn}) >= BATCH
+
+
+def test_no_number_of_browsers_on_a_device_nor_four_devices_single_a_classmate_out(open_class):
+    room = open_class()
+    busy_class(room, ["sunglasses"] * 3, grids=1)
+    for browser in range(2 * BATCH):
+        answer(admit(room, address=f"192.0.2.{browser % 4}"), "nothing")
+    assert room.model.up_to_date() is None and board.sharing_an_address(room.students) == 16
+    assert open_class().model.up_to_date() is None  # a restart forgets the addresses
+
+    room = open_class()
+    classmates = {student.pseudonym for student in busy_class(room, ["sad"] * 4, grids=1)}
+    for at, student in enumerate(room.students[3:-4]):
+        student.source = f"192.0.2.{at % 4}"
+    members = {name for name, _ in batched_answers(room.students)}
+    assert len(members) == BATCH and classmates < members
+    room.switch(shared_address=True)
+    assert room.model.up_to_date().students == len(room.students)
+    assert not files_holding(room.folder.path, b"192.0.2.")
+
+
+def test_the_first_to_join_after_a_restart_starts_from_the_same_class_model(open_class):
+    room = open_class()
+    busy_class(room, ["sunglasses"] * BATCH, grids=1)
+    before = liking(room)
+    room.switch(training=True)
+    room = open_class()
+    assert scored(admit(room)).prediction.trained_on == 0
+    assert liking(room) == before
+
+
+def test_a_student_who_picks_fewer_sees_what_the_class_would_add(room):
+    busy_class(room, ["sunglasses"] * BATCH, grids=2)
+    fitted, sparing = room.model.up_to_date(), admit(room)
+    grid = sparing.current()
+    best = fitted.predictor.scores(fitted.features.matrix[list(grid.items)]).argmax()
+    sparing.submit(grid.token, [int(best)])
+    found = room.model.differences(sparing)
+    assert (found.in_common, found.only_mine, found.sizes[0]) == (1, [], 1)
+    assert found.only_theirs and found.sizes[1] > 1
 
 
 def test_a_fit_under_way_holds_nobody_up_and_dies_with_an_erasure(room, monkeypatch):
@@ -244,7 +286,7 @@ def test_picks_and_agreement_are_shown_only_by_opting_in(room):
 
 
 def test_neither_students_nor_photographs_are_ranked(room, photo_project):
-    students = busy_class(room, ["sad", "sunglasses", "angry", "sad", "sad"], grids=1)
+    students = busy_class(room, ["sad", "sunglasses", "angry", "sad"] * 2, grids=1)
     assert [card.pseudonym for card in board.cards(room.students)] == [
         s.pseudonym for s in students
     ]

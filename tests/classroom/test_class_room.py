@@ -125,6 +125,8 @@ def test_export_has_one_row_for_each_item_shown(room):
             "sampler": "random",
             "seed": "7",
             "rule": "'=cmd()",
+            "accepted": "0",
+            "model": "Automatic",
         }
 
 
@@ -141,7 +143,7 @@ def test_the_export_reads_back_into_fit(room):
 
 def test_a_phone_asks_again_only_after_a_change_that_concerns_it(room):
     versions, student = [room.version(None)], admit(room)
-    for change in (lambda: room.switch(predictions=False), lambda: room.start_round(Round())):
+    for change in (lambda: room.switch(predictions=False), lambda: room.start_round(Round(1))):
         versions.append(room.version(student))
         answer(student), admit(room)
         assert room.version(student) == versions[-1]
@@ -231,6 +233,8 @@ def test_bad_settings_change_nothing(room):
         {"seed": -1},
         {"learner": "oracle"},
         {"prompt": "x" * 201},
+        {"words": "smiling", "learner": "svmos"},
+        {"words": ",".join("abcdefghi")},
         {"rules": tuple("abcdefghijklm")},
     ):
         with pytest.raises(InputError):
@@ -290,7 +294,7 @@ def test_one_server_holds_a_class(room):
         Room(room.folder.path)
 
 
-@pytest.mark.parametrize("content", [b"{", b"3", b'{"format": 1}', b'{"format": 3}'])
+@pytest.mark.parametrize("content", [b"{", b"3", b'{"format": 1}', b'{"format": 4}'])
 def test_an_unreadable_plan_is_left_untouched(tmp_path, content):
     (tmp_path / "class.json").write_bytes(content)
     with pytest.raises(StorageError, match="start a new class"):

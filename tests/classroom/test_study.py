@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.room import IdInUseError
 from subsetlab.core.classroom.study_file import MAX_BYTES, parse_study, read_study
 from subsetlab.core.classroom.trials import schedule, trial_of
 from subsetlab.core.errors import InputError, LimitError
@@ -32,6 +33,8 @@ SMALL = study_source()
         ("title = “Curly”", "straight quotes"),
         ('images = "C:\\Users\\me"', "Windows path"),
         ('end_text = """never closed', "unterminated"),
+        ('completion_url = "https://a.invalid/?id={id}"', "needs an id_parameter"),
+        ('words = "smiling"', "predictions = true"),
         ("seed = 2", "overwrite"),
         ("[end]", "no key called end"),
     ],
@@ -137,21 +140,71 @@ def test_another_lab_runs_the_same_study_from_renamed_files(open_class, photo_pr
             room.start_study(study_source(**bad))
 
 
-def test_an_id_resumes_in_any_browser_and_one_browser_serves_several_ids(open_class):
+def test_an_id_resumes_elsewhere_only_with_its_personal_code_and_one_browser_serves_several_ids(
+    open_class,
+):
     room, lab, home = open_class(), codes.new_token(), codes.new_token()
     room.run_study_file(EXAMPLE_STUDY)
     first, second = admit(room, lab, "a"), admit(room, lab, "b")
     first.submit(first.current().token, [0, 1, 2])
     grid = first.current()
     room.switch(joining=False)
-    assert admit(room, home, "a") is first is not second
+    code = first.personal_code
+    for wrong in ("", second.personal_code):
+        with pytest.raises(IdInUseError):
+            admit(room, home, "a", wrong)
+    assert room.student(home, "a") is None
+    assert admit(room, home, "a", code.lower()) is first is not second
+    with pytest.raises(IdInUseError, match="not the personal code"):
+        admit(room, None, "a", code)
     room = open_class()
     room.run_study_file(EXAMPLE_STUDY)
     assert [room.student(device, "a").current() for device in (lab, home)] == [grid, grid]
     assert room.student(home, "b") is None and len(room.plan.rounds) == 1
-    for given_id in ("", " ", "{{%PROLIFIC_PID%}}", "a\nb", "x" * 101):
+    unfilled = ["{{%PROLIFIC_PID%}}", "%SURVEY_CODE%", "\ufffdVICE%", "[ID]", "<id>", "$ID", "XXXX"]
+    for given_id in ("", " ", "a\nb", "x" * 101, "PROLIFIC_PID", *unfilled):
         with pytest.raises(InputError):
             room.participant_id({"PROLIFIC_PID": given_id})
+
+
+@pytest.mark.parametrize("left", ["{id}", "XXXX", "", "%SURVEY_CODE%"])
+def test_the_return_link_passes_the_id_on(left):
+    link = "https://a.invalid/credit?survey_code={}&token=XXXX"
+    study = parse_study(study_source(id_parameter="id", completion_url=link.format(left)))
+    assert study.return_link("a&b\\1") == link.format("a%26b%5C1")
+
+
+def test_the_files_version_runs_and_only_a_new_design_restarts_anyone(open_class, tmp_path):
+    file, device = tmp_path / "s.toml", codes.new_token()
+
+    def restart(**keys):
+        file.write_text(study_source(**keys))
+        room = open_class()
+        room.run_study_file(file)
+        admit(room, device)
+        return room
+
+    assert [restart(trials=n).round.study.trials for n in (4, 5, 4)] == [4, 5, 4]
+    room = restart(trials=4)
+    student = room.student(device)
+    student.submit(student.current().token, [0])
+    assert not room.start_study(file.read_text())
+    assert not room.start_study(study_source(trials=4, completion_code="NEW", places=9))
+    assert (len(room.plan.rounds), student.answered(), room.plan.places) == (3, 1, 9)
+    assert student.round.study.completion_code == "NEW"
+    assert room.start_study(study_source(trials=6))
+    room = restart(trials=4)
+    assert room.round.study.trials == 6 and "edited on the board" in room.warnings()[0]
+
+
+def test_a_stimulus_that_cannot_be_shown_stops_the_start(room, photo_project, tmp_path):
+    (tmp_path / "photos" / "notes.txt").write_text("not a stimulus")
+    (tmp_path / "photos" / "broken.jpg").write_bytes(b"\xff\xd8 cut short")
+    shutil.copy(tmp_path / "photos" / "private-dark-0.png", tmp_path / "photos" / "twin.png")
+    with pytest.raises(InputError, match=r"line 5: .*broken\.jpg.*twin\.png") as caught:
+        room.start_study(study_source(images=str(tmp_path / "photos")))
+    assert "notes" not in str(caught.value)
+    assert room.round.study is None and not any(room.folder.imports.iterdir())
 
 
 def test_a_student_already_in_the_class_must_consent(room):

@@ -105,7 +105,7 @@ def flip(page, label):
 def download_rows(board):
     show_view(board, "Manage")
     with board.expect_download() as download:
-        board.get_by_role("button", name="Download the choices").click()
+        board.get_by_role("link", name="Download the choices").click()
     return read_rows(Path(download.value.path()).read_bytes())
 
 
@@ -128,8 +128,10 @@ def study_source(**keys):
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
 
 
-def admit(room, device=None, participant_id=""):
-    return room.join(device or codes.new_token(), room.plan.code, "", participant_id)
+def admit(room, device=None, participant_id="", personal="", address=None):
+    """Join from a browser, which has an address of its own unless one is given."""
+    device = device or codes.new_token()
+    return room.join(device, room.plan.code, address or device, participant_id, personal)
 
 
 def answer(student, taste="sunglasses", grids=1, **details):

@@ -43,6 +43,7 @@ def simulated_study(
             "selected": selected.ravel(),
             "repeat_of": pd.Series(trial + 1 - trials, dtype="Int64").where(trial >= trials),
             "check_passed": pd.Series(pd.NA, range(len(trial)), "boolean"),
+            "finished": True,
             "response_ms": 1500 + 100 * person,
         }
     )

@@ -179,6 +179,8 @@ def _table(terms: list[Term], fit: Fit, scale: FloatArray) -> pd.DataFrame:
         between_people_sd=np.sqrt(fit.covariance.diagonal()) / scale,
         pooled_effect=fit.pooled / scale,
         within_grid_sd=scale,
+        pooled_se=fit.pooled_errors / scale,
+        direction=fit.directions.astype(int),
     )
 
 

@@ -33,6 +33,8 @@ class Fit(NamedTuple):
     p_values: FloatArray
     covariance: FloatArray  # Σ; zero unless people were found to differ
     pooled: FloatArray  # the ordinary conditional logit
+    pooled_errors: FloatArray
+    directions: FloatArray  # 1 or -1 where the sign is known, even if the size is not; otherwise 0
 
 
 class _Grids(NamedTuple):
@@ -68,7 +70,7 @@ def fit_logit(
     from 0. Every grid must have an item that was picked and one that was not.
     """
     batches, people = _batches(terms, picked, grid, person), int(person.max()) + 1
-    likelihoods, none = _fit_pooled(batches, people), np.zeros((terms.shape[1],) * 2)
+    (best, likelihoods), none = _fit_pooled(batches, people), np.zeros((terms.shape[1],) * 2)
     pooled = _combine(likelihoods, none)
     mixed, covariance = _fit_mixed(batches, likelihoods, loadings)
     # Differences too small to prove still shrink the pooled estimate, so its interval spans both.
@@ -79,7 +81,16 @@ def fit_logit(
     margins = errors * stats.t.ppf(0.975, people - 1)
     low, high = (means - margins).min(axis=0), (means + margins).max(axis=0)
     p_values = 2 * stats.t.sf(np.abs(means / errors).min(axis=0), people - 1)
-    return Fit(means[0], errors[0], low, high, p_values, covariance, pooled.mean)
+    directions = (low > 0) * 1.0 - (high < 0)
+    # An unbounded effect has no interval, so its sign is tested by the ratio of likelihoods.
+    for term in np.flatnonzero(np.isinf(high)):
+        without = _batches(terms * (np.arange(len(low)) != term), picked, grid, person)
+        if stats.chi2.sf(2 * (best - _fit_pooled(without, people)[0]), 1) < SIGNIFICANCE:
+            directions[term] = np.sign(pooled.mean[term])
+    return Fit(
+        means[0], errors[0], low, high, p_values, covariance,
+        pooled.mean, _jackknife(pooled), directions,
+    )  # fmt: skip
 
 
 def subset_moments(
@@ -166,8 +177,8 @@ def _combine(likelihoods: _Likelihoods, covariance: FloatArray) -> _Combined:
     return _Combined(mean, linear - weights @ mean, weights, total)
 
 
-def _fit_pooled(batches: list[_Grids], people: int) -> _Likelihoods:
-    """Newton's method, halving a step that does not help."""
+def _fit_pooled(batches: list[_Grids], people: int) -> tuple[float, _Likelihoods]:
+    """The best log-likelihood of one shared taste, and each person's around it, by Newton steps."""
     width = batches[0].items.shape[2]
     taste, step, best = np.zeros(width), np.zeros(width), -np.inf
     for _ in range(_MAX_STEPS):
@@ -180,7 +191,7 @@ def _fit_pooled(batches: list[_Grids], people: int) -> _Likelihoods:
             step = _combine(likelihoods, np.zeros((width, width))).mean - taste
         if np.abs(step).max() < 1e-4:
             break
-    return likelihoods
+    return best, likelihoods
 
 
 def _fit_mixed(

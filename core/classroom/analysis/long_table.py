@@ -41,6 +41,7 @@ _MEANINGS = {
         "seed": "the seed of the grids",
         "accepted": "1 if this tile was picked by accepting the model's suggestions",
         "rule": "the rule dealt to this student, if any",
+        "model": "the learner behind predicted and score; empty without one",
     },
     "people": {
         "participant": "the participant's id, as text",
@@ -51,6 +52,8 @@ _MEANINGS = {
         "repeats": "repeated grids answered",
         "consistency": "picks made both times, over the larger number of picks; mean of repeats",
         "chance": "the consistency of random picks of the same sizes",
+        "finished": "1 if they reached the end of the study; empty in a class round",
+        "analysed": "1 if their answers are in long.csv and effects.csv",
     },
     "effects": {
         "attribute": "the attribute, or position",
@@ -64,6 +67,8 @@ _MEANINGS = {
         "between_people_sd": "how much the effect differs between people; 0 if none was found to",
         "pooled_effect": "the ordinary conditional logit, which treats everyone as one person",
         "within_grid_sd": "how much the term itself varies within a grid",
+        "pooled_se": "the standard error of pooled_effect, by jackknife over people",
+        "direction": "1 if it is picked more, -1 if less, 0 if that cannot be told",
     },
 }
 

@@ -32,6 +32,7 @@ def people_table(answers: pd.DataFrame) -> pd.DataFrame:
         repeats=repeats.size(),
         consistency=repeats["consistency"].mean().astype(float),
         chance=repeats["chance"].mean().astype(float),
+        finished=grids.groupby("participant")["finished"].first().astype("boolean"),
     )
     counts = ["trials", "checks", "checks_failed", "repeats"]
     table[counts] = table[counts].fillna(0).astype(int)

@@ -3,9 +3,10 @@
 Answers have a row for each tile shown, with the columns that the codebook lists.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,10 +19,12 @@ from subsetlab.core.classroom.analysis.people import (
     pick_rates,
     shared_taste,
 )
+from subsetlab.core.classroom.room import Room
 from subsetlab.core.errors import InputError
 from subsetlab.core.spreadsheet import frame_csv
 from subsetlab.core.tables.feature_table import read_attributes
 from subsetlab.core.tables.table import Source, clean_text, quote, source_name
+from subsetlab.core.wording import listed
 
 FILES = {
     "long": "Long table",
@@ -69,7 +72,7 @@ def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str,
     """The table by item, and notes. A name may lack its folder or extension, if still unique."""
     table, notes = read_attributes(source)
     paths = pd.Series([PurePosixPath(clean_text(item)) for item in items], items)
-    listed = pd.Series(None, items, dtype=object)
+    found = pd.Series(None, items, dtype=object)
     for spell in (
         str,
         lambda path: str(path.with_suffix("")),
@@ -77,13 +80,13 @@ def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str,
         attrgetter("stem"),
     ):
         names = paths.map(spell)
-        usable = listed.isna() & names.isin(table.index) & ~names.duplicated(keep=False)
-        listed[usable] = names[usable]
-    if lacking := listed.isna().sum():
+        usable = found.isna() & names.isin(table.index) & ~names.duplicated(keep=False)
+        found[usable] = names[usable]
+    if lacking := found.isna().sum():
         notes += (
             f"{lacking:,} of the {len(items):,} items shown are not in {source_name(source)}.",
         )
-    return table.reindex(listed).set_axis(items), notes
+    return table.reindex(found).set_axis(items), notes
 
 
 def usual_attributes(attributes: pd.DataFrame) -> list[str]:
@@ -95,14 +98,35 @@ def usual_attributes(attributes: pd.DataFrame) -> list[str]:
     ]
 
 
-class Analysis:
-    """``people`` has everyone. The rest leaves out those who failed a check, if that is asked."""
+class Included(NamedTuple):
+    """Who is analysed besides those who finished and passed every check."""
 
-    def __init__(self, answers: pd.DataFrame, attributes: pd.DataFrame, only_passed: bool) -> None:
-        self.people = people_table(answers)
-        self.failed = self.people["participant"][self.people["checks_failed"] > 0].tolist()
+    failed: bool = False
+    unfinished: bool = False
+
+
+class Analysis:
+    """``people`` has everyone, and says who is analysed. All else is of those people only."""
+
+    def __init__(self, answers: pd.DataFrame, attributes: pd.DataFrame, included: Included) -> None:
+        people = people_table(answers)
+        failed, unfinished = people["checks_failed"] > 0, ~people["finished"].fillna(True)
+        self.failed, self.unfinished = int(failed.sum()), int(unfinished.sum())
+        self._left_out = {"failed a check": failed & (not included.failed)}
+        self._left_out["did not finish"] = (
+            unfinished & (not included.unfinished) & ~self._left_out["failed a check"]
+        )
+        analysed = ~pd.DataFrame(self._left_out).any(axis=1).astype(bool)
+        self.people = people.assign(analysed=analysed)
+        self.analysed = self.people[analysed]
         self._all, self._attributes = answers, attributes
-        self._kept = answers[~answers["participant"].isin(self.failed)] if only_passed else answers
+        self._kept = answers[answers["participant"].isin(self.analysed["participant"])]
+
+    def groups(self) -> str:
+        """A sentence on how many people the results are of, and how many were left out, and why."""
+        causes = [f"{out.sum():,} who {why}" for why, out in self._left_out.items() if out.any()]
+        left_out = f" Left out: {listed(causes)}." if causes else ""
+        return f"Analysed: {len(self.analysed):,} of {len(self.people):,} who answered.{left_out}"
 
     @property
     def digest(self) -> int:
@@ -133,3 +157,14 @@ class Analysis:
             "codebook": lambda: codebook(self._kept, self._attributes),
         }
         return frame_csv(tables[file]())
+
+
+def round_file(
+    room: Room, number: int, file: str, chosen: Sequence[str], included: Included
+) -> bytes:
+    """One of ``FILES``, from a round's answers as they are now and that round's own attributes."""
+    answers = room.answers(number, download=True)
+    attributes, _ = item_attributes(
+        answers, room.attributes(number), room.folder.attributes(number)
+    )
+    return Analysis(answers, attributes.filter(items=chosen), included).csv(file)

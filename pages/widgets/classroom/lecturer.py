@@ -1,6 +1,7 @@
 """The lecturer's sign-in is checked at each use of the class, and never kept in a callback."""
 
 from collections.abc import Callable
+from html import escape
 
 import streamlit as st
 
@@ -9,6 +10,8 @@ from subsetlab.core.classroom.room import Room
 from subsetlab.core.errors import AccessError
 from subsetlab.pages.widgets.session import device
 from subsetlab.pages.widgets.text import action
+
+SHARED_ADDRESS = "Browsers at one network address are different people"
 
 
 def shared_server() -> access.SharedServer:
@@ -35,6 +38,12 @@ def switch(name: str, label: str) -> None:
     st.session_state[key] = getattr(lecturers_room().plan, name)
     change = as_lecturer(lambda room: room.switch(**{name: st.session_state[key]}))
     st.toggle(label, key=key, on_change=change)
+
+
+def download_links(addresses: dict[str, str]) -> None:
+    """Links that look like buttons, by label. Streamlit's own would keep a copy of each file."""
+    links = (f'<a href="{escape(to)}" download>{label}</a>' for label, to in addresses.items())
+    st.html(f'<div class="sl-downloads">{"".join(links)}</div>', width="content")
 
 
 def chosen_round(room: Room) -> int:

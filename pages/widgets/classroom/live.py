@@ -13,7 +13,7 @@ from subsetlab.core.classroom.class_model import BATCH, MIN_SHARED_IMAGES
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import GREY, ORANGE, PURPLE, line_chart, show_chart, sparkline
-from subsetlab.pages.widgets.classroom.lecturer import lecturers_room
+from subsetlab.pages.widgets.classroom.lecturer import SHARED_ADDRESS, lecturers_room, switch
 from subsetlab.pages.widgets.text import empty_state, errors_shown, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri, tiles
 
@@ -74,7 +74,8 @@ def _curves(cards: Sequence[Card]) -> None:
 
 def _title(title: str, detail: str) -> None:
     st.html(
-        f'<h2 class="sl-board-title">{escape(title)}</h2><span class="sl-muted">{detail}</span>'
+        f'<h2 class="sl-board-title" dir="auto">{escape(title)}</h2>'
+        f'<span class="sl-muted">{detail}</span>'
     )
 
 
@@ -93,10 +94,16 @@ def _class_model(room: Room) -> None:
         return
     if fitted is None:
         plain(
-            f"It appears once {BATCH} students have answered a grid. With fewer, it could give "
-            "someone's picks away.",
+            f"It appears once {BATCH} students have answered a grid, on devices of their own. With "
+            "fewer, it could give someone's picks away.",
             muted=True,
         )
+        if sharing := board.sharing_an_address(room.students):
+            plain(
+                f"{sharing} browsers share a network address with another, as on one device or "
+                "behind a proxy. Count heads before you switch this on:"
+            )
+            switch("shared_address", SHARED_ADDRESS)
         return
     if fitted.scores:
         names = (f"from {counted(fitted.students, 'student')}", "own models", "guessing")
@@ -114,7 +121,7 @@ def _class_model(room: Room) -> None:
 
 def _card(card: Card, reveal_rules: bool) -> str:
     state = counted(card.grids, "grid") + ("" if card.present else ", away")
-    rule = f"<em>{escape(card.rule)}</em>" if reveal_rules and card.rule else ""
+    rule = f'<em dir="auto">{escape(card.rule)}</em>' if reveal_rules and card.rule else ""
     curve = sparkline(card.curve[-_SHOWN_GRIDS:], card.chance[-_SHOWN_GRIDS:])
     image = f'<img alt="Learning curve" src="{data_uri(curve.encode(), "svg+xml")}">'
     return (

@@ -1,21 +1,21 @@
 """The lecturer's housekeeping: the export, who may join, erasing, and signing out."""
 
-from functools import partial
-
 import streamlit as st
 
 from subsetlab.core.classroom.room import Room, whole_number
 from subsetlab.core.wording import counted
+from subsetlab.pages.server.downloads import CHOICES, file_address
 from subsetlab.pages.widgets.classroom.lecturer import (
+    SHARED_ADDRESS,
     as_lecturer,
     chosen_round,
+    download_links,
     lecturers_room,
     shared_server,
     switch,
 )
-from subsetlab.pages.widgets.exports import download
 from subsetlab.pages.widgets.session import device
-from subsetlab.pages.widgets.text import action, errors_shown, flash, plain
+from subsetlab.pages.widgets.text import action, errors_shown, flash, notice, plain
 
 
 def managing() -> None:
@@ -49,10 +49,7 @@ def _follow(drawn: tuple[object, ...]) -> None:
 def _export(room: Room) -> None:
     plain("One row for each image shown, under each person's pseudonym or id.", muted=True)
     with st.container(horizontal=True):
-        number = chosen_round(room)
-        # Made at the click, so never from before an erasure.
-        choices = partial(room.export, number)
-        download("Download the choices", choices, f"class-round-{number}.csv", "text/csv")
+        download_links({"Download the choices": file_address(chosen_round(room), CHOICES)})
 
 
 def _joining(room: Room) -> None:
@@ -61,6 +58,13 @@ def _joining(room: Room) -> None:
         st.session_state["class-places"] = str(room.plan.places)
         st.text_input("Places", key="class-places", on_change=as_lecturer(_resize), width=160)
         st.button("Change the code", icon=":material/autorenew:", on_click=as_lecturer(_new_code))
+    switch("shared_address", SHARED_ADDRESS)
+    if with_ids := {each.name: each for each in room.students if each.identity.participant_id}:
+        lost = st.selectbox(
+            "A participant's personal code", sorted(with_ids), None, placeholder="Choose an id"
+        )
+        if lost:
+            plain(f"{with_ids[lost].personal_code} lets {lost} carry on in another browser, once.")
 
 
 def _resize(room: Room) -> None:
@@ -82,12 +86,16 @@ def _erasing(room: Room) -> None:
                 "Students", listed, format_func=names.__getitem__, key="class-leaving", width=320
             )
             st.button("Erase their data", type="primary", on_click=as_lecturer(_remove))
+            if st.session_state["class-leaving"]:
+                st.session_state.pop("class-erased", None)
         new_class = st.popover(
             "Start a new class", icon=":material/restart_alt:", key="class-new", on_change="rerun"
         )
         with new_class:
             plain(f"This erases {counted(len(names), 'student')} and every round.")
             st.button("Erase and start anew", type="primary", on_click=as_lecturer(_new_class))
+    if erased := st.session_state.get("class-erased"):
+        notice(f"Erased {counted(erased, 'student')}.", "success")
 
 
 def _remove(room: Room) -> None:
@@ -96,12 +104,13 @@ def _remove(room: Room) -> None:
     for student in leaving:
         room.erase(student)
     st.session_state["class-leaving"] = []
-    flash(f"Erased {counted(len(leaving), 'student')}.", "success")
+    if leaving:  # a double click comes here twice
+        st.session_state["class-erased"] = len(leaving)
 
 
 def _new_class(room: Room) -> None:
     room.start_new_class()
-    st.session_state["class-new"] = False
+    st.session_state["class-new"], st.session_state["class-erased"] = False, 0
     flash("A new class has begun, with a new code.", "success")
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,11 @@ import streamlit as st
 from subsetlab.core.charts import Series
 from subsetlab.core.classroom.analysis import results as analysis
 from subsetlab.core.classroom.analysis.effects import Effects, per_round_step
-from subsetlab.core.classroom.analysis.results import Analysis
+from subsetlab.core.classroom.analysis.results import Analysis, Included
 from subsetlab.core.wording import counted
+from subsetlab.pages.server.downloads import STUDY, file_address
 from subsetlab.pages.widgets.charts import GREY, PURPLE, line_chart, show_chart
-from subsetlab.pages.widgets.classroom.lecturer import chosen_round, lecturers_room
-from subsetlab.pages.widgets.exports import download
+from subsetlab.pages.widgets.classroom.lecturer import chosen_round, download_links, lecturers_room
 from subsetlab.pages.widgets.text import (
     action,
     empty_state,
@@ -41,11 +40,36 @@ def round_results() -> None:
         empty_state("No answers yet", "Results appear here once people have answered some grids.")
         return
     stylesheet("classroom/results.css")
-    attributes = _choose_attributes(answers, room.attributes(number), room.folder.attributes)
-    only_passed = (answers["kind"] == "check").any() and st.toggle(
-        "Leave out people who failed an attention check", value=True
-    )
-    results, effects = Analysis(answers, attributes, only_passed), None
+    attached = room.folder.attributes(number)
+    attributes = _choose_attributes(answers, room.attributes(number), attached)
+    with st.container(horizontal=True):
+        failed = (answers["kind"] == "check").any() and not st.toggle(
+            "Leave out people who failed an attention check", value=True
+        )
+        unfinished = answers["finished"].notna().any() and not st.toggle(
+            "Leave out people who have not finished", value=True
+        )
+    included = Included(bool(failed), bool(unfinished))
+    results, effects = Analysis(answers, attributes, included), None
+    notice(results.groups())
+    if results.analysed["trials"].any():
+        effects = _findings(results)
+    with st.container(border=True):
+        _people(results)
+    with st.container(border=True):
+        section("Files", "The long table is for mlogit and xlogit: cluster their errors by id.")
+        files = {
+            title: file_address(number, file, list(attributes), included)
+            for file, title in analysis.FILES.items()
+            if effects or file != "effects"
+        }
+        if room.round_numbered(number).study:
+            files["This round's study file"] = file_address(number, STUDY)
+        download_links(files)
+
+
+def _findings(results: Analysis) -> Effects | None:
+    effects = None
     with st.container(border=True):
         section(
             "What was picked", "How each attribute multiplies the odds, for the average person."
@@ -57,28 +81,16 @@ def round_results() -> None:
         _position(results, effects)
     with right:
         _shared_taste(results, effects)
-    with st.container(border=True):
-        _people(results)
-    with st.container(border=True):
-        section("Files", "R's mlogit and Python's xlogit read the long table as it is.")
-
-        def content(file: str) -> bytes:
-            """From the answers as they are now, so that no file holds someone since erased."""
-            return Analysis(room.answers(number, download=True), attributes, only_passed).csv(file)
-
-        with st.container(horizontal=True):
-            for file, title in analysis.FILES.items():
-                unavailable = file == "effects" and effects is None
-                download(
-                    title, partial(content, file), f"{file}.csv", "text/csv", disabled=unavailable
-                )
+    return effects
 
 
 def _choose_attributes(
     answers: pd.DataFrame, built_in: Mapping[str, Mapping[str, object]], path: Path
 ) -> pd.DataFrame:
+    upload = f"analysis.{path.stem}"  # so that one round's table is never offered to another
+
     def attach() -> None:
-        if file := st.session_state["analysis.upload"]:
+        if file := st.session_state[upload]:
             with errors_kept():
                 analysis.attach_attributes((file.name, file.getvalue()), answers, path)
 
@@ -91,7 +103,7 @@ def _choose_attributes(
                 "A CSV file or workbook: the column item, then numbers or categories.", muted=True
             )
             st.code(f"item,price,colour\n{answers['item'].iloc[0]},4.5,red", None)
-            st.file_uploader("Item attributes", key="analysis.upload", on_change=attach)
+            st.file_uploader("Item attributes", key=upload, on_change=attach)
             if path.exists():
                 st.button(
                     "Remove the attached table", on_click=action(analysis.detach_attributes, path)
@@ -156,9 +168,13 @@ def _interval(row: Any, reach: float) -> str:
         )
         marks += bar("estimate", row.effect, row.effect)
         figures = f"<b>{_odds(row.effect)}</b><small>{_odds(row.low)} to {_odds(row.high)}</small>"
+    elif row.direction:
+        marks = bar("interval", *sorted((0, row.direction * reach)))
+        way = "Picked more" if row.direction > 0 else "Picked less"
+        figures = f"<b>{way}</b><small>without exception</small>"
     else:
-        marks, figures = "", "<b>No estimate</b><small>picks leave no exception</small>"
-    tone = "sl-more" if row.low > 0 else "sl-less" if row.high < 0 else ""
+        marks, figures = "", "<b>No estimate</b><small>others decide the picks</small>"
+    tone = {1: "sl-more", -1: "sl-less"}.get(row.direction, "")
     return (
         f"<div><span>{escape(name)}<small>{escape(against)}</small></span>"
         f'<span class="sl-track {tone}" aria-hidden="true">{marks}</span>'
@@ -221,11 +237,13 @@ def _people(results: Analysis) -> None:
         **shown,
         "median_seconds": st.column_config.NumberColumn("Median time", format="%.1f s"),
     }
+    if people["finished"].notna().any():
+        columns |= {"finished": "Finished", "analysed": "Analysed"}
     if people["checks"].any():
         columns |= {"checks_failed": "Checks failed", "checks": "Checks"}
         if results.failed:
             notice(
-                f"{len(results.failed):,} of {len(people):,} failed a check, and are listed first.",
+                f"{results.failed:,} of {len(people):,} failed a check, and are listed first.",
                 "warning",
             )
         else:
@@ -236,8 +254,12 @@ def _people(results: Analysis) -> None:
             "Consistency", format="%.0f%%", min_value=0, max_value=100, color="primary"
         )
         columns["chance"] = st.column_config.NumberColumn("By chance", format="%.0f%%")
-        consistency, chance = people["consistency"].mean(), people["chance"].mean()
-        plain(f"Mean consistency is {consistency:.0f}%, against {chance:.0f}% by chance.")
+    if len(repeated := results.analysed.dropna(subset="consistency")):
+        plain(
+            f"Among the {len(repeated):,} analysed who met a repeat, mean consistency is "
+            f"{repeated['consistency'].mean():.0%}, against {repeated['chance'].mean():.0%} by "
+            "chance."
+        )
     st.container(key="people").dataframe(
         people[list(columns)], hide_index=True, column_config=columns
     )

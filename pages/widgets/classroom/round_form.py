@@ -1,16 +1,15 @@
-"""Setting the class its next task: a round from a form, or a study from its file."""
+"""The form that sets the class its next round."""
 
 import streamlit as st
 
 from subsetlab.core.classroom.board import SUGGESTED_RULES
 from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.images import pictures_of
-from subsetlab.core.classroom.room import MAX_RULES, Room, new_seed, whole_number
-from subsetlab.core.classroom.study_file import study_text
+from subsetlab.core.classroom.room import Room, new_seed, whole_number
 from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.pages.widgets.classroom.lecturer import as_lecturer, lecturers_room
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import asset, flash, literal, notice, plain
+from subsetlab.pages.widgets.text import flash, literal, notice, plain
 
 
 def round_form() -> None:
@@ -20,14 +19,10 @@ def round_form() -> None:
     with task:
         st.subheader("The task", anchor=False)
         prompt = st.text_input("Prompt", now.prompt)
-        rules = st.multiselect(
-            "Or deal each student one of these rules",
-            list(dict.fromkeys([*SUGGESTED_RULES, *now.rules])),
-            now.rules,
-            max_selections=MAX_RULES,
-            accept_new_options=True,
-            placeholder="Choose rules, or type your own",
-        )
+        with st.expander("Or give each student one of several rules", bool(now.rules)):
+            rules = [rule for rule in SUGGESTED_RULES if st.checkbox(rule, rule in now.rules)]
+            written = "\n".join(rule for rule in now.rules if rule not in SUGGESTED_RULES)
+            rules += st.text_area("Rules of your own, one on each line", written).splitlines()
         sources = {False: "Drawn faces", True: f"The open project: {literal(project.title)}"}
         own = st.radio("Images", sources, int(bool(now.pictures)), format_func=sources.__getitem__)
         if own and not project.collection.drawn:
@@ -56,45 +51,26 @@ def round_form() -> None:
             format_func=titles.__getitem__,
             help="With Automatic and no rules, each student's model starts from the class's.",
         )
+        words = st.text_input(
+            "Words that every model starts from",
+            now.words,
+            placeholder="None: models learn from picks alone",
+            help="Such as “smiling, no sunglasses”. They star the first grid, and raise the early "
+            "scores. The prompt and the rules are never read by a model.",
+        )
 
     def start(room: Room) -> None:
         number = whole_number(seed, "The seed") if seed.strip() else new_seed()
         size = whole_number(grid_size, "The number of images in a grid")
         pictures = pictures_of(current_project()) if own else None
-        room.start_round(Round(number, prompt, tuple(rules), same, size, learner, pictures))
+        task = Round(number, prompt, tuple(rules), same, size, learner, pictures, words=words)
+        room.start_round(task, any_seed=not seed.strip())
         flash(f"Round {len(room.plan.rounds)} has begun.", "success")
 
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Start the round", type="primary", icon=":material/play_arrow:")
         plain("Every model starts afresh. Earlier rounds stay, for export.", muted=True)
     # Not a callback, which would miss a prompt typed just before the press.
-    if pressed:
-        as_lecturer(start)()
-        st.rerun()
-
-
-def study_form() -> None:
-    room = lecturers_room()
-    last = next((task.study for task in room.plan.rounds[::-1] if task.study), None)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        plain("A study is this one file. Edit it here, or open one that another lab sent.", True)
-        opened = st.file_uploader(
-            "Study file", ["toml", "txt"], max_upload_size=1, label_visibility="collapsed"
-        )
-    source = last.source if last else asset("classroom/study.toml")
-    source = study_text(opened.getvalue(), opened.name) if opened else source
-    source = st.text_area("The study", source, 420, label_visibility="collapsed")
-
-    def start(room: Room) -> None:
-        room.start_study(source)
-        begun = f"round {len(room.plan.rounds)}, with {len(room.images.items)} images"
-        flash(f"The study has begun, as {begun}. Join has its link.", "success")
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.button("Start the study", type="primary", icon=":material/play_arrow:")
-        st.download_button("Save the file", source, "study.toml", icon=":material/download:")
-        if room.round.study and room.students:
-            plain("Starting again makes everyone begin anew. Their answers so far stay.", True)
     if pressed:
         as_lecturer(start)()
         st.rerun()
