@@ -1,12 +1,14 @@
 """Label: pick from a grid while the model learns."""
 
 import time
+from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
 
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import OFF, Grid
-from subsetlab.core.labelling import curves, insight
+from subsetlab.core.labelling import curves, insight, taste
 from subsetlab.core.labelling.curves import Point
 from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller
 from subsetlab.core.labelling.project import Project
@@ -18,10 +20,11 @@ from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_button
+from subsetlab.pages.widgets.taste import hint_status, taste_button
 from subsetlab.pages.widgets.text import empty_state, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
-_LIKES, _SPARK_GRIDS = 4, 30
+_LIKES, _SPARK_GRIDS = 3, 30
 # The browser starts the fit, by asking for the stars, once the grid is on screen. A fit started
 # here sooner would only compete with it for the processor.
 _DISPLAY_SECONDS = 0.25
@@ -43,7 +46,7 @@ def show() -> None:
     with st.container(gap="xsmall"):
         with st.container(key="header", horizontal=True, vertical_alignment="center"):
             _prompt(labeller, grid, points)
-            taste = st.container(key="taste", width="content")
+            corner = st.container(key="taste", width="content", horizontal=True, gap="xsmall")
             with st.container(key="panels", horizontal=True, width="content", gap="xsmall"):
                 details = st.popover(
                     "Details", icon=":material/query_stats:", key="Details", on_change="rerun"
@@ -58,7 +61,12 @@ def show() -> None:
     if not labeller.catch_up(0, baseline=bool(details.open)):
         _rerun_when_scored(labeller, bool(details.open))
     points = curves.points(labeller.journal)
-    taste.html(f'<div class="sl-taste">{_likes(labeller, grid)}{_score(points)}</div>')
+    # The model's taste would be a hint, where predictions are meant to be hidden.
+    hidden = grid.is_check or not labeller.settings.show_predictions
+    with corner:
+        taste_button(labeller, grid, hidden)
+        st.html(f'<div class="sl-taste">{_likes(labeller, grid, hidden)}{_score(points)}</div>')
+    hint_status(labeller)
     if details.open:
         with details, st.container(width=440):
             _details(grid, points)
@@ -78,22 +86,30 @@ def _rerun_when_scored(labeller: Labeller, baseline: bool) -> None:
 def _prompt(labeller: Labeller, grid: Grid, points: list[Point]) -> None:
     wish = labeller.settings.looking_for
     prompt = escape(f"Looking for: {wish}" if wish else "Pick the ones you like")
-    progress = _progress(grid, points)
+    progress = _progress(labeller, grid, points)
     with st.container(key="prompt"):
         st.html(
             f'<h1 class="sl-prompt">{prompt}</h1><p class="sl-progress sl-muted">{progress}</p>'
         )
 
 
-def _progress(grid: Grid, points: list[Point]) -> str:
+def _progress(labeller: Labeller, grid: Grid, points: list[Point]) -> str:
     done = f"{counted(len(points), 'grid')} done"
     if grid.model_settings.learner == OFF:
         return f"{done} · Learning is off"
+    if unread := taste.unread(labeller):
+        return f"{done} · <strong>Not read yet: {_quoted(unread.hints)}</strong>. See below."
+    # By the last model that is known, since this grid's may still be on its way.
+    known = grid if grid.prediction or not points else points[-1].grid
+    if known.model_settings == grid.model_settings and (weak := taste.overruled(labeller, known)):
+        return f"{done} · <strong>Not helping: {_quoted(weak)}</strong>. Your picks decide."
+    if not points and grid.model_settings.hints:
+        return "The stars come from what you said. Pick as you would have anyway."
     if not points:
         return "Click any number of pictures, then Submit. The app learns your taste."
     if not any(point.scored for point in points):
         return f"{done} · The stars are its first guess. Pick as you would have anyway."
-    verdict = curves.verdict(points)
+    verdict = curves.verdict(points, grid.model_settings)
     if curves.has_stopped_helping(points):
         return f"{done} · {verdict.summary} · <strong>More grids have stopped helping</strong>"
     if not any(point.on_main_curve for point in points):
@@ -101,9 +117,11 @@ def _progress(grid: Grid, points: list[Point]) -> str:
     return f"{done} · {verdict.summary}"
 
 
-def _likes(labeller: Labeller, grid: Grid) -> str:
-    # Examples of the model's taste would be a hint, where predictions are meant to be hidden.
-    hidden = grid.is_check or not labeller.settings.show_predictions
+def _quoted(hints: Sequence[Hint]) -> str:
+    return escape(", ".join(f"“{hint}”" if hint.text else "your picture" for hint in hints))
+
+
+def _likes(labeller: Labeller, grid: Grid, hidden: bool) -> str:
     items = [] if hidden else insight.likes(labeller, grid, _LIKES)
     collection = labeller.collection
     pictures = "".join(
@@ -112,7 +130,7 @@ def _likes(labeller: Labeller, grid: Grid) -> str:
         for item in items
     )
     blanks = '<i aria-hidden="true">?</i>' * (_LIKES - len(items))
-    return f'<div class="sl-likes"><span>I think<br>you like…</span>{pictures}{blanks}</div>'
+    return f'<div class="sl-likes">{pictures}{blanks}</div>'
 
 
 def _score(points: list[Point]) -> str:
@@ -150,7 +168,10 @@ def _details(grid: Grid, points: list[Point]) -> None:
     rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(value)}</dd>" for k, value in facts.items())
     st.html(f'<dl class="sl-facts">{rows}</dl>')
     if any(point.scored for point in points):
-        plain(f"The match is set accuracy. {curves.verdict(points).evidence}", muted=True)
+        plain(
+            f"The match is set accuracy. {curves.verdict(points, grid.model_settings).evidence}",
+            muted=True,
+        )
         show_learning_curve(points, "set_accuracy", "details.curve", height=240)
 
 

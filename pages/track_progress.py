@@ -31,7 +31,7 @@ def show() -> None:
         _still_scoring(project.labeller)
     points = curves.points(project.journal)
     if any(point.scored for point in points):
-        _curves(points)
+        _curves(points, project.labeller)
     elif scored:
         label_first("No curves yet", "The first grid trains the model, and the second tests it.")
     if scored:
@@ -45,8 +45,8 @@ def _still_scoring(labeller: Labeller) -> None:
     notice("Some grids are still being scored. The curves will be complete when that is done.")
 
 
-def _curves(points: list[Point]) -> None:
-    verdict = curves.verdict(points)
+def _curves(points: list[Point], labeller: Labeller) -> None:
+    verdict = curves.verdict(points, labeller.model_settings)
     words = f"{verdict.summary}. {verdict.evidence}"
     if curves.has_stopped_helping(points):
         words += " The curve has levelled off: more grids like these are unlikely to help much."

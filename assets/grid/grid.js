@@ -6,6 +6,8 @@ const REPEAT_MS = 600; // a press this soon after the last is part of the same g
 const GLANCE_MS = 400; // nobody judges a grid faster than this
 const DIGIT_MS = 700; // how long a typed number waits for another digit
 const ESCAPE_MS = 1000; // how long a panel may take to close and hand back the focus
+const OUTCOME_MS = 4000; // how long the last grid's hits and misses stay in view
+const OUTCOME_TILES = 3;
 const MOST_CLICKS = 1000;
 const LIKELY = 0.1; // a smaller probability is written out only under the pointer
 const PHONE = "(max-width: 560px)";
@@ -73,6 +75,7 @@ class Picker {
     if (previous?.token !== data.token) {
       // After an undo the same grid comes again, and its ticks with it.
       const closed = this.pending && this.pending.kind !== "undo";
+      this.showOutcome(this.pending?.kind === "submit" && this.pending, previous?.tiles);
       if (closed) stored((storage) => storage.removeItem(DRAFT + previous.token));
       this.load();
     } else if (this.pending && data.settled === this.pending.nonce) {
@@ -85,6 +88,27 @@ class Picker {
     }
     this.paint();
     this.arrange();
+  }
+
+  // What the stars on the grid just submitted got right and wrong. It holds nothing up.
+  showOutcome(answer, tiles) {
+    const box = this.root.querySelector(".outcome");
+    clearTimeout(this.outcomeTimer);
+    box.replaceChildren();
+    if (!answer?.stars || !this.showMarks) return;
+    const { stars, picked } = answer;
+    for (const [tone, words, positions] of [
+      ["right", "★ right", stars.filter((at) => picked.includes(at))],
+      ["wrong", "★ wrong", stars.filter((at) => !picked.includes(at))],
+      ["missed", "missed", picked.filter((at) => !stars.includes(at))],
+    ].filter((group) => group[2].length)) {
+      const group = element("span", tone, box);
+      group.append(`${positions.length} ${words} `);
+      for (const at of positions.slice(0, OUTCOME_TILES)) {
+        Object.assign(element("img", "", group), { src: tiles[at].source, alt: "" });
+      }
+    }
+    this.outcomeTimer = setTimeout(() => box.replaceChildren(), OUTCOME_MS);
   }
 
   load() {
@@ -403,18 +427,20 @@ class Picker {
       this.typingNumbers &&= /^[ ,;.]$/.test(key);
       return this.typingNumbers;
     }
-    if (Number(this.typed + key) > this.tiles.length && !repeat) this.pickTyped();
     if (!repeat) this.typed += key;
     this.typingNumbers = true;
-    if (Number(this.typed) * 10 > this.tiles.length) this.pickTyped();
-    else this.typing = setTimeout(() => this.pickTyped(), DIGIT_MS);
+    // Digits typed together are one number, even if no tile has it.
+    this.typing = setTimeout(() => this.pickTyped(), DIGIT_MS);
     return true;
   }
 
   pickTyped() {
-    const position = Number(this.typed) - 1;
+    const [typed, position, count] = [this.typed, Number(this.typed) - 1, this.tiles.length];
     this.typed = "";
-    if (position < 0 || position >= this.tiles.length) return;
+    if (!typed) return;
+    if (position < 0 || position >= count) {
+      return this.say(`There is no ${typed}: these are 1 to ${count}. Put a space between numbers.`);
+    }
     this.moveTo(position);
     this.toggle(false);
   }

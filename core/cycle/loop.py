@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from subsetlab.core.cycle.hints import Hint, picture_direction
 from subsetlab.core.cycle.record import (
     Answer,
     Click,
@@ -25,6 +26,7 @@ from subsetlab.core.cycle.sampling import Pools, choose_items
 from subsetlab.core.cycle.scoring import FeatureSource, Scorer
 from subsetlab.core.cycle.training import Features, Trained
 from subsetlab.core.errors import InputError, SubsetLabError
+from subsetlab.core.features.text import embed_text
 from subsetlab.core.learners.registry import LEARNERS, Learner
 from subsetlab.core.types import FloatArray, IndexArray
 from subsetlab.core.workers import BACKGROUND, FOREGROUND, Worker
@@ -42,6 +44,9 @@ class Source(FeatureSource, Protocol):
 
     def kind_for(self, setting: str) -> str:
         """The kind of features that a setting asks for."""
+
+    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
+        """Those that have a direction in this kind of features now."""
 
     def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
         """The items that may be dealt now."""
@@ -88,7 +93,13 @@ class Cycle:
     @property
     def model_settings(self) -> ModelSettings:
         settings = self.settings
-        return ModelSettings(settings.learner, settings.C, self.source.kind_for(settings.features))
+        learner, hints = self._learners.get(settings.learner), settings.hints
+        if hints and learner and learner.hints:
+            hints = self.source.usable_hints(hints, self.source.usable_kind(settings.features))
+        else:
+            hints = ()
+        kind = self.source.kind_for(settings.features)
+        return ModelSettings(settings.learner, settings.C, kind, hints)
 
     def examples(self) -> Examples:
         return examples_in(self.record.grids())
@@ -265,19 +276,34 @@ def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
 
 @dataclass(frozen=True, eq=False)
 class MatrixSource:
-    """Items that are nothing but their features. Grids are dealt from ``rows``."""
+    """Items that are nothing but their features, of this ``kind`` if it has a name.
+
+    Grids are dealt from ``rows``.
+    """
 
     matrix: FloatArray
     rows: IndexArray
+    kind: str = ""
 
     @cached_property
     def features(self) -> Features:
-        return Features("", self.matrix, np.ones(len(self.matrix), dtype=bool))
+        return Features(self.kind, self.matrix, np.ones(len(self.matrix), dtype=bool))
 
     def kind_for(self, setting: str) -> str:
-        return ""
+        return self.kind
 
     usable_kind = kind_for
+
+    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
+        return tuple(hints)
+
+    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+        def direction(hint: Hint) -> FloatArray:
+            if hint.item is None:
+                return embed_text([hint.text], kind)[0]
+            return picture_direction(self.matrix[hint.item], self.matrix, self.features.groups)
+
+        return np.array([hint.sign * direction(hint) for hint in hints])
 
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         return self.features
@@ -292,14 +318,15 @@ def in_memory(
     rows: IndexArray | None = None,
     plan: Plan | None = None,
     *,
+    kind: str = "",
     with_baseline: bool = False,
     worker: Worker | None = None,
     learners: Mapping[str, Learner] = LEARNERS,
 ) -> Cycle:
     """A cycle for a simulated user, which deals from ``rows`` or all rows, and stores nothing."""
-    source = MatrixSource(features, np.arange(len(features)) if rows is None else np.asarray(rows))
+    pool = np.arange(len(features)) if rows is None else np.asarray(rows)
     return Cycle(
-        source,
+        MatrixSource(features, pool, kind),
         MemoryRecord(settings),
         plan,
         with_baseline=with_baseline,

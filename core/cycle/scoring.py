@@ -14,6 +14,7 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import (
     OFF,
     Examples,
@@ -26,6 +27,7 @@ from subsetlab.core.cycle.record import (
 from subsetlab.core.cycle.training import Features, Task, Trained, Trainer, rows_in
 from subsetlab.core.errors import CancelledError, InputError, SubsetLabError
 from subsetlab.core.learners.registry import BASELINE, Learner
+from subsetlab.core.types import FloatArray
 from subsetlab.core.workers import Worker
 
 _LONG_BACKLOG = 30  # as after an early grid is edited: then the open grid goes first
@@ -42,6 +44,9 @@ class FeatureSource(Protocol):
 
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         """Features of the usable kind, computed for these rows if need be."""
+
+    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+        """A row for each hint that has a direction in this kind of features."""
 
 
 class _Kept(NamedTuple):
@@ -97,10 +102,12 @@ class Scorer:
             # A prediction on other features is replaced, once the wanted ones can be had.
             if stored and not (stored.features != wanted == usable[wanted]):
                 return False
+            settings = self._settings_for(grid.model_settings)
+            has_examples = first is not None and first < grid.number
             return (
                 grid.state in ("open", "answered")
-                and self._settings_for(grid.model_settings).learner != OFF
-                and ((first is not None and first < grid.number) or grid.id in self.groups)
+                and settings.learner != OFF
+                and (has_examples or bool(settings.hints) or grid.id in self.groups)
                 and not self.failure(grid)
             )
 
@@ -134,7 +141,7 @@ class Scorer:
     ) -> Trained | None:
         """The model of these examples, on features that also cover ``also``. It waits for it."""
         settings = self._settings_for(settings)
-        if settings.learner == OFF or not (examples or group):
+        if settings.learner == OFF or not (examples or group or settings.hints):
             return None
         if self.ready(settings, examples, group):
             return self._fit(settings, examples, also, group, keep=True)
@@ -227,7 +234,7 @@ class Scorer:
                 "option, or choose another in Settings."
             )
         start = group.predictor if group and group.features.kind == kind else None
-        return Task(self._learners[settings.learner], settings.C, kind, start)
+        return Task(self._learners[settings.learner], settings.C, kind, start, settings.hints)
 
     def _fit(
         self,
@@ -239,7 +246,7 @@ class Scorer:
     ) -> Trained | None:
         features = self._source.usable_features(settings.features, [*rows_in(examples), *also])
         task = self._task(settings, features.kind, group)
-        if not (examples or task.group):
+        if not (examples or task.group or task.hints):
             return None
         known = self.ready(settings, examples, group)
         if known and known.features is features:
@@ -247,7 +254,9 @@ class Scorer:
         if known and known.features.kind == features.kind:
             predictor = known.predictor
         else:
-            predictor = self._trainer.fit(task, features, examples, self._watch(settings.learner))
+            hint = self._source.hint_directions(task.hints, features.kind) if task.hints else None
+            watch = self._watch(settings.learner)
+            predictor = self._trainer.fit(task, features, examples, watch, hint)
         trained = Trained(predictor, features, examples)
         if keep and not self._closed:
             self._kept.append(_Kept(task, trained))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core import workers
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import Examples, Prediction, Settings, SolverReport
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners import registry
@@ -28,6 +29,12 @@ class Features:
     kind: str
     matrix: FloatArray
     ready: BoolArray
+
+    @property
+    def groups(self) -> tuple[int, ...] | None:
+        """The widths of the kinds that are joined in it, if there are several."""
+        groups = KINDS[self.kind].groups if self.kind in KINDS else ()
+        return groups if len(groups) > 1 else None
 
     def missing(self, rows: Sequence[int]) -> list[int]:
         return [row for row in rows if row >= len(self.ready) or not self.ready[row]]
@@ -52,7 +59,7 @@ class Trained:
         model, kind = self.predictor, self.features.kind
         ground_set = self.features.matrix[list(items)]
         scores, probabilities = model.scores(ground_set), model.probabilities(ground_set)
-        solver = model.solver
+        solver, weights = model.solver, model.hint_weights
         return Prediction(
             learner=model.name,
             title=model.title,
@@ -74,6 +81,7 @@ class Trained:
             if solver
             else None,
             warning=model.warning,
+            hint_weights=tuple(map(float, () if weights is None else weights)),
         )
 
 
@@ -89,6 +97,7 @@ class Task(NamedTuple):
     C: float | None
     features: str
     group: Predictor | None = None  # a class's model, to be moved toward one more person
+    hints: tuple[Hint, ...] = ()
 
 
 class Trainer:
@@ -100,13 +109,22 @@ class Trainer:
         self._used = False
 
     def fit(
-        self, task: Task, features: Features, examples: Examples, progress: Progress = no_progress
+        self,
+        task: Task,
+        features: Features,
+        examples: Examples,
+        progress: Progress = no_progress,
+        hint: FloatArray | None = None,
     ) -> Predictor:
-        """The model of these examples: that of a fresh fit, to the solver's tolerance."""
+        """The model of these examples: that of a fresh fit, to the solver's tolerance.
+
+        ``hint`` holds the directions of the task's hints.
+        """
         if task.group and not examples:
             return task.group
         rows = rows_in(examples)
-        fit = partial(_fit, self._id, task, rows, features.matrix[rows], list(examples.values()))
+        data = rows, features.matrix[rows], list(examples.values())
+        fit = partial(_fit, self._id, task, *data, hint, features.groups)
         if self._worker is None:
             return fit(self._here)
         task.learner.build()  # imports, one thread at a time, what the worker's reply will need
@@ -134,7 +152,7 @@ def warm_up(pool: Sequence[workers.Worker] = (workers.FOREGROUND,), baseline: bo
 
 
 class _WarmFit(NamedTuple):
-    settings: tuple[str, float | None, str, bool]
+    settings: tuple[str, float | None, str, tuple[Hint, ...], bool]
     rows: list[int]
     predictor: Predictor
 
@@ -149,6 +167,8 @@ def _fit(
     rows: list[int],
     matrix: FloatArray,
     examples: list[Example],
+    hint: FloatArray | None,
+    groups: Sequence[int] | None,
     fits: _WarmFits = _in_this_worker,
 ) -> Predictor:
     """``matrix`` holds only ``rows``, so the examples are renumbered to match it."""
@@ -159,14 +179,16 @@ def _fit(
         )
         for each in examples
     ]
-    settings = task.learner.name, task.C, task.features, task.group is None
+    settings = task.learner.name, task.C, task.features, task.hints, task.group is None
     last, previous = fits.pop(trainer, None), None
     if last and last.settings == settings and last.rows[: len(rows)] == rows[: len(last.rows)]:
         previous = last.predictor
     if task.group:
         predictor = task.group.personalised(matrix, examples, previous)
     else:
-        predictor = registry.train(task.learner, matrix, examples, task.C, previous=previous)
+        predictor = registry.train(
+            task.learner, matrix, examples, task.C, previous=previous, hint=hint, groups=groups
+        )
     fits[trainer] = _WarmFit(settings, rows, predictor)
     if len(fits) > _WARM_FITS_PER_WORKER:
         fits.popitem(last=False)

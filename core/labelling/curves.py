@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from subsetlab.core.cycle.record import OFF, Grid
+from subsetlab.core.cycle.record import OFF, Grid, ModelSettings
 from subsetlab.core.labelling.labeller import FEATURE_CHOICES
 from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.metrics import METRICS
@@ -173,8 +173,12 @@ def random_score(metric: Metric, shown: int, picked: int) -> float:
     )
 
 
-def verdict(all_points: Sequence[Point]) -> Verdict:
-    """An exact test of the latest unassisted grids' hits, against as many stars put at random."""
+def verdict(all_points: Sequence[Point], model: ModelSettings | None = None) -> Verdict:
+    """An exact test of the latest unassisted grids' hits, against as many stars put at random.
+
+    Only grids that were scored under ``model`` count, by default under the last grid's settings.
+    """
+    all_points = _scored_by(all_points, model)
     fair = [p for p in all_points if p.on_main_curve or (p.scored and p.grid.is_check)]
     grids = [point.grid for point in fair[-_JUDGED_GRIDS:]]
     if not grids:
@@ -200,6 +204,20 @@ def verdict(all_points: Sequence[Point]) -> Verdict:
     if by_luck[hits:].sum() > _LUCK:
         return Verdict(False, "Ahead of guessing, but that could be luck", evidence)
     return Verdict(True, "Better than guessing", evidence)
+
+
+def _scored_by(all_points: Sequence[Point], model: ModelSettings | None) -> list[Point]:
+    """Earlier releases, and a wait for a download, leave scores by other models than the named."""
+    made = [(point, point.grid.prediction) for point in all_points if point.grid.prediction]
+    if not made:
+        return []
+    model, features = model or made[-1][0].grid.model_settings, made[-1][1].features
+    return [
+        point
+        for point, prediction in made
+        if point.grid.model_settings == model
+        and (prediction.learner, prediction.features) == (model.learner, features)
+    ]
 
 
 @cache
@@ -257,9 +275,11 @@ def changes(all_points: Sequence[Point]) -> list[tuple[int, str]]:
 
 def _conditions(grid: Grid) -> dict[str, str]:
     C, prediction = grid.model_settings.C, grid.prediction
+    hints = ", ".join(map(str, grid.model_settings.hints))
     conditions = {
         "size": f"grids of {len(grid.items)}",
         "C": "automatic C" if C is None else f"C = {C:g}",
+        "hints": f"words: {hints}" if hints else "no words",
     }
     if prediction:
         conditions["model"] = f"{prediction.title} predicts"

@@ -1,5 +1,6 @@
 """What the model makes of the collection, and what it has learnt."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-_LIKES_SAMPLE = 144
+_LIKES_SAMPLE, _LATEST_PICKS = 144, 48
 
 
 @dataclass(frozen=True)
@@ -110,24 +111,41 @@ def grid_note(labeller: Labeller, grid: Grid) -> str:
 
 def likes(labeller: Labeller, grid: Grid, count: int) -> list[int]:
     """Images from outside this grid that its model favours, and that were not picked already."""
-    trained = labeller.ready_model(grid)
-    if trained is None or not any(example.picked for example in trained.examples.values()):
-        return []
-    taken = set(grid.items).union(*(example.picked for example in trained.examples.values()))
-    fresh = (item for item in _liked_first(trained, labeller.collection) if item not in taken)
+    picked: set[int] = set().union(*(example.picked for example in labeller.examples().values()))
+    taken = picked.union(grid.items)
+    fresh = (item for item in favourites(labeller, grid) if item not in taken)
     return list(islice(fresh, count))
+
+
+def favourites(labeller: Labeller, grid: Grid, count: int | None = None) -> list[int]:
+    """Best first by this grid's model, the latest picks and a sample of the collection."""
+    trained = labeller.ready_model(grid)
+    if trained is None:
+        return []
+    if not (grid.model_settings.hints or any(each.picked for each in trained.examples.values())):
+        return []
+    return _liked_first(trained, labeller.collection)[:count]
 
 
 @lru_cache(maxsize=2)
 def _liked_first(trained: Trained, collection: Collection) -> list[int]:
-    order = np.random.default_rng(0).permutation(np.flatnonzero(trained.features.ready))
+    ready = trained.features.ready & collection.present[: len(trained.features.ready)]
+    order = np.random.default_rng(0).permutation(np.flatnonzero(ready))
     # A sample keeps this quick on any collection. Held-back images are saved for check grids.
     sample = islice((i for i in order if not collection.items[i].held_back), _LIKES_SAMPLE)
-    rows = np.fromiter(sample, dtype=np.intp)
+    picked = [item for each in trained.examples.values() for item in each.picked if ready[item]]
+    rows = np.unique(np.array([*sample, *picked[-_LATEST_PICKS:]], dtype=np.intp))
     scores = trained.predictor.collection_scores(
         trained.features.matrix[rows], trained.grid_size, rounds=1
     )
     return rows[np.argsort(-scores, kind="stable")].tolist()
+
+
+def items_named(collection: Collection, part: str, count: int) -> list[int]:
+    """The first items with this in their names, whatever its case."""
+    wanted, present = unicodedata.normalize("NFC", part).strip().casefold(), collection.present
+    named = (item.id for item in collection.items if wanted in item.name.casefold())
+    return list(islice((item for item in named if item < len(present) and present[item]), count))
 
 
 def ranking(trained: Trained) -> Ranking:

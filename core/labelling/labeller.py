@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel
 from subsetlab.core.cycle.record import (
     MAX_GRID,
@@ -20,11 +21,12 @@ from subsetlab.core.cycle.sampling import Pools
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.labelling.hints import HintStore
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
-from subsetlab.core.types import BoolArray
+from subsetlab.core.types import BoolArray, FloatArray
 
 FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
 SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}
@@ -53,7 +55,10 @@ class Labeller(Cycle):
         **options: Any,
     ) -> None:
         """``options`` are the keywords of ``Cycle``."""
-        super().__init__(_Images(collection), journal, plan, settings, shared, **options)
+        self.hints = HintStore(collection, journal)
+        super().__init__(
+            _Images(collection, self.hints), journal, plan, settings, shared, **options
+        )
         self.collection = collection
         self.journal = journal
 
@@ -85,6 +90,13 @@ class _Images:
     """A collection as the cycle's source."""
 
     collection: Collection
+    hints: HintStore
+
+    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
+        return self.hints.usable(hints, kind)
+
+    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+        return self.hints.directions(hints, kind)
 
     def kind_for(self, setting: str) -> str:
         return self.collection.kind_for(setting)

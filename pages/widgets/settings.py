@@ -7,6 +7,7 @@ import streamlit as st
 from subsetlab.core.cycle.record import MAX_GRID, MAX_PROMPT, MIN_GRID
 from subsetlab.core.cycle.sampling import CHECK_EVERY
 from subsetlab.core.labelling import labeller as labelling
+from subsetlab.core.labelling import taste
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.pages.widgets.text import action, asset, errors_shown
 
@@ -33,7 +34,7 @@ def _store(labeller: Labeller, stored: dict[str, Any]) -> bool:
     """
     now = {name: st.session_state.get(f"setting.{name}", old) for name, old in stored.items()}
     changes = {name: value for name, value in now.items() if value != stored[name]}
-    labeller.change_settings(**changes)
+    taste.change_settings(labeller, **changes)
     stored.update(changes)
     return bool(changes)
 
@@ -55,17 +56,13 @@ def _fields(labeller: Labeller) -> None:
     st.text_input(
         "What are you looking for?",
         max_chars=MAX_PROMPT,
-        placeholder="facing the camera, no sunglasses",
-        help="A reminder for you. The model never reads it.",
+        placeholder="smiling, no sunglasses",
+        help="These words give the model a start. Your picks overrule them.",
         key=key("looking_for"),
     )
     st.number_input("Images per grid", MIN_GRID, MAX_GRID, key=key("grid_size"))
-    choice(
-        "Choose images",
-        "sampler",
-        labelling.SAMPLER_CHOICES,
-        "Asking about uncertain images needs fewer grids when you like only a few.",
-    )
+    goals = labelling.SAMPLER_CHOICES
+    st.radio("Choose images to", goals, format_func=goals.__getitem__, key=key("sampler"))
     st.toggle(
         f"Make every {CHECK_EVERY}th grid a check",
         help="Check grids show held-back people or images, and are never trained on.",
@@ -82,7 +79,7 @@ def _fields(labeller: Labeller) -> None:
             "Features",
             "features",
             labelling.FEATURE_CHOICES,
-            "Automatic is DINOv2 for photographs, and classic descriptors for drawings.",
+            "Automatic joins SigLIP 2 to DINOv2 for photographs, and to classic ones for drawings.",
         )
         st.number_input(
             "C",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from subsetlab import f1, jaccard
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import Answer, Grid, ModelSettings, Prediction, ShownGrid
 from subsetlab.core.labelling import curves
 from subsetlab.core.labelling.curves import Point, has_plateaued, random_score, rolling
@@ -68,7 +69,7 @@ def test_the_rolling_mean_looks_only_back():
 
 def point(number, picked, predicted, accepted=False, svmos=None):
     def prediction(items):
-        return None if items is None else Prediction("", "", "", "", 1, frozenset(items))
+        return None if items is None else Prediction("automatic", "", "", "", 1, frozenset(items))
 
     answer = Answer(frozenset(picked), predictions_accepted=accepted)
     shown, settings = ShownGrid(tuple(range(12))), ModelSettings("automatic")
@@ -105,6 +106,13 @@ def test_accepted_suggestions_cannot_flatter_a_curve_or_the_verdict():
     assert curves.curve(by_hand + accepted, "f1") == curves.curve(by_hand, "f1")
     assert curves.verdict(by_hand + accepted) == curves.verdict(by_hand)
     assert "by hand" in curves.verdict(accepted).evidence
+
+
+def test_the_verdict_is_about_the_model_whose_stars_are_on_screen():
+    points = [point(at, range(3), range(3)) for at in range(1, 9)]
+    assert curves.verdict(points, ModelSettings("automatic")).better
+    for other in (ModelSettings("svmos"), ModelSettings("automatic", hints=(Hint("smiling"),))):
+        assert curves.verdict(points, other).summary == "Not tested yet"
 
 
 def test_svmos_is_scored_on_its_own_predictions():
