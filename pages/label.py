@@ -62,7 +62,7 @@ def show() -> None:
         _rerun_when_scored(labeller, bool(details.open))
     points = curves.points(labeller.journal)
     # The model's taste would be a hint, where predictions are meant to be hidden.
-    hidden = grid.is_check or not labeller.settings.show_predictions
+    hidden = grid.is_blind or not labeller.settings.show_predictions
     with corner:
         taste_button(labeller, grid, hidden)
         st.html(f'<div class="sl-taste">{_likes(labeller, grid, hidden)}{_score(points)}</div>')
@@ -109,6 +109,8 @@ def _progress(labeller: Labeller, grid: Grid, points: list[Point]) -> str:
         return "Click any number of pictures, then Submit. The app learns your taste."
     if not any(point.scored for point in points):
         return f"{done} · The stars are its first guess. Pick as you would have anyway."
+    if labeller.settings.sampler == "likeliest":
+        return f"{done} · Showing the likeliest of those not yet seen"
     verdict = curves.verdict(points, grid.model_settings)
     if curves.has_stopped_helping(points):
         return f"{done} · {verdict.summary} · <strong>More grids have stopped helping</strong>"

@@ -141,7 +141,7 @@ class Cycle:
         picked = items_at(grid.items, positions)
         # Answered again after an undo, what was seen and accepted the first time still counts.
         before = grid.answer or Answer(frozenset())
-        seen = before.stars if stars is None or grid.is_check else items_at(grid.items, stars)
+        seen = before.stars if stars is None or grid.is_blind else items_at(grid.items, stars)
         taken = (items_at(grid.items, accepted) | before.accepted) & picked
         taken = frozenset() if seen is None else taken
         answer = Answer(
@@ -227,7 +227,7 @@ class Cycle:
         """The rest of the set, once these positions are picked; nothing before the prediction."""
         grid = self.record.find(token)
         prediction, given = grid.prediction, items_at(grid.items, positions)
-        if prediction is None or grid.is_check:
+        if prediction is None or grid.is_blind:
             return Suggestion([], None)
         trained = self.model_for(grid) if given and prediction.probabilities else None
         if trained is None:
@@ -251,6 +251,8 @@ class Cycle:
             if not len(pools.training):
                 return None
             shown = choose_items(pools, grids, number, settings, self._model_to_sample_by)
+            if shown is None:
+                return None
         elif not isinstance(shown, ShownGrid):
             shown = ShownGrid(tuple(map(int, shown)), seed=settings.seed)
         return self.record.deal(shown, self.model_settings)
@@ -293,6 +295,9 @@ class MatrixSource:
         return self.kind
 
     usable_kind = kind_for
+
+    def first_rows(self) -> Sequence[int]:
+        return ()  # all are ready
 
     def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
         return tuple(hints)

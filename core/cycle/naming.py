@@ -21,7 +21,7 @@ _FEWEST_PICKS = 5
 _FOLDS = 6
 _CLEAR = 3.2  # standard errors by which a held-out correlation must exceed 0
 _AS_WELL = 0.8  # the share of the features' held-out correlation that words must reach
-_WORTH_A_WORD = 0.04  # the gain in held-out correlation that each further word must bring
+_GAIN_PER_WORD = 0.04  # the gain in held-out correlation that each further word must bring
 
 
 class NamedWord(NamedTuple):
@@ -58,26 +58,45 @@ def name_picks(
     if min(picked.sum(), (~picked).sum()) < _FEWEST_PICKS:
         return Taste("unknown")
     items = features.matrix[rows]
-    folds = np.argsort(np.argsort(targets, kind="stable"), kind="stable") % _FOLDS
-    parts = np.split(items, np.cumsum(features.groups or [items.shape[1]])[:-1], axis=1)
-    kernels = [_kernel(part) for part in parts]
-    kernels += [np.mean(kernels, axis=0)] * (len(kernels) > 1)
-    learnt = max(_correlation(_ridge(kernel, targets, folds), targets) for kernel in kernels)
-    clear = _CLEAR / np.sqrt(len(rows))
-    unnamed = Taste("wordless" if learnt > clear else "unknown")
     words, scores = word_scores(items, features.kind, without)
-    if not words:
-        return unnamed
-    held_out = _held_out_correlations(scores, targets, folds)
-    count = 1 + int(np.argmax(held_out - _WORTH_A_WORD * np.arange(MOST_WORDS)))
-    if held_out[count - 1] < max(clear, _AS_WELL * learnt):
-        return unnamed
+    learnt, chosen = _explained(items, features.groups, scores, targets)
+    if not chosen:
+        return Taste("wordless" if learnt else "unknown")
     named = []
-    for column, sign in chosen_words(scores, targets, count):
+    for column, sign in chosen:
         order = np.argsort(-scores[:, column])
         showing = rows[order[picked[order] == (sign > 0)]][:TILES_PER_WORD]
         named.append(NamedWord(words[column], sign, tuple(showing.tolist())))
     return Taste("named", tuple(named))
+
+
+def words_for(items: FloatArray, kind: str, scores: FloatArray) -> tuple[NamedWord, ...]:
+    """The words for a model's scores on these items, where there are no picks to go by."""
+    items, scores = items[-_LATEST_TILES:], scores[-_LATEST_TILES:]
+    words, word_columns = word_scores(items, kind)
+    _, chosen = _explained(items, KINDS[kind].groups, word_columns, scores - scores.mean())
+    return tuple(NamedWord(words[column], sign) for column, sign in chosen)
+
+
+def _explained(
+    items: FloatArray, groups: Sequence[int] | None, scores: FloatArray, targets: FloatArray
+) -> tuple[bool, list[tuple[int, int]]]:
+    """Whether the features predict the targets; and the columns of ``scores``, with their signs,
+    that predict them about as well, if any do."""
+    if len(targets) < 2 * _FOLDS:
+        return False, []
+    folds = np.argsort(np.argsort(targets, kind="stable"), kind="stable") % _FOLDS
+    parts = np.split(items, np.cumsum(groups or [items.shape[1]])[:-1], axis=1)
+    kernels = [_kernel(part) for part in parts]
+    kernels += [np.mean(kernels, axis=0)] * (len(kernels) > 1)
+    learnt = max(_correlation(_ridge(kernel, targets, folds), targets) for kernel in kernels)
+    clear = _CLEAR / np.sqrt(len(targets))
+    if scores.size:
+        held_out = _held_out_correlations(scores, targets, folds)
+        count = 1 + int(np.argmax(held_out - _GAIN_PER_WORD * np.arange(MOST_WORDS)))
+        if held_out[count - 1] >= max(clear, _AS_WELL * learnt):
+            return True, _signed_columns(scores, targets, count)
+    return learnt > clear, []
 
 
 def word_scores(
@@ -95,7 +114,7 @@ def word_scores(
     return [words[at] for at in kept], cosines / (cosines.std(axis=0) + 1e-12)
 
 
-def chosen_words(scores: FloatArray, targets: FloatArray, count: int) -> list[tuple[int, int]]:
+def _signed_columns(scores: FloatArray, targets: FloatArray, count: int) -> list[tuple[int, int]]:
     """The columns of ``scores`` that explain the targets best, in order, each with its sign."""
     columns = _forward_selection(scores, targets)[:count]
     weights = np.linalg.lstsq(scores[:, columns], targets - targets.mean())[0]

@@ -24,7 +24,7 @@ Examples: TypeAlias = Mapping[Any, Example]  # oldest first, by keys that are ne
 OFF = "off"  # in place of a learner's name: only collect picks
 MIN_GRID, MAX_GRID = 6, 100
 MAX_PROMPT = 200
-_TARGETED = ("likeliest", "audit", "review", "imported")
+_TARGETED = ("likeliest", "review", "imported")
 _NOT_TRAINED_ON = ("check", "practice", "attention")
 
 
@@ -149,6 +149,11 @@ class Grid:
     @property
     def is_check(self) -> bool:
         return self.shown.sampler == "check"
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the model's opinion is kept from the person, to test it fairly."""
+        return self.shown.sampler in ("check", "audit")
 
     @property
     def trains(self) -> bool:

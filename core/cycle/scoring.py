@@ -45,6 +45,9 @@ class FeatureSource(Protocol):
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         """Features of the usable kind, computed for these rows if need be."""
 
+    def first_rows(self) -> Sequence[int]:
+        """The sample that gives hints their scale while there are no examples."""
+
     def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
         """A row for each hint that has a direction in this kind of features."""
 
@@ -244,7 +247,8 @@ class Scorer:
         group: Trained | None,
         keep: bool,
     ) -> Trained | None:
-        features = self._source.usable_features(settings.features, [*rows_in(examples), *also])
+        rows = rows_in(examples) or self._source.first_rows()
+        features = self._source.usable_features(settings.features, [*rows, *also])
         task = self._task(settings, features.kind, group)
         if not (examples or task.group or task.hints):
             return None

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median_low
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from subsetlab.core import workers
-from subsetlab.core.cycle.hints import Hint
+from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint
 from subsetlab.core.cycle.record import Examples, Prediction, Settings, SolverReport
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import Learner
-from subsetlab.core.types import BoolArray, Example, FloatArray, Progress, no_progress
+from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, Progress, no_progress
 
 _WARM_FITS_PER_WORKER = 64
 
@@ -51,7 +51,7 @@ class Trained:
     @property
     def grid_size(self) -> int:
         """The size of ground set that it was mostly trained on."""
-        sizes = [len(example.shown) for example in self.examples.values()]
+        sizes = [len(each.shown) for each in self.examples.values() if not each.targeted]
         return median_low(sizes or [Settings().grid_size])
 
     def predict(self, items: Sequence[int]) -> Prediction:
@@ -90,6 +90,14 @@ def rows_in(examples: Examples) -> list[int]:
     return list(dict.fromkeys(row for example in examples.values() for row in example.shown))
 
 
+def unlabelled_rows(ready: BoolArray, shown: Sequence[int], most: int = 512) -> IndexArray:
+    """An even sample of the rows that have features and are not among ``shown``."""
+    free = ready.copy()
+    free[list(shown)] = False
+    rows = np.flatnonzero(free)
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.intp)]
+
+
 class Task(NamedTuple):
     """All that a model depends on, besides its examples."""
 
@@ -122,9 +130,13 @@ class Trainer:
         """
         if task.group and not examples:
             return task.group
-        rows = rows_in(examples)
+        # With no examples, some other rows give each hint its scale.
+        rows = rows_in(examples) or np.flatnonzero(features.ready[:REFERENCE_ROWS]).tolist()
         data = rows, features.matrix[rows], list(examples.values())
-        fit = partial(_fit, self._id, task, *data, hint, features.groups)
+        options: dict[str, Any] = {"hint": hint, "groups": features.groups}
+        if task.learner.unlabelled:
+            options["unlabelled"] = features.matrix[unlabelled_rows(features.ready, rows)]
+        fit = partial(_fit, self._id, task, *data, options)
         if self._worker is None:
             return fit(self._here)
         task.learner.build()  # imports, one thread at a time, what the worker's reply will need
@@ -167,8 +179,7 @@ def _fit(
     rows: list[int],
     matrix: FloatArray,
     examples: list[Example],
-    hint: FloatArray | None,
-    groups: Sequence[int] | None,
+    options: dict[str, Any],
     fits: _WarmFits = _in_this_worker,
 ) -> Predictor:
     """``matrix`` holds only ``rows``, so the examples are renumbered to match it."""
@@ -187,7 +198,7 @@ def _fit(
         predictor = task.group.personalised(matrix, examples, previous)
     else:
         predictor = registry.train(
-            task.learner, matrix, examples, task.C, previous=previous, hint=hint, groups=groups
+            task.learner, matrix, examples, task.C, previous=previous, **options
         )
     fits[trainer] = _WarmFit(settings, rows, predictor)
     if len(fits) > _WARM_FITS_PER_WORKER:

@@ -26,6 +26,7 @@ METRIC_TITLES = {
 Images = Literal["all", "new", "seen"]
 Metric = Callable[[Iterable[int], Iterable[int]], float]
 
+_ON_MAIN_CURVE = ("random", "audit", "likeliest")
 _PRIOR_SPREAD = 0.2  # of one grid's score, so that a few grids that agree do not look certain
 _JUDGED_GRIDS = 20
 _LUCK = 0.01  # strict, because the question is asked again after every grid
@@ -56,7 +57,7 @@ class Point:
 
     @property
     def on_main_curve(self) -> bool:
-        return self.scored and not self.assisted and self.grid.shown.sampler == "random"
+        return self.scored and not self.assisted and self.grid.shown.sampler in _ON_MAIN_CURVE
 
     def among(self, images: Images) -> frozenset[int]:
         everything = frozenset(self.grid.items)
@@ -103,7 +104,9 @@ class Verdict:
 
 
 def points(journal: Journal) -> list[Point]:
-    return [Point(grid) for grid in journal.answered()]
+    """The grids in use that were answered one by one, and not accepted in bulk or imported."""
+    answered = journal.answered()
+    return [Point(grid) for grid in answered if grid.shown.sampler not in ("review", "imported")]
 
 
 def svmos_points(all_points: Sequence[Point]) -> list[Point]:

@@ -50,7 +50,7 @@ class HintStore:
             if hint.picture and (preview := self.preview(hint)):
                 [vector] = embed_images([Image.open(io.BytesIO(preview))], kind)
             elif hint.text and KINDS[kind].text_columns:
-                text.fetch_text_model(progress)
+                text.fetch_text_model(progress, [hint.text])
                 [vector] = text.embed_text([hint.text])
             else:
                 continue
@@ -103,7 +103,7 @@ class HintStore:
 def vocabulary_word(phrase: str) -> str | None:
     """The phrase or its English singular or plural, if the vocabulary has one of them."""
     forms = (phrase, phrase.removesuffix("s"), f"{phrase}s")
-    return next((form for form in forms if form in text.vocabulary()[0]), None)
+    return next((form for form in forms if form in text.words()), None)
 
 
 def _name(hint: Hint, kind: str) -> str:

@@ -94,8 +94,9 @@ def solver_panel(labeller: Labeller) -> SolverPanel | None:
 def grid_note(labeller: Labeller, grid: Grid) -> str:
     """Why a grid that has been scored has no stars, or has them from other features; or nothing."""
     wanted = grid.model_settings.features
-    if grid.is_check:
-        return "A check grid: the stars are hidden, to test the model fairly"
+    if grid.is_blind:
+        kind = "A check grid" if grid.is_check else "An audit grid"
+        return f"{kind}: the stars are hidden, to test the model fairly"
     if labeller.failure(grid):
         return "The learner failed, so there are no stars"
     if grid.prediction is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from subsetlab.core.cycle.hints import Hint
+from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint
 from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel
 from subsetlab.core.cycle.record import (
     MAX_GRID,
@@ -21,7 +21,7 @@ from subsetlab.core.cycle.sampling import Pools
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.labelling.hints import HintStore
+from subsetlab.core.labelling.hints import REFERENCE_ROWS, HintStore
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
@@ -91,6 +91,9 @@ class _Images:
 
     collection: Collection
     hints: HintStore
+
+    def first_rows(self) -> Sequence[int]:
+        return range(min(REFERENCE_ROWS, len(self.collection.items)))
 
     def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
         return self.hints.usable(hints, kind)

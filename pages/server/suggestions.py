@@ -45,7 +45,7 @@ def _stars(labeller: Labeller, token: str) -> dict[str, object]:
     suggestion = labeller.suggest(token, [])
     return {
         "awaiting": False,
-        "predicted": suggestion.positions if grid.prediction and not grid.is_check else None,
+        "predicted": suggestion.positions if grid.prediction and not grid.is_blind else None,
         "probabilities": suggestion.probabilities,
         "note": grid_note(labeller, grid),
     }

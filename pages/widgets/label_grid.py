@@ -22,7 +22,7 @@ def view_of(labeller: Labeller, grid: Grid, blind: bool = False) -> GridView:
         controls.append("undo")
     if not blind and labeller.settings.learner != OFF:
         controls.append("marks")
-    hidden = blind or grid.is_check
+    hidden = blind or grid.is_blind
     awaiting = not hidden and labeller.awaits_prediction(grid)
     grid = labeller.journal.find(grid.token)  # it may have been scored just now
     prediction = None if hidden else grid.prediction
