@@ -11,7 +11,7 @@ from subsetlab.core.types import FloatArray
 MAX_HINTS = 8
 REFERENCE_ROWS = 48  # the first of a collection, which is read in a shuffled order
 
-_BETWEEN = re.compile(r"[,;，、]|\s+(?:and|but)\s+|\s+(?=(?:not|no|without)\s)")
+_BETWEEN = re.compile(r"[,;，、]|\s+but\s+|(?<!black)\s+and\s+|\s+(?=(?:not|no|without)\s)")
 _NEGATION = re.compile(r"^(?:(?:not|no|without)\s+|[-−]\s*)")
 
 

@@ -21,7 +21,7 @@ from subsetlab.core.cycle.sampling import Pools
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
-from subsetlab.core.labelling.hints import REFERENCE_ROWS, HintStore
+from subsetlab.core.labelling.hints import HintStore
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
