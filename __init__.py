@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from subsetlab import assignment, datasets
+    from subsetlab.core.cycle.describing import describe
     from subsetlab.core.cycle.simulation import simulate
     from subsetlab.core.features.embedding import embed
+    from subsetlab.core.features.text import embed_text
     from subsetlab.core.images.decode import load_image
     from subsetlab.core.learners.automatic import Automatic
     from subsetlab.core.learners.mlsp import MLSP
@@ -17,6 +19,7 @@ if _TYPE_CHECKING:
     from subsetlab.core.learners.structured import StructuredSVM, check_oracle
     from subsetlab.core.learners.svmos import SVMOS
     from subsetlab.core.metrics import f1, jaccard, precision, recall, set_accuracy
+    from subsetlab.core.models.cross_validation import cross_val_predict
     from subsetlab.core.models.model_file import load_model
     from subsetlab.core.solver.problem import StructuredProblem
 
@@ -30,8 +33,11 @@ __all__ = [
     "StructuredSVM",
     "assignment",
     "check_oracle",
+    "cross_val_predict",
     "datasets",
+    "describe",
     "embed",
+    "embed_text",
     "f1",
     "jaccard",
     "load_image",
@@ -49,6 +55,9 @@ _HOMES = {
     "SVMOS": "learners.svmos",
     "SetAwareSVM": "learners.setaware",
     "embed": "features.embedding",
+    "embed_text": "features.text",
+    "describe": "cycle.describing",
+    "cross_val_predict": "models.cross_validation",
     "simulate": "cycle.simulation",
     "load_image": "images.decode",
     "load_model": "models.model_file",
