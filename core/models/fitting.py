@@ -61,7 +61,7 @@ def fit_tables(
     entry = find_learner(learner)
     progress(0.0, f"Reading {source_name(features)}")
     table, choice_table = _read(features, choices, options, stage(progress, 0, 0.3))
-    require_named_columns(options, [*table.header, *choice_table.header])
+    _require_named_columns(options, [*table.header, *choice_table.header])
     trials = choice_table.trials
     if participant is not None:
         trials = _trials_of(clean_text(participant), trials, source_name(choices))
@@ -121,7 +121,7 @@ def _report(**settings: Any) -> ModelReport:
     return ModelReport(fitted.model, fitted.summary, fitted.notes)
 
 
-def require_named_columns(options: ReadOptions, header: list[str]) -> None:
+def _require_named_columns(options: ReadOptions, header: list[str]) -> None:
     """Refuse an option that names a column which no table has: it would do nothing."""
     for name in (*options.column.values(), *options.keep, *options.ignore):
         if not is_among(clean_text(name), header):

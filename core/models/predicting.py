@@ -11,7 +11,6 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
 from subsetlab.core.models.fitting import (
     for_participant,
-    require_named_columns,
     require_separate_output,
 )
 from subsetlab.core.models.model_file import TABLE, SavedModel, read_model
@@ -88,11 +87,10 @@ def _predict_table(
         )
     sets = sets and load_table(sets)  # first, so that a refusal is quick
     table = read_features(features, saved.columns, options, stage(progress, 0, _READING_SHARE))
-    trials = None if sets is None else read_sets(sets, table.items, options)
-    require_named_columns(options, [*table.header, *(trials.header if trials else ())])
     progress(_READING_SHARE, "Scoring")
-    if trials is None:
+    if sets is None:
         return _predict_collection(saved, table.items.names, table.values, "item", table.notes)
+    trials = read_sets(sets, table.items, options)
     return _predict_trials(saved, table, trials, stage(progress, _READING_SHARE, 1))
 
 

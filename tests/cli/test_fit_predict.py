@@ -166,6 +166,7 @@ def test_options_settle_an_ambiguous_file(capsys):
         assert run(f"{fit} {flags}") == 1 and advice in capsys.readouterr().err
     flags = "--column item=code --decimal comma --ignore batch"
     assert run(f"{fit} {flags}") == run(f"predict model f.csv --out out.csv {flags}") == 0
+    assert run(f"predict model f.csv --out out.csv {flags} --column trial=only_in_choices") == 0
     scores = load_model("model").score_items([[1200], [950], [2400]])
     assert [float(row["score"]) for row in rows_of("out.csv")] == pytest.approx(scores)
     assert scores.argmax() == 1
@@ -248,6 +249,16 @@ def test_a_folder_is_scored_around_its_broken_files(photos, capsys):
     for path, score in zip(photos, load_model("model").score_items(photos), strict=True):
         assert float(rows[f"sub/{path.name}"]["score"]) == pytest.approx(score)
         assert rows[f"sub/{path.name}"]["selected"] == str(int("sunglasses" in path.name))
+
+
+def test_probabilities_of_paths_are_those_of_their_features(photos):
+    features = embed(photos, "classic")
+    predictor = train("automatic", features, [Example(tuple(range(12)), frozenset({0, 1, 2}))])
+    version = KINDS["classic"].version
+    save_model(Path("m"), predictor, features="classic", features_version=version, grid_size=12)
+    model, expected = load_model("m"), pytest.approx(predictor.probabilities(features), abs=1e-4)
+    assert model.predict_proba(photos) == expected
+    assert model.predict_proba([photos])[0] == expected
 
 
 def test_refusals_for_images(photos, capsys):

@@ -117,6 +117,14 @@ def test_images_are_seen_through_the_features_that_the_model_was_made_with(kind,
     assert model.score_items([__file__, __file__]).tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("name", ["automatic", "svmos", "svmos_kernel"])
+def test_a_model_of_joined_features_round_trips(name):
+    rows, examples = grids(plain, 3, seed=0)
+    predictor = train(name, rows * [9, 9, 1, 1, 1, 1], examples.values(), groups=(2, 4))
+    loaded = read_model(("m", saved(predictor))).predictor
+    assert np.array_equal(loaded.scores(ITEMS), predictor.scores(ITEMS))
+
+
 def test_data_frames_are_matched_by_name():
     model = load_model(FIXTURES / "model-v1-svmos.npz")
     frame = pd.DataFrame(ITEMS, columns=COLUMNS).assign(item="x").iloc[:, ::-1]
