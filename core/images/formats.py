@@ -9,7 +9,8 @@ DECODERS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PPM")
 
 RAW_SUFFIXES = frozenset({
     ".arw", ".cr2", ".cr3", ".crw", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2",
-    ".rwl", ".sr2", ".srw", ".3fr", ".iiq",
+    ".rwl", ".sr2", ".srw", ".3fr", ".iiq", ".dcr", ".erf", ".fff", ".kdc", ".mef", ".mos", ".mrw",
+    ".ori", ".srf", ".x3f", ".gpr",
 })  # fmt: skip
 IMAGE_SUFFIXES = RAW_SUFFIXES | {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif",
@@ -18,8 +19,12 @@ IMAGE_SUFFIXES = RAW_SUFFIXES | {
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _MICROSCOPE = ".czi .dm3 .dm4 .ims .lif .mrc .mrxs .nd2 .ndpi .oib .oif .oir .scn .svs .vsi .zvi"
-_VIDEO = ".3gp .avi .m4v .mkv .mov .mp4 .mpg .mts .webm .wmv"
-_OTHER = ".dcm .eps .exr .ico .jp2 .jxl .pdf .psd .svg .tga .xcf"
+_VIDEO = ".3gp .avi .flv .insv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv"
+_OTHER = """
+    .afphoto .ai .ari .bay .bpg .cap .dcm .dds .eip .emf .eps .exr .fits .hdp .hdr .icns .ico .j2k
+    .jp2 .jpf .jpx .jxl .jxr .k25 .kra .mdc .ora .pcd .pct .pcx .pdf .pict .psb .psd .qoi .rwz .sgi
+    .svg .tga .wdp .wmf .xcf
+"""
 
 # Files that someone may expect to see, so they are told why not.
 UNSUPPORTED = {

@@ -1,16 +1,23 @@
-"""TIFFs with deep samples or several channels, which Pillow reads wrongly or not at all."""
+"""TIFFs that Pillow reads wrongly or not at all: deep, of many channels, or newly compressed."""
 
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 
 from subsetlab.core.images.colour import scaled
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+# Pillow's libtiff has these everywhere. The others depend on how it was built.
+_ORDINARY = (
+    COMPRESSION.NONE, COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4,
+    COMPRESSION.LZW, COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ADOBE_DEFLATE,
+    COMPRESSION.DEFLATE, COMPRESSION.PACKBITS,
+)  # fmt: skip
+_PLAIN_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 def read_tiff(file: BinaryIO, max_pixels: int) -> Image.Image | None:
@@ -22,8 +29,14 @@ def read_tiff(file: BinaryIO, max_pixels: int) -> Image.Image | None:
         colours = 1 if page.photometric in _GREYS else 3
         channels = len(channel_pages) * (page.samplesperpixel - alpha)
         shallow = page.bitspersample <= 8 and page.sampleformat == SAMPLEFORMAT.UINT
-        if page.photometric not in (*_GREYS, PHOTOMETRIC.RGB) or (shallow and channels == colours):
+        plain = page.photometric not in (*_GREYS, PHOTOMETRIC.RGB) or (
+            shallow and channels == colours
+        )
+        big_endian_bigtiff = tiff.is_bigtiff and tiff.byteorder == ">"
+        if plain and page.compression in _ORDINARY and not big_endian_bigtiff:
             return None
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise NotImplementedError(f"TIFF compression {int(page.compression)}")
         if len(channel_pages) * page.size > 4 * max_pixels or page.size > (
             page.samplesperpixel * max_pixels
         ):
@@ -35,7 +48,10 @@ def read_tiff(file: BinaryIO, max_pixels: int) -> Image.Image | None:
         pages = [page] if len(channel_pages) == 1 else [series[at] for at in channel_pages]
         planes = [np.moveaxis(one.asarray(squeeze=False)[:, 0], 0, -1) for one in pages if one]
         samples = np.dstack([plane.reshape(*plane.shape[:2], -1) for plane in planes])
-        image = _picture(samples, page, colours, alpha and len(pages) == 1)
+        if plain:
+            image = _plain_picture(samples, page)
+        else:
+            image = _picture(samples, page, colours, alpha and len(pages) == 1)
         image.info["icc_profile"] = page.tags.valueof("InterColorProfile")
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
         return image
@@ -48,6 +64,21 @@ def _channel_pages(series: Any, page: Any) -> list[int]:
         return [0]
     numbers = np.arange(np.prod(series.shape[: len(axes)])).reshape(series.shape[: len(axes)])
     return list(numbers[tuple(slice(None) if axis == "C" else 0 for axis in axes)].tolist())
+
+
+def _plain_picture(samples: np.ndarray, page: Any) -> Image.Image:
+    """Samples of at most 8 bits as they are stored, with no range to judge."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return Image.fromarray((page.colormap.T >> 8).astype(np.uint8)[samples[..., 0].astype(int)])
+    # JPEG's decoder has turned its YCbCr into RGB.
+    known = page.photometric in (*_GREYS, PHOTOMETRIC.RGB, PHOTOMETRIC.SEPARATED)
+    if page.bitspersample > 8 or not (known or page.compression == COMPRESSION.JPEG):
+        raise NotImplementedError(f"TIFF colour space {int(page.photometric)}")
+    pixels = samples[..., :4].astype(np.uint8) * (255 // (2**page.bitspersample - 1))
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels[..., 0] = 255 - pixels[..., 0]
+    mode = "CMYK" if page.photometric == PHOTOMETRIC.SEPARATED else _PLAIN_MODES[pixels.shape[2]]
+    return Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes())
 
 
 def _picture(samples: np.ndarray, page: Any, colours: int, has_alpha: bool) -> Image.Image:

@@ -116,6 +116,27 @@ def test_hdr_heic_looks_like_the_picture_it_was_made_from(tmp_path, encode, tran
     assert difference(load_image(tmp_path / "a.heic"), PICTURE) < 5
 
 
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [{"compression": name} for name in ("jpeg2000", "webp", "lerc", "jpegxl", "zstd")]
+    + [{"bigtiff": True, "byteorder": ">", "compression": name} for name in (None, "jpeg")],
+)
+def test_a_tiff_is_read_whatever_its_compression(tmp_path, options, grey):
+    dim = quadrants().point(lambda level: level // 3)  # which must not be stretched
+    stored = dim.convert("L") if grey and options["compression"] != "webp" else dim
+    tifffile.imwrite(tmp_path / "a.tif", np.asarray(stored), **options)
+    assert difference(load_image(tmp_path / "a.tif"), stored.convert("RGB")) < 2
+
+
+def test_a_tiff_of_an_unknown_compression_is_not_called_damaged(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.asarray(quadrants()))
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+b") as file:
+        file.pages.first.tags["Compression"].overwrite(34661)
+    with pytest.raises(InputError, match=r"a\.tif: this kind of image is not supported"):
+        load_image(tmp_path / "a.tif")
+
+
 def dng(path, preview=None, orientation=1):
     """A grey sensor of 96 by 64, so that it cannot be taken for the preview."""
     tags = [(50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Test"), (274, "H", 1, orientation)]
