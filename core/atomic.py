@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import stat
+import sys
 import tempfile
 import time
 import uuid
@@ -18,7 +20,10 @@ _ABANDONED_SECONDS = 24 * 3600
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A binary file that becomes ``path`` when the block ends without an error."""
+    """A binary file that becomes ``path`` when the block ends without an error.
+
+    It has the permissions of the file that it replaces.
+    """
     try:
         if path.is_char_device() or path.is_fifo():  # /dev/stdout, say: not ours to replace
             with path.open("wb") as file:
@@ -29,6 +34,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial = target.with_name(f".subsetlab-{uuid.uuid4().hex}.partial")
         try:
             with partial.open("xb") as file:
+                _copy_permissions(target, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -38,6 +44,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 partial.unlink()
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror or error}.") from error
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """As far as this user and this file system allow."""
+    with suppress(OSError):
+        status = old.stat()
+        new.chmod(stat.S_IMODE(status.st_mode))
+        if sys.platform != "win32":
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
 
 
 @contextmanager

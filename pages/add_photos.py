@@ -41,7 +41,7 @@ def _add(project: Project) -> None:
     new = st.radio(
         "Where they go",
         [True, False],
-        index=int(project.collection.photographs),
+        key=f"new.{hash(project.folder)}",
         format_func={True: "Start a new project", False: "Add to this project"}.__getitem__,
         horizontal=True,
         label_visibility="collapsed",
@@ -142,12 +142,8 @@ def _relink(project: Project, missing: list[str]) -> None:
         "safe, and labelling goes on from thumbnails.",
         "warning",
     )
-    workspace = current_workspace()
     if (typed := path_form("relink", "Where is the folder now?", "Relink")) is not None:
-        start_job(
-            "relink",
-            lambda progress: workspace.add_path(typed_path(typed), project.folder, progress),
-        )
+        start_job("relink", lambda progress: project.relink(typed_path(typed), progress))
     plain("Images are recognised by their content, whatever they are called now.", muted=True)
-    if folder := finished_job("relink"):
-        _arrive(folder, "Looking for the images in their new place.")
+    if finished_job("relink"):
+        _arrive(project.folder, "Looking for the images in their new place.")

@@ -5,9 +5,9 @@ import streamlit as st
 from subsetlab.core.album import keepers
 from subsetlab.core.album.keepers import Album
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.wording import counted
+from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.album import album_cards
-from subsetlab.pages.widgets.background import collection_status
+from subsetlab.pages.widgets.background import collection_status, finished_job, start_job
 from subsetlab.pages.widgets.exports import exports
 from subsetlab.pages.widgets.first_steps import go_to_label, label_first
 from subsetlab.pages.widgets.session import current_project
@@ -34,6 +34,7 @@ def show() -> None:
             waiting = counted(album.unscored, "image")
             notice(f"{waiting} will be scored once their features are ready.")
             collection_status(project.collection, project.labeller.settings.features)
+        _deleted(project, album)
         _round(project)
     kept, left_out, export = st.tabs(["Album", "Left out", "Export"], key="tab", on_change="rerun")
     if export.open:
@@ -79,6 +80,17 @@ def _culling(project: Project, album: Album) -> None:
         help=None if now.budget else "Set a budget first.",
         width=330,
     )
+
+
+def _deleted(project: Project, album: Album) -> None:
+    if album.deleted:
+        names = [album.collection.items[item].name for item in sorted(album.deleted)]
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain(f"Left out, as no longer in their folder: {listed(names)}.", muted=True)
+            if st.button("Look for renamed files", type="tertiary"):
+                start_job("renamed", project.find_renamed)
+                st.rerun()
+    finished_job("renamed")
 
 
 def _round(project: Project) -> None:

@@ -8,17 +8,21 @@ from pathlib import Path
 
 from subsetlab.core.album import xmp
 from subsetlab.core.album.exporting import verdicts_csv
-from subsetlab.core.album.keepers import Verdict
+from subsetlab.core.album.keepers import DELETED, Verdict
 from subsetlab.core.atomic import replacing
 from subsetlab.core.datasets.archives import safe_name
 from subsetlab.core.datasets.listing import Siblings, UniqueNames, is_library, suffix_of
 from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.images.metadata import read_metadata
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.projects.collection import Collection
+from subsetlab.core.projects.project_folder import holds_copies
 from subsetlab.core.types import Progress, no_progress
 
 _DECIDERS = {"person": "by-you", "model": "by-model"}
 _NOT_OURS = "the folder belongs to a program, so only copies can be rated"
+_OUR_COPIES = "it came from an archive or was dropped here, so make sorted copies to rate it"
+_THEIRS = "the rating given in another program was kept"
 _STARS = {"person": 5, "model": 4}
 
 
@@ -29,6 +33,10 @@ class Report:
     rejected: int = 0
     missing: list[str] = field(default_factory=list)  # decided, but the original was not found
     unrated: dict[str, list[str]] = field(default_factory=dict)  # the files, by cause
+
+    def count(self, verdict: Verdict) -> None:
+        self.kept += bool(verdict.keep)
+        self.rejected += not verdict.keep
 
 
 def copy_sorted(
@@ -46,25 +54,26 @@ def copy_sorted(
     """
     folder, siblings = folder.expanduser().resolve(), cache(Siblings.of_folder)
     wanted = [v for v in verdicts if v.keep or (with_rejects and v.keep is not None)]
+    wanted += [verdict for verdict in verdicts if verdict.reason == DELETED]  # to be named
     report, names = Report(folder), UniqueNames()
     try:
         photos = [
             (verdict, path, siblings(path.parent).companions(path.name))
             for verdict, path in _found(collection, wanted, report)
+            if verdict.keep is not None
         ]
         files = (path.with_name(name) for _, path, rest in photos for name in (path.name, *rest))
         _prepare(folder, collection, sum(file.stat().st_size for file in files))
         for done, (verdict, path, companions) in enumerate(photos):
             progress(done / len(photos), f"Copying: {done:,} of {len(photos):,}")
             pile = f"{'keep' if verdict.keep else 'reject'}/{_DECIDERS[verdict.decided_by]}"
-            # Claimed without its suffix, so that no two photographs share a sidecar's name.
-            stem = names.claim(f"{pile}/{_stem(collection, verdict.item, path)}.x")[:-2]
+            endings = [name[len(path.stem) :] for name in (path.name, *companions)]
+            stem = _free_stem(names, f"{pile}/{_stem(collection, verdict.item, path)}", endings)
             (folder / pile).mkdir(parents=True, exist_ok=True)
-            copies = [
-                folder / f"{stem}{name[len(path.stem) :]}" for name in (path.name, *companions)
-            ]
+            copies = [folder / f"{stem}{ending}" for ending in endings]
             for name, copy in zip((path.name, *companions), copies, strict=True):
                 _copy(path.with_name(name), copy)
+            report.count(verdict)
             if with_ratings:
                 _rate(copies[0], Siblings(copy.name for copy in copies), verdict, overrule, report)
     except OSError as error:
@@ -81,16 +90,30 @@ def rate_originals(
     progress: Progress = no_progress,
 ) -> Report:
     """Write ratings into sidecars beside the originals. No photograph is opened for writing."""
-    report, paths, siblings = Report(), collection.catalog.originals(), cache(Siblings.of_folder)
-    _found(collection, [verdict for verdict in verdicts if _rating(verdict)], report)
+    report, siblings = Report(), cache(Siblings.of_folder)
+    database = collection.catalog.database.path or Path()
+    _found(collection, [v for v in verdicts if _rating(v) or v.reason == DELETED], report)
+    paths: dict[int, list[Path]] = {}
+    for file in collection.catalog.files():
+        paths.setdefault(file.item, []).extend([file.path] if file.path else [])
+    copies = [s.root for s in collection.sources if holds_copies(database.parent, s.root)]
+
+    def rate(path: Path, verdict: Verdict) -> bool:
+        if any(map(path.is_relative_to, copies)):
+            cause = _OUR_COPIES
+        elif path.is_relative_to(SAMPLE_DATA) or any(map(is_library, path.parent.parts)):
+            cause = _NOT_OURS
+        else:
+            return _rate(path, siblings(path.parent), verdict, overrule, report)
+        if _rating(verdict):
+            report.unrated.setdefault(cause, []).append(path.name)
+        return False
+
     for done, verdict in enumerate(verdicts):  # all, since an earlier rating may need taking back
         progress(done / len(verdicts), f"Writing ratings: {done:,} of {len(verdicts):,}")
-        if (path := paths.get(verdict.item)) is None:
-            continue
-        if not (path.is_relative_to(SAMPLE_DATA) or any(map(is_library, path.parent.parts))):
-            _rate(path, siblings(path.parent), verdict, overrule, report)
-        elif _rating(verdict):
-            report.unrated.setdefault(_NOT_OURS, []).append(path.name)
+        rated = [rate(path, verdict) for path in paths.get(verdict.item, ())]
+        if any(rated) and _rating(verdict):
+            report.count(verdict)
     return report
 
 
@@ -102,33 +125,64 @@ def _rating(verdict: Verdict) -> int:
 
 def _rate(
     photo: Path, siblings: Siblings, verdict: Verdict, overrule: bool, report: Report
-) -> None:
-    """Rate a photograph in each of its sidecars: programs differ in which name they read."""
-    rating, own = _rating(verdict), f"{photo.name}.xmp"
-    names = [name for name in siblings.companions(photo.name) if suffix_of(name) == ".xmp"]
-    if siblings.namesakes(photo.name):  # a.xmp would speak for both a.jpg and a.png
-        names = [name for name in names if name.lower() != f"{photo.stem}.xmp".lower()] or [own]
-    for sidecar in map(photo.with_name, names or [f"{photo.stem}.xmp"]):
-        try:
-            before = sidecar.read_bytes() if sidecar.exists() else b""
-            if (after := xmp.with_rating(before, rating, overrule)) != before:
-                with replacing(sidecar) as file:
-                    file.write(after)
-        except (InputError, StorageError, OSError) as error:
-            if rating:
-                report.unrated.setdefault(str(error).rstrip("."), []).append(sidecar.name)
+) -> bool:
+    """Rate a photograph in each of its sidecars, as programs differ in which name they read.
+
+    Returns whether that was done. The report says why not.
+    """
+    rating, files = _rating(verdict), [photo.name, *siblings.raws(photo.name)]
+    names = [name for name in siblings.own_sidecars(photo.name) if suffix_of(name) == ".xmp"]
+    if not (rating or names):
+        return False
+    shared = f"{photo.stem}.xmp"
+    try:
+        before = {name: photo.with_name(name).read_bytes() for name in names}
+        ratings = (xmp.rating_inside(read_metadata(photo.with_name(name))) for name in files)
+        inside = next(filter(None, ratings), 0)
+        flagged = rating == xmp.REJECTED and any(map(xmp.is_flagged_as_pick, before.values()))
+        theirs = inside or flagged or any(map(xmp.persons_rating, before.values()))
+        if rating and theirs and not overrule:
+            report.unrated.setdefault(_THEIRS, []).append(photo.name)
+            rating = 0
+        existing = {name.lower(): content for name, content in before.items()}
+        first = f"{photo.name}.xmp" if siblings.namesakes(photo.name) else shared
+        wanted = [] if names else [first]
+        # darktable reads a.xmp only where its own a.jpg.xmp is missing, and there it takes a
+        # rejection for "one more star". So it gets its own, with all else that a.xmp holds.
+        if rating == xmp.REJECTED:
+            wanted += [f"{name}.xmp" for name in files]
+        seed = existing.get(shared.lower(), b"")
+        before |= {name: seed for name in wanted if rating and name.lower() not in existing}
+        after = {
+            name: xmp.with_rating(content, verdict.question, rating, overrule, inside)
+            for name, content in before.items()
+        }
+        for name, content in after.items():
+            if content != before[name] or name not in names:
+                with replacing(photo.with_name(name)) as file:
+                    file.write(content)
+    except (InputError, StorageError, OSError) as error:
+        report.unrated.setdefault(str(error).rstrip("."), []).append(photo.name)
+        return False
+    return bool(rating)
 
 
 def _found(
     collection: Collection, verdicts: Sequence[Verdict], report: Report
 ) -> list[tuple[Verdict, Path]]:
-    """Those whose originals are there. The report counts them, and names the others."""
+    """Those whose originals are there. The report names the others."""
     paths = collection.catalog.originals()
-    found = [(verdict, paths[verdict.item]) for verdict in verdicts if verdict.item in paths]
-    report.kept = sum(bool(verdict.keep) for verdict, _ in found)
-    report.rejected = len(found) - report.kept
     report.missing = [collection.file_name(v.item) for v in verdicts if v.item not in paths]
-    return found
+    return [(verdict, paths[verdict.item]) for verdict in verdicts if verdict.item in paths]
+
+
+def _free_stem(names: UniqueNames, wanted: str, endings: Sequence[str]) -> str:
+    """A stem that no other photograph has, so that none shares or overwrites a sidecar."""
+    versions = {ending.partition(".")[0] for ending in endings} - {""}  # "_01", of a_01.jpg.xmp
+    while True:
+        stem = names.claim(f"{wanted}.x")[:-2]
+        if all(names.claim(f"{stem}{version}.x") == f"{stem}{version}.x" for version in versions):
+            return stem
 
 
 def _prepare(folder: Path, collection: Collection, needed: int) -> None:

@@ -1,13 +1,13 @@
 """The album: the best set of a collection under a budget, and who chose each image."""
 
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from subsetlab.core.album.selection import best_set, find_bursts, layout, themes, unit
+from subsetlab.core.album.selection import best_set, find_bursts, instants, layout, themes, unit
 from subsetlab.core.cycle.training import Trained
 from subsetlab.core.datasets.sources import natural_order
 from subsetlab.core.errors import InputError
@@ -31,12 +31,14 @@ _ALIKE, _ALIKE_IN_LAYOUT = 0.75, 0.93
 # Between near-copies, in the same units: a just visible blur outweighs the model's score.
 _SHARPNESS_WEIGHT, _CLIPPING_COST, _DIMNESS_COST, _MID_GREY = 10.0, 10.0, 4.0, 0.46
 _LOOKALIKES = 3
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DELETED = "file deleted"
 _REVIEWED = "reviewed"
 
 
 @dataclass(frozen=True)
 class Culling:
-    budget: int | None = None  # None: as many as are liked
+    budget: int | None = None  # None: all the person's picks, and each other scene that is liked
     variety: str = "Balanced"
     near_copies: bool = False  # whether several frames of one burst may be kept
 
@@ -50,6 +52,7 @@ class Verdict:
     keep: bool | None
     reason: str
     twin: int | None  # the keeper that stands for its burst
+    question: str  # the ``uid`` of the question that it answers
 
     @property
     def reviewed(self) -> bool:
@@ -114,15 +117,17 @@ class Album:
         self._scores[ranked.items], self._model_picks[ranked.items] = ranked.scores, ranked.picks
         self._utility = (self._scores - ranked.scores.mean()) / (ranked.scores.std() or 1)
         self._present = self.collection.present[:count]
+        self.deleted = {item for item in self.collection.catalog.deleted() if item < count}
         self._in_round = self._present.copy()
         if rounds := project.rounds():
             self._in_round &= np.isin(np.arange(count), rounds[-1]["items"])
+        self._in_round[list(self.deleted)] = False
+        self._times = self.collection.catalog.capture_times(count)
         self._similarity = _similarity(
             self.collection,
             is_pretrained(trained.features.kind),
             np.flatnonzero(self._present & np.isfinite(self._scores)).tobytes(),
-            count,
-            self.collection.catalog.detailed(),
+            instants(*self._times.T).tobytes(),
         )
         self._scenes = (
             self._similarity.apart if self.culling.near_copies else self._similarity.bursts
@@ -134,7 +139,7 @@ class Album:
 
     @property
     def count(self) -> int:
-        return int(self._present.sum())
+        return int(self._present.sum()) - len(self.deleted)
 
     @property
     def unscored(self) -> int:
@@ -148,7 +153,7 @@ class Album:
     def left_out(self) -> list[int]:
         """Those that the person rejected, latest first, and then the others, best first."""
         others = self._present.copy()
-        others[[*self._kept, *self._final]] = False
+        others[[*self._kept, *self._final, *self.deleted]] = False
         rejected = [item for item, keep in self._final.items() if not keep and self._present[item]]
         return rejected[::-1] + self._best_first(np.flatnonzero(others))
 
@@ -171,8 +176,11 @@ class Album:
         return _full_size(self.collection, item, self.collection.original(item))
 
     def taken(self, item: int) -> datetime | None:
-        seconds = self._similarity.times[item]
-        return None if np.isnan(seconds) else datetime.fromtimestamp(seconds, UTC)
+        """By the camera's clock, with no time zone; or in UTC, if only the instant is known."""
+        clock, instant = self._times[item]
+        if not np.isnan(clock):
+            return _EPOCH.replace(tzinfo=None) + timedelta(seconds=clock)
+        return None if np.isnan(instant) else _EPOCH + timedelta(seconds=instant)
 
     def sharpness(self, items: list[int]) -> FloatArray:
         """Each one's fine detail, as a share of the sharpest's."""
@@ -185,6 +193,7 @@ class Album:
         twin = None if kept else self._kept_of_scene.get(int(self._scenes.of[item]))
         liked = self._model_picks[item] if answer is None else answer
         reasons = {
+            DELETED: item in self.deleted,
             "reviewed": item in self._final,
             "picked": kept and answer,
             "predicted": kept and liked,
@@ -203,9 +212,10 @@ class Album:
             score if scored else None,
             bool(self._model_picks[item]) if scored else None,
             self._final.get(item, answer),
-            None if reason == "not scored yet" else kept,
+            None if reason in (DELETED, "not scored yet") else kept,
             reason,
             twin,
+            self._project.uid,
         )
 
     def verdicts(self) -> list[Verdict]:
@@ -237,12 +247,15 @@ class Album:
         """The best scenes, and then the best frame of each."""
         scene, firsts = self._scenes.of, self._scenes.firsts
         pinned = [item for item, keep in self._final.items() if keep and self._present[item]]
+        pinned = [item for item in pinned if item not in self.deleted]
         eligible = self._in_round & np.isfinite(self._scores)
         eligible[[item for item, keep in self._final.items() if not keep]] = False
         utility = np.full(len(firsts), -np.inf)
         np.maximum.at(utility, scene[eligible], self._utility[eligible])
         votes = self._person_votes()
-        if self.culling.budget is None:
+        if self.culling.budget is None:  # then nothing that the person picked need go
+            picks = (item for item, picked in self._answers.items() if picked)
+            pinned += [item for item in picks if self._in_round[item] and item not in self._final]
             predicted = np.bincount(scene, self._model_picks & eligible, len(firsts)) > 0
             chosen = np.flatnonzero(np.isfinite(utility) & (votes + predicted > 0)).tolist()
         else:
@@ -332,12 +345,12 @@ class _Scenes:
 class _Similarity:
     """Embeddings, capture times and bursts. They depend on the images alone, not on labels."""
 
-    def __init__(self, collection: Collection, pretrained: bool, rows: IndexArray, count: int):
+    def __init__(
+        self, collection: Collection, pretrained: bool, rows: IndexArray, times: FloatArray
+    ):
         self._collection, self._pretrained, self._rows = collection, pretrained, rows
-        self.times = np.full(count, np.nan)
-        for item, seconds in collection.catalog.capture_times(count).items():
-            self.times[item] = seconds
-        self.apart = _Scenes(self, np.arange(count))
+        self.times = times
+        self.apart = _Scenes(self, np.arange(len(times)))
 
     def place(self, item: int) -> tuple[float, object]:
         """A key for time order. Photographs with no time come last, by name."""
@@ -384,10 +397,8 @@ class _Similarity:
 
 
 @lru_cache(maxsize=2)
-def _similarity(
-    collection: Collection, pretrained: bool, rows: bytes, count: int, _details: int
-) -> _Similarity:
-    return _Similarity(collection, pretrained, np.frombuffer(rows, np.intp), count)
+def _similarity(collection: Collection, pretrained: bool, rows: bytes, times: bytes) -> _Similarity:
+    return _Similarity(collection, pretrained, np.frombuffer(rows, np.intp), np.frombuffer(times))
 
 
 @lru_cache(maxsize=3)

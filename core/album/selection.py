@@ -30,6 +30,20 @@ def layout(image: Image.Image) -> FloatArray:
     return unit(np.concatenate([(cells - colour).ravel(), 2 * (colour - 127.5)]))
 
 
+def instants(clocks: FloatArray, known: FloatArray) -> FloatArray:
+    """The instant of each capture, shape (n,), from its camera's clock where it is not ``known``.
+
+    A clock with no time zone is taken to be in that of the photograph nearest to it in time, so
+    that a camera stays in step with the phone beside it.
+    """
+    zoned = np.flatnonzero(np.isfinite(clocks + known))
+    zoned = zoned[np.argsort(clocks[zoned])]
+    if len(zoned):
+        nearest = zoned[np.searchsorted((clocks[zoned[1:]] + clocks[zoned[:-1]]) / 2, clocks)]
+        clocks = clocks + (known - clocks)[nearest]
+    return np.where(np.isnan(known), clocks, known)
+
+
 def find_bursts(looks: FloatArray, times: FloatArray, threshold: float) -> IndexArray:
     """For each of these unit vectors, the first row of its burst. An unknown time is NaN.
 

@@ -28,10 +28,10 @@ from typing import IO, Any, NamedTuple
 from subsetlab.core.atomic import scratch_folder
 from subsetlab.core.datasets import listing
 from subsetlab.core.datasets.listing import (
-    EDIT_SUFFIXES,
     Rejected,
     UniqueNames,
     is_ignored,
+    is_sidecar,
     suffix_of,
 )
 from subsetlab.core.errors import InputError, StorageError
@@ -238,7 +238,12 @@ class _Unpacker:
                         self._copy(head, source, inner)
                         copy(self._totals).add_directory(inner)  # to refuse it before unpacking
                         return self._unpack(inner, parts, nesting + 1)
-                if expected or suffix in (*EDIT_SUFFIXES, ".icloud") or looks_like_image(head):
+                if (
+                    expected
+                    or is_sidecar(parts[-1])
+                    or suffix == ".icloud"
+                    or looks_like_image(head)
+                ):
                     self._write(head, source, parts)
         except UnreadableArchiveError as error:
             return str(error)

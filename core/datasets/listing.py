@@ -1,5 +1,6 @@
 """What a source of images holds, and the rules that folders and archives share."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,11 @@ MAX_IMAGES = 200_000
 MAX_ENTRIES = 2_000_000  # files and folders of any kind
 MAX_FOLDER_DEPTH = 64
 
-EDIT_SUFFIXES = (".xmp", ".aae", ".pp3", ".dop", ".on1", ".arp", ".acr")
+_EDIT_SUFFIXES = (".xmp", ".aae", ".pp3", ".dop", ".on1", ".arp", ".acr")
 # With them go a voice memo, a live photo's film, and what Google Takeout says of a photograph.
-_SIDECAR_SUFFIXES = (*EDIT_SUFFIXES, ".wav", ".mov", ".json", ".supplemental-metadata.json")
+_SIDECAR_SUFFIXES = (*_EDIT_SUFFIXES, ".wav", ".mov", ".json")
+_TAKEOUT, _TAKEOUT_LENGTH = ".supplemental-metadata", 46  # it cuts longer names short
+_VERSION = re.compile(r"(.+)_[0-9]{2,4}(\.[^.]+)\.xmp")  # darktable's a_01.jpg.xmp, of a.jpg
 _CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # saved beside a RAW file
 
 _IGNORED_FOLDERS = {
@@ -73,6 +76,12 @@ def is_ignored_file(name: str) -> bool:
     return name.startswith(("._", ".trashed-")) or name.lower() in _IGNORED_FILES
 
 
+def is_sidecar(name: str) -> bool:
+    """Whether the name is of an editor's or Google Takeout's notes on a photograph."""
+    *inner, last = PurePosixPath(name.lower()).suffixes or [""]
+    return last in _EDIT_SUFFIXES or (last == ".json" and not IMAGE_SUFFIXES.isdisjoint(inner))
+
+
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
@@ -82,6 +91,10 @@ class Siblings:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = {name.lower(): name for name in names}
+        self._versions: dict[str, list[str]] = {}
+        for lower, name in sorted(self._names.items()):
+            if (match := _VERSION.fullmatch(lower)) and lower[:-4] not in self._names:
+                self._versions.setdefault(match[1] + match[2], []).append(name)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -89,14 +102,34 @@ class Siblings:
 
     def companions(self, photo: str) -> list[str]:
         """The RAW file that a camera saved with a JPEG, then the sidecars of either."""
-        stem, suffix = PurePosixPath(photo).stem, suffix_of(photo)
-        raws = self._found([stem], sorted(RAW_SUFFIXES)) if suffix in _CAMERA_SUFFIXES else []
-        return raws + self._found([stem, photo, *raws], _SIDECAR_SUFFIXES)
+        return [*self.raws(photo), *self.sidecars(photo), *self.versions(photo)]
+
+    def raws(self, photo: str) -> list[str]:
+        paired = suffix_of(photo) in _CAMERA_SUFFIXES
+        return self._found([PurePosixPath(photo).stem], sorted(RAW_SUFFIXES)) if paired else []
+
+    def sidecars(self, photo: str) -> list[str]:
+        starts = [PurePosixPath(photo).stem, photo, *self.raws(photo)]
+        takeout = photo + _TAKEOUT, photo + _TAKEOUT[: max(0, _TAKEOUT_LENGTH - len(photo))]
+        found = self._found(starts, _SIDECAR_SUFFIXES) + self._found(takeout, [".json"])
+        return list(dict.fromkeys(found))
+
+    def own_sidecars(self, photo: str) -> list[str]:
+        """Those that speak of it alone: ``a.xmp`` may be of ``a.jpg`` or of ``a.png``."""
+        stem, names = PurePosixPath(photo).stem.lower(), self.sidecars(photo)
+        if names and self.namesakes(photo):
+            return [name for name in names if PurePosixPath(name).stem.lower() != stem]
+        return names
+
+    def versions(self, photo: str) -> list[str]:
+        """The sidecars of the further edits that darktable calls duplicates."""
+        files = (photo, *self.raws(photo))
+        return [name for file in files for name in self._versions.get(file.lower(), ())]
 
     def namesakes(self, photo: str) -> list[str]:
         """The other photographs whose names differ from this one's in the suffix alone."""
         same = self._found([PurePosixPath(photo).stem], sorted(IMAGE_SUFFIXES))
-        return [name for name in same if name not in (photo, *self.companions(photo))]
+        return [name for name in same if name not in (photo, *self.raws(photo))]
 
     def _found(self, starts: Iterable[str], suffixes: Sequence[str]) -> list[str]:
         wanted = dict.fromkeys(start.lower() + suffix for start in starts for suffix in suffixes)

@@ -10,7 +10,6 @@ from subsetlab.core.datasets import listing
 from subsetlab.core.datasets.archives import has_archive_name, looks_like_archive, unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
 from subsetlab.core.datasets.listing import Listing, Rejected, Siblings, SourceFile, suffix_of
-from subsetlab.core.images.capture import capture_time
 from subsetlab.core.images.files import (
     BadFileError,
     HugeFileError,
@@ -34,7 +33,6 @@ class ImageRecord:
     width: int  # upright
     height: int
     thumbnail: bytes
-    taken_at: float | None = None
     note: str = ""  # what decoding had to choose or leave out
 
 
@@ -75,7 +73,7 @@ def inspect_file(file: SourceFile) -> ImageRecord | Rejected:
         return Rejected(file.name, error.cause)
     except Exception as error:  # whatever one file does to a decoder, the others must load
         return Rejected(file.name, f"it could not be read ({type(error).__name__})")
-    return ImageRecord(file, digest, width, height, thumbnail, capture_time(file.path), note)
+    return ImageRecord(file, digest, width, height, thumbnail, note)
 
 
 def _list_folder(root: Path, unpack_to: Path, progress: Progress) -> Listing:

@@ -94,6 +94,11 @@ def decode(path: str | Path, shortest_side: int | None = None) -> Decoded:
             raise BadFileError(path, _cause(error, head)) from error
 
 
+def open_with_pillow(file: BinaryIO) -> ImageFile.ImageFile:
+    """The image, not yet decoded. Pillow closes no file that it was handed."""
+    return Image.open(file, formats=[name for name in DECODERS if name in Image.OPEN])
+
+
 def _open(
     file: BinaryIO, suffix: str, head: bytes, shortest_side: int | None
 ) -> tuple[Image.Image, tuple[int, int]]:
@@ -104,8 +109,7 @@ def _open(
         return lazy.load("subsetlab.core.images.raw").read_raw(file, shortest_side)
     if tiff and (image := lazy.load("subsetlab.core.images.tiff").read_tiff(file, MAX_PIXELS)):
         return image, image.size
-    # Pillow closes no file that it was handed, and the pixels outlive the file.
-    image = Image.open(file, formats=[name for name in DECODERS if name in Image.OPEN])
+    image = open_with_pillow(file)
     if image.format == "TIFF" and _area_stored(image) < image.width * image.height:
         raise ValueError("truncated")  # Pillow would fill the rest with black
     return image, image.size
@@ -171,6 +175,8 @@ def _cause(error: Exception, head: bytes) -> str:
             return "the image is damaged or cut short, or is of a kind that is not supported"
         return "it is not an image in a supported format"
     detail = " ".join(str(error).split())[:120] or type(error).__name__
+    if isinstance(error, NotImplementedError):
+        return f"this kind of image is not supported ({detail}); export it as JPEG or PNG"
     if type(error).__name__.startswith("LibRaw"):
         return "the RAW file is damaged, or is from a camera that is not supported"
     if "truncated" in detail.lower() or "not enough image data" in detail:

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,13 @@ class Project:
         sources = self.collection.sources
         unnamed = sources[0].title if sources else "New project"
         return str(self._home_journal.value("title") or unnamed)
+
+    @cached_property
+    def uid(self) -> str:
+        """Tells this question from every other, wherever the project moves."""
+        if self.journal.value("uid") is None:
+            self.journal.keep("uid", secrets.token_hex(4))
+        return str(self.journal.value("uid"))
 
     def rename(self, title: str) -> None:
         self._home_journal.store(title=display_name(title.strip())[:MAX_TITLE])
@@ -151,6 +159,14 @@ class Project:
         finally:
             self.start()
         return folders
+
+    def relink(self, folder: Path, progress: Progress = no_progress) -> Path:
+        """Read the missing originals from their new place, which is returned."""
+        folder = folder.expanduser().resolve()
+        importing.check_relink(self.collection.catalog, folder, progress)
+        self.add_images(folder, progress)
+        self.start()
+        return folder
 
     def find_renamed(self, progress: Progress = no_progress) -> None:
         """If originals are missing, look for them under other names in the project's folders."""

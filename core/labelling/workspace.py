@@ -13,17 +13,18 @@ from itertools import count
 from pathlib import Path
 
 from subsetlab.core.atomic import replacing
+from subsetlab.core.cycle.hints import MAX_HINTS, hints_in
 from subsetlab.core.cycle.record import MAX_PROMPT
 from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.datasets.sources import FolderScan
-from subsetlab.core.errors import InputError, StorageError, SubsetLabError
+from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.images.files import file_digest
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import MAX_TITLE, Project
 from subsetlab.core.paths import data_home
 from subsetlab.core.projects.bundle import SUFFIX, read_bundle
 from subsetlab.core.projects.catalog import DATABASE_NAME
-from subsetlab.core.projects.importing import Upload, keep_upload, list_images
+from subsetlab.core.projects.importing import Upload, keep_upload, list_images, sampled_digests
 from subsetlab.core.projects.project_folder import (
     AS_OPENED,
     IMAGES_FOLDER,
@@ -40,7 +41,6 @@ from subsetlab.core.types import Progress, no_progress
 CMU_CREDIT = cmu_names.CREDIT
 PROJECT_VARIABLE = "SUBSETLAB_PROJECT"  # how the command line tells the server where to start
 _FILE_SUFFIXES = (SUFFIX, ".zip", ".sqlite")  # such a path names a file, never a folder to create
-_SAMPLED_FILES = 12
 
 
 class Workspace:
@@ -56,8 +56,9 @@ class Workspace:
     def project(self, folder: Path | None = None) -> Project:
         """An open project, at work in the background; by default the one last chosen."""
         with self._lock:
-            if folder is None or (folder in self._deleted and not is_project(folder)):
-                folder = self._start
+            folder = folder or self._start
+            if folder in self._deleted and not is_project(folder):
+                raise InputError("That project has been deleted, so nothing was changed.")
             if folder not in self._open:
                 if (home := home_of(folder)) == folder:
                     self._open[folder] = set_up(folder)
@@ -88,7 +89,7 @@ class Workspace:
     def add_path(self, images: Path, into: Path | None, progress: Progress = no_progress) -> Path:
         """Add a folder or archive to a project, or else to the project of its own."""
         folder = into or folder_for_images(images)
-        if is_project(folder):
+        if into or is_project(folder):
             self.project(folder).add_images(images, progress)
             self.project(folder).start()
         else:
@@ -122,7 +123,8 @@ class Workspace:
             folder = next(f for f in folders if not f.exists() and f not in self._deleted)
             question = self._open[folder] = Project(folder, project.collection)
             features = project.labeller.settings.features
-            question.journal.store(looking_for=looking_for, features=features)
+            hints = hints_in(looking_for)[:MAX_HINTS]
+            question.journal.store(looking_for=looking_for, features=features, hints=hints)
         return folder
 
     def rename(self, project: Project, title: str) -> None:
@@ -133,7 +135,10 @@ class Workspace:
         project.rename(title)
 
     def delete(self, folder: Path) -> Path:
-        """Delete a project or a further question. Returns the folder to go on with."""
+        """Delete a project or a further question. Returns the folder to go on with.
+
+        The cache forgets the project's images, but for those that another project holds.
+        """
         with self._lock:
             home = home_of(folder)
             for opened in [f for f in self._open if folder in (f, home_of(f))]:
@@ -141,6 +146,7 @@ class Workspace:
                 self._deleted.add(opened)
             delete_folder(folder)
             fallback = home if is_project(home) else starting_folder()
+            self._deleted.discard(fallback)  # the drawn faces, which are made anew
             if not is_project(self._start):
                 self._start = fallback
             return fallback
@@ -170,7 +176,7 @@ class Workspace:
     def _cmu_project(self, progress: Progress) -> Path:
         folder = projects_home() / "cmu"
         if not is_project(folder):
-            self.add_path(cmu.downloaded_cmu() or cmu.download_cmu(progress), folder, progress)
+            set_up(folder, cmu.downloaded_cmu() or cmu.download_cmu(progress), progress).close()
         return folder
 
 
@@ -313,15 +319,7 @@ def _project_that_holds(images: Path) -> Path | None:
     for folder in recent_projects() if images.is_dir() else ():
         vanished = vanished_digests(home_of(folder), now_at=images)
         if vanished and sample is None:
-            sample = _sampled_digests(images)
+            sample = sampled_digests(FolderScan(images, no_progress).files)
         if sample and 2 * len(vanished.intersection(sample)) >= len(sample):
             return folder
     return None
-
-
-def _sampled_digests(images: Path) -> list[str]:
-    files, digests = FolderScan(images, no_progress).files, []
-    for file in files[:: max(1, len(files) // _SAMPLED_FILES)]:
-        with suppress(SubsetLabError):
-            digests.append(file_digest(file.path))
-    return digests

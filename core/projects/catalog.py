@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.datasets.sources import ImageRecord
+from subsetlab.core.images.metadata import CaptureTime
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.projects.database import Database
+from subsetlab.core.types import FloatArray
 
 DATABASE_NAME = "project.sqlite"
 
@@ -52,7 +55,7 @@ class FileEntry:
     size: int = -1
     modified_ns: int = -1
     image: ImageRecord | None = None
-    item: int | None = None  # instead of an image, where the content is known already
+    item: int | None = None  # if the picture is known; with an image, only its metadata is new
     held_back: bool = False
     cause: str | None = None
 
@@ -87,6 +90,11 @@ class Catalog:
                 [title, *self._anchored(listing.root), listing.kind, listing.credit],
             ).fetchone()
             connection.execute("DELETE FROM files WHERE source = ? AND item IS NULL", [source])
+            connection.execute(  # a sidecar may have changed, and the image not
+                "UPDATE item_details SET time_read = 0 "
+                "WHERE item IN (SELECT item FROM files WHERE source = ?)",
+                [source],
+            )
             refused = [
                 FileEntry(Path(bad.name), bad.name, cause=bad.cause) for bad in listing.rejected
             ]
@@ -144,23 +152,35 @@ class Catalog:
         files = sorted(self._files("item = ?", item), key=lambda file: file.path is None)
         return files[0].name if files else None
 
-    def capture_times(self, count: int) -> dict[int, float]:
-        """Of the first ``count`` items, those whose files say when they were taken."""
-        query = "SELECT item, taken_at FROM item_details WHERE item < ? AND taken_at NOT NULL"
-        return dict(map(tuple, self.database.read(query, [count])))
+    def deleted(self) -> set[int]:
+        """The items with no file left, though their source is where it was and holds others."""
+        roots = {source.id: os.fsencode(source.root) for source in self.sources()}
+        files = self.database.read("SELECT source, item, path FROM files WHERE item NOT NULL")
+        there = [file for file in files if os.access(roots[file[0]] + b"/" + file[2], os.F_OK)]
+        in_place = {source for source, _, _ in there}
+        elsewhere = [file for file in files if file["source"] not in in_place]
+        return {item for _, item, _ in files} - {item for _, item, _ in there + elsewhere}
 
-    def detailed(self) -> int:
-        """How many items have been asked for their capture time. Format 1 never asked."""
-        return int(self.database.read("SELECT count(*) FROM item_details")[0][0])
+    def capture_times(self, count: int) -> FloatArray:
+        """Each of the first items' ``CaptureTime``, shape (count, 2). NaN where it is unknown."""
+        query = "SELECT item, taken_at, instant FROM item_details WHERE item < ?"
+        rows = np.array([*map(tuple, self.database.read(query, [count]))], float).reshape(-1, 3)
+        times = np.full((count, 2), np.nan)
+        times[rows[:, 0].astype(int)] = rows[:, 1:]
+        return times
 
-    def undetailed(self) -> list[int]:
-        rows = self.database.read("SELECT id FROM items EXCEPT SELECT item FROM item_details")
-        return [item for (item,) in rows]
+    def untimed(self) -> list[int]:
+        """The items whose files have yet to be asked when they were taken."""
+        query = "SELECT id FROM items EXCEPT SELECT item FROM item_details WHERE time_read"
+        return [item for (item,) in self.database.read(query)]
 
-    def add_capture_times(self, times: dict[int, float | None]) -> None:
+    def add_capture_times(self, times: dict[int, CaptureTime]) -> None:
         with self.database.transaction() as connection:
-            query = "INSERT OR IGNORE INTO item_details VALUES (?, ?, '')"
-            connection.executemany(query, times.items())
+            connection.executemany(
+                "INSERT INTO item_details VALUES (?, ?, '', ?, 1) ON CONFLICT DO UPDATE SET "
+                "taken_at = excluded.taken_at, instant = excluded.instant, time_read = 1",
+                [(item, *time) for item, time in times.items()],
+            )
 
     def notes(self) -> list[tuple[str, str]]:
         """The name of each image that could be read in more than one way, and how it was."""
@@ -219,11 +239,11 @@ class Catalog:
     def add_files(self, source: int, entries: Iterable[FileEntry]) -> None:
         with self.database.transaction() as connection:
             for entry in entries:
-                item = (
-                    _item_for(connection, entry.image, entry.held_back)
-                    if entry.image
-                    else entry.item
-                )
+                item = entry.item
+                if entry.image and item is None:
+                    item = _item_for(connection, entry.image, entry.held_back)
+                elif entry.image and item is not None:
+                    _renew(connection, item, entry.image)
                 stamp = (entry.size, entry.modified_ns)
                 connection.execute(
                     "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
@@ -282,6 +302,18 @@ def _item_for(connection: sqlite3.Connection, image: ImageRecord, held_back: boo
         [item, image.digest, name, *described, image.width, image.height],
     )
     connection.execute("INSERT INTO thumbnails VALUES (?, ?)", [item, image.thumbnail])
-    details = [item, image.taken_at, image.note]
-    connection.execute("INSERT INTO item_details VALUES (?, ?, ?)", details)
+    connection.execute("INSERT INTO item_details (item, note) VALUES (?, ?)", [item, image.note])
     return int(item)
+
+
+def _renew(connection: sqlite3.Connection, item: int, image: ImageRecord) -> None:
+    """Let an item go by its edited file. The cache may still hold features under the old digest."""
+    connection.execute(
+        "INSERT OR IGNORE INTO earlier_digests SELECT digest FROM items WHERE id = ?", [item]
+    )
+    connection.execute(
+        "UPDATE OR IGNORE items SET digest = ?, width = ?, height = ? WHERE id = ?",
+        [image.digest, image.width, image.height, item],
+    )
+    connection.execute("UPDATE thumbnails SET jpeg = ? WHERE item = ?", [image.thumbnail, item])
+    connection.execute("UPDATE item_details SET time_read = 0 WHERE item = ?", [item])

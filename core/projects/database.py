@@ -18,12 +18,17 @@ from subsetlab.core.projects import migrations
 _preparing = threading.Lock()
 
 
+class ClosedError(StorageError, sqlite3.ProgrammingError):
+    """A database was used after it was closed, as by a tab that still shows a deleted project."""
+
+
 class Database:
     """A connection that threads share. Without a path, the database lives in memory."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.rollbacks = 0  # lets a cache know that what it read may never have been stored
+        self.closed = False
         self._lock = threading.RLock()
         with self._explained():
             if path is not None:
@@ -71,10 +76,13 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
+            self.closed = True
             self._connection.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        if self.closed:
+            raise ClosedError("That project has been deleted or closed, so nothing was changed.")
         try:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):

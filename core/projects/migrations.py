@@ -109,6 +109,10 @@ _TABLES_OF_3 = """
         checksum INTEGER,
         UNIQUE (grid, role)
     );
+    -- Format 2 read no time zone and no sidecar, so every capture time is read again.
+    ALTER TABLE item_details ADD COLUMN instant REAL;
+    ALTER TABLE item_details ADD COLUMN time_read INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE earlier_digests (digest TEXT PRIMARY KEY);
     -- Format 1's name for this setting of the album, which format 2 went on reading.
     UPDATE settings SET value = json_set(
         json_remove(value, '$.grouping'),

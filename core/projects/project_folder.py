@@ -100,6 +100,12 @@ def fingerprint(home: Path) -> str:
     return str([_read(folder, query) for folder in question_folders(home)])
 
 
+def stored_digests(home: Path) -> set[str]:
+    """Of every image that the project holds, now and before its metadata was edited."""
+    tables = ("items", "earlier_digests")  # apart, as a project in an old format lacks the second
+    return {digest for table in tables for (digest,) in _read(home, f"SELECT digest FROM {table}")}
+
+
 def vanished_digests(folder: Path, now_at: Path) -> set[str]:
     """The images of its folders that no longer exist, or that it already finds at ``now_at``."""
     digests: set[str] = set()

@@ -57,7 +57,8 @@ def _card(album: Album, item: int) -> dict[str, Any]:
         "item": item,
         "name": album.collection.file_name(item),
         "source": data_uri(album.collection.thumbnail(item)),
-        "caption": _caption(verdict) + (f" · {taken.day} {taken:%b %H:%M}" if taken else ""),
+        "caption": _caption(verdict)
+        + (f" · {taken.day} {taken:%b %H:%M %Z}".rstrip() if taken else ""),
         "review": ("pin" if verdict.keep else "reject") if verdict.reviewed else "clear",
         "frames": album.frames(item),
     }

@@ -9,14 +9,14 @@ from streamlit import runtime
 
 from subsetlab.core.album import exporting as album_exporting
 from subsetlab.core.album.copying import Report, copy_sorted, rate_originals
-from subsetlab.core.album.keepers import Album
+from subsetlab.core.album.keepers import Album, Verdict
 from subsetlab.core.labelling import exporting
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.paths import typed_path
 from subsetlab.core.types import Progress
 from subsetlab.core.wording import counted, listed
 from subsetlab.pages.widgets.background import finished_job, path_form, start_job
-from subsetlab.pages.widgets.text import notice, plain, section
+from subsetlab.pages.widgets.text import Tone, notice, plain, section
 
 _HELD_SECONDS = 60
 
@@ -112,8 +112,7 @@ def _copies(project: Project, album: Album) -> None:
     typed = path_form("copy", "A new folder", "Copy", f"~/{exporting.file_stem(project)}-sorted")
 
     def copy(progress: Progress) -> Report:
-        folder, verdicts = typed_path(typed or ""), album.verdicts()
-        project.find_renamed(progress)
+        folder, verdicts = typed_path(typed or ""), _fresh_verdicts(project, album, progress)
         return copy_sorted(album.collection, verdicts, folder, rejects, ratings, overrule, progress)
 
     if typed is not None:
@@ -130,22 +129,31 @@ def _ratings(project: Project, album: Album) -> None:
         "In XMP sidecars: five stars for your picks, four for the model's, and a rejection for "
         "each that you rejected here. Everything else in a sidecar is kept.",
     )
-    overrule = st.toggle("Replace ratings given in other programs", key="overrule")
+    overrule = st.toggle("Replace ratings given in other programs or questions", key="overrule")
 
     def rate(progress: Progress) -> Report:
-        project.find_renamed(progress)
-        return rate_originals(album.collection, album.verdicts(), overrule, progress)
+        verdicts = _fresh_verdicts(project, album, progress)
+        return rate_originals(album.collection, verdicts, overrule, progress)
 
-    if st.button("Write ratings beside the originals", icon=":material/star:"):
+    if not project.folders():
+        plain("This project reads no folder of yours, so only its copies can be rated.", muted=True)
+    elif st.button("Write ratings beside the originals", icon=":material/star:"):
         start_job("rate", rate)
     if report := finished_job("rate"):
         rated = f"{counted(report.kept, 'keeper')} and {counted(report.rejected, 'reject')}"
-        notice(f"Rated {rated}. The photographs themselves are unchanged.", "success")
+        tone: Tone = "success" if report.kept + report.rejected else "info"
+        notice(f"Rated {rated}. The photographs themselves are unchanged.", tone)
         _problems(report)
+
+
+def _fresh_verdicts(project: Project, album: Album, progress: Progress) -> list[Verdict]:
+    """The verdicts, once renamed and edited files have been found again."""
+    project.find_renamed(progress)
+    return Album(project, album.trained).verdicts()
 
 
 def _problems(report: Report) -> None:
     if report.missing:
-        missing_notice(report.missing, "could not be found, and can be relinked on Photos")
+        missing_notice(report.missing, "could not be found, and can be relinked under Add photos")
     for cause, names in report.unrated.items():
         notice(f"No rating was written to {listed(names)}: {cause}.", "warning")

@@ -7,6 +7,7 @@ import streamlit as st
 from subsetlab.core.classroom import access, codes
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace, workspace
+from subsetlab.pages.widgets.text import empty_state
 
 DEVICE_COOKIE = "subsetlab_device"
 
@@ -24,11 +25,20 @@ def current_workspace() -> Workspace:
 
 
 def current_project() -> Project:
-    """A tab keeps its project when another tab opens a different one."""
-    project = current_workspace().project(st.session_state.get("project"))
-    st.session_state["project"] = project.folder
+    """A tab keeps its project when another tab opens a different one.
+
+    If another tab deleted it, the run stops here, so that no click lands in a different project.
+    """
+    projects, state = current_workspace(), st.session_state
+    if "project" not in state:
+        state["project"] = projects.project()
+    project: Project = state["project"]
+    if project.database.closed:
+        empty_state("This project was deleted", "That was done in another tab. Nothing was saved.")
+        st.button("Open another project", type="primary", on_click=state.pop, args=["project"])
+        st.stop()
     return project
 
 
 def switch_project(folder: Path) -> None:
-    st.session_state["project"] = current_workspace().choose(folder).folder
+    st.session_state["project"] = current_workspace().choose(folder)

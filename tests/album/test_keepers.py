@@ -1,3 +1,4 @@
+import io
 from datetime import datetime, timedelta
 from itertools import product
 
@@ -10,6 +11,7 @@ from PIL import ExifTags, Image, ImageEnhance, ImageFilter
 from subsetlab.core.album import keepers
 from subsetlab.core.album.selection import best_set, find_bursts, themes, unit
 from subsetlab.core.features import quality
+from support.images import encoded, sidecar
 from support.projects import album_of, is_red, label, names_of, picture, ready_project
 
 NO_TIMES, NO_PINS = np.full(60, np.nan), np.array([], dtype=int)
@@ -87,6 +89,70 @@ def test_a_pinned_rival_takes_the_place_and_a_rejected_keeper_takes_its_burst(bu
     assert "red-s2-sharp.jpg" in names_of(album_of(bursts))
 
 
+def test_without_a_budget_every_pick_stays_though_they_are_near_copies(bursts):
+    frames = [item_named(bursts, f"red-s0-{kind}.jpg") for kind in ("blurred", "sharp", "small")]
+    bursts.labeller.plan = lambda number: [*frames, 0, 1, 2]
+    bursts.journal.withdraw()
+    label(bursts.labeller)
+    assert set(frames) <= set(album_of(bursts).keepers())
+    keepers.change_culling(bursts, budget=30)
+    assert set(frames) & set(album_of(bursts).keepers()) == {frames[1]}
+
+
+def test_a_deleted_photo_leaves_the_album_but_a_moved_folder_does_not(labelled, photos, tmp_path):
+    keepers.change_culling(labelled, budget=5)
+    best = album_of(labelled).keepers()[0]
+    album_of(labelled).review(best, "pin")
+    labelled.collection.original(best).unlink()
+    album = album_of(labelled)
+    assert (len(album.keepers()), album.count, album.verdict(best).keep) == (5, 59, None)
+    assert best not in album.keepers() + album.left_out()
+    photos.rename(tmp_path / "moved")
+    assert best in album_of(labelled).keepers()
+
+
+def test_an_edit_of_the_metadata_alone_keeps_the_pin(bursts, photos):
+    names = [f"red-s{scene}-blurred.jpg" for scene in range(3)]
+    pins = [item_named(bursts, name) for name in names]
+    for item in pins:
+        album_of(bursts).review(item, "pin")
+    for name, tag in zip(names, ("Artist", "Orientation"), strict=False):
+        exif, old = Image.Exif(), (photos / name).read_bytes()
+        exif[ExifTags.Base[tag]] = {"Artist": "Me", "Orientation": 6}[tag]
+        block, end = exif.tobytes(), old.index(b"\xff\xdb")
+        segment = b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block
+        (photos / name).write_bytes(old[:2] + segment + old[end:])
+    textured(702).save(photos / names[2])  # another picture
+    bursts.rescan()
+    bursts.collection.wait()
+    album = album_of(bursts)
+    assert [item in album.keepers() for item in pins] == [True, True, False]
+    assert (len(bursts.collection.items), bursts.collection.missing()) == (60 + 18 + 1, [])
+    assert bursts.collection.catalog.preview(pins[1]).size == (192, 256)
+
+
+def test_photos_are_in_the_order_of_their_instants(labelled, photos):
+    taken = {  # the first camera knows no zone, and was beside the second
+        "red-a.jpg": ("14:00:00", ""),
+        "red-b.jpg": ("14:00:01", "+02:00"),
+        "red-c.jpg": ("08:00:02", "-04:00"),
+    }
+    for name, (clock, zone) in taken.items():
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif).update({36867: f"2024:05:04 {clock}", 36881: zone})
+        textured(5).save(photos / name, exif=exif)
+    labelled.rescan()
+    labelled.collection.wait()
+    last = item_named(labelled, "red-c.jpg")
+    album = album_of(labelled)
+    assert names_of(album, album.burst(last)) == list(taken)
+    assert album.taken(last) == datetime(2024, 5, 4, 8, 0, 2)
+    (photos / "red-c.xmp").write_bytes(sidecar('exif:DateTimeOriginal="2020-01-01T10:00"'))
+    labelled.rescan()
+    labelled.collection.wait()
+    assert album_of(labelled).taken(last) == datetime(2020, 1, 1, 10)
+
+
 def test_pins_and_rejections_refill_the_budget_and_can_be_undone(labelled):
     keepers.change_culling(labelled, budget=5)
     first = album_of(labelled)
@@ -162,11 +228,24 @@ def test_frames_taken_within_a_moment_need_be_less_alike(seconds, firsts):
 def test_sharpness_falls_with_any_blur_whatever_the_exposure():
     shaken = ImageFilter.Kernel((5, 5), np.eye(5).ravel())
     for blur, exposure in product((ImageFilter.GaussianBlur(0.8), shaken), (0.5, 1.0, 1.3)):
-        sharp = quality.describe(ImageEnhance.Brightness(textured(1)).enhance(exposure))
-        blurred = quality.describe(textured(1).filter(blur))
+        sharp = quality.describe(ImageEnhance.Brightness(textured(1)).enhance(exposure), 2)
+        blurred = quality.describe(textured(1).filter(blur), 2)
         assert sharp[quality.SHARPNESS] > blurred[quality.SHARPNESS] + 1
-    white = quality.describe(Image.new("RGB", (1, 1), "white")) / quality.SCALES
+    white = quality.describe(Image.new("RGB", (1, 1), "white"), 2) / quality.SCALES
     assert (white[quality.BRIGHTNESS], white[quality.CLIPPED]) == (1, 1)
+
+
+@pytest.mark.parametrize("size", [(1800, 1200), (300, 200)])
+def test_sharpness_never_rises_with_blur(size):
+    rng = np.random.default_rng(0)
+    # Like a photograph, it has as much detail at one scale as at any other.
+    layers = (rng.normal(0, 15, (2**n, 2**n)).astype(np.float32) for n in range(2, 11))
+    scene = 128 + sum(np.asarray(Image.fromarray(layer).resize(size)) for layer in layers)
+    sharp = Image.fromarray(scene.clip(0, 255).astype(np.uint8))
+    blurred = (sharp.filter(ImageFilter.GaussianBlur(radius)) for radius in (0, 2, 4, 10, 16, 32))
+    saved = (Image.open(io.BytesIO(encoded(image, "JPEG", quality=90))) for image in blurred)
+    sharpness = [quality.describe(image, 2)[quality.SHARPNESS] for image in saved]
+    assert (np.diff(sharpness) < 0).all()
 
 
 def test_the_model_can_learn_to_like_sharp_pictures(tmp_path):

@@ -129,6 +129,9 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
         upload(page, "Or drop an exported project", bundle)
         expect(page.get_by_text("60 images from moved.")).to_be_visible()
         upload(page, "Or drop files", list(make_photos(tmp_path / "more", 2, start=70).iterdir()))
+        expect(page.get_by_role("radio", name="Start a new project")).to_be_checked()
+        page.get_by_text("Add to this project").click()
+        settle(page)
         page.get_by_role("button", name="Add 2 files").click()
         expect(page.get_by_text("62 images from moved, Dropped files")).to_be_visible()
         for title, contents_line in (("Drawn faces", "640 images"), ("photos", "62 images")):
@@ -147,6 +150,9 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
         page.get_by_role("dialog").get_by_role("button", name="Delete").click()
         expect(page.get_by_text("640 images")).to_be_visible()
         second_tab.get_by_role("link", name="History").click()
+        expect(second_tab.get_by_text("This project was deleted")).to_be_visible()
+        second_tab.get_by_role("button", name="Open another project").click()
+        expect(second_tab.get_by_text("This project was deleted")).to_have_count(0)
         settle(second_tab)
         assert [path.name for path in (server.home / "projects").iterdir()] == ["drawn"]
         assert "Traceback" not in server.log

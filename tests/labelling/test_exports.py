@@ -13,7 +13,7 @@ from subsetlab import load_model
 from subsetlab.core.album import exporting as album_exporting
 from subsetlab.core.album import keepers
 from subsetlab.core.album.copying import copy_sorted, rate_originals
-from subsetlab.core.album.xmp import with_rating
+from subsetlab.core.album.xmp import persons_rating, with_rating
 from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import exporting
 from subsetlab.core.labelling.workspace import project_folder
@@ -50,7 +50,7 @@ def ratings(sidecar):
 def all_but_ratings(sidecar):
     form = ElementTree.fromstring(sidecar).iter()
     return [
-        (node.tag, node.text, {k: v for k, v in node.items() if not k.endswith("}Rating")})
+        (node.tag, node.text, {k: v for k, v in node.items() if "urn:crs" in k or "about" in k})
         for node in form
         if node.tag != RATING
     ]
@@ -60,26 +60,26 @@ def all_but_ratings(sidecar):
 def test_a_rating_keeps_whatever_the_sidecar_holds(rating, encoding):
     for forms in (("", ""), ('xap:Rating="0"', ""), ("", "<xap:Rating/>")):
         before = SIDECAR.format(*forms).encode(encoding)
-        after = with_rating(before, rating)
+        after = with_rating(before, "q", rating)
         assert (ratings(after), all_but_ratings(after)) == ([rating], all_but_ratings(before))
         assert b"developed by hand" in after and after.startswith(b"<?xpacket begin")
-        assert (ratings(with_rating(after, 0)), with_rating(before, 0)) == ([0], before)
+        assert (ratings(with_rating(after, "q", 0)), with_rating(before, "q", 0)) == ([0], before)
 
 
 @pytest.mark.parametrize("forms", [('xap:Rating="2"', ""), ("", "<xap:Rating> 2 </xap:Rating>")])
-def test_a_person_s_own_rating_stands_unless_overruled(forms):
+def test_a_person_s_own_rating_comes_back_when_ours_is_taken_back(forms):
     sidecar = SIDECAR.format(*forms).encode()
-    with pytest.raises(InputError, match="another program"):
-        with_rating(sidecar, 5)
-    assert with_rating(sidecar, 0, overrule=True) == sidecar
-    assert ratings(with_rating(sidecar, 5, overrule=True)) == [5]
+    assert with_rating(sidecar, "q", 0, overrule=True) == sidecar
+    replaced = with_rating(sidecar, "q", 5, overrule=True)
+    assert (ratings(replaced), persons_rating(replaced)) == ([5], 2)
+    assert ratings(with_rating(replaced, "q", 0)) == [2]
 
 
 def test_ratings_go_beside_the_originals_and_follow_the_album(labelled, photos):
     write_files(photos, {"red-0.xmp": UNRATED, "red-3.png.xmp": UNRATED, "red-6.xmp": b"<cut"})
     before, album = contents(photos), album_of(labelled)
     report = rate_originals(labelled.collection, album.verdicts())
-    assert (report.kept, list(report.unrated.values())) == (20, [["red-6.xmp"]])
+    assert (report.kept, list(report.unrated.values())) == (19, [["red-6.png"]])
     after = contents(photos)
     assert {str(name) for name in before if before[name] != after[name]} == {
         "red-0.xmp", "red-3.png.xmp",
@@ -92,7 +92,7 @@ def test_ratings_go_beside_the_originals_and_follow_the_album(labelled, photos):
     keepers.change_culling(labelled, budget=1)
     rate_originals(labelled.collection, verdicts_of(labelled))
     now = sorted(ratings(p.read_bytes())[0] for p in photos.glob("*.xmp") if p.stem != "red-6")
-    assert now[:-1] == [-1] + [0] * 17
+    assert now[:-1] == [-1, -1] + [0] * 17
 
 
 def test_a_raw_file_and_sidecars_travel_with_their_photograph(tmp_path, photos):

@@ -92,6 +92,19 @@ def test_a_moved_folder_is_relinked_by_content(project, photos, tmp_path):
     assert workspace.starting_folder(images=other) != project.folder
 
 
+def test_relinking_refuses_a_folder_of_other_images(project, photos, tmp_path):
+    moved, other = photos.rename(tmp_path / "moved"), make_photos(tmp_path / "other", 9, start=300)
+    with pytest.raises(InputError, match="none of the missing"):
+        project.relink(other)
+    shutil.copy(moved / "red-0.png", other)
+    with pytest.raises(InputError, match="Most images"):
+        project.relink(other)
+    assert len(project.collection.catalog.sources()) == 1
+    project.relink(moved)
+    project.collection.wait()
+    assert (project.collection.count, project.collection.missing()) == (60, [])
+
+
 def test_labelling_goes_on_without_the_originals(project, photos):
     shutil.rmtree(photos)
     project.labeller.change_settings(features="pixels")

@@ -1,11 +1,9 @@
-import sqlite3
-from contextlib import closing
 from pathlib import PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.errors import InputError, StorageError, SubsetLabError
 from subsetlab.core.labelling.exporting import save_project
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace, project_folder, project_titles, set_up
@@ -65,11 +63,19 @@ def test_a_deleted_project_takes_no_original_with_it(tmp_path):
     ready_project(work, work / "images").close()
     workspace = Workspace(work)
     workspace.add_uploads([("a.png", (work / "images" / "red-0.png").read_bytes())], work)
-    question = workspace.add_question(workspace.choose(work), "Blue")
+    question = workspace.add_question(opened := workspace.choose(work), "Blue")
     fallback = workspace.delete(work)
     assert contents(work) == before
     # A tab that still shows it must not make it again.
-    assert workspace.project(question).folder == workspace.project(work).folder == fallback
+    for stale in (
+        lambda: workspace.project(question),
+        lambda: workspace.add_path(work / "comparison", work),
+        lambda: workspace.add_uploads([("a.png", b"")], work),
+        lambda: opened.rename("Back again"),
+    ):
+        with pytest.raises(SubsetLabError, match="has been deleted"):
+            stale()
+    assert workspace.project().folder == fallback
     assert contents(work) == before
 
 
@@ -141,12 +147,6 @@ def test_opened_exports_keep_their_names(project, tmp_path):
         folder = project_folder(save_project(project, tmp_path / f"{number}.subsetlab", False))
         titles[folder] = f"photos ({number + 1})" if number else "photos"
         assert project_titles() == titles
-
-
-def test_capture_times_are_read_for_a_project_that_lacks_them(project):
-    with closing(sqlite3.connect(project.database.path)) as connection, connection:
-        connection.execute("DELETE FROM item_details")
-    assert ready_project(project.folder).collection.catalog.detailed() == 60
 
 
 @pytest.mark.parametrize("path", [r"\\nas\photos\a #1?\project.sqlite", r"C:\Été 100%\p.sqlite"])

@@ -28,6 +28,15 @@ def encoded(image, format="PNG", **options):
     return buffer.getvalue()
 
 
+def sidecar(attributes=""):
+    """An XMP packet with these attributes."""
+    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+    <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about=""
+    xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmlns:exif="http://ns.adobe.com/exif/1.0/"
+    xmlns:xmpDM="http://ns.adobe.com/xmp/1.0/DynamicMedia/" xmlns:subsetlab="urn:subsetlab:xmp:1"
+    xmlns:darktable="http://darktable.sf.net/" {attributes}/></rdf:RDF></x:xmpmeta>""".encode()
+
+
 def difference(first, second):
     assert first.size == second.size
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
