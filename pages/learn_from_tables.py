@@ -71,8 +71,8 @@ def _train() -> tuple[tuple[str, bytes] | None, ReadOptions, ModelReport | None]
         pressed = st.button("Train", type="primary", disabled=not (features and choices))
     if pressed and features and choices:
         _drop(_PREDICT)
-        settings = {"options": options, "keep_participants": keep_participants}
-        _start(_FIT, partial(fit_uploads, features, choices, learner, **settings))
+        fit = partial(fit_uploads, options=options, keep_participants=keep_participants)
+        _start(_FIT, partial(fit, features, choices, learner))
     if fitted := _result(_FIT):
         _report(fitted.summary, fitted.notes)
         download("Model", fitted.model, "model.npz")

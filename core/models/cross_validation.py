@@ -36,7 +36,7 @@ def cross_val_predict(
     folds = list(splitter.split(np.arange(len(sets)), groups=names))
     if sorted(at for _, test in folds for at in test) != list(range(len(sets))):
         raise InputError("cv must put each ground set in exactly one test fold.")
-    predictions = {}
+    predictions: dict[int, np.ndarray] = {}
     for train, test in folds:
         model = clone(estimator).fit([sets[at] for at in train], [picks[at] for at in train])
         predictions.update(

@@ -124,17 +124,17 @@ def _sources(
     """For each feature, the column that it is made from and the category that it stands for."""
     spelt = {title: title for title in titles}  # x and X may both be features
     spelt = {column_key(title): title for title in spelt} | spelt
-    found, missing = [], {}
+    found, missing = [], []
     for name in features:
         for end in (len(name), *(sign.start() for sign in re.finditer("=", name))):
             if title := spelt.get(name[:end]) or spelt.get(column_key(name[:end])):
                 found.append((title, name[end + 1 :] or None))
                 break
         else:
-            missing[name.partition("=")[0] or name] = None
+            missing.append(name.partition("=")[0] or name)
     if missing:
         raise InputError(
-            f"{label}: there is no column {quoted([*missing])}, which the model needs."
+            f"{label}: there is no column {quoted(sorted(set(missing)))}, which the model needs."
         )
     return found
 
@@ -279,7 +279,7 @@ def _model_columns(table: Table, columns: Sequence[str]) -> dict[str, pd.Series 
     """As ``_all_columns``, for the columns that a model was trained on."""
     sources = _sources(columns, table.cells, table.name)
     parsed = {
-        title: category and _categories(table, title, (title, "NA") in sources)
+        title: _categories(table, title, (title, "NA") in sources) if category else None
         for title, category in dict(sources).items()
     }
     for title, words in parsed.items():

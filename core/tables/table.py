@@ -250,12 +250,12 @@ class Table:
         """
         rows = []
         for reading, head in heads.items():
-            names = [[clean_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
-            filled = [sum(map(bool, row)) for row in names]
+            texts = [[clean_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
+            filled = [sum(map(bool, row)) for row in texts]
             # Below the first full row, a cell such as "image" or "x" is data.
             rows += [
                 (reading, at + 1, row, at <= filled.index(max(filled)))
-                for at, row in enumerate(names)
+                for at, row in enumerate(texts)
             ]
         seen: set[str] = set()
         for leniency, layout in product(range(3), self._layouts):
