@@ -19,7 +19,7 @@ _LEAST_DETAIL = 1e-5  # makes a blank image unsharp, and not the log of 0
 _BLACK, _WHITE = 4, 251
 
 
-def describe(image: Image.Image, version: int = 1) -> FloatArray:
+def describe(image: Image.Image, version: int = 2) -> FloatArray:
     """Sharpness, brightness and the share clipped, times ``SCALES``: shape (3,).
 
     Version 1 is for the stored models that were trained on it.

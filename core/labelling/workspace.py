@@ -18,6 +18,7 @@ from subsetlab.core.cycle.record import MAX_PROMPT
 from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.datasets.sources import FolderScan
 from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.images.files import file_digest
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import MAX_TITLE, Project
@@ -33,6 +34,7 @@ from subsetlab.core.projects.project_folder import (
     fingerprint,
     home_of,
     is_project,
+    stored_digests,
     stored_title,
     vanished_digests,
 )
@@ -144,7 +146,11 @@ class Workspace:
             for opened in [f for f in self._open if folder in (f, home_of(f))]:
                 self._open.pop(opened).close()
                 self._deleted.add(opened)
+            digests = stored_digests(folder)
             delete_folder(folder)
+            for other in project_titles(*self._open) if digests else ():
+                digests -= stored_digests(other)
+            FeatureCache().forget(digests)
             fallback = home if is_project(home) else starting_folder()
             self._deleted.discard(fallback)  # the drawn faces, which are made anew
             if not is_project(self._start):

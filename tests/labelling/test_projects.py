@@ -1,9 +1,12 @@
+import shutil
 from pathlib import PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from PIL import Image
 
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
+from subsetlab.core.features.cache import FeatureCache
 from subsetlab.core.labelling.exporting import save_project
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace, project_folder, project_titles, set_up
@@ -147,6 +150,25 @@ def test_opened_exports_keep_their_names(project, tmp_path):
         folder = project_folder(save_project(project, tmp_path / f"{number}.subsetlab", False))
         titles[folder] = f"photos ({number + 1})" if number else "photos"
         assert project_titles() == titles
+
+
+def test_a_deleted_project_s_features_go_unless_another_has_the_image(tmp_path):
+    own, other = make_photos(tmp_path / "own", 3, start=800), tmp_path / "other"
+    other.mkdir()
+    shutil.copy(own / "red-801.png", other)
+    workspace = Workspace()
+    workspace.add_path(other, None)
+    project = workspace.project(workspace.add_path(own, None))
+    project.collection.wait()
+    workspace.project(workspace.add_path(other, None)).collection.wait()
+    digests = {item.name: item.digest for item in project.collection.items}
+    project.collection.features.complete("pixels")
+    assert len(FeatureCache().get("pixels", digests.values())) == 3
+    Image.open(own / "blue-800.png").copy().save(own / "blue-800.png", dpi=(300, 300))
+    project.find_renamed()
+    workspace.delete(project.folder)
+    for kind in ("pixels", "classic"):
+        assert list(FeatureCache().get(kind, digests.values())) == [digests["red-801.png"]]
 
 
 @pytest.mark.parametrize("path", [r"\\nas\photos\a #1?\project.sqlite", r"C:\Été 100%\p.sqlite"])
