@@ -27,7 +27,7 @@ from subsetlab.core.cycle.scoring import FeatureSource, Scorer
 from subsetlab.core.cycle.training import Features, Trained
 from subsetlab.core.errors import InputError, SubsetLabError
 from subsetlab.core.features.text import embed_text
-from subsetlab.core.learners.registry import LEARNERS, Learner
+from subsetlab.core.learners.registry import DEFAULT, FINDER, LEARNERS, Learner
 from subsetlab.core.types import FloatArray, IndexArray
 from subsetlab.core.workers import BACKGROUND, FOREGROUND, Worker
 
@@ -93,13 +93,15 @@ class Cycle:
     @property
     def model_settings(self) -> ModelSettings:
         settings = self.settings
-        learner, hints = self._learners.get(settings.learner), settings.hints
+        finding = settings.sampler == "likeliest" and settings.learner == DEFAULT
+        name = FINDER if finding else settings.learner
+        learner, hints = self._learners.get(name), settings.hints
         if hints and learner and learner.hints:
             hints = self.source.usable_hints(hints, self.source.usable_kind(settings.features))
         else:
             hints = ()
         kind = self.source.kind_for(settings.features)
-        return ModelSettings(settings.learner, settings.C, kind, hints)
+        return ModelSettings(name, settings.C, kind, hints)
 
     def examples(self) -> Examples:
         return examples_in(self.record.grids())
@@ -245,7 +247,7 @@ class Cycle:
     def _deal(self) -> Grid | None:
         settings, grids = self.settings, self.record.grids()
         number = 1 + max((grid.number for grid in grids if grid.state != "withdrawn"), default=0)
-        shown = self.plan(number) if self.plan else None
+        shown = self._planned(number)
         if shown is None:
             pools = self.source.pools(grids, settings)
             if not len(pools.training):
@@ -256,6 +258,9 @@ class Cycle:
         elif not isinstance(shown, ShownGrid):
             shown = ShownGrid(tuple(map(int, shown)), seed=settings.seed)
         return self.record.deal(shown, self.model_settings)
+
+    def _planned(self, number: int) -> ShownGrid | Sequence[int] | None:
+        return self.plan(number) if self.plan else None
 
     def _model_to_sample_by(self) -> Trained | None:
         try:

@@ -12,8 +12,9 @@ from sklearn.base import clone
 
 from subsetlab.core.cycle.loop import in_memory
 from subsetlab.core.cycle.protocol import split_people
-from subsetlab.core.cycle.record import Settings
+from subsetlab.core.cycle.record import Settings, ShownGrid
 from subsetlab.core.cycle.sampling import draw
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import BLOCK_RULES, FACE_RULES, Rule
 from subsetlab.core.errors import InputError
@@ -27,6 +28,7 @@ from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, as_
 User: TypeAlias = str | Rule | Callable[[pd.DataFrame], Any]
 
 RULES = FACE_RULES | BLOCK_RULES
+SAMPLERS = ("random", "mixed", "likeliest")
 TRAIN_SHARE = 0.6  # 12 of 20 people, as in Guo and Gomes
 
 
@@ -39,10 +41,13 @@ class Simulation:
     seed: int
     grid_size: int = 24
     test_grids: int = 100
+    hold_out: bool = True
 
     @cached_property
     def split(self) -> tuple[IndexArray, IndexArray]:
         """The rows to train on, and the rows to test on."""
+        if not self.hold_out:
+            return np.arange(len(self.data)), np.arange(len(self.data))
         groups = [
             f"{row}" if group is None else group for row, group in enumerate(self.data.groups)
         ]
@@ -82,22 +87,55 @@ class Simulation:
         everything = self.scores(lambda items: np.arange(len(items)))["f1"]
         return {"chance": float(np.mean(shares)), "pick_everything": everything}
 
+    def matches(self) -> set[int]:
+        """The training rows that the user picks, when each is shown in a random grid."""
+        order = np.random.default_rng([self.seed, 0, 2]).permutation(self.split[0])
+        size = min(self.grid_size, len(order))
+        grids = np.resize(order, (-(-len(order) // size), size))
+        return {row for grid in grids for row in grid[self.pick(grid)].tolist()}
+
     def models(
         self, learner: Any, after: Sequence[int], noise: float = 0.0, sampler: str = "random"
     ) -> Iterator[Predictor]:
         """The model after each of these numbers of grids. ``noise`` flips that share of tiles."""
+        return (trained.predictor for trained in self.run(learner, after, noise, sampler))
+
+    def run(
+        self,
+        learner: Any,
+        after: Sequence[int],
+        noise: float = 0.0,
+        sampler: str = "random",
+        start: Sequence[int] = (),
+    ) -> Iterator[Trained]:
+        """As ``models``, with their examples, from rows in ``start`` that are known matches.
+
+        It ends early once "likeliest" has shown every row.
+        """
         entry = _entry(learner)
         settings = Settings(
             grid_size=self.grid_size, learner=entry.name, sampler=sampler, seed=self.seed
         )
-        cycle = in_memory(self.data.features, settings, self.split[0], learners={entry.name: entry})
+        known = ShownGrid(tuple(start), "imported") if start else None
+        cycle = in_memory(
+            self.data.features,
+            settings,
+            self.split[0],
+            lambda number: known if number == 1 else None,
+            kind=getattr(self.data, "kind", ""),
+            learners={**registry.LEARNERS, entry.name: entry},
+        )
+        if start:
+            cycle.answer_as(lambda items: range(len(items)))
         rng = np.random.default_rng([self.seed, 0, 1])
         for number in range(1, max(after) + 1):
+            if cycle.current(score=False) is None:
+                return
             cycle.answer_as(
                 lambda items: np.flatnonzero(self.pick(items) ^ (rng.random(len(items)) < noise))
             )
             if number in after and (trained := cycle.model()):
-                yield trained.predictor
+                yield trained
 
 
 def _entry(learner: Any) -> registry.Learner:
@@ -121,6 +159,8 @@ def simulate(
     noise: float = 0.0,
     test_grids: int = 50,
     seed: int = 0,
+    sampler: str = "random",
+    start: Sequence[int] = (),
 ) -> pd.DataFrame:
     """Let a simulated user label grids as in the app, and return the learning curve.
 
@@ -131,17 +171,34 @@ def simulate(
 
     There is a row for each number of ``grids``, with the mean of each score over test grids, and
     the F1 of ``chance`` and of ``pick_everything``. The test grids come from two fifths of the
-    groups, or of the items, which are never trained on.
+    groups, or of the items, which are never trained on. ``found`` is the share of the other
+    items' matches that have been picked so far.
+
+    ``sampler`` is "random", "mixed" or "likeliest", which shows the best of the items not yet
+    seen, and ends when there are none. ``start`` holds the positions of matches that are known
+    before the first grid. With either of the last two nothing is held out, so ``found`` is the
+    share of all matches, and the test grids hold items that were trained on.
     """
     _check_counts(n_grids=n_grids, grid_size=grid_size, test_grids=test_grids)
     if not 0 <= noise <= 1:
         raise InputError(f"noise must be a share from 0 to 1, not {noise!r}.")
-    simulation = Simulation(dataset, user, seed, grid_size, test_grids)
-    baselines = simulation.baselines()
-    return pd.DataFrame(
-        {"grids": model.trained_on, **simulation.scores(model.predict), **baselines}
-        for model in simulation.models(learner, range(1, n_grids + 1), noise)
-    )
+    if sampler not in SAMPLERS:
+        raise InputError(f"There is no sampler {sampler!r}; choose from {', '.join(SAMPLERS)}.")
+    if np.ndim(start) != 1 or not all(
+        isinstance(at, Integral) and 0 <= at < len(dataset) for at in start
+    ):
+        raise InputError(f"start must list positions from 0 to {len(dataset) - 1}, not {start!r}.")
+    start = list(dict.fromkeys(map(int, start)))
+    hold_out = sampler != "likeliest" and not start
+    simulation = Simulation(dataset, user, seed, grid_size, test_grids, hold_out)
+    baselines, rows, picks = simulation.baselines(), [], []
+    for trained in simulation.run(learner, range(1, n_grids + 1), noise, sampler, start):
+        scores = simulation.scores(trained.predictor.predict)
+        rows.append({"grids": len(trained.examples) - bool(start), **scores, **baselines})
+        picks.append(set().union(*(example.picked for example in trained.examples.values())))
+    matches = simulation.matches()
+    found = [len(picked & matches) / len(matches) if matches else np.nan for picked in picks]
+    return pd.DataFrame(rows).assign(found=found)
 
 
 def make_choices(

@@ -1,9 +1,11 @@
-"""Baselines: picking everything, picking at random, and logistic regression on single items."""
+"""Learners that are blind to the set: picking everything or at random, and logistic regression."""
 
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +18,11 @@ from subsetlab.core.learners.validation import (
     check_positive,
 )
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+_PRIOR_SPREAD = 7.0  # of Finder's weights, where the items' variances sum to 1
+_UNLABELLED_WEIGHT = 0.05  # against 1 for an item that was shown
+_HINT_WEIGHT = 1.5  # in log-odds for each standard deviation of the items along a hint
+_INTERCEPT_SPREAD = 5.0
 
 
 class PickEverything(SubsetEstimator):
@@ -94,3 +101,84 @@ class ItemLogistic(SubsetEstimator):
         check_is_fitted(self)
         arrays = check_ground_sets(ground_sets, len(self.coef_))
         return [items @ self.coef_ + self.intercept_ for items in arrays]
+
+
+class Finder(ItemLogistic):
+    """Logistic regression for finding every match, from as little as one example or a hint.
+
+    ``unlabelled`` (m, d) is a sample of the collection. It sets the scale, and its items count
+    faintly as unpicked, so grids full of matches do not make everything a match (after Cormack
+    and Grossman, 2015). Each row of ``hint`` (k, d) is a direction whose weight starts positive
+    and is learnt. ``feature_groups`` are the widths of parts that have scales of their own.
+    An item that was shown twice keeps its last answer.
+    """
+
+    def __init__(
+        self,
+        hint: FloatArray | None = None,
+        feature_groups: Sequence[int] | None = None,
+        unlabelled: FloatArray | None = None,
+    ) -> None:
+        self.hint, self.feature_groups, self.unlabelled = hint, feature_groups, unlabelled
+
+    def fit(self, ground_sets: GroundSets, subsets: Subsets, targeted: object = None) -> Self:
+        """``targeted`` changes nothing, since no size or context is learnt from any set."""
+        if self.hint is not None and not len(ground_sets):
+            return self.fit_items(np.empty((0, np.shape(self.hint)[-1])), np.empty(0, bool))
+        return super().fit(ground_sets, subsets)
+
+    def fit_rows(
+        self, features: FloatArray, shown: Sequence[IndexArray], masks: Sequence[BoolArray]
+    ) -> Self:
+        rows, last = np.unique(np.concatenate(shown)[::-1], return_index=True)
+        return self.fit_items(features[rows], np.concatenate(masks)[::-1][last])
+
+    def fit_items(self, items: FloatArray, picked: BoolArray) -> Self:
+        """As ``fit``, for distinct ``items`` (n, d) and whether each was ``picked`` (n,)."""
+        width = items.shape[1]
+        others = np.empty((0, width)) if self.unlabelled is None else self.unlabelled
+        hints = np.empty((0, width)) if self.hint is None else np.atleast_2d(self.hint)
+        rows = np.concatenate([items, others])
+        centre = rows.sum(axis=0, dtype=float) / max(len(rows), 1)
+        rows = np.subtract(rows, centre, out=np.empty(rows.shape, np.float32))
+        factor = _group_factors(rows, self.feature_groups or [width])
+        along = rows @ hints.T.astype(np.float32)
+        spread = np.sqrt(np.square(along).sum(axis=0) / max(len(rows), 1))
+        hints = hints * (_HINT_WEIGHT / np.where(spread > 0, spread, 1))[:, None]
+        labels = np.concatenate([picked, np.zeros(len(others), bool)])
+        weights = np.repeat([1, _UNLABELLED_WEIGHT], [len(items), len(others)])
+
+        def model(theta: FloatArray) -> tuple[FloatArray, float]:
+            """The weights and intercept, from parameters whose prior is standard normal."""
+            own, by_hint = theta[:width], 1 + theta[width:-1]
+            return _PRIOR_SPREAD * factor * own + by_hint @ hints, _INTERCEPT_SPREAD * theta[-1]
+
+        def objective(theta: FloatArray) -> tuple[float, FloatArray]:
+            coef, intercept = model(theta)
+            scores = (rows @ coef.astype(np.float32)).astype(float) + intercept
+            loss = weights @ np.logaddexp(0, np.where(labels, -scores, scores))
+            residuals = weights * (expit(scores) - labels)
+            slope = residuals.astype(np.float32) @ rows
+            parts = (
+                _PRIOR_SPREAD * factor * slope,
+                hints @ slope,
+                [_INTERCEPT_SPREAD * residuals.sum()],
+            )
+            return loss + theta @ theta / 2, np.concatenate(parts) + theta
+
+        theta = np.zeros(width + len(hints) + 1)
+        if len(items):
+            theta = minimize(objective, theta, jac=True, method="L-BFGS-B", tol=1e-6).x
+        else:  # only the hints speak: an item must lie a standard deviation along them
+            theta[-1] = -_HINT_WEIGHT / _INTERCEPT_SPREAD
+        self.coef_, intercept = model(theta)
+        self.intercept_ = float(intercept - centre @ self.coef_)
+        self.hint_weights_ = 1 + theta[width:-1]
+        return self
+
+
+def _group_factors(centred: FloatArray, widths: Sequence[int]) -> FloatArray:
+    """A factor for each column, under which a group's variance is its share of the columns."""
+    variances = np.einsum("ij,ij->j", centred, centred) / max(len(centred), 1)
+    means = np.array([part.mean() for part in np.split(variances, np.cumsum(widths)[:-1])], float)
+    return np.repeat(np.where(means > 0, means * len(variances), 1) ** -0.5, widths)

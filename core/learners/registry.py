@@ -102,9 +102,11 @@ LEARNERS = {
             "logistic", "Logistic regression", f"{_HERE}.baselines:ItemLogistic",
             usual_C=lambda count: 1.0, scaled=True,
         ),
+        Learner("finder", "Finder", f"{_HERE}.baselines:Finder", hints=True, unlabelled=True),
     )
 }  # fmt: skip
 DEFAULT = "automatic"
+FINDER = "finder"  # takes the default's place while every match is being looked for
 # Trained after every grid beside whichever learner is chosen, for comparison.
 BASELINE = "svmos"
 
