@@ -16,6 +16,7 @@ from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.charts import show_learning_curve, sparkline
 from subsetlab.pages.widgets.cmu import cmu_button, follow_cmu_download
+from subsetlab.pages.widgets.finding import all_seen, finding_status
 from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
@@ -40,7 +41,7 @@ def show() -> None:
         collection.wait(images=labeller.settings.grid_size)
         grid = labeller.current(score=False)
     if grid is None:
-        _nothing_to_label(project)
+        (all_seen if collection.count and not collection.importing else _nothing_to_label)(project)
         return
     points = curves.points(labeller.journal)
     with st.container(gap="xsmall"):
@@ -53,6 +54,7 @@ def show() -> None:
                 )
                 settings_button(labeller)
         label_grid(labeller, grid, Look(reserve=275))
+        search = st.container()
         _footer(project)
     # Last, since they wait for the model, and the grid does not.
     if labeller.awaits_prediction(grid):
@@ -66,6 +68,8 @@ def show() -> None:
     with corner:
         taste_button(labeller, grid, hidden)
         st.html(f'<div class="sl-taste">{_likes(labeller, grid, hidden)}{_score(points)}</div>')
+    with search:
+        finding_status(project)
     hint_status(labeller)
     if details.open:
         with details, st.container(width=440):
@@ -97,6 +101,8 @@ def _progress(labeller: Labeller, grid: Grid, points: list[Point]) -> str:
     done = f"{counted(len(points), 'grid')} done"
     if grid.model_settings.learner == OFF:
         return f"{done} · Learning is off"
+    if grid.shown.sampler == "audit":
+        return f"{done} · A random grid without stars, to test the model"
     if unread := taste.unread(labeller):
         return f"{done} · <strong>Not read yet: {_quoted(unread.hints)}</strong>. See below."
     # By the last model that is known, since this grid's may still be on its way.

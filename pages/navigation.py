@@ -23,6 +23,7 @@ MENU = {
     ],
     "Your data": [
         ("add_photos", "photos", "Add photos", "photo_library"),
+        ("finish_labelling", "results", "Finish labelling", "fact_check"),
         ("choose_keepers", "keepers", "Choose keepers", "trophy"),
         ("learn_from_tables", "tables", "Learn from tables", "table"),
     ],
@@ -57,6 +58,10 @@ def run() -> None:
 
 def label_page() -> "st.Page":
     return _page(*MENU[""][0])
+
+
+def results_page() -> "st.Page":
+    return _page(*MENU["Your data"][1])
 
 
 def _page(module: str, address: str, title: str, icon: str) -> "st.Page":

@@ -14,6 +14,7 @@ COMMANDS = {
     "fit": "train a model on a table of features and a table of choices",
     "predict": "apply a saved model to a folder of images or a table",
     "leaderboard": "run a folder of students' learner files, and rank them",
+    "labels": "write a project's labels as a table or as folders, or read labels in",
     "reproduce": "regenerate the tables and figures of a study",
 }
 

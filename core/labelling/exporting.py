@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from subsetlab.core.labelling.project import Project
 from subsetlab.core.models.model_file import save_model
 from subsetlab.core.projects.bundle import SUFFIX, write_bundle
 from subsetlab.core.projects.catalog import DATABASE_NAME, Item
+from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.types import Progress, no_progress
 
 CHOICE_COLUMNS = (
     "participant", "trial", "position", "item", "selected", "predicted", "score", "response_ms",
-    "predictions_shown", "sampler", "seed", "suggestion_accepted", "starred",
+    "predictions_shown", "sampler", "seed", "suggestion_accepted", "starred", "model",
 )  # fmt: skip
 _LARGEST_DOWNLOAD = 300 * 2**20  # a download is held in memory
 
@@ -57,6 +59,25 @@ def save_project(
     return path
 
 
+def prepare_folder(folder: Path, collection: Collection, needed: int) -> None:
+    """Make an empty folder outside the originals, with room for ``needed`` bytes of copies."""
+    if any(folder.is_relative_to(source.root) for source in collection.sources):
+        raise InputError(f"{folder} lies among the originals. Choose a folder outside them.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is already in use. Choose a new or an empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise StorageError(f"The copies need {needed >> 20:,} MB, and {free >> 20:,} MB are free.")
+
+
+def copy_file(original: Path, target: Path) -> None:
+    try:
+        shutil.copy2(original, target)
+    except OSError:
+        target.unlink(missing_ok=True)  # half a photograph must not pass for a copy
+        raise
+
+
 def choice_rows(
     participant: str, journal: Journal, items: Sequence[Item]
 ) -> Iterator[tuple[object, ...]]:
@@ -79,6 +100,7 @@ def choice_rows(
                 grid.shown.seed,
                 item in answer.accepted,
                 None if answer.stars is None else item in answer.stars,
+                prediction.title if prediction else None,
             )
 
 

@@ -1,4 +1,4 @@
-"""Looking back: finding examples, contradictions between them, and the log of changes."""
+"""Looking back: the labels given, finding examples, contradictions, and the log of changes."""
 
 import unicodedata
 from collections import defaultdict
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
+from typing import NamedTuple
 
 from subsetlab.core.cycle.record import Event, Grid
 from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.journal import Journal
+from subsetlab.core.wording import counted
 
 FILTERS = {
     "answered": "In use",
@@ -35,6 +37,25 @@ class Contradiction:
 class EarlierPicks:
     picked: frozenset[int]
     late: bool  # they came from another tab, after the grid had been answered
+
+
+class Given(NamedTuple):
+    """A person's label for an image."""
+
+    match: bool
+    accepted: bool = False  # the model suggested it, and the person let it stand
+
+
+def given_labels(grids: Sequence[Grid]) -> dict[int, Given]:
+    """By item, the last answer; but an accepted suggestion never replaces a person's own label."""
+    labels: dict[int, Given] = {}
+    for grid in sorted(grids, key=lambda grid: grid.number):
+        if grid.state == "answered" and grid.answer:
+            accepted = grid.answer.accepted & grid.picked
+            for item in grid.items:
+                if item not in accepted or item not in labels:
+                    labels[item] = Given(item in grid.picked, item in accepted)
+    return labels
 
 
 def contradictions(grids: Sequence[Grid]) -> list[Contradiction]:
@@ -107,6 +128,10 @@ def _detail(event: Event) -> str:
         return ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in detail.items())
     if event.kind == "reviewed":
         return f"{len(detail['keep'])} kept, {len(detail['reject'])} rejected"
+    if event.kind == "imported":
+        return f"{counted(detail['labels'], 'label')} from {detail['name']}"
+    if event.kind == "audit":
+        return f"{len(detail['sample']):,} of the model's {counted(detail['by_model'], 'label')}"
     if "before" in detail:
         before, after = set(detail["before"]), set(detail["picked"])
         return f"{len(after - before)} added, {len(before - after)} removed"

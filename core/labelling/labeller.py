@@ -1,6 +1,7 @@
 """The cycle on a collection of images, with a journal for its record."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,11 +17,13 @@ from subsetlab.core.cycle.record import (
     OFF,
     Grid,
     Settings,
+    ShownGrid,
 )
 from subsetlab.core.cycle.sampling import Pools
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.labelling.audit import Audit, latest_audit
 from subsetlab.core.labelling.hints import HintStore
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.projects.catalog import Item
@@ -29,7 +32,11 @@ from subsetlab.core.projects.journal import Journal
 from subsetlab.core.types import BoolArray, FloatArray
 
 FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
-SAMPLER_CHOICES = {"random": "At random", "mixed": "Doubtful and random, in turns"}
+SAMPLER_CHOICES = {
+    "random": "Learn my taste",
+    "mixed": "Learn my taste, asking about uncertain images too",
+    "likeliest": "Find every one",
+}
 MIN_C, MAX_C = 1e-6, 1e4
 
 
@@ -63,7 +70,7 @@ class Labeller(Cycle):
         self.journal = journal
 
     def change_settings(self, **changes: Any) -> None:
-        """A new grid size deals a new grid; a new model scores the open one again."""
+        """A new size or search deals a new grid; a new model scores the open one again."""
         old = self.settings
         changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
         _check(replace(Settings(), **changes))
@@ -71,6 +78,10 @@ class Labeller(Cycle):
             self.journal.store(**changes)
         if "grid_size" in changes:
             self.journal.replace_open_grid()
+        elif "likeliest" in (old.sampler, self.settings.sampler) and {"sampler", "hints"} & {
+            *changes
+        }:
+            self.journal.withdraw()
         if "features" in changes:
             self.collection.work(changes["features"])
 
@@ -83,6 +94,24 @@ class Labeller(Cycle):
 
     def undo(self, token: str) -> None:
         self.journal.undo(token)
+
+    def conditions(self) -> tuple[object, ...]:
+        """All that the model's labels for the collection depend on, besides the person's."""
+        kind = self.collection.usable_kind(self.settings.features)
+        return kind, self.hints.usable(self.settings.hints, kind), self.collection.count
+
+    def audit(self) -> Audit | None:
+        """The last audit that was started."""
+        return latest_audit(self.journal, self.conditions)
+
+    def _planned(self, number: int) -> ShownGrid | Sequence[int] | None:
+        if not ((audit := self.audit()) and audit.running):
+            return super()._planned(number)
+        # The whole sample must be answered, so a skipped grid only goes to the back.
+        grids, settings = self.journal.grids(), self.settings
+        skips = Counter(item for g in grids if g.state == "skipped" for item in g.items)
+        items = sorted(audit.waiting, key=skips.__getitem__)[: settings.grid_size]
+        return ShownGrid(tuple(items), "audit", settings.seed)
 
 
 @dataclass(frozen=True)
@@ -115,7 +144,9 @@ class _Images:
         available = collection.present
         if len(available) < size and collection.importing:
             available = np.zeros_like(available)
-        held = _held_back(collection.items[: len(available)], grids) & settings.check_grids
+        if settings.sampler == "likeliest" or not settings.check_grids:
+            return Pools(np.flatnonzero(available), np.empty(0, np.intp))
+        held = _held_back(collection.items[: len(available)], grids)
         # While images are still coming in, a few held back may yet become enough for a check.
         worthwhile = collection.importing or held.sum() >= size
         if not worthwhile or (available & ~held).sum() < size:

@@ -88,8 +88,9 @@ class Journal:
         return next((grid for grid in self.grids() if grid.state == "open"), None)
 
     def last_closed(self) -> Grid | None:
-        """The grid that undo would reopen. Undo never reaches back past a fresh start."""
-        start = self.value("started_afresh_after", 0)
+        """The grid that undo would reopen. Undo never reaches past a fresh start or an import."""
+        imported = (g.id for g in self.answered() if g.shown.sampler == "imported")
+        start = max([self.value("started_afresh_after", 0), *imported])
         closed = (g for g in self.grids() if g.state in ("answered", "skipped") and g.id > start)
         return max(closed, key=_number, default=None)
 
@@ -145,6 +146,32 @@ class Journal:
             )
             self._log("dealt", cursor.lastrowid)
         return self._by_id(cursor.lastrowid or 0)
+
+    def add(self, answered: Iterable[tuple[ShownGrid, Answer]]) -> list[int]:
+        """Store grids that were answered without being dealt. Returns their ids.
+
+        No model scores them. The open grid is replaced, since they may hold its items.
+        """
+        ids: list[int] = []
+        with self.database.transaction() as connection:
+            self.replace_open_grid()
+            for number, (shown, answer) in enumerate(answered, self._next_number()):
+                stored = grid_format.write_answer(answer)
+                texts = to_json(grid_format.write_shown(shown, ModelSettings())), to_json(stored)
+                cursor = connection.execute(
+                    "INSERT INTO grids (uid, number, dealt_at, answered_at, shown, answer, "
+                    "checksum, state) VALUES (?, ?, ?, ?, ?, ?, ?, 'answered')",
+                    [
+                        secrets.token_hex(8),
+                        number,
+                        *[time.time()] * 2,
+                        *texts,
+                        checksum("".join(texts)),
+                    ],
+                )
+                ids.append(cursor.lastrowid or 0)
+                self._log("answered", ids[-1], stored)
+        return ids
 
     def set_model(self, grid: Grid, model_settings: ModelSettings) -> Grid:
         with self.database.transaction():
@@ -257,11 +284,11 @@ class Journal:
                 self._examples_changed([grid])
                 self.withdraw()
 
-    def delete(self, grid_id: int) -> None:
+    def delete(self, *grid_ids: int) -> None:
         with self.database.transaction():
-            if (grid := self._by_id(grid_id)).state == "answered":
-                self._move([grid], "deleted", "deleted")
-                self._examples_changed([grid])
+            if grids := [grid for grid in map(self._by_id, grid_ids) if grid.state == "answered"]:
+                self._move(grids, "deleted", "deleted")
+                self._examples_changed(grids)
                 self.withdraw()
 
     def restore(self, *grid_ids: int) -> None:

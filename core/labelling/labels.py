@@ -1,0 +1,144 @@
+"""A label for every image: the person's where there is one, and otherwise the model's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subsetlab.core.cycle.calibration import Estimate, calibrate
+from subsetlab.core.cycle.record import Grid
+from subsetlab.core.labelling.history import Given, given_labels
+from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+NO_CLASS = -1
+_KEPT = 3  # for each question: as audited, as it is now, and as one class among others
+_SURE = 1e-6  # keeps odds finite
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Arrays by item. ``source`` is empty for an image that is removed, or has no features yet."""
+
+    label: BoolArray
+    source: NDArray[np.str_]  # "person", "accepted" or "model"
+    model_probability: FloatArray  # held out, where the person gave a label
+    remaining: Estimate  # of the matches among the images that no person has seen
+
+    @property
+    def by_model(self) -> BoolArray:
+        return np.asarray(self.source == "model")
+
+    @property
+    def by_person(self) -> BoolArray:
+        return np.isin(self.source, ("person", "accepted"))
+
+    @property
+    def probability(self) -> FloatArray:
+        """Of being a match: 1 or 0 where a person decided."""
+        return np.where(self.by_person, self.label, self.model_probability)
+
+    @property
+    def found(self) -> int:
+        return int((self.label & self.by_person).sum())
+
+
+class Classes(NamedTuple):
+    """Arrays by item, for questions that exclude each other."""
+
+    label: IndexArray  # the position of a question, or NO_CLASS
+    source: NDArray[np.str_]
+    probability: FloatArray  # that the label is right
+    each: list[Labels]  # the questions' own, where the model's labels agree with the class
+
+
+_latest: WeakKeyDictionary[Labeller, list[tuple[object, Labels]]] = WeakKeyDictionary()
+
+
+def label_collection(labeller: Labeller, keep_audited: bool = True) -> Labels | None:
+    """None while there are no labels. The model is Finder, whichever learner gives the stars.
+
+    With ``keep_audited``, the model does not learn from an audit until some other label changes,
+    so that the labels taken away are those that were audited.
+    """
+    grids, audit = labeller.journal.answered(), labeller.audit()
+    audited = {grid.id for grid in audit.grids} if keep_audited and audit and audit.current else ()
+    given = given_labels(grids)
+    if not given:
+        return None
+    known = given_labels([grid for grid in grids if grid.id not in audited])
+    return _labels(labeller, given, {item: each.match for item, each in known.items()})
+
+
+def classify(labellers: Sequence[Labeller], exhaustive: bool) -> Classes:
+    """One class for each image; or none, unless the questions are ``exhaustive``.
+
+    Each question's model also learns that the others' matches are not its own. Their answers are
+    then conditioned on there being no second match.
+    """
+    givens = [given_labels(one.journal.answered()) for one in labellers]
+    taken = {item: False for given in givens for item, each in given.items() if each.match}
+    each = [
+        _labels(one, given, taken | {item: label.match for item, label in given.items()})
+        for one, given in zip(labellers, givens, strict=True)
+    ]
+    count = min(len(labels.label) for labels in each)
+    chosen = np.array([(one.label & one.by_person)[:count] for one in each])
+    refused = np.array([(~one.label & one.by_person)[:count] for one in each])
+    sources = np.array([one.source[:count] for one in each])
+    p = np.nan_to_num([one.model_probability[:count] for one in each]).clip(_SURE, 1 - _SURE)
+    own = chosen & (sources == "person")
+    decided = np.where(own.any(axis=0), own, chosen)
+    odds = p / (1 - p) * np.where(decided.any(axis=0), decided, ~refused)
+    none = ~chosen.any(axis=0) & (refused.all(axis=0) | (not exhaustive))
+    shares = np.vstack([odds, none]) / (odds.sum(axis=0) + none)
+    best = shares.argmax(axis=0)
+    source = np.select(
+        [own.any(axis=0) | refused.all(axis=0), chosen.any(axis=0), (sources != "").all(axis=0)],
+        ["person", "accepted", "model"],
+        "",
+    )
+    agreeing = [
+        Labels(chosen[at] | ((best == at) & ~refused[at]), sources[at], shares[at], one.remaining)
+        for at, one in enumerate(each)
+    ]
+    return Classes(
+        np.where(best == len(each), NO_CLASS, best), source, shares.max(axis=0), agreeing
+    )
+
+
+def finds_by_grid(grids: Sequence[Grid]) -> tuple[list[int], list[int]]:
+    """The numbers of these grids, and how many of today's matches had been picked by each."""
+    waiting = {item for item, given in given_labels(grids).items() if given.match}
+    new = []
+    for grid in grids:
+        new.append(len(waiting & grid.picked))
+        waiting -= grid.picked
+    return [grid.number for grid in grids], list(accumulate(new))
+
+
+def _labels(labeller: Labeller, given: Mapping[int, Given], training: Mapping[int, bool]) -> Labels:
+    """The ``given`` labels, and for the other images those of a model of ``training``."""
+    collection, settings = labeller.collection, labeller.settings
+    features = collection.usable_features(settings.features, list(training))
+    key = given, training, labeller.conditions(), int(features.ready.sum())
+    kept = _latest.get(labeller, [])
+    if known := next((labels for other, labels in kept if other == key), None):
+        return known
+    present = collection.present[: len(features.ready)]
+    hints = labeller.hints.directions(settings.hints, features.kind)
+    unseen = present.copy()
+    unseen[list(given)] = False
+    probability, remaining = calibrate(features, training, unseen, hints if len(hints) else None)
+    label = probability > 0.5
+    source = np.where(np.isnan(probability), "", "model").astype("U8")
+    label[list(given)] = [each.match for each in given.values()]
+    source[list(given)] = ["accepted" if each.accepted else "person" for each in given.values()]
+    source[~present] = ""
+    labels = Labels(label & present, source, probability, remaining)
+    _latest[labeller] = [(key, labels), *kept][:_KEPT]
+    return labels
