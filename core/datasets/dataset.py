@@ -30,6 +30,7 @@ class Dataset:
     groups: Sequence[str | None] = ()
     paths: Sequence[Path] = ()
     credit: str = ""
+    kind: str = ""  # of the features, if ``embed`` made them
 
     def __post_init__(self) -> None:
         if isinstance(self.attributes, pd.DataFrame):
@@ -52,7 +53,10 @@ class Dataset:
 
 
 def load_faces(features: str = "classic") -> Dataset:
-    """640 drawn faces of 20 people, with the attributes pose, expression, eyes and lighting."""
+    """640 drawn faces of 20 people, with the attributes pose, expression, eyes and lighting.
+
+    ``features`` is any kind that ``embed`` takes. The app's are "classic+siglip2", which ship.
+    """
     return from_listing(builtin.drawn_faces(), features)
 
 
@@ -76,4 +80,4 @@ def from_listing(
     else:
         matrix = embed_known([(file_digest(path), path) for path in paths], features, progress)
     groups = [file.group for file in listing.files]
-    return Dataset(matrix, attributes, groups, paths, listing.credit)
+    return Dataset(matrix, attributes, groups, paths, listing.credit, features or "")

@@ -40,7 +40,7 @@ class FeatureCache:
         """The vectors of this kind and version that ship or are cached, of those asked for."""
         kind, wanted = feature_kind(kind), list(digests)
         found = _shipped(kind, wanted)
-        return found | self._read(kind, [digest for digest in wanted if digest not in found])
+        return found | self.computed(kind, [digest for digest in wanted if digest not in found])
 
     def put(self, kind: str | FeatureKind, vectors: Mapping[str, FloatArray]) -> None:
         path = self._path(feature_kind(kind))
@@ -69,11 +69,10 @@ class FeatureCache:
                     connection.executemany("DELETE FROM vectors WHERE digest = ?", rows)
             except (OSError, sqlite3.Error, UnicodeError) as error:
                 if not self._recover(path, error):
-                    raise StorageError(
-                        f"Features are left in {path}: {error}."
-                    ) from error
+                    raise StorageError(f"Features are left in {path}: {error}.") from error
 
-    def _read(self, kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
+    def computed(self, kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
+        """As ``get``, without the vectors that ship."""
         path, found = self._path(kind), {}
         try:
             if not (wanted and path.exists()):

@@ -109,9 +109,8 @@ class PiecedFile:
     def missing(self, spans: Iterable[range]) -> list[int]:
         """The pieces that these ranges of bytes lie in, and that are not here."""
         pieces = {piece for span in spans for piece in _pieces(span)}
-        return (
-            [] if self.whole else sorted(p for p in pieces if not (self.folder / str(p)).exists())
-        )
+        absent = (piece for piece in sorted(pieces) if not (self.folder / str(piece)).exists())
+        return [] if self.whole else list(absent)
 
     def span(self, piece: int) -> range:
         return range(piece * PIECE_BYTES, min((piece + 1) * PIECE_BYTES, self.size))

@@ -58,9 +58,8 @@ def evidence_map(
         evidence = _stretched(falls, np.array(dinov2.crop_box(image.size)) / (image.size * 2))
     elif first.name in ("pixels", "classic"):
         vector = pixels.describe(image) if first.name == "pixels" else classic.describe(image)
-        terms = weights[: first.width] * (
-            vector - (0 if average is None else average[: first.width])
-        )
+        centred = vector if average is None else vector - average[: first.width]
+        terms = weights[: first.width] * centred
         if first.name == "pixels":
             return terms.reshape(pixels.HEIGHT, pixels.WIDTH)
         evidence = (

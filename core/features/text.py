@@ -30,7 +30,7 @@ def embed_text(texts: Iterable[str], features: str | FeatureKind = "siglip2") ->
 
     ``features`` must include SigLIP 2, and the other columns are 0. Case and spacing do not
     matter, and only the first 63 tokens count. Some hundreds of English words ship with Subset
-    Lab. Any other text, in any language, downloads the text model on first use (350 MB, and about
+    Lab. Any other text, in any language, downloads the text model on first use (360 MB, and about
     4 MB for a new word); offline, that raises a ``RuntimeError``.
     """
     kind = feature_kind(features)

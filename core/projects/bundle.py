@@ -26,7 +26,7 @@ from subsetlab.core.datasets.archives import BOUNDED_METHODS, DAMAGE, MAX_EXPANS
 from subsetlab.core.datasets.listing import Siblings
 from subsetlab.core.errors import InputError, LimitError, StorageError
 from subsetlab.core.features.cache import FeatureCache
-from subsetlab.core.features.kinds import KINDS, STORED, FeatureKind
+from subsetlab.core.features.kinds import STORED, FeatureKind
 from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.projects.database import earlier_formats
 from subsetlab.core.projects.journal import Journal
@@ -68,7 +68,7 @@ def write_bundle(
             with closing(open_database(question)) as database:
                 database.copy_to(copy)
             archive.write(copy, _QUESTION_DATABASE.format(number=question.name))
-        for kind in KINDS.values():
+        for kind in STORED:
             _write_features(archive, kind, digests)
         members = _with_companions(members) if with_originals else {}
         for done, (member, path) in enumerate(members.items()):
@@ -144,7 +144,7 @@ def _with_companions(members: Mapping[str, Path]) -> dict[str, Path]:
 
 
 def _write_features(archive: zipfile.ZipFile, kind: FeatureKind, digests: list[str]) -> None:
-    if vectors := FeatureCache().get(kind, digests):
+    if vectors := FeatureCache().computed(kind, digests):
         absent = np.full(kind.width, np.nan, _VALUES)
         with archive.open(_FEATURES.format(kind=kind), "w", force_zip64=True) as member:
             for digest in digests:

@@ -10,7 +10,8 @@ import numpy as np
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError, UnavailableError
-from subsetlab.core.features import dinov2
+from subsetlab.core.features import siglip2
+from subsetlab.core.features.embedding import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.images.thumbnails import thumbnail
 from subsetlab.core.jobs import Job
@@ -19,12 +20,19 @@ from subsetlab.core.projects.catalog import Catalog, Item, Source
 from subsetlab.core.projects.feature_bank import FeatureBank
 from subsetlab.core.types import BoolArray, Progress
 
-PRETRAINED, WITH_QUALITY, CLASSIC = "dinov2", "photo", "classic"
+PRETRAINED, WITH_QUALITY, CLASSIC = "dinov2", "dinov2+quality", "classic"
+EARLIER_AUTO = "auto-1"  # the setting of projects that were made before SigLIP 2
 _ZOOM_SIZE, _FULL_SIZE = 1280, 16384  # browsers draw nothing larger
 
 
 def is_pretrained(kind: str) -> bool:
-    return kind in (PRETRAINED, WITH_QUALITY)
+    """Whether these features include DINOv2's."""
+    return kind in KINDS and KINDS[kind].has(PRETRAINED)
+
+
+def _with_stand_ins(kind: str) -> list[str]:
+    """The kind, and then those that need fewer weights, best first."""
+    return list(dict.fromkeys([kind, KINDS[kind].without_text or kind, CLASSIC]))
 
 
 class Collection:
@@ -36,6 +44,7 @@ class Collection:
         self.features = FeatureBank(catalog, self.items)
         self.job: Job[None] | None = None
         self.offline: str | None = None  # why pretrained features cannot be had
+        self._failed: set[str] = set()  # kinds whose weights could not be fetched or run
         self._listings: dict[int, Listing] = {}
         self._wanted = CLASSIC
         self._lock = threading.RLock()
@@ -75,9 +84,12 @@ class Collection:
         """The features that a setting asks for."""
         if setting in KINDS:
             return setting
+        if setting == EARLIER_AUTO:
+            return CLASSIC if self.drawn else "photo" if self.photographs else PRETRAINED
         if self.drawn:
             return CLASSIC
-        return WITH_QUALITY if self.photographs else PRETRAINED
+        kind = WITH_QUALITY if self.photographs else PRETRAINED
+        return kind if siglip2.switched_off() else f"{kind}+siglip2"
 
     def thumbnail(self, item: int) -> bytes:
         return self.catalog.thumbnail(item)
@@ -125,7 +137,8 @@ class Collection:
     def work(self, features: str = "auto") -> None:
         """Read waiting sources and compute features in the background, retrying what failed."""
         with self._lock:
-            self._wanted, self.offline = self.kind_for(features), None
+            self._wanted, self.offline, self._failed = self.kind_for(features), None, set()
+            self.features.retry_originals()
             if not self._working:
                 self._working = True
                 self.job = Job(self._work, "Preparing the images")
@@ -144,16 +157,20 @@ class Collection:
             self.job.wait()
 
     def usable_kind(self, setting: str) -> str:
-        """The kind of features asked for; but classic ones, while its weights cannot be had."""
-        kind = self.kind_for(setting)
-        if not is_pretrained(kind) or (not self.offline and dinov2.weights_present()):
-            return kind
-        ready = self.features.known(kind).ready  # from the cache, as for an exported project
-        return kind if ready[self.present[: len(ready)]].all() else CLASSIC
+        """The kind of features asked for; or the best at hand, while its weights are not."""
+        return next(filter(self._at_hand, _with_stand_ins(self.kind_for(setting))))
 
     def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
         """Features of the usable kind, computed now for any of these rows that lack them."""
         return self.features.ensure(self.usable_kind(setting), rows)
+
+    def _at_hand(self, kind: str) -> bool:
+        if kind == CLASSIC or (kind not in self._failed and weights_present(kind)):
+            return True
+        if self.importing and not self.drawn:  # the next image may not be in the cache
+            return False
+        ready = self.features.known(kind).ready  # as for an exported or built-in collection
+        return bool(ready[self.present[: len(ready)]].all())
 
     def _rendered(self, item: int, size: int) -> bytes | None:
         path = self.original(item)
@@ -191,21 +208,25 @@ class Collection:
         return True
 
     def _unfinished_kind(self) -> str | None:
-        kind = CLASSIC if is_pretrained(self._wanted) and self.offline else self._wanted
+        kinds = (kind for kind in _with_stand_ins(self._wanted) if kind not in self._failed)
+        kind = next(kinds, CLASSIC)
         return kind if self.features.waiting(kind, self.removed) else None
 
     def _compute(self, kind: str, progress: Progress) -> None:
+        wanted = self._wanted
+
         def report(share: float, message: str) -> None:
             progress(share, message)
-            if self.importing or (self._wanted != kind and not self.offline):
+            if self.importing or self._wanted != wanted:
                 raise _Superseded
 
         try:
-            if is_pretrained(kind) and not dinov2.weights_present():
-                dinov2.fetch_weights(progress)
+            if not weights_present(kind):
+                fetch_weights(kind, report)
             self.features.complete(kind, report, self.removed)
         except UnavailableError as error:
             self.offline = str(error)
+            self._failed.add(kind)
         except _Superseded:
             pass
 

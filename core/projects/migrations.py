@@ -121,6 +121,11 @@ _TABLES_OF_3 = """
     ) WHERE name = 'culling'
         AND iif(json_valid(value), json_type(value, '$.grouping'), '') = 'text';
 """
+# "auto" now includes SigLIP 2. "auto-1" means what it meant in formats 1 and 2.
+_KEEP_FEATURES = """
+    INSERT INTO settings VALUES ('features', '"auto-1"')
+    ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE value = '"auto"'
+"""
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -131,6 +136,8 @@ def _script(statements: str) -> Callable[[sqlite3.Connection], object]:
 def _to_3(connection: sqlite3.Connection) -> None:
     """Predictions move to a table of their own, and an answer names the stars that were seen."""
     connection.executescript(_TABLES_OF_3)
+    if connection.execute("PRAGMA user_version").fetchone()[0]:  # a stored project, not a new one
+        connection.execute(_KEEP_FEATURES)
     query = "SELECT id, state, CAST(shown AS BLOB), CAST(answer AS BLOB), checksum FROM grids"
     for grid, *stored in connection.execute(query).fetchall():
         # A grid that cannot be read stays as it is, with a checksum that nothing has.

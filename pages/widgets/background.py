@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from subsetlab.core.jobs import Job
-from subsetlab.core.projects.collection import Collection
+from subsetlab.core.projects.collection import CLASSIC, Collection, is_pretrained
 from subsetlab.core.types import Progress
 from subsetlab.pages.widgets.text import literal, notice
 
@@ -71,7 +71,19 @@ def collection_trouble(collection: Collection, features: str) -> None:
         notice(job.error, "error")
         st.button("Try again", on_click=collection.work, args=[features])
     elif collection.offline:
-        notice("DINOv2 could not be downloaded, so classic features are predicting.", "warning")
+        classic = collection.usable_kind(features) == CLASSIC
+        wanted = collection.kind_for(features)
+        lacking = "DINOv2" if classic and is_pretrained(wanted) else "SigLIP 2"
+        used = "classic" if classic else "DINOv2’s"
+        notice(f"{lacking} could not be downloaded, so {used} features are predicting.", "warning")
         st.button(
             "Try again", on_click=collection.work, args=[features], help=literal(collection.offline)
+        )
+    if rows := sorted(collection.features.from_thumbnails - set(collection.removed)):
+        first = collection.items[rows[0]].name
+        which = f"{first} and {len(rows) - 1:,} more" if len(rows) > 1 else first
+        notice(
+            f"Only a thumbnail is left to judge {which} by, which is less accurate. Originals that "
+            "have moved can be found again on the Photos page.",
+            "warning",
         )

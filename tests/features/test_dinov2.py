@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from subsetlab import embed, load_model
 from subsetlab.core.errors import CancelledError, UnavailableError
@@ -18,20 +18,14 @@ from subsetlab.core.images.files import file_digest
 from subsetlab.core.learners.predictor import Linear, Predictor
 from subsetlab.core.models.model_file import save_model
 from subsetlab.core.models.predicting import predict_path
-from support.images import noise, reply, serving
+from support.features import local_hub, pattern
+from support.images import noise, reply
 
 needs_weights = pytest.mark.skipif(
     not dinov2.weights_present(), reason="DINOv2 has not been downloaded: run subsetlab prepare"
 )
 REFERENCE = np.loadtxt(Path(__file__).with_name("dinov2_reference.txt"), np.float32).ravel()
 WEIGHTS = b"not really weights"
-
-
-def pattern():
-    y, x = np.indices((200, 311))
-    return Image.fromarray(
-        np.dstack([x * y // 97, 3 * x, (x // 20 + y // 30) % 2 * 200]).astype("u1")
-    )
 
 
 def cosine(first, second):
@@ -51,6 +45,16 @@ def test_features_match_the_reference_whatever_comes_with_them(picture):
     assert 0.997 < cosine(quick, REFERENCE) < 0.99999
     np.testing.assert_array_equal(embed_images([noise(0), pattern()], "dinov2")[1], quick)
     np.testing.assert_allclose(embed([picture], exact=True)[0], REFERENCE, atol=0.002)
+
+
+@needs_weights
+def test_the_number_of_blas_threads_changes_nothing():
+    with threadpool_limits(1):
+        alone = dinov2._load.__wrapped__(dinov2.fetch_weights(), False)
+    with threadpool_limits(2):
+        shared = dinov2._load.__wrapped__(dinov2.fetch_weights(), False)
+    pixels = dinov2.crop(pattern())
+    np.testing.assert_array_equal(alone.class_token(pixels), shared.class_token(pixels))
 
 
 def test_versions_are_never_mixed(picture):
@@ -126,18 +130,10 @@ def fetch(tmp_path, monkeypatch):
     """Fetches the weights from a local stand-in for the Hub, into an empty cache."""
     monkeypatch.delenv(dinov2.FOLDER_VARIABLE, raising=False)
     monkeypatch.setenv("SUBSETLAB_CACHE", str(tmp_path / "features"))
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 86_400)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    serving = local_hub(monkeypatch, tmp_path)
 
     def fetch(respond, *progress):
-        with serving(respond) as address, monkeypatch.context() as patch:
-            template = address + "/{repo_id}/resolve/{revision}/{filename}"
-            patch.setattr(constants, "ENDPOINT", address)
-            patch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-            patch.setattr(constants, "HF_HUB_OFFLINE", False)
+        with serving(respond):
             return dinov2.fetch_weights(*progress)
 
     return fetch

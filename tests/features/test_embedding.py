@@ -89,13 +89,13 @@ def test_bad_calls(paths):
     assert embed([]).shape == embed_images([], "dinov2").shape == (0, 384)
 
 
-def test_parts_share_one_decoding_and_are_cached_apart(paths, decoded):
-    both = FeatureKind("both", "Both", "1", 963, ("pixels", "quality"))
+def test_parts_are_cached_apart_and_the_same_as_alone(paths, decoded):
+    both = FeatureKind("both", "Both", "1", 963, (KINDS["pixels"], KINDS["quality"]))
     embed(paths[:30], "pixels")
     decoded.clear()
     matrix = embed_known(known(paths), both)
-    np.testing.assert_array_equal(matrix, np.hstack([embed(paths, name) for name in both.parts]))
-    assert sorted(decoded) == sorted(paths)
+    np.testing.assert_array_equal(matrix, np.hstack([embed(paths, part) for part in both.parts]))
+    assert sorted(decoded) == sorted([*paths, *paths[30:]])
 
 
 def test_threads_keep_the_order_and_stop_when_closed():
