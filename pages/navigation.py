@@ -32,6 +32,7 @@ MENU = {
         ("classroom", "classroom", "Run a class on phones", "groups"),
         ("race_learners", "demo", "Race two learners", "smart_toy"),
         ("step_through_solver", "how_it_works", "Step through the solver", "function"),
+        ("show_leaderboard", "leaderboard", "Show a leaderboard", "social_leaderboard"),
     ],
 }
 

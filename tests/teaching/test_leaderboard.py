@@ -160,5 +160,5 @@ def test_results_read_back_as_written_or_as_a_spreadsheet_saves_them(tmp_path):
     assert read_results(("x.csv", resaved)) == [Row(1, "a.py", "Ana", 0.75)]
     with pytest.raises(InputError, match="row 2: f1 is not a number"):
         read_results(("x.csv", resaved.replace(b"0,75", b"nan")))
-    with pytest.raises(InputError, match="no column called .*f1"):
+    with pytest.raises(InputError, match=r"no column called .*f1"):
         read_results(class_choices(tmp_path / "class.csv"))
