@@ -87,7 +87,7 @@ def _deleted(project: Project, album: Album) -> None:
         names = [album.collection.items[item].name for item in sorted(album.deleted)]
         with st.container(horizontal=True, vertical_alignment="center"):
             plain(f"Left out, as no longer in their folder: {listed(names)}.", muted=True)
-            if st.button("Look for renamed files", type="tertiary"):
+            if st.button("Look for renamed files"):
                 start_job("renamed", project.find_renamed)
                 st.rerun()
     finished_job("renamed")

@@ -1,6 +1,5 @@
 """Hand an album to a photographer's tools: as sorted copies, or as ratings beside the originals."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +13,7 @@ from subsetlab.core.datasets.archives import safe_name
 from subsetlab.core.datasets.listing import Siblings, UniqueNames, is_library, suffix_of
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.images.metadata import read_metadata
+from subsetlab.core.labelling.exporting import copy_file, prepare_folder
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.project_folder import holds_copies
@@ -63,7 +63,7 @@ def copy_sorted(
             if verdict.keep is not None
         ]
         files = (path.with_name(name) for _, path, rest in photos for name in (path.name, *rest))
-        _prepare(folder, collection, sum(file.stat().st_size for file in files))
+        prepare_folder(folder, collection, sum(file.stat().st_size for file in files))
         for done, (verdict, path, companions) in enumerate(photos):
             progress(done / len(photos), f"Copying: {done:,} of {len(photos):,}")
             pile = f"{'keep' if verdict.keep else 'reject'}/{_DECIDERS[verdict.decided_by]}"
@@ -72,7 +72,7 @@ def copy_sorted(
             (folder / pile).mkdir(parents=True, exist_ok=True)
             copies = [folder / f"{stem}{ending}" for ending in endings]
             for name, copy in zip((path.name, *companions), copies, strict=True):
-                _copy(path.with_name(name), copy)
+                copy_file(path.with_name(name), copy)
             report.count(verdict)
             if with_ratings:
                 _rate(copies[0], Siblings(copy.name for copy in copies), verdict, overrule, report)
@@ -185,26 +185,8 @@ def _free_stem(names: UniqueNames, wanted: str, endings: Sequence[str]) -> str:
             return stem
 
 
-def _prepare(folder: Path, collection: Collection, needed: int) -> None:
-    if any(folder.is_relative_to(source.root) for source in collection.sources):
-        raise InputError(f"{folder} lies among the originals. Choose a folder outside them.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is already in use. Choose a new or an empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise StorageError(f"The copies need {needed >> 20:,} MB, and {free >> 20:,} MB are free.")
-
-
 def _stem(collection: Collection, item: int, original: Path) -> str:
     """From the name that the file goes by: in an opened export, the file itself is numbered."""
     name = Path(collection.file_name(item).replace("\\", "/").rpartition("/")[2])
     usable = name.stem.strip(".") and name.suffix == original.suffix
     return safe_name(f"{name.stem if usable else original.stem}.x")[:-2]
-
-
-def _copy(original: Path, target: Path) -> None:
-    try:
-        shutil.copy2(original, target)
-    except OSError:
-        target.unlink(missing_ok=True)  # half a photograph must not pass for a copy
-        raise

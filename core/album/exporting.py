@@ -9,6 +9,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from subsetlab.core.album.keepers import Verdict
+from subsetlab.core.labelling.labels import label_collection
+from subsetlab.core.labelling.project import Project
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.spreadsheet import csv_bytes
 
@@ -63,8 +65,13 @@ def label_studio_environment(collection: Collection) -> str:
     return "\n".join([*lines, "label-studio"])
 
 
-def label_studio_json(collection: Collection, verdicts: Sequence[Verdict], model: str) -> bytes:
-    """Tasks in which a person's picks are annotations, and the model's are predictions."""
+def label_studio_json(project: Project, verdicts: Sequence[Verdict]) -> bytes:
+    """Tasks in which a person's picks are annotations, and the model's are predictions.
+
+    A prediction's score is the calibrated probability that its choice is right.
+    """
+    collection, labels = project.collection, label_collection(project.labeller)
+    probabilities = dict(enumerate(labels.model_probability.tolist())) if labels else {}
     root, paths, tasks = document_root(collection), collection.catalog.originals(), []
     for verdict in verdicts:
         name = collection.items[verdict.item].name
@@ -74,10 +81,9 @@ def label_studio_json(collection: Collection, verdicts: Sequence[Verdict], model
         annotations, predictions = [], []
         if verdict.person_pick is not None:
             annotations.append({"result": _choice(verdict.person_pick)})
-        if verdict.score is not None:
-            sureness = (1 + math.tanh(verdict.score / (2 if verdict.model_pick else -2))) / 2
-            result = _choice(bool(verdict.model_pick))
-            predictions.append({"model_version": model, "score": sureness, "result": result})
+        if not math.isnan(keep := probabilities.get(verdict.item, math.nan)):
+            score, result = max(keep, 1 - keep), _choice(keep > 0.5)
+            predictions.append({"model_version": "Subset Lab", "score": score, "result": result})
         data = {"image": address, "item": name}
         tasks.append({"data": data, "annotations": annotations, "predictions": predictions})
     return json.dumps(tasks, indent=1).encode()

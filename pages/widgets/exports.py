@@ -79,10 +79,9 @@ def exports(project: Project, album: Album) -> None:
                 download(f"{name.title()} CSV", content, f"{stem}-{name}.csv", "text/csv")
     with cards.container():
         section("Label Studio", "Your picks are annotations, and the model's are predictions.")
-        model = trained.predictor.title
         download(
             "Label Studio JSON",
-            lambda: album_exporting.label_studio_json(collection, album.verdicts(), model),
+            lambda: album_exporting.label_studio_json(project, album.verdicts()),
             f"{stem}-tasks.json",
             "application/json",
         )

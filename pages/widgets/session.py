@@ -35,7 +35,8 @@ def current_project() -> Project:
     project: Project = state["project"]
     if project.database.closed:
         empty_state("This project was deleted", "That was done in another tab. Nothing was saved.")
-        st.button("Open another project", type="primary", on_click=state.pop, args=["project"])
+        with st.container(horizontal_alignment="center"):
+            st.button("Open another project", type="primary", on_click=state.pop, args=["project"])
         st.stop()
     return project
 

@@ -16,6 +16,7 @@ from subsetlab.core.album.copying import copy_sorted, rate_originals
 from subsetlab.core.album.xmp import persons_rating, with_rating
 from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import exporting
+from subsetlab.core.labelling.labels import label_collection
 from subsetlab.core.labelling.workspace import project_folder
 from subsetlab.core.models.fitting import fit_tables
 from support.images import write_files
@@ -99,6 +100,7 @@ def test_a_raw_file_and_sidecars_travel_with_their_photograph(tmp_path, photos):
     companions = {"CR2": b"raw", "xmp": UNRATED, "CR2.pp3": b"edits", "MOV": b"film"}
     for day in (1, 2):
         write_files(photos / f"day {day}", {f"red.{end}": c for end, c in companions.items()})
+        (photos / f"day {day}" / "red_01.CR2.xmp").write_bytes(UNRATED)
         picture(500 + day, "red").save(photos / f"day {day}" / "red.JPG")
     project = ready_project(tmp_path / "pairs", photos)
     label(project.labeller, 3)
@@ -113,6 +115,7 @@ def test_a_raw_file_and_sidecars_travel_with_their_photograph(tmp_path, photos):
         for stem in ("red", "red (2)"):
             copies = {p.name[len(stem) + 1 :]: p for p in (tmp_path / name).rglob(f"{stem}.*")}
             assert set(copies) == {"JPG", *companions}
+            assert name == "there" or copies["CR2"].with_name(f"{stem}_01.CR2.xmp").is_file()
             assert (copies["CR2"].read_bytes(), ratings(copies["xmp"].read_bytes())) == (
                 b"raw",
                 [5],
@@ -148,7 +151,8 @@ def test_copies_tell_the_person_s_picks_from_the_model_s(labelled, photos, tmp_p
 
 def test_label_studio_gets_annotations_only_from_the_person(labelled):
     verdicts = verdicts_of(labelled)
-    tasks = json.loads(album_exporting.label_studio_json(labelled.collection, verdicts, "SVM_OS"))
+    tasks = json.loads(album_exporting.label_studio_json(labelled, verdicts))
+    keep = label_collection(labelled.labeller).model_probability
     root = album_exporting.document_root(labelled.collection)
     commands = album_exporting.label_studio_environment(labelled.collection)
     assert "LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true" in commands
@@ -158,6 +162,8 @@ def test_label_studio_gets_annotations_only_from_the_person(labelled):
         assert bool(task["annotations"]) == (verdict.decided_by == "person")
         choice = task["predictions"][0]["result"][0]["value"]["choices"]
         assert choice == ["Keep" if is_red(task["data"]["item"]) else "Reject"]
+        right = keep[verdict.item] if choice == ["Keep"] else 1 - keep[verdict.item]
+        assert task["predictions"][0]["score"] == pytest.approx(right)
 
 
 def test_names_stay_text_and_the_export_reads_back(tmp_path, photos):
