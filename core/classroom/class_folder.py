@@ -19,6 +19,7 @@ from subsetlab.core.atomic import replacing
 from subsetlab.core.classroom.study_file import Study, study_from_dict, study_to_dict
 from subsetlab.core.errors import StorageError
 from subsetlab.core.learners.registry import DEFAULT
+from subsetlab.core.projects.collection import EARLIER_AUTO
 
 FORMAT = 3
 NEUTRAL_PROMPT = "Pick the pictures you would put on a poster"
@@ -50,6 +51,7 @@ class Round:
     pictures: Pictures | None = None  # None: the drawn faces
     study: Study | None = None
     words: str = ""  # what every model starts from
+    features: str = "auto"  # of the drawn faces; other pictures name their own
 
     @property
     def trains(self) -> bool:
@@ -178,9 +180,16 @@ def _upgraded(saved: dict[str, Any]) -> dict[str, Any]:
             "outdated_downloads": every if saved["erased_since_export"] else (),
         }
     if saved["format"] <= 2:
-        rounds = [task | {"words": ""} for task in saved["rounds"]]
+        rounds = [_round_of_format_2(task) for task in saved["rounds"]]
         saved = saved | {"rounds": rounds, "shared_address": False, "study_file": ""}
     return saved
+
+
+def _round_of_format_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """It had no words, and keeps the features that "auto" then stood for."""
+    if (own := saved["pictures"]) and own["features"] == "auto":
+        own = own | {"features": EARLIER_AUTO}
+    return saved | {"pictures": own, "words": "", "features": EARLIER_AUTO}
 
 
 def _plan_to_dict(plan: ClassPlan) -> dict[str, Any]:
@@ -225,6 +234,7 @@ def _round_to_dict(task: Round) -> dict[str, Any]:
         "pictures": own and {"folder": own.folder, "count": own.count, "features": own.features},
         "study": task.study and study_to_dict(task.study),
         "words": task.words,
+        "features": task.features,
     }
 
 
@@ -240,6 +250,7 @@ def _round_from_dict(saved: dict[str, Any]) -> Round:
         pictures=own and Pictures(own["folder"], own["count"], own["features"]),
         study=saved["study"] and study_from_dict(saved["study"]),
         words=saved["words"],
+        features=saved["features"],
     )
 
 

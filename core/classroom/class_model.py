@@ -17,15 +17,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.classroom.consensus import Consensus, find_consensus
 from subsetlab.core.classroom.images import ClassImages
 from subsetlab.core.classroom.student import METRIC, Batch, Student
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.cycle.training import Features, Task, Trained, Trainer
 from subsetlab.core.errors import SubsetLabError
+from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.curves import Point
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.metrics import METRICS
+from subsetlab.core.types import Example, FloatArray
 from subsetlab.core.workers import BACKGROUND
 
 # Someone with four devices is still left with four others' picks, mixed.
@@ -41,6 +45,10 @@ _REFITS = ThreadPoolExecutor(1, "class-model")
 class Answered(NamedTuple):
     person: str
     grid: Grid
+
+    @property
+    def example(self) -> Example:
+        return replace(self.grid.example, person=self.person)
 
 
 class Scores(NamedTuple):
@@ -68,13 +76,16 @@ class Fitted:
     scores: Scores | None
     agreement: float | None  # Fleiss' kappa
     favourites: tuple[int, ...]  # empty for photographs, which are never ranked
+    consensus: Consensus | None  # None for features that have no words
 
 
 class ClassModel:
     """Refitted in the background worker as batches fill. An erasure replaces the whole object."""
 
-    def __init__(self, answers: Callable[[], list[Answered]], images: ClassImages) -> None:
-        self._answers, self._images = answers, images
+    def __init__(
+        self, answers: Callable[[], list[Answered]], images: ClassImages, hints: Sequence[Hint]
+    ) -> None:
+        self._answers, self._images, self._hints = answers, images, hints
         self.failure = ""  # why the last refit failed, if it did
         self._fitted: Fitted | None = None
         self._running: Future[None] | None = None
@@ -138,7 +149,9 @@ class ClassModel:
         images = self._images
         rows = sorted({item for each in answers for item in each.grid.items})
         features = images.usable_features(images.setting, rows)
-        predictor = _train(features, answers)
+        hinted = self._hints and KINDS[features.kind].text_columns
+        hint = images.directions(self._hints, features.kind) if hinted else None
+        predictor = _train(features, answers, hint)
         if last and last.features.kind == features.kind:
             new = [each.grid for each in answers if each.grid.token not in last.tokens]
             scores = _scores(last.predictor, features, new) if new else last.scores
@@ -146,16 +159,19 @@ class ClassModel:
             turn = answers[-1].grid.number
             new = [each.grid for each in answers if each.grid.number == turn]
             older = answers[: -len(new)]
-            scores = _scores(_train(features, older), features, new) if older else None
+            scores = _scores(_train(features, older, hint), features, new) if older else None
         favourites: Sequence[int] = ()
         if images.drawn and features.ready.all():
             liking = predictor.collection_scores(features.matrix, len(answers[0].grid.items))
             favourites = np.argsort(-liking)[:_FAVOURITES].tolist()
         tokens = frozenset(each.grid.token for each in answers)
         students = len({each.person for each in answers})
+        whole = images.features.ensure(features.kind, rows)
+        consensus = find_consensus(whole, [each.example for each in answers])
         return Fitted(
-            predictor, features, tokens, students, scores, fleiss_kappa(answers), tuple(favourites)
-        )
+            predictor, features, tokens, students, scores, fleiss_kappa(answers),
+            tuple(favourites), consensus,
+        )  # fmt: skip
 
 
 def batched_answers(students: Sequence[Student], shared_address: bool = False) -> list[Answered]:
@@ -203,13 +219,13 @@ def fleiss_kappa(answers: Sequence[Answered]) -> float | None:
     return float(1 - disagreement / (share * (1 - share))) if 0 < share < 1 else None
 
 
-def _train(features: Features, answers: Sequence[Answered]) -> Predictor:
+def _train(features: Features, answers: Sequence[Answered], hint: FloatArray | None) -> Predictor:
     """The worker keeps nothing of the fit, so an erasure need not reach it."""
-    examples = {each.grid.token: replace(each.grid.example, person=each.person) for each in answers}
+    examples = {each.grid.token: each.example for each in answers}
     trainer = Trainer(BACKGROUND)
     task = Task(registry.LEARNERS[registry.DEFAULT], None, features.kind)
     try:
-        return trainer.fit(task, features, examples)
+        return trainer.fit(task, features, examples, hint=hint)
     finally:
         trainer.forget()
 

@@ -5,29 +5,56 @@ import secrets
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 from sklearn.decomposition import PCA
 
 from subsetlab.core.classroom.class_folder import Pictures
+from subsetlab.core.cycle.hints import Hint, hints_in
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError, StorageError
+from subsetlab.core.features import text
+from subsetlab.core.labelling.hints import vocabulary_word
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.projects.catalog import DATABASE_NAME, Catalog
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.database import Database
 from subsetlab.core.projects.project_folder import is_project
-from subsetlab.core.types import IndexArray
+from subsetlab.core.types import FloatArray, IndexArray
 from subsetlab.core.wording import listed
 
-COMPONENTS = 128
+COMPONENTS = 128  # of each group of features
 _DRAWN_QUALITY = 78
 _ALL = 2**31
 _QUICKEST_FEATURES = "pixels"  # only the images are waited for
 _IMPORT_TIMEOUT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Components(Features):
+    """Features cut to the principal components of each of their groups."""
+
+    axes: FloatArray  # (components, the kind's width)
+
+    @classmethod
+    def of(cls, whole: Features) -> "Components":
+        parts = np.split(whole.matrix, np.cumsum(whole.groups or [0])[:-1], axis=1)
+        analyses = [PCA(COMPONENTS, random_state=0) for _ in parts]
+        columns = [each.fit_transform(part) for each, part in zip(analyses, parts, strict=True)]
+        axes = block_diag(*(each.components_ for each in analyses))
+        return cls(whole.kind, np.hstack(columns), whole.ready, axes)
+
+    @property
+    def groups(self) -> tuple[int, ...] | None:
+        count = len(self.axes) // COMPONENTS
+        return (COMPONENTS,) * count if count > 1 else None
+
+    def express(self, directions: FloatArray) -> FloatArray:
+        return directions @ self.axes.T
 
 
 class ClassImages(Collection):
@@ -49,6 +76,11 @@ class ClassImages(Collection):
         """The items in an order that depends on nothing but the pictures."""
         return np.argsort([item.digest for item in self.items])
 
+    def directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+        """A row for each word, as wide as the kind. An unusual word may download the text model."""
+        signs = np.array([[hint.sign] for hint in hints], np.float32)
+        return signs * text.embed_text(_texts(hints), kind)
+
     def thumbnail(self, item: int) -> bytes:
         return self._thumbnails(item)
 
@@ -66,12 +98,10 @@ class ClassImages(Collection):
 class DrawnFaces(ClassImages):
     """The built-in faces, with features cut to principal components so that fits are quick."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        super().__init__(catalog)
-        whole = self.features.complete(self.kind_for(self.setting))
+    def __init__(self, catalog: Catalog, features: str) -> None:
+        super().__init__(catalog, features=features)
+        self._reduced = Components.of(self.features.complete(self.kind_for(features)))
         self._thumbnails = lru_cache(maxsize=None)(self._light_thumbnail)
-        components = PCA(COMPONENTS, random_state=0).fit_transform(whole.matrix)
-        self._reduced = replace(whole, matrix=components)
 
     def usable_kind(self, setting: str) -> str:
         return self._reduced.kind
@@ -86,9 +116,13 @@ class DrawnFaces(ClassImages):
         return file.getvalue()
 
 
-def open_images(pictures: Pictures | None, class_folder: Path) -> ClassImages:
+def open_images(
+    pictures: Pictures | None, class_folder: Path, features: str = "auto"
+) -> ClassImages:
+    """A round's own pictures; or without any, the drawn faces under these ``features``."""
     if pictures is None:
-        return DrawnFaces(_read(class_folder / "faces", lambda new: new.add_built_in("drawn")))
+        catalog = _read(class_folder / "faces", lambda new: new.add_built_in("drawn"))
+        return DrawnFaces(catalog, features)
     folder = Path(pictures.folder)
     if not is_project(folder):
         raise StorageError(f"The project at {folder}, whose images the round uses, is gone.")
@@ -125,6 +159,17 @@ def import_pictures(path: Path, imports: Path) -> Pictures:
         names = listed([f"{name} ({cause})" for name, cause in unusable])
         raise InputError(f"replace or remove what cannot be shown: {names}.")
     return Pictures(str(folder), count)
+
+
+def download_notice(words: str) -> str:
+    """What starting from these words would download; empty if nothing."""
+    size = text.needs_download(_texts(hints_in(words)))
+    cause = "Not all of these words are in the vocabulary, so starting first downloads"
+    return f"{cause} {max(size / 1e6, 1):,.0f} MB." if size else ""
+
+
+def _texts(hints: Sequence[Hint]) -> list[str]:
+    return [vocabulary_word(hint.text) or hint.text for hint in hints]
 
 
 def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:

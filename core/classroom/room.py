@@ -6,8 +6,8 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,14 @@ from subsetlab.core.classroom.study_file import (
 from subsetlab.core.cycle.hints import MAX_HINTS, hints_in
 from subsetlab.core.cycle.record import MAX_PROMPT, MIN_GRID
 from subsetlab.core.cycle.training import Trained, warm_up
-from subsetlab.core.errors import AccessError, InputError, LimitError, StorageError
+from subsetlab.core.errors import (
+    AccessError,
+    InputError,
+    LimitError,
+    StorageError,
+    UnavailableError,
+)
+from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.learner_files import load_learner_files
 from subsetlab.core.paths import data_home
@@ -66,7 +73,7 @@ class Room:
         self._warnings: list[str] = []
         self._lock = threading.RLock()
         self._throttle = Throttle(WRONG_CODES, SECONDS_PER_CODE)
-        self._opened: dict[Pictures | None, ClassImages] = {}
+        self._opened: dict[Pictures | str, ClassImages] = {}
         # In the order of joining, which is the only order that students are ever put in.
         # Both are replaced, never changed, so they are read without the lock.
         self.students: list[Student] = []
@@ -187,7 +194,10 @@ class Room:
         prompt = task.prompt.strip() or Round().prompt
         task = replace(task, prompt=prompt, rules=rules, words=task.words.strip())
         with self._lock:
-            _check(task, len(self._images(task.pictures).items))
+            images = self._images(task)
+        _check(task, len(images.items))
+        _prepare_words(task.words, images)
+        with self._lock:
             again = self.round == (replace(task, seed=self.round.seed) if any_seed else task)
             if not again or any(student.answered() for student in self.students):
                 self._add(task)
@@ -238,7 +248,7 @@ class Room:
                 self.folder.erase(folder)
             self._save(replace(_new_plan(), places=self.plan.places))
             self._begin()
-            for pictures in list(filter(None, self._opened)):
+            for pictures in [key for key in self._opened if isinstance(key, Pictures)]:
                 self._opened.pop(pictures).close()
             self.folder.erase_materials()
 
@@ -249,7 +259,7 @@ class Room:
         """
         with self._lock:
             plan, students, task = self.plan, self.students, self.round_numbered(number)
-            images = self._images(task.pictures)
+            images = self._images(task)
             if download:
                 outdated = tuple(other for other in plan.outdated_downloads if other != number)
                 times = {**plan.downloaded_at, number: time.time()}
@@ -262,7 +272,7 @@ class Room:
     def attributes(self, number: int) -> dict[str, dict[str, str]]:
         """The built-in attributes of a round's images, by image name."""
         with self._lock:
-            items = self._images(self.plan.rounds[number - 1].pictures).named_items
+            items = self._images(self.round_numbered(number)).named_items
         return {item.name: item.attributes for item in items if item.attributes}
 
     def export(self, number: int) -> bytes:
@@ -306,6 +316,9 @@ class Room:
     def _resume_round(self) -> None:
         try:
             self._begin()
+            _prepare_words(self.round.words, self.images)
+        except UnavailableError as error:
+            self._warnings.append(f"Newcomers start without the round's words. {error}")
         except StorageError as error:
             if self.round.pictures is None or self.round.study:
                 raise
@@ -357,20 +370,19 @@ class Room:
         """Only a change of design begins a new round, in which everyone starts anew."""
         if self._amend(study, changes):
             return False
-        if problem := _words_problem(study.words):
-            raise StudyError(name, line_of(study.source, "words"), problem)
-        try:
+        task = Round(study.seed, study.question, (), study.same_grids, study.grid_size)
+        with _blaming("images", study, name):
             path = self.study_folder / Path(study.images).expanduser()
             pictures = import_pictures(path, self.folder.imports) if study.images else None
+            task = replace(task, pictures=pictures, study=study, words=study.words)
             with self._lock:
-                _check_enough(study.grid_size, len(self._images(pictures).items))
-        except InputError as error:
-            raise StudyError(name, line_of(study.source, "images"), str(error)) from error
-        task = Round(study.seed, study.question, (), study.same_grids, study.grid_size)
+                images = self._images(task)
+            _check_enough(study.grid_size, len(images.items))
+        with _blaming("words", study, name):
+            _prepare_words(study.words, images)
         switches = {"predictions": True, "training": True} if study.predictions else {}
         with self._lock:
             if not self._amend(study, changes):  # a second press, while the images were read
-                task = replace(task, pictures=pictures, study=study, words=study.words)
                 self._add(task, places=study.places, joining=True, **switches, **changes)
         return True
 
@@ -396,7 +408,7 @@ class Room:
         self._begin()
 
     def _begin(self) -> None:
-        self.images = self._images(self.round.pictures)
+        self.images = self._images(self.round)
         if self.round.trains:
             self.images.work(self.images.setting)
         self._new_class_model(self.students)
@@ -405,7 +417,9 @@ class Room:
     def _new_class_model(self, students: list[Student]) -> None:
         """These students get new cycles, which drops the models that started from the old one."""
         number = len(self.plan.rounds)
-        self.model = ClassModel(lambda: self._batched(number), self.images)
+        self.model = ClassModel(
+            lambda: self._batched(number), self.images, hints_in(self.round.words)
+        )
         for student in students:
             self._enrol(student)
 
@@ -426,10 +440,10 @@ class Room:
     def _class_taste(self) -> Trained | None:
         return self.model.for_students() if self.plan.training else None
 
-    def _images(self, pictures: Pictures | None) -> ClassImages:
-        if pictures not in self._opened:
-            self._opened[pictures] = open_images(pictures, self.folder.path)
-        return self._opened[pictures]
+    def _images(self, task: Round) -> ClassImages:
+        if (key := task.pictures or task.features) not in self._opened:
+            self._opened[key] = open_images(task.pictures, self.folder.path, task.features)
+        return self._opened[key]
 
     def _downloads_holding(self, student: Student) -> list[int]:
         try:
@@ -463,10 +477,24 @@ def _check_enough(grid_size: int, images: int) -> None:
         raise InputError(f"Grids of {grid_size} need more images than the {images} there are.")
 
 
-def _words_problem(words: str) -> str | None:
-    if len(words) > MAX_PROMPT or len(hints_in(words)) > MAX_HINTS:
-        return f"words are at most {MAX_HINTS} phrases, of {MAX_PROMPT} characters in all."
-    return None
+def _prepare_words(words: str, images: ClassImages) -> None:
+    """Refuse words that cannot be used, and download what the others need."""
+    if len(words) > MAX_PROMPT or len(hints := hints_in(words)) > MAX_HINTS:
+        raise LimitError(f"The words are at most {MAX_HINTS} phrases, and {MAX_PROMPT} characters.")
+    kind = KINDS[images.kind_for(images.setting)]
+    if hints and not kind.text_columns:
+        raise InputError(f"These images' features, {kind.title}, cannot be compared with words.")
+    if hints:
+        images.directions(hints, kind.name)
+
+
+@contextmanager
+def _blaming(key: str, study: Study, name: str) -> Iterator[None]:
+    """Report what goes wrong in the block as a mistake on this key's line."""
+    try:
+        yield
+    except (InputError, UnavailableError) as error:
+        raise StudyError(name, line_of(study.source, key), str(error)) from error
 
 
 def _check(task: Round, images: int) -> None:
@@ -484,5 +512,3 @@ def _check(task: Round, images: int) -> None:
     learner = registry.find_learner(task.learner)
     if task.words and not learner.hints:
         raise InputError(f"{learner.title} cannot start from words. Clear them, or choose another.")
-    if problem := _words_problem(task.words):
-        raise InputError(f"The {problem}")

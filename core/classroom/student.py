@@ -17,7 +17,7 @@ from subsetlab.core.classroom.images import ClassImages
 from subsetlab.core.cycle.hints import hints_in
 from subsetlab.core.cycle.loop import SharedModel
 from subsetlab.core.cycle.record import OFF, Grid, Outcome, Settings
-from subsetlab.core.errors import AccessError, InputError, StorageError
+from subsetlab.core.errors import AccessError, InputError, StorageError, UnavailableError
 from subsetlab.core.labelling.curves import Point, Verdict, verdict
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.projects.database import Database
@@ -167,6 +167,8 @@ class Student:
                 self.labeller.close()
             self._images = images
             self.labeller = self._new_labeller(enrolment, images, shared)
+            with suppress(UnavailableError):  # the room has warned of it
+                self.labeller.hints.prepare(self._settings().hints, images.kind_for(images.setting))
 
     def stage(self) -> Stage:
         with self.in_use():

@@ -36,6 +36,10 @@ class Features:
         groups = KINDS[self.kind].groups if self.kind in KINDS else ()
         return groups if len(groups) > 1 else None
 
+    def express(self, directions: FloatArray) -> FloatArray:
+        """(k, d) directions among the kind's features, in this matrix's columns."""
+        return directions
+
     def missing(self, rows: Sequence[int]) -> list[int]:
         return [row for row in rows if row >= len(self.ready) or not self.ready[row]]
 
@@ -133,6 +137,7 @@ class Trainer:
         # With no examples, some other rows give each hint its scale.
         rows = rows_in(examples) or np.flatnonzero(features.ready[:REFERENCE_ROWS]).tolist()
         data = rows, features.matrix[rows], list(examples.values())
+        hint = None if hint is None else features.express(hint)
         options: dict[str, Any] = {"hint": hint, "groups": features.groups}
         if task.learner.unlabelled:
             options["unlabelled"] = features.matrix[unlabelled_rows(features.ready, rows)]

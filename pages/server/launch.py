@@ -22,6 +22,7 @@ from subsetlab.core.classroom.network import (
     is_loopback,
     url,
 )
+from subsetlab.core.classroom.study_file import read_study
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.pages.server.middleware import ENTER, LocalOnly, SignInRequired
 
@@ -68,7 +69,10 @@ def _open_class() -> "Room":
     print("Preparing the class. The first time, this can take a minute.", flush=True)
     _allow_open_files()
     room: Room = lazy.load("subsetlab.core.classroom.room").Room()
+    images = lazy.load("subsetlab.core.classroom.images")
     if study := os.environ.get(STUDY_VARIABLE):
+        if notice := images.download_notice(read_study(Path(study)).words):
+            print(notice, flush=True)
         room.run_study_file(Path(study))
     room.start_workers()
     gc.collect()

@@ -1,3 +1,6 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from PIL import Image
 
@@ -12,10 +15,18 @@ from support.classroom import with_faces
 
 @pytest.fixture(scope="session")
 def faces(tmp_path_factory):
-    images = open_images(None, with_faces(tmp_path_factory.mktemp("faces"), tmp_path_factory))
-    close, images.close = images.close, lambda: None  # every test's class shares them
-    yield images
-    close()
+    """Opens the drawn faces once for each setting of features. Every test's class shares them."""
+    folder = with_faces(tmp_path_factory.mktemp("faces"), tmp_path_factory)
+    with ExitStack() as opened:
+
+        @cache
+        def with_features(features="auto"):
+            images = open_images(None, folder, features)
+            opened.callback(images.close)
+            images.close = lambda: None
+            return images
+
+        yield with_features
 
 
 @pytest.fixture
@@ -23,7 +34,9 @@ def open_class(tmp_path, faces, monkeypatch):
     """Opens the class; called again, it does what a restart of the server does."""
     opened = []
     monkeypatch.setattr(
-        room_module, "open_images", lambda own, path: open_images(own, path) if own else faces
+        room_module,
+        "open_images",
+        lambda own, path, kind: open_images(own, path) if own else faces(kind),
     )
 
     def reopen(name="classroom"):

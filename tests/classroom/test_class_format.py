@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from subsetlab.core.classroom.class_folder import ClassFolder
+from subsetlab.core.classroom.class_folder import ClassFolder, Round
 from subsetlab.core.errors import StorageError
+from subsetlab.core.projects.collection import EARLIER_AUTO
 from support.classroom import answer, scored
 from support.released import FIXTURES, unpack
 
@@ -36,6 +37,9 @@ def test_a_class_of_format_1_opens_whole_and_carries_on(open_class, tmp_path):
     assert fourth.number == 4
     assert set(answer(students[1]).items) == set(fourth.items)
     assert scored(students[0]).prediction.trained_on == 4
+    assert scored(students[0]).prediction.features == "classic"
+    room.start_round(Round())
+    assert room.images.usable_kind("auto") == room.images.kind_for("auto")
 
 
 def assert_opened_whole(room, folder):
@@ -87,7 +91,9 @@ def test_an_upgraded_plan_keeps_every_released_value_and_its_table(name, tmp_pat
     with closing(ClassFolder(file.parent)) as folder:
         plan = folder.plan()
         assert folder.plan() == plan
-    assert cut_to(json.loads(file.read_bytes()), released) == released | {"format": 3}
+    upgraded = file.read_text().replace(f'"{EARLIER_AUTO}"', '"auto"')
+    assert not any(task.pictures and task.pictures.features == "auto" for task in plan.rounds)
+    assert cut_to(json.loads(upgraded), released) == released | {"format": 3}
     assert {folder.attributes(at + 1).read_text() for at in range(len(plan.rounds))} == {table}
 
 

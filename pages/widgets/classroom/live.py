@@ -10,6 +10,7 @@ from subsetlab.core.charts import Series
 from subsetlab.core.classroom import board
 from subsetlab.core.classroom.board import Card
 from subsetlab.core.classroom.class_model import BATCH, MIN_SHARED_IMAGES
+from subsetlab.core.classroom.consensus import Consensus
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.charts import GREY, ORANGE, PURPLE, line_chart, show_chart, sparkline
@@ -50,6 +51,8 @@ def _class_at_work(room: Room, reveal_rules: bool) -> None:
     listed = "".join(_card(card, reveal_rules) for card in cards)
     st.html(f'<ul class="sl-cards">{listed}</ul>')
     start = "Each student's model starts from the class's." if room.learns_together else ""
+    if room.round.words:
+        start += f" Every model was given the words “{room.round.words}”."
     method = (
         f"Curves are set accuracy, as means over {board.SMOOTHED_OVER} grids, without those where "
         "suggestions were accepted. Students are in order of joining."
@@ -109,6 +112,8 @@ def _class_model(room: Room) -> None:
         names = (f"from {counted(fitted.students, 'student')}", "own models", "guessing")
         scores = zip(names, fitted.scores, strict=True)
         _figures({name: f"{score:.0%}" for name, score in scores if score is not None})
+    if fitted.consensus:
+        _consensus(fitted.consensus)
     if fitted.agreement is not None:
         plain(board.agreement_in_words(fitted.agreement))
     if fitted.favourites:
@@ -117,6 +122,17 @@ def _class_model(room: Room) -> None:
             tiles(room.images, fitted.favourites, size=60, compact=True)
     else:
         plain("These may be photographs of real people, so its favourites are not shown.", True)
+
+
+def _consensus(consensus: Consensus) -> None:
+    sides = {"Agrees on": consensus.agrees, "Splits over": consensus.splits}
+    rows = (
+        f"<dt>{title}</dt><dd>{'; '.join(map(escape, words))}</dd>"
+        if words
+        else f'<dt>{title}</dt><dd class="sl-muted">nothing that it can name yet</dd>'
+        for title, words in sides.items()
+    )
+    st.html(f'<dl class="sl-consensus">{"".join(rows)}</dl>')
 
 
 def _card(card: Card, reveal_rules: bool) -> str:

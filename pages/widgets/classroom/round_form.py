@@ -4,7 +4,7 @@ import streamlit as st
 
 from subsetlab.core.classroom.board import SUGGESTED_RULES
 from subsetlab.core.classroom.class_folder import Round
-from subsetlab.core.classroom.images import pictures_of
+from subsetlab.core.classroom.images import download_notice, pictures_of
 from subsetlab.core.classroom.room import Room, new_seed, whole_number
 from subsetlab.core.labelling.labeller import learner_titles
 from subsetlab.pages.widgets.classroom.lecturer import as_lecturer, lecturers_room
@@ -20,7 +20,8 @@ def round_form() -> None:
         st.subheader("The task", anchor=False)
         prompt = st.text_input("Prompt", now.prompt)
         with st.expander("Or give each student one of several rules", bool(now.rules)):
-            rules = [rule for rule in SUGGESTED_RULES if st.checkbox(rule, rule in now.rules)]
+            with st.container(gap=None):
+                rules = [rule for rule in SUGGESTED_RULES if st.checkbox(rule, rule in now.rules)]
             written = "\n".join(rule for rule in now.rules if rule not in SUGGESTED_RULES)
             rules += st.text_area("Rules of your own, one on each line", written).splitlines()
         sources = {False: "Drawn faces", True: f"The open project: {literal(project.title)}"}
@@ -58,6 +59,8 @@ def round_form() -> None:
             help="Such as “smiling, no sunglasses”. They star the first grid, and raise the early "
             "scores. The prompt and the rules are never read by a model.",
         )
+        if download := download_notice(words):
+            notice(download)
 
     def start(room: Room) -> None:
         number = whole_number(seed, "The seed") if seed.strip() else new_seed()
@@ -72,5 +75,6 @@ def round_form() -> None:
         plain("Every model starts afresh. Earlier rounds stay, for export.", muted=True)
     # Not a callback, which would miss a prompt typed just before the press.
     if pressed:
-        as_lecturer(start)()
+        with st.spinner("Starting the round", show_time=True):
+            as_lecturer(start)()
         st.rerun()

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from subsetlab.core.classroom.images import download_notice
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.classroom.study_file import StudyError, parse_study, study_text
 from subsetlab.core.errors import InputError
@@ -33,13 +34,16 @@ def study_form() -> None:
         st.button("Save the file", key="class-study-save", icon=":material/download:")
         if mistake := _mistake(source):
             notice(str(mistake), "error")
+        elif download := download_notice(parse_study(source).words):
+            notice(download)
         elif (now := room.round.study) and room.students:
             same = now.design == parse_study(source).design
             anew = "This is a new design: everyone will begin anew. Their answers so far stay."
             plain("This is the design that is running." if same else anew, muted=True)
     _number_lines(source, mistake.line if isinstance(mistake, StudyError) else 0)
     if pressed:
-        as_lecturer(lambda room: _start(room, source))()
+        with st.spinner("Starting the study", show_time=True):
+            as_lecturer(lambda room: _start(room, source))()
         st.rerun()
 
 
