@@ -58,7 +58,7 @@ def test_a_question_opens_whole_and_carries_on(home, question, folder):
         assert as_json([*map(asdict, items)]) == EXPECTED["items"]
         assert as_json(project.collection.catalog.refused()) == EXPECTED["refused"]
         assert len(project.collection.catalog.originals()) == len(items)
-        assert asdict(journal.settings()) == expected["settings"]
+        assert asdict(journal.settings()) == expected["settings"] | {"hints": ()}
         for grid, old in zip(journal.grids(), expected["grids"], strict=True):
             check_grid(grid, old)
         for event, old in zip(journal.events(), expected["events"], strict=True):
