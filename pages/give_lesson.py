@@ -5,29 +5,30 @@ from functools import partial
 import streamlit as st
 
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.teaching.lesson import LAST_GRIDS, LAST_RULE_AS_SEEN, STEPS, Lesson
+from subsetlab.core.teaching.lesson import STEPS, Lesson
+from subsetlab.core.teaching.projector import Projector
 from subsetlab.core.teaching.resources import shared_resources
-from subsetlab.core.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.teaching import race_slides
 from subsetlab.pages.widgets.teaching.class_picks import (
     class_picks,
     is_setting_up,
     set_up_screen,
     toggle_set_up,
 )
-from subsetlab.pages.widgets.teaching.lesson_slides import guess_the_rule, shortcut_screen
-from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
+from subsetlab.pages.widgets.teaching.markup import title_bar
+from subsetlab.pages.widgets.teaching.objective_slides import objective_screen
 from subsetlab.pages.widgets.teaching.picnic_slides import picnic_screen
-from subsetlab.pages.widgets.teaching.slide import Slide, kept, slide_page
-from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
+from subsetlab.pages.widgets.teaching.secret_slides import secret_rule
+from subsetlab.pages.widgets.teaching.set_loss_slides import set_loss_screen
+from subsetlab.pages.widgets.teaching.shortcut_slides import shortcut_screen
+from subsetlab.pages.widgets.teaching.slide import Slide, slide_page
 
 _TITLES = {
     "picnic": "Pack a picnic",
-    "inside": "What did that click do?",
-    "guess": "Guess the rule",
+    "loss": "Why train on a set's loss?",
+    "objective": "What SVM_OS minimises",
     "shortcut": "Did it learn what we meant?",
-    "depends": "When the pick depends on the rest",
+    "secret": "Can it name your secret rule?",
 }
 
 
@@ -45,22 +46,22 @@ def show() -> None:
             slide.show(picnic_screen(slide, lesson))
         elif step == "pick":
             class_picks(lesson.projector_for(project))
-        elif step == "inside":
-            slide.show(_inside(slide, lesson, project))
-        elif step == "guess":
-            guess_the_rule(slide, lesson.game, lesson.faces.collection)
+        elif step == "loss":
+            slide.show(set_loss_screen(slide, lesson))
+        elif step == "objective":
+            slide.show(objective_screen(slide, lesson, lesson.projector_for(project)))
         elif step == "shortcut":
             slide.show(shortcut_screen(slide, lesson))
         else:
-            slide.show(_depends(slide, lesson))
-    lesson.train_ahead()
+            secret_rule(slide, lesson)
 
 
 def _set_up(lesson: Lesson, project: Project) -> None:
     # One slide holds the bar and the form, so that a typed question is heard before Done.
     bar = Slide("title-bar")
     done = bar.button("Done", toggle_set_up, "Escape Q", primary=True)
-    bar.show(title_bar("Set up the question", done) + set_up_screen(bar, lesson, project))
+    back = _bring_back(bar, lesson, lesson.projector_for(project))
+    bar.show(title_bar("Set up the question", back, done) + set_up_screen(bar, lesson, project))
 
 
 def _bar(lesson: Lesson, step: str, project: Project) -> None:
@@ -82,42 +83,10 @@ def _bar(lesson: Lesson, step: str, project: Project) -> None:
     title = projector.journal.settings().looking_for if step == "pick" else _TITLES[step]
     # Reset asks nothing first, so it can be undone.
     reset = bar.button("Reset", partial(lesson.reset, projector), "R")
-    can_bring_back = lesson.can_bring_back(projector)
-    back = bar.button(
-        "Bring back", partial(lesson.bring_back, projector), "Y", enabled=can_bring_back
-    )
+    back = _bring_back(bar, lesson, projector)
     bar.show(title_bar(title, *steps, onward, reset, back, bar.full_screen()))
 
 
-def _inside(slide: Slide, lesson: Lesson, project: Project) -> str:
-    """The class's last grid, or the toy where there is none or the lecturer prefers it."""
-    submitted = last_submitted({"step 2": lesson.projector_for(project).labeller})
-    occasion = lesson.game.token
-    if submitted is None:
-        return toy_screen(
-            slide, occasion, [text("A toy, until step 2 has an answered grid", "small")]
-        )
-    views = kept("inside", occasion, lambda: ["Our last grid", "A toy in the plane"])
-    switch = [slide.button(views[1], views.reverse, "T", name="Other view")]
-    if views[0] == "Our last grid":
-        return submitted_screen(slide, submitted, switch)
-    return toy_screen(slide, occasion, switch)
-
-
-def _depends(slide: Slide, lesson: Lesson) -> str:
-    job, race = lesson.rivals, lesson.race
-    if job.result is None:
-        if not job.error:
-            slide.after(500)
-        words = job.error or f"Both models are learning from {LAST_GRIDS} simulated grids."
-        return box("screen", race_slides.rule_line(LAST_RULE_AS_SEEN), text(words, "h2", "card"))
-    each = ", ".join(f"{scored.title} {scored.f1:.0%}" for scored in job.result)
-    scores = (
-        f"After {LAST_GRIDS} grids, mean F1 on new people: {each}, "
-        f"pick everything {race.everything:.0%}, chance {race.chance:.0%}."
-    )
-    return box(
-        "screen",
-        box("", race_slides.rule_line(LAST_RULE_AS_SEEN), text(scores, "p", "muted")),
-        race_slides.swap_picture(slide, lesson.swaps, job.result),
-    )
+def _bring_back(bar: Slide, lesson: Lesson, projector: Projector) -> str:
+    work, enabled = partial(lesson.bring_back, projector), lesson.can_bring_back(projector)
+    return bar.button("Bring back", work, "Y", enabled=enabled)

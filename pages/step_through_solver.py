@@ -2,14 +2,13 @@
 
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.teaching.resources import shared_resources
-from subsetlab.core.teaching.walkthrough import last_submitted
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.teaching.markup import box, text, title_bar
 from subsetlab.pages.widgets.teaching.scores_view import scores_screen
 from subsetlab.pages.widgets.teaching.slide import Slide, chosen_view, slide_page
-from subsetlab.pages.widgets.teaching.solver_view import submitted_screen, toy_screen
+from subsetlab.pages.widgets.teaching.solver_view import last_grid_screen, toy_screen
 
-_VIEWS = {"toy": "A toy in the plane", "grid": "Your last grid", "scores": "The scores"}
+_VIEWS = {"toy": "A toy in the plane", "grid": "The lesson's last grid", "scores": "The scores"}
 
 
 def show() -> None:
@@ -28,9 +27,11 @@ def show() -> None:
 
 
 def _last_grid(slide: Slide, project: Project) -> str:
-    if submitted := last_submitted(shared_resources().labellers(project)):
-        return submitted_screen(slide, submitted)
-    advice = "Submit one on Label or in the lesson, then come back to see the constraint it added."
+    """Only the lesson's grids were picked in front of the room, so no others are shown."""
+    labeller = shared_resources().lesson().projector_for(project).labeller
+    if trained := labeller.model():
+        return last_grid_screen(slide, trained, labeller.collection)
+    advice = "Answer one in step 2 of Give a lesson. Grids from Label are never shown here."
     return box(
-        "screen", box("card column", text("No grid has been submitted yet", "h2"), text(advice))
+        "screen", box("card column", text("The class has answered no grid", "h2"), text(advice))
     )

@@ -1,7 +1,7 @@
 // The slide shows markup made on the server, and sends back which controls were used.
 
 const RESEND_MS = 2500;
-const TYPING = "input, textarea, select, [contenteditable], [role=listbox], [role=option]";
+const TYPING = "input:not([type=range]), textarea, select, [contenteditable], [role=listbox], [role=option]";
 
 // Changing nodes in place keeps the focus, and lets a boundary glide to where it has moved.
 function morph(parent, model) {
@@ -38,7 +38,10 @@ class Slide {
     this.count = 0;
     this.pending = [];
     root.addEventListener("click", (event) => this.onClick(event));
-    root.addEventListener("change", ({ target }) => this.act(target.dataset.field, target.value));
+    root.addEventListener("change", ({ target }) => target.type === "range" || this.enter(target));
+    root.addEventListener("input", ({ target }) => target.type === "range" && this.drag(target));
+    // After a drag, the arrows mean what the screen says.
+    root.addEventListener("pointerup", ({ target }) => target.type === "range" && target.blur());
     // Keys come here before the grid of images sees them, and fallback keys after.
     this.listen("keys", true);
     this.listen("fallback", false);
@@ -60,16 +63,33 @@ class Slide {
     const template = Object.assign(document.createElement("template"), { innerHTML: data.html });
     const focused = this.root.getRootNode().activeElement;
     const focusedFor = focused?.dataset.do;
+    const draggedTo = this.dragged?.value;
     morph(this.root, template.content);
     if (focused?.dataset.do !== focusedFor) focused.blur();
     const [id, done] = data.done;
     if (id === this.id) this.pending = this.pending.filter(({ number }) => number > done);
+    if (this.dragged) this.dragged.value = draggedTo; // the server may be a step behind the hand
+    if (this.dragged && !this.pending.length) {
+      if (draggedTo !== this.sent) return this.drag(this.dragged);
+      this.dragged = null;
+    }
     this.root.setAttribute("aria-busy", this.pending.length > 0);
     if (!this.pending.length) {
       clearTimeout(this.timer);
       this.root.classList.remove("lost");
       if (data.tickMs) this.timer = setTimeout(() => this.act("tick"), data.tickMs);
     }
+  }
+
+  enter(field) {
+    this.sent = field.value;
+    this.act(field.dataset.field, field.value);
+  }
+
+  // One position is on its way at a time, so a quick drag skips those in between.
+  drag(slider) {
+    this.dragged = slider;
+    if (!this.pending.length) this.enter(slider);
   }
 
   // Everything not yet confirmed goes each time, so presses made during a rerun are not lost.
@@ -103,6 +123,7 @@ class Slide {
     const [target] = event.composedPath();
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (target.matches?.(TYPING) && event.key !== "Escape") return;
+    if (target.type === "range" && event.key.startsWith("Arrow")) return;
     const key = event.key === " " ? "Space" : event.key;
     const presses = key === "Enter" || key === "Space";
     if (presses && target.matches?.("button, a")) return;

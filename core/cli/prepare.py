@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--project", type=Path, metavar="PATH", help="a project to prepare (default: the last used)"
     )
+    add("--words", action="store_true", help="also fetch what any typed word needs (1.1 GB)")
     parser.epilog = "The exit status is 0 when everything is ready, and 1 when anything is not."
 
 
@@ -32,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
         project = workspace.set_up(folder, options.images, progress)
     checks = []
     with closing(project):
-        for need in preparing.needs(shared_resources(), project):
+        for need in preparing.needs(shared_resources(), project, options.words):
             with terminal_progress() as progress:
                 checks.append(preparing.check(need, progress))
             state = "ready" if checks[-1].ready else "NOT READY"

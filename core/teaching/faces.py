@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.cycle.simulation import Simulation
-from subsetlab.core.cycle.training import Features, Task, Trainer
+from subsetlab.core.cycle.training import Features, Task, Trained, Trainer
 from subsetlab.core.datasets.dataset import Dataset
 from subsetlab.core.datasets.rules import FACE_RULES, Kind, Rule, is_of
 from subsetlab.core.errors import InputError, StorageError
@@ -16,7 +16,7 @@ from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import BASELINE, find_learner
 from subsetlab.core.metrics import f1
 from subsetlab.core.projects.collection import Collection
-from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import Example, IndexArray, Progress, no_progress
 from subsetlab.core.workers import FOREGROUND, Worker
 
 _POLL_SECONDS = 0.1
@@ -26,15 +26,13 @@ WORKER = Worker()
 
 
 def fit(
-    learner: str, matrix: FloatArray, examples: Sequence[Example], worker: Worker = WORKER
-) -> Predictor:
+    learner: str, features: Features, examples: Sequence[Example], worker: Worker = WORKER
+) -> Trained:
     """The learner's model of these examples, fitted afresh in a worker process."""
-    trainer, features = Trainer(worker), Features("", matrix, np.ones(len(matrix), dtype=bool))
-    predictor = trainer.fit(
-        Task(find_learner(learner), None, ""), features, dict(enumerate(examples))
-    )
+    trainer, numbered = Trainer(worker), dict(enumerate(examples))
+    predictor = trainer.fit(Task(find_learner(learner), None, features.kind), features, numbered)
     trainer.forget()
-    return predictor
+    return Trained(predictor, features, numbered)
 
 
 class Guess(NamedTuple):
@@ -49,19 +47,21 @@ class Guess(NamedTuple):
 
 
 class Faces:
-    """Waits until the whole collection is read and has features of this kind."""
+    """Waits until the whole collection is read and has the best features that are at hand."""
 
-    def __init__(self, collection: Collection, kind: str, progress: Progress = no_progress) -> None:
+    def __init__(self, collection: Collection, progress: Progress = no_progress) -> None:
         while (job := collection.job) and collection.importing:
             progress(job.share, job.message)
             job.wait(_POLL_SECONDS)
         if not all(source.complete for source in collection.sources):
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
+        kind = collection.usable_kind("auto")
         self.features_title = KINDS[kind].title
         if kind != (wanted := collection.kind_for("auto")):
-            self.features_title += f", until {KINDS[wanted].title} is downloaded"
-        self.matrix = collection.features.complete(kind, progress).matrix
+            self.features_title += f", until the weights for {KINDS[wanted].title} are here"
+        self.features = collection.features.complete(kind, progress)
+        self.matrix = self.features.matrix
         items = collection.items[: len(self.matrix)]
         self.attributes = [item.attributes for item in items]
         self.people = [item.person for item in items]
@@ -94,9 +94,9 @@ class Faces:
             if _A_FEW <= len(example.picked) <= size - _A_FEW:
                 return example
 
-    def svmos(self, examples: Sequence[Example]) -> Predictor:
+    def train(self, examples: Sequence[Example]) -> Trained:
         """SVM_OS as the Label page would train it."""
-        return fit(BASELINE, self.matrix, examples, FOREGROUND)
+        return fit(BASELINE, self.features, examples, FOREGROUND)
 
     def guess(self, model: Predictor | None, example: Example) -> Guess:
         """An untrained model picks nothing."""

@@ -1,124 +1,35 @@
 """The guided lesson: where it has got to, and what its steps show."""
 
-import secrets
 import threading
-from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from subsetlab.core.cycle.loop import items_at
-from subsetlab.core.datasets.rules import CLASS_QUESTIONS, FACE_RULES, Rule
+from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.projects.journal import Journal
 from subsetlab.core.teaching.faces import Faces, Guess
+from subsetlab.core.teaching.objective import Objective
 from subsetlab.core.teaching.picnic import Contest, train_packers
 from subsetlab.core.teaching.projector import GRID_SIZE, Projector
-from subsetlab.core.teaching.race import Pair, Race, SwapGrid
+from subsetlab.core.teaching.secret_rule import SecretRule
 from subsetlab.core.types import Example, IndexArray
 
 STEPS = {
     "picnic": "Picnic",
     "pick": "Pick",
-    "inside": "Inside",
-    "guess": "Guess the rule",
+    "loss": "Why a set's loss",
+    "objective": "The objective",
     "shortcut": "A shortcut",
-    "depends": "It depends",
+    "secret": "Your secret rule",
 }
-LAST_RULE, LAST_GRIDS = FACE_RULES["task2"], 200
-LAST_RULE_AS_SEEN = "Looking to our right if sunglasses outnumber open eyes; otherwise to our left."
-LAST_BEATS = {"picnic": 2, "shortcut": 3}
-CLUES = 3
+LAST_BEATS = {"picnic": 2, "loss": 4, "objective": 4, "shortcut": 3, "secret": 2}
 PICKS_FILE = "present.sqlite"  # in a project's folder: the class's picks of its images
 SHORTCUT_GRIDS, SHORTCUT_TESTS = 8, 20
-# The class has been told the passport rule by the time it guesses.
-_HIDDEN = [key for key in CLASS_QUESTIONS if key != "passport"]
-
-
-class Reveal(NamedTuple):
-    rule: Rule
-    by_class: Guess
-    by_model: Guess
-
-
-@dataclass(frozen=True)
-class _Round:
-    rule: str
-    seed: int
-    token: str  # unrelated to the rule and the seed, since the browser sees it
-    beat: int = 0
-    guess: list[int] | None = None
-
-
-class GuessTheRule:
-    """A simulated user picks by a hidden rule, then the class and the model guess.
-
-    Nothing here gives out the rule, or the model's guess, until the class has guessed.
-    """
-
-    def __init__(self, faces: Faces, journal: Journal) -> None:
-        self._faces, self._journal = faces, journal
-        if journal.value("guessing") is None:
-            self.new_round()
-
-    @property
-    def token(self) -> str:
-        return self._round.token
-
-    @property
-    def is_class_turn(self) -> bool:
-        return self._round.beat == CLUES
-
-    def new_round(self) -> None:
-        last = self._journal.value("guessing", {}).get("rule")
-        rule = secrets.choice([key for key in _HIDDEN if key != last])
-        self._keep(_Round(rule, secrets.randbits(32), secrets.token_hex(8)))
-
-    def clues(self) -> list[Example]:
-        """The simulated user's grids so far."""
-        return self._examples()[0][: self._round.beat + 1]
-
-    def question(self) -> tuple[int, ...]:
-        """The grid to guess on, of people who are in none of the clues."""
-        return self._examples()[1].shown
-
-    def move(self, by: int) -> None:
-        now = self._round
-        if now.guess is None:
-            self._keep(replace(now, beat=min(max(now.beat + by, 0), CLUES)))
-
-    def submit(self, token: str, positions: Sequence[int]) -> None:
-        now = self._round
-        if token == now.token and self.is_class_turn and now.guess is None:
-            self._keep(replace(now, guess=sorted(items_at(self.question(), positions))))
-
-    def reveal(self) -> Reveal | None:
-        now = self._round
-        if now.guess is None:
-            return None
-        clues, question = self._examples()
-        by_model = self._faces.guess(self._faces.svmos(clues), question)
-        return Reveal(CLASS_QUESTIONS[now.rule], Guess(question, frozenset(now.guess)), by_model)
-
-    @property
-    def _round(self) -> _Round:
-        return _Round(**self._journal.value("guessing"))
-
-    def _keep(self, state: _Round) -> None:
-        self._journal.store(guessing=vars(state))
-
-    def _examples(self) -> tuple[list[Example], Example]:
-        now, faces = self._round, self._faces
-        rule, rng = CLASS_QUESTIONS[now.rule], np.random.default_rng(now.seed)
-        training_rows, test_rows = faces.split(now.seed)
-        clues = [faces.mixed_example(rule, training_rows, GRID_SIZE, rng) for _ in range(CLUES)]
-        return clues, faces.mixed_example(rule, test_rows, GRID_SIZE, rng)
 
 
 @dataclass(frozen=True)
@@ -151,7 +62,8 @@ def learn_shortcut(faces: Faces, seed: int = 0) -> Shortcut:
         return np.union1d(shaded, faces.having(rows, {"eyes": "open", "lighting": without}))
 
     biased = grids(lit(training_rows, "bright", "dim"), SHORTCUT_GRIDS)
-    misled, fair = faces.svmos(biased), faces.svmos(grids(training_rows, SHORTCUT_GRIDS))
+    misled = faces.train(biased).predictor
+    fair = faces.train(grids(training_rows, SHORTCUT_GRIDS)).predictor
     same = grids(lit(test_rows, "bright", "dim"), SHORTCUT_TESTS)
     opposite = grids(lit(test_rows, "dim", "bright"), SHORTCUT_TESTS)
     return Shortcut(
@@ -179,23 +91,21 @@ class Lesson:
         self.faces = faces
         self.projector = Projector(path, faces.collection, faces)
         self._journal = self.projector.journal
-        self.game = GuessTheRule(faces, self._journal)
-        self.race = Race(faces, LAST_RULE, seed=0)
-        self.swaps = SwapGrid(self.race)
+        self.secret = SecretRule(path and path.with_name("secret.sqlite"), faces)
         self._projectors: dict[Path, Projector] = {}
         self._opening = threading.Lock()
         if path:
             self._import_once(path.with_name(PICKS_FILE))
 
+    def close(self) -> None:
+        for projector in (self.projector, self.secret.projector, *self._projectors.values()):
+            projector.close()
+
     def _import_once(self, path: Path) -> None:
         """Take in the picks that earlier versions kept for a page of their own. The file stays."""
         if path.exists() and not self._journal.value("imported"):
             old = Projector(path, self.faces.collection, self.faces)
-            with (
-                closing(old.journal.database),
-                closing(old.labeller),
-                self._journal.database.transaction(),
-            ):
+            with closing(old), self._journal.database.transaction():
                 self.projector.import_runs(old)
                 self._journal.store(imported=True, images=old.journal.value("images"))
 
@@ -212,20 +122,30 @@ class Lesson:
                 self._projectors[path] = Projector(path, project.collection, None)
             return self._projectors[path]
 
-    def use_images(self, project: Project, own: bool) -> None:
-        """Have the class pick from the project's own images, or from the drawn faces."""
-        before = self.projector_for(project)
+    def use_images(self, project: Project, own: bool) -> int:
+        """Have the class pick from the project's own images, or from the drawn faces.
+
+        Returns the number of answered grids that this sets aside. ``bring_back`` undoes it.
+        """
+        if own == self.uses_images_of(project):
+            return 0
+        before, images = self.projector_for(project), self._journal.value("images")
         self._journal.store(images=ascii(project.folder) if own else None)
-        self.projector_for(project).take_over_from(before)
+        after = self.projector_for(project)
+        waiting, left = len(after.run().examples), len(before.run().examples)
+        after.take_over_from(before)
+        self._journal.store(images_left=[images, after.resets] if left else None)
+        return left or waiting - len(after.run().examples)
 
     @property
     def step(self) -> str:
-        return str(self._journal.value("step", "picnic"))
+        step = str(self._journal.value("step"))
+        return step if step in STEPS else "picnic"
 
     @property
     def beat(self) -> int:
         """How far the present step has been played."""
-        return int(self._journal.value("beat", 0))
+        return min(int(self._journal.value("beat", 0)), LAST_BEATS.get(self.step, 0))
 
     @cached_property
     def shortcut(self) -> Shortcut:
@@ -236,15 +156,12 @@ class Lesson:
         """The picnic's two models, which the first look sets training."""
         return Job(lambda progress: train_packers())
 
-    @cached_property
-    def rivals(self) -> Job[Pair]:
-        """The last step's two models, likewise."""
-        return Job(lambda progress: self.race.finish(LAST_GRIDS))
-
-    def train_ahead(self) -> None:
-        """Have the last step's models ready long before it is reached, but the picnic's first."""
-        if not self.packers.running:
-            self.rivals.wait(0)
+    def objective(self, projector: Projector) -> Objective:
+        """SVM_OS's objective on the class's grids, or on simulated ones while there are none."""
+        if trained := projector.labeller.model():
+            return Objective(trained, projector.labeller.collection, projector.run().simulated)
+        examples = self.projector.simulated_run().examples
+        return Objective(self.faces.train(examples), self.faces.collection, len(examples))
 
     @property
     def basket(self) -> list[int]:
@@ -265,27 +182,45 @@ class Lesson:
         self.go_to(steps[min(max(steps.index(self.step) + by, 0), len(steps) - 1)])
 
     def play(self, by: int) -> None:
-        """To another beat of the picnic or the shortcut."""
+        """To another beat of the present step."""
         self._journal.store(beat=min(max(self.beat + by, 0), LAST_BEATS.get(self.step, 0)))
 
     def reset(self, projector: Projector) -> None:
-        """Back to the picnic, with no picks and a new hidden rule. The rehearsal stays."""
+        """Back to the picnic, with no picks. The rehearsal stays."""
         projector.reset()
-        self.game.new_round()
-        self.swaps = SwapGrid(self.race)
+        if self.secret.grids:
+            self.secret.projector.reset()
+            self._journal.store(secret_set_aside=True)
         aside = self.basket or self._journal.value("basket_set_aside", [])
         self._journal.store(step="picnic", beat=0, basket=[], basket_set_aside=aside)
-        for name in ("packers", "rivals"):
-            if name in vars(self) and getattr(self, name).error:
-                delattr(self, name)  # so that it is trained again
+        if "packers" in vars(self) and self.packers.error:
+            del self.packers  # so that they are trained again
 
     def can_bring_back(self, projector: Projector) -> bool:
-        return projector.can_bring_back or bool(self._journal.value("basket_set_aside"))
+        if self.step == "secret":
+            return self.secret.projector.can_bring_back
+        aside = any(map(self._journal.value, ("basket_set_aside", "secret_set_aside")))
+        return aside or projector.can_bring_back or bool(self._images_left(projector))
 
     def bring_back(self, projector: Projector) -> None:
-        """Undo a reset or a rehearsal, and show the picks that have come back."""
+        """Undo a reset, a rehearsal or a change of images, and show the picks that come back."""
+        was_reset = self._journal.value("secret_set_aside") and not self.secret.grids
+        if self.step == "secret" or was_reset:
+            self.secret.projector.bring_back()
+        self._journal.store(secret_set_aside=False)
+        if self.step == "secret":
+            return
         basket = self.basket or self._journal.value("basket_set_aside", [])
         self._journal.store(basket=basket, basket_set_aside=[])
-        if projector.can_bring_back:
+        if left := self._images_left(projector):
+            self._journal.store(images=left[0], images_left=None)
+        elif projector.can_bring_back:
             projector.bring_back()
-            self.go_to("pick")
+        else:
+            return
+        self.go_to("pick")
+
+    def _images_left(self, projector: Projector) -> list[object]:
+        """The earlier choice of images, alone in a list, if no reset has come since it changed."""
+        left = self._journal.value("images_left")
+        return left[:1] if left and left[1] == projector.resets else []

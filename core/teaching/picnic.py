@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetlab.core.cycle.protocol import stack_examples
+from subsetlab.core.cycle.training import Features
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.teaching.faces import fit
@@ -88,7 +89,7 @@ def train_packers(seed: int = 0) -> Contest:
     matrix, examples = stack_examples(list(map(features, tables)), map(simulated_basket, tables))
     packers = []
     for learner in (BASELINE, SET_AWARE):
-        model = fit(learner, matrix, examples)
+        model = fit(learner, Features("", matrix, np.ones(len(matrix), bool)), examples).predictor
         right = [not any(faults(table, model.predict(features(table)))) for table in tests]
         packers.append(Packer(model, float(np.mean(right))))
     return Contest(packers, float(np.mean(list(map(chance, tests)))))

@@ -7,18 +7,20 @@ from functools import partial
 
 from PIL import Image
 
+from subsetlab.core.cycle.naming import name_picks
 from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.datasets import cmu, cmu_names
 from subsetlab.core.errors import SubsetLabError, UnavailableError
-from subsetlab.core.features import dinov2
-from subsetlab.core.features.embedding import embed_images
+from subsetlab.core.features import siglip2, text
+from subsetlab.core.features.embedding import embed_images, fetch_weights
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.projects.collection import CLASSIC, PRETRAINED, is_pretrained
-from subsetlab.core.teaching.lesson import LAST_GRIDS, Lesson
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.objective import FIRST_C
 from subsetlab.core.teaching.picnic import train_packers
 from subsetlab.core.teaching.resources import Resources, holds_cmu
-from subsetlab.core.teaching.walkthrough import last_submitted, submitted_walk, toy_walk
+from subsetlab.core.teaching.set_loss import FEW, compare
+from subsetlab.core.teaching.walkthrough import toy_walk
 from subsetlab.core.types import Progress
 
 
@@ -36,12 +38,16 @@ class Check:
     detail: str
 
 
-def needs(resources: Resources, project: Project) -> Iterator[Need]:
-    """In an order in which each can use those before it."""
+def needs(resources: Resources, project: Project, words: bool = False) -> Iterator[Need]:
+    """In an order in which each can use those before it. ``words`` adds the model for text."""
     yield Need("Drawn faces", True, partial(_drawn, resources))
     yield Need("Solver", True, _solver)
     yield Need("Lesson", True, partial(_lesson, resources))
-    yield Need("DINOv2", False, _dinov2)
+    yield Need("DINOv2", False, partial(_weights, "dinov2"))
+    if not siglip2.switched_off():
+        yield Need("SigLIP 2", False, partial(_weights, "siglip2"))
+    if words:
+        yield Need("Any words", False, _words)
     yield Need("Project", False, partial(_project, project))
     yield Need("CMU faces", False, partial(_cmu, resources, project))
 
@@ -67,44 +73,48 @@ def _solver(progress: Progress) -> str:
 def _lesson(resources: Resources, progress: Progress) -> str:
     """Every step, on a lesson in memory: the lecturer's own picks and place are left alone."""
     progress(0.0, "Running through the lesson")
-    lesson = Lesson(None, resources.drawn())
-    with closing(lesson.projector.journal.database), closing(lesson.projector.labeller):
+    with closing(Lesson(None, resources.drawn())) as lesson:
         lesson.projector.load_rehearsal()
-        if submitted := last_submitted({"": lesson.projector.labeller}):
-            submitted_walk(submitted)
-    progress(0.5, "Running through the lesson")
-    shortcut = lesson.shortcut
+        lesson.objective(lesson.projector).needed(FIRST_C)
+        progress(0.5, "Running through the lesson")
+        name_picks(lesson.faces.features, lesson.projector.run().examples)
+        shortcut = lesson.shortcut
     train_packers()
-    lesson.race.finish(LAST_GRIDS)
+    compare(FEW)
     return (
         f"ran through; the shortcut takes F1 from {shortcut.same_light.f1:.0%} "
         f"to {shortcut.light_reversed.f1:.0%}"
     )
 
 
-def _dinov2(progress: Progress) -> str:
-    dinov2.fetch_weights(progress)
-    embed_images([Image.new("RGB", (dinov2.CROP_SIDE, dinov2.CROP_SIDE))], PRETRAINED)
+def _weights(kind: str, progress: Progress) -> str:
+    fetch_weights(kind, progress)
+    embed_images([Image.new("RGB", (224, 224))], kind)
     return "the weights are here, and run"
+
+
+def _words(progress: Progress) -> str:
+    text.fetch_text_model(progress, texts=None)
+    return "the weights for text are here"
 
 
 def _project(project: Project, progress: Progress) -> str:
     collection = project.collection
     wanted = collection.kind_for(project.journal.settings().features)
-    kind = CLASSIC if is_pretrained(wanted) and not dinov2.weights_present() else wanted
-    collection.work(kind)
+    collection.work(wanted)
     while (job := collection.job) and job.running:
         progress(job.share, job.message)
         job.wait(0.1)
-    if cause := (job and job.error) or collection.offline:
-        raise UnavailableError(cause)
+    if job and job.error:
+        raise UnavailableError(job.error)
+    kind = collection.usable_kind(wanted)
     done = f"{project.title}: {len(collection.items):,} images; features: {KINDS[kind].title}"
     if refused := len(collection.catalog.refused()):
         done += f"; {refused:,} unreadable, listed under Add photos"
     if not collection.items:
         raise UnavailableError(done)
     if kind != wanted:
-        raise UnavailableError(f"{done}, which are used until DINOv2 is here.")
+        raise UnavailableError(f"{done}, which are used until the weights are here.")
     return done
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,41 +29,78 @@ OPEN_QUESTION = "Pick the ones that fit"
 _SIMULATED_GRIDS = 5
 
 
+class Turn(NamedTuple):
+    """A grid that was answered or skipped. All but ``shown`` hold items in increasing order."""
+
+    shown: tuple[int, ...]
+    picked: tuple[int, ...] | None  # None: skipped
+    stars: tuple[int, ...] | None = None  # those on the screen; None: no prediction was seen
+    accepted: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        if grid.state == "skipped" or grid.answer is None:
+            return cls(grid.items, None)
+        stars = None if grid.answer.stars is None else tuple(sorted(grid.answer.stars))
+        accepted = tuple(sorted(grid.answer.accepted))
+        return cls(grid.items, tuple(sorted(grid.picked)), stars, accepted)
+
+    def positions(self, items: Sequence[int]) -> list[int]:
+        return [self.shown.index(item) for item in items]
+
+
 @dataclass(frozen=True)
 class Run:
-    """A question and the grids answered for it: enough to put the page back as it was."""
+    """A question and the grids shown for it: enough to put the page back as it was."""
 
     question: str
     grid_size: int = GRID_SIZE
-    examples: tuple[Example, ...] = ()
+    turns: tuple[Turn, ...] = ()
     simulated: int = 0  # how many of the first examples a rule answered
 
+    @property
+    def examples(self) -> tuple[Example, ...]:
+        answered = (turn for turn in self.turns if turn.picked is not None)
+        return tuple(Example(turn.shown, frozenset(turn.picked or ())) for turn in answered)
+
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "examples": [[one.shown, one.picked] for one in self.examples]}
+        saved = dict(vars(self))
+        saved["examples"] = saved.pop("turns")
+        return saved
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        examples = (Example(tuple(shown), frozenset(picked)) for shown, picked in saved["examples"])
-        return cls(**{**saved, "examples": tuple(examples)})
+        def read(turn: list[list[int] | None]) -> Turn:
+            parts: list[Any] = [None if items is None else tuple(items) for items in turn]
+            return Turn(*parts)
+
+        turns = map(read, saved["examples"])
+        return cls(saved["question"], saved["grid_size"], tuple(turns), saved["simulated"])
 
 
 class Projector:
-    """A labeller for a show of hands, with SVM_OS. After a reset the same grids come again.
+    """A labeller for a show of hands. After a reset the same grids come again.
 
     ``faces`` is given where the collection is one whose built-in questions have known answers.
+    ``settings`` replace those that a new record starts with.
     """
 
-    def __init__(self, path: Path | None, collection: Collection, faces: Faces | None) -> None:
+    def __init__(
+        self, path: Path | None, collection: Collection, faces: Faces | None, **settings: object
+    ) -> None:
         self.faces = faces
         self.journal = Journal(Database(path))
         self.labeller = Labeller(collection, self.journal, self._plan)
-        self._replaying: Sequence[Example] = ()
+        self._replaying: Sequence[Turn] = ()
         self._lock = threading.RLock()  # no grid is shown in the middle of a replay
         if not self.journal.revision():
             question = FIRST_QUESTION if faces else OPEN_QUESTION
-            self.journal.store(
-                learner=BASELINE, check_grids=False, grid_size=GRID_SIZE, looking_for=question
-            )
+            usual = {"learner": BASELINE, "grid_size": GRID_SIZE, "looking_for": question}
+            self.journal.store(check_grids=False, **usual | settings)
+
+    def close(self) -> None:
+        self.labeller.close()
+        self.journal.database.close()
 
     def current(self) -> Grid | None:
         with self._lock:
@@ -76,8 +113,10 @@ class Projector:
         simulated = sum(
             grid.answer is not None and grid.answer.response_ms is None for grid in replayed
         )
-        examples = tuple(grid.example for grid in answered)
-        return Run(settings.looking_for, settings.grid_size, examples, simulated)
+        start = self._grids_before
+        skipped = [g for g in self.journal.grids() if g.state == "skipped" and g.number > start]
+        turns = map(Turn.of, sorted(answered + skipped, key=lambda grid: grid.number))
+        return Run(settings.looking_for, settings.grid_size, tuple(turns), simulated)
 
     def curve(self) -> curves.Curve:
         """F1 by grid, counted from the last reset."""
@@ -115,6 +154,11 @@ class Projector:
         self.journal.store(set_aside=[run.to_json() for run in dict.fromkeys(runs) if run.examples])
 
     @property
+    def resets(self) -> int:
+        """How often picks have been set aside or brought back."""
+        return int(self.journal.value("resets", 0))
+
+    @property
     def can_bring_back(self) -> bool:
         return bool(self._set_aside())
 
@@ -141,21 +185,23 @@ class Projector:
         """The saved run, or a simulated one where none was saved."""
         with self._lock:
             saved = self.journal.value("rehearsal")
-            run = Run.from_json(saved) if saved else self._simulated_run()
+            run = Run.from_json(saved) if saved else self.simulated_run()
             self._replace_with(run)
             self.journal.store(loaded=run.to_json())
 
-    def _simulated_run(self) -> Run:
+    def simulated_run(self) -> Run:
+        """The first grids of a built-in question, as its rule answers them."""
         if self.faces is None:
             raise InputError("No rehearsal has been saved for these images.")
         now = self.journal.settings()
         question = now.looking_for if now.looking_for in QUESTIONS else FIRST_QUESTION
         settings = Settings(looking_for=question, grid_size=now.grid_size)
-        examples = tuple(
+        examples = (
             self.faces.labelled(QUESTIONS[question], self._seeded_grid(number, settings))
             for number in range(_SIMULATED_GRIDS)
         )
-        return Run(question, now.grid_size, examples, len(examples))
+        turns = tuple(Turn(one.shown, tuple(sorted(one.picked))) for one in examples)
+        return Run(question, now.grid_size, turns, len(turns))
 
     def _set_aside(self) -> list[Run]:
         """Next to bring back first."""
@@ -184,18 +230,27 @@ class Projector:
                     turns_before=max(numbers, default=0),
                     simulated=run.simulated,
                     loaded=None,
+                    resets=self.resets + bool(old.examples or run.examples),
                     show_predictions=True,
                 )
-            self._replay(run.examples)
+            self._replay(run.turns)
 
-    def _replay(self, examples: Sequence[Example]) -> None:
-        """Answer each grid as the class would, so that every one is scored before it is learnt."""
-        self._replaying = examples
+    def _replay(self, turns: Sequence[Turn]) -> None:
+        """Answer each grid as the class did, so that every one is scored before it is learnt."""
+        self._replaying = turns
         try:
-            for example in examples:
-                if grid := self.labeller.current():
-                    picked = [at for at, item in enumerate(grid.items) if item in example.picked]
-                    self.labeller.submit(grid.token, picked)
+            for turn in turns:
+                if (grid := self.labeller.current()) is None:
+                    break
+                if turn.picked is None:
+                    self.labeller.skip(grid.token)
+                    continue
+                self.labeller.submit(
+                    grid.token,
+                    turn.positions(turn.picked),
+                    stars=None if turn.stars is None else turn.positions(turn.stars),
+                    accepted=turn.positions(turn.accepted),
+                )
         finally:
             self._replaying = ()
 
@@ -211,7 +266,7 @@ class Projector:
 
     def _seeded_grid(self, number: int, settings: Settings) -> Sequence[int]:
         rng = np.random.default_rng([settings.seed, number])
-        rows = np.arange(len(self.labeller.collection.items))
+        rows = np.flatnonzero(self.labeller.collection.present)
         if self.faces and (rule := QUESTIONS.get(settings.looking_for)):
             return self.faces.mixed_example(rule, rows, settings.grid_size, rng).shown
         return draw(rows, settings.grid_size, rng)

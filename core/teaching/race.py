@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetlab.core.cycle.loop import Cycle, in_memory
-from subsetlab.core.cycle.record import OFF, Settings
+from subsetlab.core.cycle.loop import in_memory
+from subsetlab.core.cycle.record import Settings
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.rules import (
     FACE_RULES,
@@ -68,7 +68,10 @@ class Race:
         self.everything, self.chance = baselines["pick_everything"], baselines["chance"]
         self.after = [Pair(*(Scored(find_learner(name).title) for name in (BASELINE, rival)))]
         self.job: Job[None] | None = None
-        self._cycle = self._new_cycle(BASELINE)
+        settings = Settings(learner=BASELINE, grid_size=GRID_SIZE, seed=seed)
+        self._cycle = in_memory(
+            faces.matrix, settings, self.training_rows, worker=WORKER, kind=faces.features.kind
+        )
         self._cycle.current()
         self._findings: dict[Predictor, list[Explanation]] = {}
         self._wanted, self._working = 0, False
@@ -106,23 +109,14 @@ class Race:
         found = self._findings[model]
         return found if self.faces.collection.drawn else [_unranked(one) for one in found]
 
-    def finish(self, grids: int) -> Pair:
-        """The models of this many grids at once, without those in between."""
-        examples = self._answer(self._new_cycle(OFF), grids)
-        return Pair(self._fit(BASELINE, examples), self._fit(self.rival, examples))
-
-    def _new_cycle(self, learner: str) -> Cycle:
-        settings = Settings(learner=learner, grid_size=GRID_SIZE, seed=self.seed)
-        return in_memory(self.faces.matrix, settings, self.training_rows, worker=WORKER)
-
-    def _answer(self, cycle: Cycle, grids: int) -> list[Example]:
-        for _ in range(grids - len(cycle.examples())):
-            cycle.answer_as(lambda items: np.flatnonzero(self.simulation.pick(items)))
-        return list(cycle.examples().values())
+    def _answer(self, grids: int) -> list[Example]:
+        for _ in range(grids - len(self._cycle.examples())):
+            self._cycle.answer_as(lambda items: np.flatnonzero(self.simulation.pick(items)))
+        return list(self._cycle.examples().values())
 
     def _work(self, progress: Progress) -> None:
         while self._has_further_to_go():
-            examples = self._answer(self._cycle, len(self.after))
+            examples = self._answer(len(self.after))
             svmos = self._cycle.model()
             assert svmos
             rival = self.after[-1].rival
@@ -136,7 +130,7 @@ class Race:
             return self._working
 
     def _fit(self, learner: str, examples: Sequence[Example]) -> Scored:
-        return self._scored(fit(learner, self.faces.matrix, examples))
+        return self._scored(fit(learner, self.faces.features, examples).predictor)
 
     def _scored(self, model: Predictor) -> Scored:
         return Scored(model.title, model, self.faces.mean_f1(model, self.simulation.tests))

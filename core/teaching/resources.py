@@ -5,12 +5,10 @@ from functools import cache
 from pathlib import Path
 
 from subsetlab.core.datasets import cmu
-from subsetlab.core.features import dinov2
 from subsetlab.core.jobs import Job
-from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.paths import data_home
-from subsetlab.core.projects.collection import CLASSIC, PRETRAINED
+from subsetlab.core.projects.collection import CLASSIC
 from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.types import Progress, no_progress
@@ -20,7 +18,7 @@ class Resources:
     """Nothing is read before it is asked for, and nothing here downloads."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lesson_path = folder, folder / "lesson.sqlite"
+        self._folder = folder
         self._drawn: Faces | None = None
         self._lesson: Lesson | None = None
         self._photographs: dict[Path | None, Job[Faces]] = {}
@@ -34,7 +32,7 @@ class Resources:
                 if not project.collection.sources:
                     project.add_built_in("drawn")
                 project.start()
-                self._drawn = Faces(project.collection, CLASSIC, progress)
+                self._drawn = Faces(project.collection, progress)
             return self._drawn
 
     def photographs(self, project: Project) -> Job[Faces]:
@@ -61,21 +59,13 @@ class Resources:
             if not project.collection.sources and (archive := cmu.downloaded_cmu()):
                 project.add_images(archive, progress)
             project.collection.work(CLASSIC)
-        kind = PRETRAINED if dinov2.weights_present() else CLASSIC
-        return Faces(project.collection, kind, progress)
+        return Faces(project.collection, progress)
 
     def lesson(self) -> Lesson:
         with self._lock:
             if self._lesson is None:
-                self._lesson = Lesson(self._lesson_path, self.drawn())
+                self._lesson = Lesson(self._folder / "lesson.sqlite", self.drawn())
             return self._lesson
-
-    def labellers(self, project: Project) -> dict[str, Labeller]:
-        """Everywhere a grid may have been submitted, by the page's name."""
-        found = {"Label": project.labeller}
-        if self._lesson_path.exists():
-            found["the lesson"] = self.lesson().projector_for(project).labeller
-        return found
 
 
 def has_photographs(project: Project) -> bool:

@@ -1,11 +1,11 @@
-"""Algorithm 1 as it runs, line by line, on a toy and on the grid just submitted."""
+"""Algorithm 1 as it runs, line by line, on a toy and on the class's last grid."""
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from textwrap import dedent
 from types import FrameType
@@ -13,11 +13,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from subsetlab.core.cycle.record import Grid
-from subsetlab.core.labelling.labeller import Labeller
+from subsetlab.core.cycle.training import Trained
 from subsetlab.core.learners.model_selection import checkpoint
 from subsetlab.core.learners.oracle import SubsetSelection
-from subsetlab.core.learners.registry import BASELINE
 from subsetlab.core.learners.scaling import Scaler
 from subsetlab.core.solver.algorithm1 import (
     NO_CVXOPT,
@@ -89,7 +87,6 @@ class Walk:
     masks: list[BoolArray]
     beats: list[Beat]
     solver: str  # a sentence on what solve_dual is
-    predicting: str = ""  # the model on the grid's page, if it was not SVM_OS
 
     @property
     def constraints(self) -> int:
@@ -98,15 +95,6 @@ class Walk:
     @property
     def cut_short(self) -> bool:
         return self.constraints == MAX_STEPS
-
-
-@dataclass(frozen=True)
-class Submitted:
-    """An answered grid, and the page it was answered on."""
-
-    page: str
-    labeller: Labeller
-    grid: Grid
 
 
 def toy_walk(flipped: AbstractSet[tuple[int, int]] = frozenset()) -> Walk:
@@ -125,35 +113,21 @@ def toy_walk(flipped: AbstractSet[tuple[int, int]] = frozenset()) -> Walk:
     return Walk(sets, masks, _watch(sets, masks, _TOY_C, dual.solve, bounds), solver)
 
 
-def last_submitted(labellers: Mapping[str, Labeller]) -> Submitted | None:
-    """The latest answer on any of these pages."""
-    answered: Iterable[Submitted] = (
-        Submitted(page, labeller, grid)
-        for page, labeller in labellers.items()
-        for grid in labeller.journal.answered()
-    )
-    return max(answered, key=lambda one: one.grid.answered_at or 0, default=None)
-
-
-def submitted_walk(submitted: Submitted) -> Walk | None:
-    """What that grid did to SVM_OS trained on the others; None if it was not trained on."""
-    labeller, key = submitted.labeller, submitted.grid.id
-    trained = labeller.baseline_model()
-    if not trained or key not in trained.examples:
-        return None
-    examples = [one for other, one in trained.examples.items() if other != key]
-    examples.append(trained.examples[key])
+def scaled_grids(trained: Trained) -> tuple[FloatArray, list[IndexArray], list[BoolArray]]:
+    """The items as SVM_OS sees them, scaled and ending in a 1; each grid's rows; its picks."""
+    examples, matrix = list(trained.examples.values()), trained.features.matrix
     used = rows_shown(examples)
-    items = trained.features.matrix[used]
-    scaled_by = rows_shown(checkpoint(list(trained.examples.values())))  # as in training
-    scaler = Scaler.fit(trained.features.matrix[scaled_by])
-    rows = np.column_stack([scaler.apply(items), np.ones(len(used))])
-    shown = [used.searchsorted(one.shown) for one in examples]
-    assert trained.predictor.C
-    masks = [one.mask for one in examples]
-    walk = FOREGROUND.call(partial(joining_walk, rows, shown, masks, trained.predictor.C))
-    other = submitted.grid.prediction
-    return replace(walk, predicting=other.title if other and other.learner != BASELINE else "")
+    sample = matrix[rows_shown(checkpoint(examples))]  # as in training
+    scaler = Scaler.fit(sample, groups=trained.features.groups or ())
+    rows = np.column_stack([scaler.apply(matrix[used]), np.ones(len(used))])
+    return rows, [used.searchsorted(one.shown) for one in examples], [one.mask for one in examples]
+
+
+def last_grid_walk(trained: Trained, C: float | None = None) -> Walk:
+    """What the last example does to SVM_OS trained on the others, by default at the model's C."""
+    C = C or trained.predictor.C
+    assert C
+    return FOREGROUND.call(partial(joining_walk, *scaled_grids(trained), C))
 
 
 def joining_walk(

@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from subsetlab.core.datasets.rules import CLASS_QUESTIONS
+from subsetlab.core.teaching.resources import Resources
+from subsetlab.pages.widgets.tiles import data_uri
 from support.browser import PHONE, GridView, Server, is_passport, open_page
 from support.data import ROOT
 from support.slides import at_rest, overflow, press
@@ -23,13 +24,30 @@ def visit(browser, server, address, **options):
     return page
 
 
-def show_of_hands(page):
+@pytest.fixture(scope="module")
+def names(server):
+    """The files' names by their thumbnails, since the projector names none."""
+    collection = Resources(server.home / "names").drawn().collection
+    return {data_uri(collection.thumbnail(item.id)): item.name for item in collection.items}
+
+
+def shown(page, names, tiles=".tile"):
+    images = GridView(page).root.locator(f"{tiles} img")
+    return [names[source] for source in images.evaluate_all("all => all.map(e => e.src)")]
+
+
+def starred(page, names):
+    GridView(page).await_stars()
+    return shown(page, names, ".tile.predicted")
+
+
+def show_of_hands(page, names, wanted=is_passport):
     grid = GridView(page)
-    numbers = [at + 1 for at, name in enumerate(grid.names()) if is_passport(name)]
+    numbers = [at + 1 for at, name in enumerate(shown(page, names)) if wanted(name)]
     with grid.advancing():
         page.keyboard.type(",  ".join(map(str, numbers)))
         page.keyboard.press(" ")
-        assert grid.picked() == list(filter(is_passport, grid.names()))
+        assert grid.picked() == [f"Image {number}" for number in numbers]
         page.keyboard.press("Enter")
     at_rest(page)
 
@@ -38,8 +56,13 @@ def sees(page, words):
     expect(page.get_by_text(words).first).to_be_visible()
 
 
-def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
-    page = visit(browser, server, "lesson")
+def test_the_lesson_from_end_to_end_fits_the_projector(browser, server, names):
+    page = open_page(browser, server.url)
+    GridView(page).answer()  # in private
+    page.goto(f"{server.url}/how_it_works?view=grid")
+    sees(page, "The class has answered no grid")
+    page.goto(f"{server.url}/lesson")
+    at_rest(page)
 
     def step(keys, words):
         press(page, *keys)
@@ -54,62 +77,80 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server):
     expect(page.get_by_text("gone", exact=True)).to_have_count(2)
 
     step(["ArrowRight"], "SVM_OS knows nothing yet")
-    show_of_hands(page)
+    show_of_hands(page, names)
     step(["l"], "Simulated rehearsal: 5 grids")
     step(["r"], "Lunch for one")
     step(["y"], "SVM_OS predicts, from 1 grid")
     step(["l"], "Simulated rehearsal: 5 grids")
-    step(["PageDown"], "This is the constraint your click added")
-    step(["End"], "No rival is left")
-    step(["PageDown"], "Clue 1 of 3")
-    step(["ArrowLeft"], "What did that click do?")
-    step(["PageDown", "ArrowRight", "ArrowLeft"], "Clue 1 of 3")
-    step(["Enter"] * 3, "Your turn")
-    GridView(page)
-    step(["Enter"], "Pick at least one face first")
-    markup = page.locator(".slide, .picker").evaluate_all("all => all.map(e => e.innerHTML).join()")
-    assert not any(rule.title in markup for rule in CLASS_QUESTIONS.values())
-    page.keyboard.type("3")
-    step(["Enter"], "The rule: everyone")
+    press(page, "z")
+    assert ".webp" not in GridView(page).root.inner_html()
+    press(page, "Escape")
+
+    step(["PageDown"], "Count mistakes item by item")
+    step(["Enter"], "it beats the SVM")
+    step(["Enter"], "Or just balance")
+    step(["Enter"], "Balancing is a fair rival")
+    step(["Enter"], "SVM_OS can give up too")
+    overlap = page.get_by_role("slider", name="Overlap")
+    area = overlap.bounding_box()
+    overlap.drag_to(overlap, target_position={"x": 1, "y": area["height"] / 2}, steps=5)
+    sees(page, "Here SVM_OS finds lines")
+    expect(overlap).to_have_attribute("aria-valuetext", "5%")
+
+    step(["ArrowRight"], "1. Score a whole subset")
+    step(["Enter"], "comes from the 2 tiles")
+    page.locator(".tile.changed").first.click()
+    sees(page, "comes from the 1 tile")
+    step(["Enter"], "3. The loss")
+    step(["Enter"], "4. The slack")
+    slack = page.locator(".meter strong").last
+    page.get_by_role("slider", name="C").press("End")
+    expect(slack).to_have_text("0.00")
+    page.get_by_role("slider", name="C").press("ArrowLeft")
+    step(["Enter"], "Done: no other rival")
+    sees(page, "262,143")
+
     step(["PageDown", "Enter", "Enter"], "It learnt the light")
-    expect(page.get_by_text("Set-aware")).to_have_count(0)
-    step(["PageDown"], "Set-aware SVM: F1 on this grid")
-    for _ in range(6):  # at once: none may be lost
-        page.keyboard.press("ArrowRight")
-    expect(page.locator(".pair > :first-child b.swapped")).to_have_count(6)
-    expect(page.locator(".pair > :first-child b.flipped")).to_have_count(0)
-    assert page.locator(".pair > :last-child b.flipped").count() >= 3
+    step(["PageDown"], "0 grids answered")
+    for _ in range(3):
+        show_of_hands(page, names, lambda name: "sunglasses" in name)
+    assert overflow(page) == []
+    step(["w"], "You seem to like")
+    step(["Enter"], "Right, or a shortcut?")
+    step(["g"], "0 grids answered")
+    step(["y"], "3 grids answered")
 
 
-def test_a_show_of_hands_runs_on_keys_alone_and_survives_a_restart(browser, server):
+def test_a_show_of_hands_runs_on_keys_alone_and_survives_a_restart(browser, server, names):
     page = visit(browser, server, "lesson")
     press(page, "r", "PageDown")
-    first = GridView(page).names()
+    first = shown(page, names)
     for _ in range(3):
         assert overflow(page) == []
-        show_of_hands(page)
+        show_of_hands(page, names)
     sees(page, "SVM_OS predicts, from 3 grids")
     expect(page.get_by_role("img", name="F1 by grid").locator(".legend")).to_contain_text("Chance")
-    waiting, predicted = GridView(page).names(), GridView(page).predicted()
+    waiting, predicted = shown(page, names), starred(page, names)
     assert predicted and sum(map(is_passport, predicted)) >= len(predicted) / 2
 
     press(page, "k", "c")
     sees(page, "SVM_OS knows nothing yet")
-    expect(GridView(page).tiles.first).to_have_attribute("aria-label", first[0])
+    assert shown(page, names) == first
     server.kill()
     server.start()
     page.reload()
     at_rest(page)
     press(page, "l")
     sees(page, "SVM_OS predicts, from 3 grids")
-    assert (GridView(page).names(), GridView(page).predicted()) == (waiting, predicted)
+    assert (shown(page, names), starred(page, names)) == (waiting, predicted)
     expect(page.get_by_text("Simulated")).to_have_count(0)
 
     page.goto(f"{server.url}/how_it_works?view=grid")
     sees(page, "This is the constraint your click added")
-    sees(page, "Last grid on the lesson")
-    page.goto(server.url)
-    sees(page, "Click any number of pictures")
+    at_rest(page)
+    assert overflow(page) == []
+    press(page, "End")
+    sees(page, "No rival is left")
 
 
 def test_a_question_of_ones_own_stays_text(browser, server):
@@ -144,8 +185,9 @@ def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
     press(page, *["Enter"] * int(reached.split()[1]))
     expect(figures).to_have_text(scores)
     press(page, "2")
-    page.locator(".pair .tile").first.click()
-    expect(page.locator("b.swapped")).to_have_count(2)
+    for _ in range(4):  # at once: none may be lost
+        page.keyboard.press("ArrowRight")
+    expect(page.locator("b.swapped")).to_have_count(8)
     press(page, "3")
     sees(page, "It never sees the rule")
     assert overflow(page) == []

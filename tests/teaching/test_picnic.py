@@ -5,6 +5,7 @@ import pytest
 from subsetlab.core.teaching import picnic
 from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.teaching.picnic import FIRST_TABLE, faults, simulated_basket
+from subsetlab.pages.widgets.teaching import picnic_slides
 from support.data import ROOT
 
 
@@ -42,6 +43,20 @@ def test_the_second_apple_gains_only_with_the_set_aware_learner(contest):
     assert after == pytest.approx(before)
     assert FIRST_TABLE[1:][4].kind == "apple" and beside[4] < 0 < alone[4]
     assert [packer.scores([]) for packer in contest.packers] == [[], []]
+
+
+@pytest.mark.parametrize("number", range(6))
+def test_a_caption_tells_of_the_table_that_is_laid(contest, number):
+    table = picnic.lay_table(number)
+    for packer in contest.packers:
+        scores = dict(enumerate(packer.scores(table)))
+        caption = picnic_slides._pair(
+            table, scores, *faults(table, packer.model.predict(picnic.features(table)))
+        )
+        outcome = ("both stay out", "one goes in", "both go in")[caption.count("+")]
+        assert outcome in caption
+        assert any(food.kind.replace("water", "bottle") in caption for food in table)
+    assert "apple" not in picnic_slides._remark(FIRST_TABLE, [1, 2])
 
 
 def test_the_basket_survives_a_restart_and_comes_back_after_resets(faces, tmp_path):

@@ -14,7 +14,6 @@ from support.projects import make_photos
 def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBSETLAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SUBSETLAB_DINOV2", str(tmp_path / "no-weights"))
-    monkeypatch.setattr(preparing, "LAST_GRIDS", 3)
     monkeypatch.setattr(preparing, "train_packers", lambda: None)
     site = {"archive": None, "requests": 0}
 
@@ -53,7 +52,7 @@ def test_it_carries_on_past_what_is_unreachable_and_keeps_what_it_gets(
     assert "503" in lines["CMU faces"] and "ready to run offline, on the drawn faces" in verdict
 
     machine["archive"] = small_archive()
-    monkeypatch.setattr(preparing, "_dinov2", lambda progress: "not tried here")
+    monkeypatch.setattr(preparing, "_weights", lambda kind, progress: "not tried here")
     status, lines, verdict = prepare(capsys)
     assert (status, verdict) == (0, "This machine is ready to run offline.\n")
     assert "6 photographs" in lines["CMU faces"] and "Mitchell" in lines["CMU faces"]
@@ -79,6 +78,12 @@ def test_a_copy_of_the_cmu_faces_saves_the_download(machine, capsys, tmp_path, m
     status, lines, verdict = prepare(capsys, "--images", tmp_path / "cmu.zip")
     assert "CMU faces" not in missing(lines) and machine["requests"] == 0
     assert status == 1 and verdict.startswith("This machine is not ready")
+
+
+def test_the_weights_of_the_default_features_are_fetched_and_the_text_model_on_request(monkeypatch):
+    monkeypatch.delenv("SUBSETLAB_SIGLIP2")
+    usual, more = ({need.title for need in preparing.needs(None, None, words)} for words in (0, 1))
+    assert {"DINOv2", "SigLIP 2"} < usual and more - usual == {"Any words"}
 
 
 def test_a_mistyped_path_is_refused_at_once(machine, capsys, tmp_path):

@@ -4,7 +4,6 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.teaching.lesson import STEPS, Lesson
 from subsetlab.core.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
 from subsetlab.core.teaching.resources import Resources
-from subsetlab.core.teaching.walkthrough import last_submitted
 from support.projects import label, make_photos, ready_project
 
 
@@ -48,6 +47,20 @@ def test_a_reset_can_be_undone_even_when_pressed_twice(projector):
     projector.bring_back()
     assert (projector.run(), scores(projector)) == (run, curve)
     assert projector.current().items == waiting
+
+
+def test_accepted_stars_and_skips_come_back_as_they_were(projector):
+    answer(projector, [0, 3])
+    projector.labeller.skip(projector.current().token)
+    projector.labeller.submit(projector.current().token, [1, 2], stars=[1, 2], accepted=[1, 2])
+    answer(projector, [5])
+    scores(projector)
+    run, curve, waiting = projector.run(), projector.curve(), projector.current().items
+    assert curve.steps == [4], "accepted stars are no score"
+    projector.reset()
+    projector.bring_back()
+    scores(projector)
+    assert (projector.run(), projector.curve(), projector.current().items) == (run, curve, waiting)
 
 
 def test_no_run_of_the_class_is_ever_lost(projector):
@@ -121,15 +134,19 @@ def test_the_lesson_comes_back_after_a_restart_and_stays_on_svmos(faces, tmp_pat
     first = Lesson(tmp_path / "lesson.sqlite", faces)
     first.projector.load_rehearsal()
     first.turn(3)
-    first.game.move(1)
+    answer(first.secret.projector, [1])
     second = Lesson(tmp_path / "lesson.sqlite", faces)
-    assert (second.step, second.game.clues()) == ("guess", first.game.clues())
+    assert (second.step, second.secret.grids) == ("objective", 1)
     assert second.projector.current().token == first.projector.current().token
     assert {grid.model_settings.learner for grid in second.projector.journal.grids()} == {"svmos"}
     second.turn(99)
     assert second.step == list(STEPS)[-1]
     second.reset(second.projector)
-    assert (second.step, len(second.game.clues()), scores(second.projector)) == ("picnic", 1, [])
+    assert (second.step, second.secret.grids, scores(second.projector)) == ("picnic", 0, [])
+    second.bring_back(second.projector)
+    assert (second.step, second.secret.grids, len(scores(second.projector))) == ("pick", 1, 4)
+    second.projector.journal.store(step="guess")  # as an earlier release may have left it
+    assert second.step == "picnic"
 
 
 def test_a_class_never_adds_to_the_projects_examples(tmp_path):
@@ -138,10 +155,8 @@ def test_a_class_never_adds_to_the_projects_examples(tmp_path):
     )
     other = ready_project(tmp_path / "other", tmp_path / "photos", features="pixels")
     resources = Resources(tmp_path / "resources")
-    assert last_submitted(resources.labellers(project)) is None
     label(project.labeller)
     revision = project.journal.revision()
-    assert last_submitted(resources.labellers(project)).page == "Label"
     lesson = resources.lesson()
     assert lesson.projector_for(project).labeller.collection.drawn
 
@@ -152,10 +167,33 @@ def test_a_class_never_adds_to_the_projects_examples(tmp_path):
     assert own.labeller.collection is project.collection
     assert lesson.projector_for(other) is lesson.projector, "photographs are shown on purpose only"
     answer(own, [0])
-    assert last_submitted(resources.labellers(project)).labeller is own.labeller
     lesson.reset(own)
     assert not own.run().examples and lesson.can_bring_back(own)
     assert project.journal.revision() == revision
+
+    project.collection.removed = set(range(0, len(project.collection.items), 2))
+    own.reset()
+    assert project.collection.removed.isdisjoint(own.current().items)
+
+
+def test_a_change_of_images_can_be_undone(faces, tmp_path):
+    project = ready_project(
+        tmp_path / "project", make_photos(tmp_path / "photos"), features="pixels"
+    )
+    lesson = Lesson(None, faces)
+    lesson.projector.ask("Pick the hats", 12)
+    answer(lesson.projector, [0], [1])
+    run = lesson.projector.run()
+    assert (lesson.use_images(project, True), lesson.use_images(project, True)) == (2, 0)
+    assert lesson.can_bring_back(lesson.projector_for(project))
+    lesson.bring_back(lesson.projector_for(project))
+    assert lesson.projector_for(project).run() == run
+
+    lesson.use_images(project, True)
+    lesson.projector_for(project).ask("Pick the cats")
+    assert lesson.use_images(project, False) == 2, "the new question displaces the hats"
+    lesson.bring_back(lesson.projector_for(project))
+    assert lesson.projector_for(project).run() == run
 
 
 def test_the_picks_of_the_former_present_page_join_the_lesson_once(faces, tmp_path):

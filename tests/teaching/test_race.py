@@ -1,11 +1,14 @@
 from copy import copy
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from subsetlab import simulate
+from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.rules import FACE_RULES
 from subsetlab.core.errors import InputError
+from subsetlab.core.teaching.faces import fit
 from subsetlab.core.teaching.race import (
     MAX_GRIDS,
     Playback,
@@ -151,9 +154,12 @@ def test_a_swap_changes_one_thing_about_one_face_and_can_be_taken_back(faces):
 
 def test_only_the_set_aware_learner_changes_its_mind_about_other_faces(faces):
     race = Race(faces, TASK_2, 0)
-    pair, swaps = race.finish(200), SwapGrid(race)
+    rng, swaps = np.random.default_rng(0), SwapGrid(race)
+    examples = [faces.labelled(TASK_2, draw(race.training_rows, 24, rng)) for _ in range(200)]
+    svmos, rival = (fit(name, faces.features, examples).predictor for name in ("svmos", "setaware"))
     for _ in range(6):
         swaps.shift_majority(1)
-    assert pair.rival.f1 > pair.svmos.f1 + 0.1
-    assert not swaps.flipped(pair.svmos.model)
-    assert len(swaps.flipped(pair.rival.model)) >= 3
+    tests = race.simulation.tests
+    assert faces.mean_f1(rival, tests) > faces.mean_f1(svmos, tests) + 0.1
+    assert not swaps.flipped(svmos)
+    assert len(swaps.flipped(rival)) >= 3

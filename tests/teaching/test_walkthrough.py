@@ -13,11 +13,10 @@ from subsetlab.core.teaching.walkthrough import (
     CODE,
     EPSILON,
     joining_walk,
-    last_submitted,
-    submitted_walk,
+    last_grid_walk,
     toy_walk,
 )
-from subsetlab.pages.widgets.teaching.narration import of_submitted, of_toy
+from subsetlab.pages.widgets.teaching.narration import of_last_grid, of_toy
 
 
 def worst_violation(items, picked, weights):
@@ -91,16 +90,13 @@ def test_a_joining_example_leads_from_the_old_optimum_to_the_new(seed, monkeypat
 def test_the_walk_on_a_submitted_grid_ends_at_the_model_on_the_page(faces):
     projector = Projector(None, faces.collection, faces)
     projector.load_rehearsal()
-    submitted = last_submitted({"the lesson": projector.labeller})
-    walk, trained = submitted_walk(submitted), projector.labeller.model()
-    scores = trained.predictor.scores(faces.matrix[list(submitted.grid.items)])
+    trained = projector.labeller.model()
+    walk = last_grid_walk(trained)
+    scores = trained.predictor.scores(faces.matrix[list(projector.run().examples[-1].shown)])
     replayed = walk.ground_sets[0] @ walk.beats[-1].weights
     assert np.abs(replayed - scores).max() < 0.1 * np.abs(scores).max()
-    title = of_submitted(walk, walk.beats[1]).title
+    title = of_last_grid(walk, walk.beats[1]).title
     assert title == "This is the constraint your click added"
-
-    projector.labeller.change_settings(learner="off")
-    assert submitted_walk(submitted) is None
 
 
 def test_a_grid_that_the_model_already_gets_right_by_the_margin_adds_nothing(faces):
@@ -110,8 +106,7 @@ def test_a_grid_that_the_model_already_gets_right_by_the_margin_adds_nothing(fac
     projector.labeller.change_settings(C=1e4)
     for _ in range(2):
         projector.labeller.submit(projector.current().token, [0, 1, 2])
-    submitted = last_submitted({"the lesson": projector.labeller})
-    walk = submitted_walk(submitted)
-    narration = of_submitted(walk, walk.beats[1])
+    walk = last_grid_walk(projector.labeller.model())
+    narration = of_last_grid(walk, walk.beats[1])
     assert walk.constraints == 0 and narration.title == "Your click added no constraint"
     assert str(EPSILON) in narration.words

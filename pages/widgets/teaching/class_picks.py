@@ -1,33 +1,45 @@
 """The lesson's second step: the class picks from a grid, for a question that can be set up."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from subsetlab.core.charts import Series
+from subsetlab.core.cycle.record import Grid
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.teaching.projector import GRID_SIZES, QUESTIONS, Projector
 from subsetlab.core.wording import counted
+from subsetlab.pages.server import suggestions
 from subsetlab.pages.widgets.charts import GREY, ORANGE, line_chart
-from subsetlab.pages.widgets.label_grid import label_grid
-from subsetlab.pages.widgets.picker import Look
+from subsetlab.pages.widgets.label_grid import act, view_of
+from subsetlab.pages.widgets.picker import Look, picker
 from subsetlab.pages.widgets.teaching.markup import box, chart, figure, tally, text
 from subsetlab.pages.widgets.teaching.slide import Slide, announce
 from subsetlab.pages.widgets.text import empty_state
 
 # The room taken by the menu, the title bar and the picker's own buttons, which may wrap.
-RESERVE = 290
+_RESERVE = 290
 _BRIEF_SECONDS = 0.5
 _LONGEST_QUESTION = 120  # what fits in the title bar
 _CONSENT = "Show photographs only with consent. Ask about the picture, never about the person."
-_AFRESH = "A new question or size starts afresh. These picks never join a project's examples."
+_APART = "These picks never join a project's examples."
 
 
-def picker_and_panel() -> tuple[DeltaGenerator, DeltaGenerator]:
-    row = st.container(horizontal=True, gap="medium")
-    return row.container(key="picking"), row.container(key="beside")
+def grid_and_panel(projector: Projector, grid: Grid, key: str) -> DeltaGenerator:
+    """Show the grid to the room, and return the place beside it."""
+    labeller, row = projector.labeller, st.container(horizontal=True, gap="medium")
+    with row.container(key="picking"):
+        view = replace(
+            view_of(labeller, grid),
+            named=False,
+            look=Look(reserve=_RESERVE, large=True, numbered=True),
+            suggest_at=suggestions.address(labeller),
+        )
+        picker(view, key, partial(act, labeller))
+    return row.container(key="beside")
 
 
 def class_picks(projector: Projector) -> None:
@@ -36,11 +48,7 @@ def class_picks(projector: Projector) -> None:
         empty_state("No images to show yet", "Wait until they are read, or use the drawn faces.")
         st.button("Change question or images", on_click=toggle_set_up)
         return
-    picking, beside = picker_and_panel()
-    with picking:
-        look = Look(reserve=RESERVE, large=True, numbered=True)
-        label_grid(projector.labeller, grid, key="class-grid", look=look)
-    with beside:
+    with grid_and_panel(projector, grid, "class-grid"):
         slide = Slide("class-panel")
         if not projector.labeller.catch_up(_BRIEF_SECONDS):
             slide.after(500)
@@ -104,10 +112,15 @@ def toggle_set_up() -> None:
     st.session_state["setting-up"] = not is_setting_up()
 
 
+def _use_images(lesson: Lesson, project: Project, own: bool) -> None:
+    if aside := lesson.use_images(project, own):
+        announce(f"Set aside: {counted(aside, 'answered grid')}. Y brings the run back.")
+
+
 def set_up_screen(slide: Slide, lesson: Lesson, project: Project) -> str:
     """Choose the question, the size of the grid and the images."""
     projector = lesson.projector_for(project)
-    settings, use_images = projector.journal.settings(), partial(lesson.use_images, project)
+    settings, use_images = projector.journal.settings(), partial(_use_images, lesson, project)
     offered = QUESTIONS if projector.faces else {}
     questions = [
         slide.button(
@@ -126,8 +139,11 @@ def set_up_screen(slide: Slide, lesson: Lesson, project: Project) -> str:
     own_images = lesson.uses_images_of(project)
     images = [slide.button("Drawn faces", partial(use_images, False), pressed=not own_images)]
     if own_images or [source.kind for source in project.collection.sources] != ["drawn"]:
-        label = f"This project: {project.title}"
+        label = "The open project's images"  # its title was not written for the room
         images.append(slide.button(label, partial(use_images, True), pressed=own_images))
+    warning = ""
+    if answered := len(projector.run().examples):
+        warning = f"Any change here sets aside {counted(answered, 'answered grid')}. Y undoes that."
     other = box(
         "card column choices",
         text("Tiles in a grid", "h2"),
@@ -135,7 +151,8 @@ def set_up_screen(slide: Slide, lesson: Lesson, project: Project) -> str:
         text("Images", "h2"),
         *images,
         text(_CONSENT, "p", "muted"),
-        text(_AFRESH, "p", "muted low"),
+        text(_APART, "p", "muted low"),
+        text(warning, "p", "flag") * bool(warning),
     )
     asking = box("card column choices", text("What to ask", "h2"), *questions)
     return box("screen", box("split", asking, other))

@@ -39,8 +39,34 @@ def legend(*entries: str) -> str:
 
 def figure(share: float | None, name: str, detail: str, colour: str) -> str:
     """A large percentage."""
-    value = text("–" if share is None else f"{share:.0%}", "strong")
-    return box(f"figure {colour}", value, box("", text(name, "b"), text(detail, "small")))
+    return _large("–" if share is None else f"{share:.0%}", name, detail, colour)
+
+
+def count(number: int, name: str, detail: str, colour: str) -> str:
+    """A large whole number."""
+    return _large(f"{number:,}", name, detail, colour)
+
+
+def _large(value: str, name: str, detail: str, colour: str) -> str:
+    caption = box("", text(name, "b"), text(detail, "small"))
+    return box(f"figure {colour}", text(value, "strong"), caption)
+
+
+def signed(score: float) -> str:
+    return f"{score:+z.{2 if abs(score) < 10 else 0}f}".replace("-", "−")
+
+
+def score_table(headings: Sequence[str], *rows: str) -> str:
+    """Takes the markup of ``score_row``."""
+    head = "".join(text(heading, "th") for heading in headings)
+    body = "".join(rows)
+    return f'<table class="scores"><thead><tr><td></td>{head}</tr></thead>{body}</table>'
+
+
+def score_row(name: str, colour: str, *cells: str) -> str:
+    """A row without a colour is muted."""
+    opening = f'<tr class="{colour}">' if colour else "<tr>"
+    return f"{opening}{text(name, 'th')}{''.join(text(cell, 'td') for cell in cells)}</tr>"
 
 
 def chart(drawn: go.Figure, label: str) -> str:
@@ -69,24 +95,25 @@ def board(
 ) -> str:
     """Tiles that fill their box. A tick is a person's or a rule's pick, and a star the model's.
 
-    ``clicking`` gives the attributes of the control at each position.
+    ``clicking`` gives the attributes of the control at each position. No file is named.
     """
     tiles = []
     for position, item in enumerate(items):
         marks = {"ticked": item in ticked, "starred": item in starred, "faded": item in faded}
         control = f'role="button" tabindex="0" {clicking(position)}' if clicking else ""
-        name, source = escape(collection.items[item].name), data_uri(collection.thumbnail(item))
-        tag = (tags or {}).get(item, "")
-        picture = f'<img src="{source}" alt="{name}">' + text(tag, "b", tag) * bool(tag)
+        source, tag = data_uri(collection.thumbnail(item)), (tags or {}).get(item, "")
+        picture = f'<img src="{source}" alt="Image {position + 1}">' + text(tag, "b", tag) * bool(
+            tag
+        )
         tiles.append(tile(picture, control, **marks))
     return tile_grid(tiles, columns)
 
 
-def tile(picture: str, control: str = "", **marks: bool) -> str:
+def tile(picture: str, control: str = "", tick: str = "✓", /, **marks: bool) -> str:
     """Takes markup. Each mark that holds becomes a class."""
     held = [mark for mark, holds in marks.items() if holds]
-    tick, star = text("✓", "i", "tick"), text("★", "i", "star")
-    badges = tick * ("ticked" in held) + star * ("starred" in held)
+    badges = text(tick, "i", "tick") * ("ticked" in held)
+    badges += text("★", "i", "star") * ("starred" in held)
     return f'<div class="tile {" ".join(held)}" {control}>{picture}{badges}</div>'
 
 

@@ -33,15 +33,7 @@ def of_toy(walk: Walk, beat: Beat) -> Narration:
     return _later(walk, beat)
 
 
-def of_submitted(walk: Walk, beat: Beat) -> Narration:
-    narration = _of_grid(walk, beat)
-    if not walk.predicting:
-        return narration
-    aside = f"{walk.predicting} was predicting; this is SVM_OS on the same grids."
-    return narration._replace(words=f"{narration.words} {aside}")
-
-
-def _of_grid(walk: Walk, beat: Beat) -> Narration:
+def of_last_grid(walk: Walk, beat: Beat) -> Narration:
     if beat.step and beat.kind == "found":
         first = len(beat.bounds) == 1
         title = "This is the constraint your click added" if first else "Another rival gets through"
@@ -68,7 +60,7 @@ def _later(walk: Walk, beat: Beat) -> Narration:
         outcome = "That is enough" if short < 0.005 else f"The slack ξ pays the other {short:.2f}"
         return Narration(
             f"Constraint {len(beat.bounds) - 1} moves the boundary",
-            f"The weights are solved again, and now the pick {_standing(lead)}. {outcome}.",
+            f"The weights are solved again, and now the pick {_lead(lead)}. {outcome}.",
             _constraint(step),
         )
     added = counted(walk.constraints, "constraint")
@@ -85,12 +77,12 @@ def _found(title: str, step: Step) -> Narration:
     return Narration(
         title,
         "The changes marked in red make a rival subset. The pick must outscore it by its loss, "
-        f"{step.loss:.2f}, but {_standing(step.loss - step.violation)}.",
+        f"{step.loss:.2f}, but {_lead(step.loss - step.violation)}.",
         _constraint(step),
     )
 
 
-def _standing(lead: float) -> str:
+def _lead(lead: float) -> str:
     if abs(lead) < 0.005:
         return "ties with it"
     return f"leads by {lead:.2f}" if lead > 0 else f"trails by {-lead:.2f}"

@@ -8,18 +8,13 @@ from subsetlab.core.teaching import picnic
 from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.teaching.picnic import Food, Packer
 from subsetlab.pages.widgets.teaching import markup
-from subsetlab.pages.widgets.teaching.lesson_slides import beat_buttons
-from subsetlab.pages.widgets.teaching.markup import box, figure, text
-from subsetlab.pages.widgets.teaching.slide import Slide, kept
+from subsetlab.pages.widgets.teaching.markup import box, figure, signed, text
+from subsetlab.pages.widgets.teaching.slide import Slide, beat_buttons, kept
 from subsetlab.pages.widgets.text import asset
 from subsetlab.pages.widgets.tiles import data_uri
 
-_WHY = (
-    "SVM_OS scores each item alone, so it can only draw a line on size. Two big apples both go "
-    "in, and two small bottles both stay out.",
-    "This learner scores an item beside the rest. Click a packed one away, and see what the other "
-    "of its kind is worth.",
-)
+_PLURALS = {"water": "bottles", "sandwich": "sandwiches"}
+_HOW = ("SVM_OS scores each item alone.", "This learner scores an item beside the rest.")
 
 
 @dataclass
@@ -40,16 +35,16 @@ def picnic_screen(slide: Slide, lesson: Lesson) -> str:
     job = lesson.packers
     if lesson.beat == 0:
         return _class_packs(slide, lesson)
-    explaining, table = lesson.beat > 1, kept("picnic-table", lesson.game.token, _Table)
-    buttons = beat_buttons(slide, lesson, "Why?")
+    explaining, table = lesson.beat > 1, kept("picnic-table", lesson.projector.resets, _Table)
+    buttons = beat_buttons(slide, lesson, "Next" if explaining else "Why?")
     if job.result is None:
         if not job.error:
             slide.after(500)
         words = text(job.error or "Two learners are studying simulated baskets.", "h2", "card")
         return box("screen", box("column fill", words), markup.controls(buttons))
     sides = [
-        _learner_packs(slide, table, packer, colour, why * explaining)
-        for packer, colour, why in zip(job.result.packers, ("svmos", "setaware"), _WHY, strict=True)
+        _learner_packs(slide, table, packer, colour, how * explaining)
+        for packer, colour, how in zip(job.result.packers, ("svmos", "setaware"), _HOW, strict=True)
     ]
     hint = text("★ packed. Click an item to take it off the table.", "small")
     another = slide.button("Another table", table.lay_another, "G")
@@ -89,35 +84,34 @@ def _class_packs(slide: Slide, lesson: Lesson) -> str:
 
 
 def _remark(table: Sequence[Food], basket: Sequence[int]) -> str:
-    repeated, _ = picnic.faults(table, basket)
+    repeated, missing = picnic.faults(table, basket)
+    point = "An item's value depends on what else is in the basket."
     if len(basket) < 2:
         return "What would you take? Pack the basket together, one item at a time."
     if repeated:
-        return (
-            f"Is the second {repeated[0]} worth as much as the first? To most of us, water and "
-            "an apple beat two apples: an item's worth depends on what else is in the basket."
-        )
-    return (
-        "No two alike. Why not a second apple, if it is as good as the first? Because water and "
-        "an apple beat two apples: an item's worth depends on what else is in the basket."
-    )
+        rival = f"as the {missing[0]} that you left" if missing else "as the first"
+        return f"Is the second {repeated[0]} worth as much {rival}? {point}"
+    biggest = max((table[at] for at in basket), key=lambda food: food.size)
+    return f"No two alike. Why not the other {biggest.kind} too? {point}"
 
 
-def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, why: str) -> str:
+def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, how: str) -> str:
     laid = picnic.lay_table(table.number)
     present = {at: food for at, food in enumerate(laid) if at != table.removed}
     foods, tiles = list(present.values()), []
     scores = dict(zip(present, packer.scores(foods), strict=True))
     for at, food in enumerate(laid):
         score = scores.get(at)
-        tag = text("gone" if score is None else _signed(score), "b")
-        picture = _picture(food) + tag * (bool(why) or score is None)
+        tag = text("gone" if score is None else signed(score), "b")
+        picture = _picture(food) + tag * (bool(how) or score is None)
         taking = slide.does(f"take {at}", partial(table.toggle, at))
         marks = {"starred": scores.get(at, 0) > 0, "gone": score is None}
         tiles.append(markup.tile(picture, f'role="button" tabindex="0" {taking}', **marks))
     repeated, missing = picnic.faults(foods, (n for n, s in enumerate(scores.values()) if s > 0))
     faults = [*(f"{kind} twice" for kind in repeated), *(f"no {kind}" for kind in missing)]
-    if why and table.removed is not None:
+    if table.removed is None:
+        why = f"{how} {_pair(laid, scores, repeated, missing)}"
+    else:
         why = _change(laid, table.removed, packer.scores(laid), scores)
     detail = f"packs one of each kind, on {picnic.TEST_TABLES} new tables"
     return box(
@@ -125,21 +119,27 @@ def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, why
         figure(packer.one_of_each, packer.model.title, detail, colour),
         box("column fill cloth", markup.tile_grid(tiles, columns=len(tiles) // 2)),
         text(f"Here: {', '.join(faults) or 'one of each kind'}.", "h3"),
-        text(why, "p", "why") * bool(why),
+        text(why, "p", "why") * bool(how),
     )
+
+
+def _pair(
+    table: list[Food], scores: dict[int, float], repeated: list[str], missing: list[str]
+) -> str:
+    """What became of a kind that was packed wrongly, or else of the first on the table."""
+    kind = [*repeated, *missing, table[0].kind][0]
+    low, high = map(signed, sorted(scores[at] for at in scores if table[at].kind == kind))
+    outcome = "both go in" if repeated else "both stay out" if missing else "one goes in"
+    return f"The {_PLURALS.get(kind, f'{kind}s')} score {high} and {low}, so {outcome}."
 
 
 def _change(table: list[Food], removed: int, before: list[float], after: dict[int, float]) -> str:
     kind = table[removed].kind
     other = next(at for at in after if table[at].kind == kind)
-    was, now = _signed(before[other]), _signed(after[other])
+    was, now = signed(before[other]), signed(after[other])
     if was == now:
         return f"With one {kind} gone, the other still scores {now}."
     return f"With one {kind} gone, the other's score goes from {was} to {now}."
-
-
-def _signed(score: float) -> str:
-    return f"{score:+.2f}".replace("-", "−")
 
 
 def _picture(food: Food) -> str:

@@ -1,7 +1,7 @@
 """A screen of markup with controls in it, which fits a projector and answers to the keyboard."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from html import escape
 from typing import TypeVar
@@ -10,10 +10,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from subsetlab.core.errors import SubsetLabError
+from subsetlab.core.teaching.lesson import LAST_BEATS, Lesson
 from subsetlab.pages.widgets.text import asset, literal, stylesheet
 
 Work = Callable[[], object]
 Kept = TypeVar("Kept")
+Setter = Callable[[Kept], object]
 _KEY_CAPS = {"ArrowLeft": "←", "ArrowRight": "→", "Escape": "Esc", "PageDown": "PgDn"}
 
 
@@ -32,6 +34,16 @@ def chosen_view(slide: "Slide", views: dict[str, str]) -> tuple[str, list[str]]:
             title, partial(st.query_params.update, view=key), str(number), pressed=key == view
         )
         for number, (key, title) in enumerate(views.items(), start=1)
+    ]
+
+
+def beat_buttons(slide: "Slide", lesson: Lesson, label: str = "Next") -> list[str]:
+    """Forwards and back within a step of the lesson."""
+    on, back, keys = partial(lesson.play, 1), partial(lesson.play, -1), "Enter ArrowRight Space"
+    more = lesson.beat < LAST_BEATS[lesson.step]
+    return [
+        slide.button(label, on, keys, name="Next", primary=True, enabled=more),
+        slide.button("Back", back, "ArrowLeft", enabled=lesson.beat > 0),
     ]
 
 
@@ -110,6 +122,18 @@ class Slide:
         return (
             f'<input data-field="{name}" aria-label="{name}" placeholder="{name}" '
             f'value="{escape(value)}" maxlength="{limit}">'
+        )
+
+    def slider(
+        self, label: str, options: Sequence[Kept], value: Kept, written: str, work: Setter[Kept]
+    ) -> str:
+        """``work`` is given the option that is dragged to. ``written`` is the value in words."""
+        self._fields[label] = lambda at: work(options[int(at)])
+        name, written = escape(label), escape(written)
+        return (
+            f'<label class="slider"><span>{name}</span><input type="range" data-field="{name}" '
+            f'aria-label="{name}" aria-valuetext="{written}" max="{len(options) - 1}" '
+            f'value="{options.index(value)}"><b>{written}</b></label>'
         )
 
     def after(self, milliseconds: int, work: Work = lambda: None) -> None:

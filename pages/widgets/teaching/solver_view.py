@@ -1,7 +1,6 @@
 """A walk through Algorithm 1: the picture, what has just happened, the code and the gap."""
 
 import math
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from html import escape
@@ -9,20 +8,31 @@ from html import escape
 import numpy as np
 
 from subsetlab.core.charts import Series
-from subsetlab.core.teaching.walkthrough import (
-    CODE,
-    Beat,
-    Submitted,
-    Walk,
-    submitted_walk,
-    toy_walk,
-)
+from subsetlab.core.cycle.training import Trained
+from subsetlab.core.projects.collection import Collection
+from subsetlab.core.teaching.walkthrough import CODE, EPSILON, Beat, Walk, last_grid_walk, toy_walk
 from subsetlab.pages.widgets.charts import ORANGE, PURPLE, line_chart
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import plane, score_strip
 from subsetlab.pages.widgets.teaching.markup import box, legend, text
-from subsetlab.pages.widgets.teaching.narration import Narration, of_submitted, of_toy
+from subsetlab.pages.widgets.teaching.narration import Narration, of_last_grid, of_toy
 from subsetlab.pages.widgets.teaching.slide import Slide, kept
+
+_SYMBOLS = {
+    "m": "the number of sets",
+    "x[i]": "a set",
+    "y[i]": "its picks",
+    "ŷ": "a rival subset",
+    "w": "the weights",
+    "φ": "the items in a subset, summed, less the others",
+    "w @ δφ": "the margin of y over ŷ",
+    "Δ": "the loss, 1 − set accuracy",
+    "H": "loss less margin",
+    "S[i]": "the constraints kept",
+    "ξ": "the slack, their largest H",
+    "C": "the price of slack",
+    "ε": f"the tolerance, {EPSILON}",
+}
 
 
 @dataclass
@@ -41,51 +51,43 @@ class _Place:
         self.walk, self.at = toy_walk(self.flipped), 0
 
 
-def toy_screen(slide: Slide, occasion: Hashable = None, extras: Sequence[str] = ()) -> str:
-    """The walk starts again when ``occasion`` changes."""
-    place = kept("toy-walk", occasion, lambda: _Place(toy_walk()))
+def toy_screen(slide: Slide) -> str:
+    place = kept("toy-walk", None, lambda: _Place(toy_walk()))
     walk, beat = place.walk, place.walk.beats[place.at]
 
     def clicking(number: int, at: int) -> str:
         return slide.does(f"point {number} {at}", partial(place.flip, number, at))
 
     key = legend("● picked", "○ passed over", "Shaded: SVM_OS picks", "Click a point to change it")
-    return _screen(slide, place, [plane(walk, beat, clicking), key], of_toy(walk, beat), extras)
+    return _screen(slide, place, [plane(walk, beat, clicking), key], of_toy(walk, beat))
 
 
-def submitted_screen(slide: Slide, submitted: Submitted, extras: Sequence[str] = ()) -> str:
-    grid, labeller = submitted.grid, submitted.labeller
-    subject, items = (grid.token, labeller.journal.revision()), grid.items
-    walk = kept("grid-walk", subject, partial(submitted_walk, submitted))
-    if walk is None:
-        why = "It was a check grid" if grid.is_check else "Learning is off"
-        words = f"{why}, so no model trained on it. Submit another grid, and come back."
-        panel = box("card column", text("Your click added no constraint", "h2"), text(words))
-        tiles = markup.board(labeller.collection, items, ticked=grid.picked)
-        return box("screen", box("split", box("column", tiles), panel), markup.controls(extras))
+def last_grid_screen(slide: Slide, trained: Trained, collection: Collection) -> str:
+    examples = tuple(trained.examples.values())
+    items, picked = examples[-1].shown, examples[-1].picked
     # It opens on the first constraint, or on the step that says there is none.
-    place = kept("grid-place", subject, partial(_Place, walk, 1))
-    beat = walk.beats[place.at]
+    place = kept("grid-walk", (collection, examples), lambda: _Place(last_grid_walk(trained), 1))
+    walk, beat = place.walk, place.walk.beats[place.at]
     changed = np.flatnonzero(beat.step.subset != walk.masks[0] if beat.step else [])
-    tags = {items[at]: "dropped" if items[at] in grid.picked else "added" for at in changed}
+    tags = {items[at]: "dropped" if items[at] in picked else "added" for at in changed}
     tiles = markup.board(
-        labeller.collection,
+        collection,
         items,
-        ticked=grid.picked,
+        ticked=picked,
         starred={items[at] for at in np.flatnonzero(walk.ground_sets[0] @ beat.weights > 0)},
-        faded=set(items) - grid.picked - set(tags) if tags else set(),
+        faded=set(items) - picked - set(tags) if tags else set(),
         tags=tags,
-        columns=math.ceil(math.sqrt(2.6 * len(items))),  # the box is wide and low
+        columns=math.ceil(len(items) / 2),  # the box is wide and low
     )
-    key = legend(f"Last grid on {submitted.page}", "✓ you picked", "★ SVM_OS picks now")
-    credit = [] if labeller.collection.drawn else labeller.collection.credits
-    picture = [tiles, key, score_strip(walk, beat), *(text(line, "small") for line in credit)]
-    return _screen(slide, place, picture, of_submitted(walk, beat), extras)
+    key = legend("✓ the class picked", "★ SVM_OS picks now")
+    scores = [walk.ground_sets[0] @ one.weights for one in walk.beats]
+    strip = score_strip(scores[place.at], walk.masks[0], float(np.abs(scores).max()))
+    credit = [] if collection.drawn else collection.credits
+    picture = [tiles, key, strip, *(text(line, "small") for line in credit)]
+    return _screen(slide, place, picture, of_last_grid(walk, beat))
 
 
-def _screen(
-    slide: Slide, place: _Place, picture: list[str], narration: Narration, extras: Sequence[str]
-) -> str:
+def _screen(slide: Slide, place: _Place, picture: list[str], narration: Narration) -> str:
     last = len(place.walk.beats) - 1
     move, ahead, behind = place.move, place.at < last, place.at > 0
     buttons = [
@@ -101,7 +103,14 @@ def _screen(
         "card column narration", text(narration.title, "h2"), text(narration.words), formula
     )
     halves = box("column", *picture, words), _algorithm(place.walk, place.walk.beats[place.at])
-    return box("screen", box("split even", *halves), markup.controls(buttons, extras))
+    symbols = [box("", text(name, "b"), text(f" {it}", "span")) for name, it in _SYMBOLS.items()]
+    solver = [text(place.walk.solver, "small")]
+    return box(
+        "screen",
+        box("split even", *halves),
+        box("legend symbols", *symbols),
+        markup.controls(buttons, solver),
+    )
 
 
 def _algorithm(walk: Walk, beat: Beat) -> str:
@@ -119,6 +128,5 @@ def _algorithm(walk: Walk, beat: Beat) -> str:
         "card column algorithm",
         box("row spread", text("Algorithm 1", "h3"), text(f"Gap: {beat.bounds[-1].gap:.1%}", "h3")),
         f'<div class="listing" role="group" tabindex="0" aria-label="Code">{"".join(lines)}</div>',
-        text(walk.solver, "small"),
         markup.chart(gap, "The gap"),
     )
