@@ -76,7 +76,9 @@ def logistic_loop(items: np.ndarray, said: np.ndarray, first: int) -> Iterator[l
 def scaled(features: Features) -> np.ndarray:
     """Centred, with a mean variance of 1 in each kind of features."""
     parts = np.split(features.matrix, np.cumsum(features.groups or [])[:-1].astype(int), axis=1)
-    return np.hstack([(part - part.mean(axis=0)) / part.var(axis=0).mean() ** 0.5 for part in parts])
+    return np.hstack(
+        [(part - part.mean(axis=0)) / part.var(axis=0).mean() ** 0.5 for part in parts]
+    )
 
 
 def search(grocery: Grocery, standard: np.ndarray, name: str, wanted: int, seed: int) -> list[int]:
@@ -112,7 +114,9 @@ def in_order(order: np.ndarray, first: int) -> Iterator[list[int]]:
 def find(grocery: Grocery, seeds: range) -> None:
     standard, rows = scaled(grocery.features), []
     for name in SEARCHES:
-        grids = np.array([[search(grocery, standard, name, c, s) for s in seeds] for c in range(12)])
+        grids = np.array(
+            [[search(grocery, standard, name, c, s) for s in seeds] for c in range(12)]
+        )
         by_class, lead = grids.mean(axis=1), grids[..., 0] - grids[..., 1]
         slower = f"{(by_class[:, 0] > by_class[:, 1]).sum()} of 12", f"{(lead > 0).mean():.0%}"
         means = (f"{mean:.2f}" for mean in by_class.mean(axis=0))
@@ -166,7 +170,9 @@ def audit(grocery: Grocery, seeds: range) -> None:
                 labeller.answer_as(grocery.user(wanted))
             final, claim = labels.label.copy(), done.claim()
             final[done.plan.sample] = truth[done.plan.sample]
-            holds = (final == truth).mean() >= claim.accuracy and final[truth].mean() >= claim.recall
+            holds = (final == truth).mean() >= claim.accuracy and final[
+                truth
+            ].mean() >= claim.recall
             runs.append([not holds, len(done.grids), (final != truth).sum(), claim.most_wrong])
             labeller.journal.delete(*(grid.id for grid in done.grids))
     means = [f"{mean:.3g}" for mean in np.mean(runs, axis=0)]
@@ -174,22 +180,34 @@ def audit(grocery: Grocery, seeds: range) -> None:
 
 
 def classes(grocery: Grocery, seeds: range) -> None:
-    """A grid costs its Submit, and the fewest clicks by hand, from All, or from the stars."""
-    results = {grids: [] for grids in (1, 2, 3, 4, 5, 6)}
+    """For each class, a first photo and one grid; then pages of the sure ones, class by class.
+
+    A grid costs its Submit, and the fewest clicks by hand, from All, or from its ticks or stars.
+    """
+    runs = []
     for seed in seeds:
         labellers, clicks = [grocery.labeller(wanted, seed) for wanted in range(12)], 12
-        for number in results:
-            for wanted, labeller in enumerate(labellers):
-                grid = labeller.answer_as(grocery.user(wanted))
-                changes = len(grid.items) - len(grid.picked), len(grid.picked ^ grid.predicted)
-                clicks += 1 + min(len(grid.picked), 1 + min(changes))
-            found = classify(labellers, exhaustive=True)
-            right, rest = found.label == grocery.classes, found.source == "model"
-            error = calibration_error(found.probability[rest], right[rest])
-            results[number].append([clicks, right.mean(), error])
+        for wanted, labeller in enumerate(labellers):
+            grid = labeller.answer_as(grocery.user(wanted))
+            changes = len(grid.items) - len(grid.picked), len(grid.picked ^ grid.predicted)
+            clicks += 1 + min(len(grid.picked), 1 + min(changes))
+        found, errors, within = classify(labellers, exhaustive=True), [], 0.0
+        for wanted in list(range(12)) * 6:
+            right = found.label == grocery.classes
+            errors.append(calibration_error(found.probability, right))
+            within = right.mean() if clicks <= len(right) / 10 else within
+            if right.mean() >= 0.99:
+                break
+            page = reviewing.sure_matches(labellers[wanted], found.each[wanted])
+            if page.items:
+                kept = grocery.user(wanted)(page.items).tolist()
+                reviewing.submit(labellers[wanted], page, page.token, kept)
+                clicks += 1 + len(page.items) - len(kept)
+                found = classify(labellers, exhaustive=True)
+        runs.append([clicks, right.mean(), within, errors[0], errors[-1]])
     print_table(
-        ["grids for each class", "clicks", "right", "calibration error"],
-        ([grids, *(f"{x:.3f}" for x in np.mean(runs, axis=0))] for grids, runs in results.items()),
+        ["clicks", "right", "right at a tenth", "calibration error at first", "at last"],
+        [[f"{mean:.3f}" for mean in np.mean(runs, axis=0)]],
     )
 
 
@@ -201,13 +219,19 @@ def large_project(folder: Path, grocery: Grocery, count: int) -> tuple[Project, 
     for part in np.array_split(matrix, 100):
         part += rng.standard_normal(part.shape, np.float32) * real.matrix.std(axis=0) * 0.3
     with closing(Project(folder)) as empty, empty.database.transaction() as connection:
-        connection.execute("INSERT INTO sources VALUES (1, 'Copies', 'disk', ?, 'photos', '', 1)", [bytes(folder)])
+        connection.execute(
+            "INSERT INTO sources VALUES (1, 'Copies', 'disk', ?, 'photos', '', 1)", [bytes(folder)]
+        )
         named = [(at, f"{at}.jpg") for at in range(count)]
         connection.executemany("INSERT INTO items VALUES (?1, ?2, ?2, NULL, '{}', 0, 1, 1)", named)
-        connection.executemany("INSERT INTO files VALUES (1, CAST(?2 AS BLOB), ?2, 1, 1, ?1, NULL)", named)
+        connection.executemany(
+            "INSERT INTO files VALUES (1, CAST(?2 AS BLOB), ?2, 1, 1, ?1, NULL)", named
+        )
     project = Project(folder)
     project.journal.store(features=real.kind, sampler="likeliest")
-    project.collection.features._features[real.kind] = Features(real.kind, matrix, np.ones(count, bool))
+    project.collection.features._features[real.kind] = Features(
+        real.kind, matrix, np.ones(count, bool)
+    )
     return project, grocery.classes[rows] == 0
 
 

@@ -5,23 +5,25 @@ import streamlit as st
 from subsetlab.core.charts import Series
 from subsetlab.core.labelling import reviewing
 from subsetlab.core.labelling.audit import CONFIDENCES, GOALS
+from subsetlab.core.labelling.label_export import labels_among, name_of, named_questions
 from subsetlab.core.labelling.labeller import Labeller
-from subsetlab.core.labelling.labels import Labels, finds_by_grid, label_collection
+from subsetlab.core.labelling.labels import Estimated, Labels, finds_by_grid, label_collection
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.background import collection_status
 from subsetlab.pages.widgets.charts import PURPLE, line_chart, show_chart
 from subsetlab.pages.widgets.finding import audit_progress, remaining_words
 from subsetlab.pages.widgets.first_steps import go_to_label
-from subsetlab.pages.widgets.label_files import labels_in, labels_out
+from subsetlab.pages.widgets.label_files import labels_in, labels_out, overlap_choice
 from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
-from subsetlab.pages.widgets.session import current_project
+from subsetlab.pages.widgets.session import current_project, current_workspace, switch_project
 from subsetlab.pages.widgets.text import (
     action,
     empty_state,
     errors_shown,
     heading,
     notice,
+    on_new_value,
     plain,
     section,
 )
@@ -31,35 +33,46 @@ _VIEWS = ("Am I done?", "Accept in bulk", "Second look", "Labels out", "Labels i
 
 def show() -> None:
     project = current_project()
-    labeller, wish = project.labeller, project.labeller.settings.looking_for
-    heading("Finish labelling", f"Looking for: {wish}" if wish else "A label for every image.")
+    labeller, questions = project.labeller, named_questions(current_workspace(), project)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading("Finish labelling", "A label for every image, and how far to trust it.")
+        if len(questions) > 1:
+            _question_choice(project, questions)
     view = st.pills(
         "Show", _VIEWS, default=_VIEWS[0], required=True, label_visibility="collapsed", wrap=True
     )
     with st.container():
         collection_status(project.collection, labeller.settings.features)
+        if view in ("Accept in bulk", "Labels out"):
+            overlap_choice(questions)
     if view == "Labels in":
-        labels_in(project)
-        return
-    if view == "Labels out":
-        labels_out(project)
-        return
-    with st.spinner("Labelling the collection"):
-        labels = label_collection(labeller)
-    if labels is None:
+        labels_in(project, questions)
+    elif view == "Labels out" and any(one.journal.answered() for one in questions.values()):
+        labels_out(project, questions)
+    elif not project.journal.answered():
         empty_state("No labels yet", "Find the matches grid by grid, or start from Labels in.")
         with st.container(horizontal_alignment="center"):
             _find_button(labeller, "Find every one")
     elif view == "Accept in bulk":
-        _accept(labeller, labels)
-    elif view == "Second look":
-        _second_look(labeller, labels)
-    else:
+        if labels := labels_among(questions, project):
+            _accept(labeller, labels)
+    elif own := label_collection(labeller):
+        if view == "Second look":
+            _second_look(labeller, own)
+            return
         cards = st.grid(2, min_column_width=320, border=True)
         with cards.container():
-            _finds(project, labels)
+            _finds(project, own)
         with cards.container(), errors_shown():
-            _audit(labeller, labels)
+            _audit(labeller, own)
+
+
+def _question_choice(project: Project, questions: dict[str, Project]) -> None:
+    name = name_of(project, questions)
+    key = f"results.question.{project.folder}.{name}"
+    switch = on_new_value(key, name, lambda new: switch_project(questions[new].folder))
+    at = list(questions).index(name)
+    st.selectbox("Question", questions, at, key=key, on_change=switch, width=260)
 
 
 def _find_button(labeller: Labeller, words: str) -> None:
@@ -68,7 +81,7 @@ def _find_button(labeller: Labeller, words: str) -> None:
         go_to_label()
 
 
-def _finds(project: Project, labels: Labels) -> None:
+def _finds(project: Project, labels: Estimated) -> None:
     unseen = project.collection.count - int(labels.by_person.sum())
     if not unseen:
         section(f"{labels.found:,} found", "You have seen every image.")
@@ -123,8 +136,8 @@ def _audit(labeller: Labeller, labels: Labels) -> None:
 
 def _accept(labeller: Labeller, labels: Labels) -> None:
     page = reviewing.sure_matches(labeller, labels)
-    words = f"The model's matches, surest first: {page.total:,} to go. Untick its mistakes."
-    _review(labeller, page, words, "Accept", "The model has no more matches to offer")
+    words = f"The model is sure of {page.total:,} more. Untick its mistakes."
+    _review(labeller, page, words, "Accept", "The model is sure of no more matches")
 
 
 def _second_look(labeller: Labeller, labels: Labels) -> None:
@@ -144,7 +157,7 @@ def _review(labeller: Labeller, page: reviewing.Page, words: str, verb: str, emp
             reviewing.undo(labeller, done.token)
 
     if not page.items:
-        empty_state(empty, "Its labels for the rest can be checked under Am I done?")
+        empty_state(empty, "Under Am I done? you can find more, or check the rest.")
         if reviewing.can_undo(labeller):
             with st.container(horizontal_alignment="center"):
                 st.button(

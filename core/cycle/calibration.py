@@ -32,16 +32,15 @@ class Calibrated(NamedTuple):
     remaining: Estimate  # of the matches among the candidates without a label
 
 
-def calibrate(
+def finder_scores(
     features: Features,
     labels: Mapping[int, bool],
-    candidates: BoolArray,
     hint: FloatArray | None = None,
-) -> Calibrated:
-    """Each row's probability of being a match, given the ``labels`` of some rows.
+    held_out: bool = False,
+) -> FloatArray:
+    """Finder's log-odds (n,), given the ``labels`` of some rows; NaN without features.
 
-    Finder's cross-validated scores are mapped to probabilities by a sigmoid (Platt, 1999),
-    averaged over the posterior of its slope and shift.
+    With ``held_out``, those rows' own scores are cross-validated.
     """
     rows = np.array(sorted(labels, key=lambda row: (labels[row], row)), np.intp)
     picked, items = np.array([labels[row] for row in rows], bool), features.matrix[rows]
@@ -54,15 +53,30 @@ def calibrate(
         return np.asarray(matrix @ model.coef_.astype(np.float32) + model.intercept_, float)
 
     scores, fold = score(features.matrix, np.ones(len(rows), bool)), np.arange(len(rows)) % _FOLDS
-    for number in np.unique(fold):
+    for number in np.unique(fold) if held_out else ():
         # With its only match held out, a model could not know what a match is.
         if picked[fold != number].any() or not picked.any():
             scores[rows[fold == number]] = score(items[fold == number], fold != number)
-    unseen = candidates & features.ready
+    return np.where(features.ready, scores, np.nan)
+
+
+def calibrate(
+    features: Features,
+    labels: Mapping[int, bool],
+    candidates: BoolArray,
+    hint: FloatArray | None = None,
+) -> Calibrated:
+    """Each row's probability of being a match, given the ``labels`` of some rows.
+
+    Finder's cross-validated scores are mapped to probabilities by a sigmoid (Platt, 1999),
+    averaged over the posterior of its slope and shift.
+    """
+    scores = finder_scores(features, labels, hint, held_out=True)
+    rows, picked = np.array(list(labels), np.intp), np.array(list(labels.values()), bool)
+    unseen = candidates & ~np.isnan(scores)
     unseen[rows] = False
     curves, posterior = _posterior(scores[rows], picked)
     probabilities = np.interp(scores, _SCORES, posterior.sum(axis=0) @ curves)
-    probabilities[~features.ready] = np.nan
     # Those without features yet are a fair sample, so they hold as many matches as the others.
     everything = candidates.sum() - candidates[rows].sum()
     counts = _histogram(scores[unseen]) * everything / max(unseen.sum(), 1)

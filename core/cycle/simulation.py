@@ -122,7 +122,7 @@ class Simulation:
             settings,
             self.split[0],
             lambda number: known if number == 1 else None,
-            kind=getattr(self.data, "kind", ""),
+            kind=self.data.kind,
             learners={**registry.LEARNERS, entry.name: entry},
         )
         if start:

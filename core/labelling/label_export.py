@@ -44,6 +44,10 @@ def named_questions(workspace: Workspace, project: Project) -> dict[str, Project
     }
 
 
+def name_of(project: Project, questions: Mapping[str, Project]) -> str:
+    return next(name for name, one in questions.items() if one.folder == project.folder)
+
+
 def overlap_of(questions: Mapping[str, Project]) -> str:
     return str(next(iter(questions.values())).journal.value("overlap", "any"))
 
@@ -146,8 +150,17 @@ def label_table(questions: Mapping[str, Project], overlap: str | None = None) ->
     if overlap != "any" and len(labellers) > 1:
         classes = classify(list(labellers.values()), exhaustive=overlap == "one")
         return LabelTable(collection, dict(zip(labellers, classes.each, strict=True)), classes)
-    each = {name: found for name, one in labellers.items() if (found := label_collection(one))}
+    each: dict[str, Labels] = {
+        name: found for name, one in labellers.items() if (found := label_collection(one))
+    }
     return LabelTable(collection, each, None)
+
+
+def labels_among(questions: Mapping[str, Project], project: Project) -> Labels | None:
+    """One question's labels, which take the others into account where they exclude each other."""
+    if overlap_of(questions) == "any" or not project.journal.answered():
+        return label_collection(project.labeller)
+    return label_table(questions).questions[name_of(project, questions)]
 
 
 def _cells(

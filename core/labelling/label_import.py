@@ -15,7 +15,7 @@ from subsetlab.core.datasets.sources import FolderScan
 from subsetlab.core.errors import InputError
 from subsetlab.core.images.files import display_name, file_digest
 from subsetlab.core.labelling.history import Given, given_labels
-from subsetlab.core.labelling.label_export import NONE, named_questions, set_overlap
+from subsetlab.core.labelling.label_export import NONE, name_of, named_questions, set_overlap
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace
 from subsetlab.core.projects.catalog import Catalog
@@ -114,7 +114,7 @@ def _read_table(source: Source, questions: Mapping[str, Project], project: Proje
         if own:
             reading.labels[name] = _answers(rows, reading)
         else:
-            _read_labels(rows, reading, _name_of(project, questions))
+            _read_labels(rows, reading, name_of(project, questions))
     if by_model:
         reading.notes.append(f"Passed over {counted(by_model, 'label')} that a model gave.")
     return reading
@@ -139,7 +139,7 @@ def _read_folders(
             reading.left_out.append(Problem(file.name, "it is in no subfolder"))
         else:
             rows.append(_Row(file.name, item, file.name.split("/")[-2]))
-    _read_labels(rows, reading, _name_of(project, questions))
+    _read_labels(rows, reading, name_of(project, questions))
     return reading
 
 
@@ -297,10 +297,6 @@ def _question_called(name: str, questions: Mapping[str, Project]) -> Project | N
     }
     named = {column_key(key): one for key, one in (wordings | dict(questions)).items()}
     return named.get(column_key(name))
-
-
-def _name_of(project: Project, questions: Mapping[str, Project]) -> str:
-    return next(name for name, one in questions.items() if one.folder == project.folder)
 
 
 def _word(given: Given) -> str:

@@ -15,6 +15,7 @@ from subsetlab.core.projects.grid_format import checksum, to_json
 from subsetlab.core.types import IndexArray
 
 PAGE = 96
+_SURE = 0.8
 _DOUBTED_BELOW = 0.1  # the held-out probability of the label that was given
 
 
@@ -39,8 +40,8 @@ class Page:
 
 
 def sure_matches(labeller: Labeller, labels: Labels) -> Page:
-    """The images that the model alone calls matches, surest first."""
-    rows = np.flatnonzero(labels.by_model & labels.label)
+    """The unseen images that the model is sure are matches, surest first."""
+    rows = np.flatnonzero(labels.by_model & (labels.model_probability > _SURE))
     rows = rows[np.argsort(-labels.model_probability[rows], kind="stable")]
     return Page.first_of(labeller, labels, rows, suggested=True)
 

@@ -5,7 +5,7 @@ import streamlit as st
 from subsetlab.core.labelling import reviewing
 from subsetlab.core.labelling.audit import Audit
 from subsetlab.core.labelling.labeller import Labeller
-from subsetlab.core.labelling.labels import Labels, label_collection
+from subsetlab.core.labelling.labels import Estimated, label_collection
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.wording import counted
 from subsetlab.pages.navigation import results_page
@@ -47,7 +47,7 @@ def all_seen(project: Project) -> None:
         st.button("Go back to random grids", on_click=learn)
 
 
-def remaining_words(labels: Labels) -> str:
+def remaining_words(labels: Estimated) -> str:
     middle, low, high = labels.remaining
     if not labels.found:
         return "no estimate before the first find"

@@ -10,7 +10,6 @@ from subsetlab.core.labelling.exporting import file_stem
 from subsetlab.core.labelling.label_export import (
     OVERLAPS,
     label_table,
-    named_questions,
     overlap_of,
     set_overlap,
 )
@@ -25,8 +24,7 @@ from subsetlab.pages.widgets.session import current_workspace
 from subsetlab.pages.widgets.text import action, flash, notice, on_new_value, plain, section
 
 
-def labels_out(project: Project) -> None:
-    questions, stem = named_questions(current_workspace(), project), file_stem(project)
+def overlap_choice(questions: dict[str, Project]) -> None:
     if sum(bool(one.journal.answered()) for one in questions.values()) > 1:
         overlap = overlap_of(questions)
         st.radio(
@@ -35,9 +33,14 @@ def labels_out(project: Project) -> None:
             index=list(OVERLAPS).index(overlap),
             format_func=OVERLAPS.__getitem__,
             horizontal=True,
+            label_visibility="collapsed",
             key=(key := f"overlap.{overlap}"),
             on_change=on_new_value(key, overlap, lambda new: set_overlap(questions, new)),
         )
+
+
+def labels_out(project: Project, questions: dict[str, Project]) -> None:
+    stem = file_stem(project)
     with st.spinner("Labelling the collection"):
         table = label_table(questions)
     notice(table.summary(), "warning" if table.undecided else "info")
@@ -63,8 +66,7 @@ def labels_out(project: Project) -> None:
                 missing_notice(result[1], "could not be found")
 
 
-def labels_in(project: Project) -> None:
-    questions = named_questions(current_workspace(), project)
+def labels_in(project: Project, questions: dict[str, Project]) -> None:
     key, round_ = f"reading.{project.folder}", st.session_state.get("label-drops", 0)
     if reading := st.session_state.get(key):
         with st.container(border=True):
@@ -110,7 +112,7 @@ def _preview(project: Project, questions: dict[str, Project], reading: Reading, 
     for note in reading.notes:
         plain(note, muted=True)
     if new := label_import.new_questions(reading, questions):
-        plain(f"New questions: {listed(new, 20)}. Switch between them under Add photos.")
+        plain(f"New questions: {listed(new, 20)}.")
     _problems(reading.left_out, "left out")
     conflicts = label_import.conflicts(reading, questions)
     _problems(conflicts, "in conflict with your labels here")

@@ -120,8 +120,10 @@ def test_a_stopped_audit_deals_no_more(workspace):
 
 def test_a_page_is_accepted_once_and_can_be_undone(workspace):
     labeller = workspace.project().labeller
-    answer(labeller)
+    for _ in range(3):
+        answer(labeller)
     page = reviewing.sure_matches(labeller, label_collection(labeller))
+    assert len(page.items) > 2
     assert all(is_red(labeller.collection.items[item].name) for item in page.items)
     kept = list(range(1, len(page.items)))
     for _ in range(2):
@@ -130,7 +132,7 @@ def test_a_page_is_accepted_once_and_can_be_undone(workspace):
         reviewing.submit(labeller, page, page.token, [0])
     labels = label_collection(labeller)
     assert labels.source[list(page.items)].tolist() == ["person", *["accepted"] * len(kept)]
-    assert not labels.label[page.items[0]] and len(labeller.journal.answered()) == 2
+    assert not labels.label[page.items[0]] and len(labeller.journal.answered()) == 4
     following = reviewing.sure_matches(labeller, labels)
     for _ in range(2):
         reviewing.undo(labeller, following.token)
