@@ -31,7 +31,11 @@ from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.types import BoolArray, FloatArray
 
-FEATURE_CHOICES = {"auto": "Automatic", **{name: kind.title for name, kind in KINDS.items()}}
+FEATURE_CHOICES = {
+    "auto": "Automatic",
+    "auto-1": "Automatic, without SigLIP 2",
+    **{name: kind.title for name, kind in KINDS.items()},
+}
 SAMPLER_CHOICES = {
     "random": "Learn my taste",
     "mixed": "Learn my taste, asking about uncertain images too",

@@ -44,7 +44,9 @@ _FEATURES = "features/{kind.name}-{kind.version}.f32"
 _IMAGE = "images/source-{source}/{name}"
 # Only members of these shapes are unpacked, each to its own path in the project's folder.
 _DATABASE_MEMBER = re.compile(r"(questions/[0-9]{1,9}/)?project\.sqlite")
-_IMAGE_MEMBER = re.compile(r"images/source-[0-9]{1,9}/[0-9]{1,9}(\.[A-Za-z0-9-]{1,24}){0,3}")
+_IMAGE_MEMBER = re.compile(
+    r"images/source-[0-9]{1,9}/[0-9]{1,9}(_[0-9]{2,4})?(\.[A-Za-z0-9-]{1,24}){0,3}"
+)
 _EXTENSION = r"(\.[A-Za-z0-9]{1,8})?"
 _VALUES = np.dtype("<f4")
 

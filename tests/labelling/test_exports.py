@@ -115,7 +115,7 @@ def test_a_raw_file_and_sidecars_travel_with_their_photograph(tmp_path, photos):
         for stem in ("red", "red (2)"):
             copies = {p.name[len(stem) + 1 :]: p for p in (tmp_path / name).rglob(f"{stem}.*")}
             assert set(copies) == {"JPG", *companions}
-            assert name == "there" or copies["CR2"].with_name(f"{stem}_01.CR2.xmp").is_file()
+            assert copies["CR2"].with_name(f"{stem}_01.CR2.xmp").is_file()
             assert (copies["CR2"].read_bytes(), ratings(copies["xmp"].read_bytes())) == (
                 b"raw",
                 [5],
