@@ -117,7 +117,7 @@ def _audit(labeller: Labeller, labels: Labels) -> None:
     elif audit and not audit.stopped:
         notice("The last check ended unfinished, because the labels changed.", "warning")
     if not labels.by_model.any():
-        plain("The model has decided nothing, so there is nothing to check.")
+        plain("No image is left for the model to decide.")
         return
     goal = st.radio("Show that at least", GOALS, format_func=GOALS.__getitem__)
     confidence = st.segmented_control(

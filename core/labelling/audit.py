@@ -82,14 +82,14 @@ class Audit:
     def sentence(self) -> str:
         """The finished audit, for a methods section."""
         plan, claim = self.plan, self.claim()
-        recall = f" and at least {_per_cent(claim.recall)} of the matches were found"
+        recall = f" and {_at_least(claim.recall)} of the matches were found"
         return (
             f"Of {counted(plan.by_person + plan.by_model, 'image')}, a person labelled "
             f"{plan.by_person:,} and a model {plan.by_model:,}. The person then checked a random "
             f"sample of {len(plan.sample):,} of the model's labels, without seeing them, and "
             f"corrected {self.mistakes:,}{f' (audit {self.number})' * (self.number > 1)}. "
-            f"Taking the person's labels as true, with {plan.confidence}% confidence at least "
-            f"{_per_cent(claim.accuracy)} of all labels are right{recall * (claim.recall > 0)} "
+            f"Taking the person's labels as true, with {plan.confidence}% confidence "
+            f"{_at_least(claim.accuracy)} of the labels are right{recall * (claim.recall > 0)} "
             "(hypergeometric test; Callaghan and Müller-Hansen, 2020)."
         )
 
@@ -142,6 +142,6 @@ def _ruled_out(population: int, wrong: int, sample: int, mistakes: int, confiden
     return bool(p_value < 1 - confidence / 100)
 
 
-def _per_cent(share: float) -> str:
+def _at_least(share: float) -> str:
     """Rounded down, as a lower bound must be."""
-    return f"{int(share * 1000 + 1e-9) / 10:g}%"
+    return "all" if share == 1 else f"at least {int(share * 1000 + 1e-9) / 10:g}%"

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -58,11 +59,11 @@ class Reading:
 
     def summary(self) -> str:
         matches = [
-            f"{name} ({sum(given.match for given in labels.values()):,})"
+            f"{sum(given.match for given in labels.values()):,} yes for {name}"
             for name, labels in self.labels.items()
             if labels
         ]
-        found = f", with matches for {listed(matches, 20)}" if matches else ""
+        found = f": {listed(matches, 20)}" if matches else ""
         return f"{self.name} labels {counted(self.images, 'image')}{found}."
 
 
@@ -215,17 +216,16 @@ def undo(questions: Mapping[str, Project], import_id: str) -> None:
 
 def _read_labels(rows: list[_Row], reading: Reading, question: str) -> None:
     """Yes and no are answers to this question. Other words are classes, with a question each."""
-    spellings = {row.label.casefold(): row.label for row in reversed(rows)}
-    others = [word for word in spellings if word not in _ANSWERS]
-    both = len({_ANSWERS[word] for word in spellings if word in _ANSWERS}) == 2
-    if not others or (both and not all(map(str.isdecimal, others))):
+    others = [row.label for row in rows if row.label.casefold() not in _ANSWERS]
+    if not others or (2 * len(others) < len(rows) and not all(map(str.isdecimal, others))):
         reading.labels[question] = _answers(rows, reading)
         return
+    spellings = {_key(row.label): row.label for row in reversed(rows)}
     if len(spellings) > MAX_CLASSES:
         raise InputError(
             f"{reading.name} has {len(spellings):,} classes; {MAX_CLASSES} is the most."
         )
-    agreed = _agreed([row._replace(label=row.label.casefold()) for row in rows], reading)
+    agreed = _agreed([row._replace(label=_key(row.label)) for row in rows], reading)
     reading.classes = True
     for word in sorted(spellings.keys() - {NONE}):
         reading.labels[spellings[word]] = {
@@ -287,6 +287,7 @@ class _PathIndex:
 
 def _endings(path: str) -> list[str]:
     """Longest first: a/b/c gives a/b/c, b/c and c."""
+    path = " ".join(path.split())  # a space may have been typed for a no-break space
     steps = [step for step in re.split(r"[/\\]", path) if step not in ("", ".")]
     return ["/".join(steps[start:]) for start in range(max(len(steps), 1))]
 
@@ -295,8 +296,13 @@ def _question_called(name: str, questions: Mapping[str, Project]) -> Project | N
     wordings = {
         one.labeller.settings.looking_for: one for one in reversed(list(questions.values()))
     }
-    named = {column_key(key): one for key, one in (wordings | dict(questions)).items()}
-    return named.get(column_key(name))
+    named = {_key(key): one for key, one in (wordings | dict(questions)).items()}
+    return named.get(_key(name))
+
+
+def _key(name: str) -> str:
+    """What the spellings of one class have in common."""
+    return column_key(unicodedata.normalize("NFKC", name)).strip()
 
 
 def _word(given: Given) -> str:

@@ -93,7 +93,8 @@ def classify(labellers: Sequence[Labeller], exhaustive: bool) -> Classes:
         training = taken | {item: each.match for item, each in given.items()}
         features, hint = _inputs(labeller, training)
         scores.append(finder_scores(features, training, hint)[:count])
-        alone.append(_with_given(labeller, given, scores[-1] * 0))
+        undecided = np.where(np.isnan(scores[-1]), np.nan, 0)
+        alone.append(_with_given(labeller, given, undecided))
         if not exhaustive:  # whether there is any match takes calibrated odds
             probability = _labels(labeller, given, training).model_probability[:count]
             any_odds += np.nan_to_num(probability / (1 - probability))

@@ -46,7 +46,7 @@ def test_matches_are_found_accepted_audited_and_taken_away(browser, tmp_path):
         GridView(page).button("Submit").click()
         expect(page.get_by_text("You have seen every image")).to_be_visible()
         press("Take the labels away")
-        expect(page.get_by_text("100% of the matches were found")).to_be_visible()
+        expect(page.get_by_text("all of the matches were found")).to_be_visible()
         press("Labels out")
         with page.expect_download() as download:
             press("Labels CSV")

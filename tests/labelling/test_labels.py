@@ -209,6 +209,16 @@ def test_classes_become_questions_and_each_image_gets_one(workspace):
     assert rows(workspace) == given
 
 
+def test_spellings_of_a_class_are_one_and_letters_are_not_answers(workspace):
+    labels = ["Soy milk", "soy_milk.", "y", "n", "z"]
+    table = "path,label\n" + "\n".join(f"red-{3 * at}.png,{x}" for at, x in enumerate(labels))
+    assert (
+        read(workspace, table)
+        .summary()
+        .endswith("n, 2 yes for Soy milk, 1 yes for y, 1 yes for z.")
+    )
+
+
 def test_the_command_reads_folder_names_and_writes_the_table(workspace, tmp_path, capsys):
     run = ["labels", "--project", str(tmp_path / "project")]
     photos, out = tmp_path / "photos", tmp_path / "labels.csv"
