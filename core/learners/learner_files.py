@@ -90,7 +90,7 @@ def _reporting(method: Callable[..., Any], path: Path) -> Callable[..., Any]:
     return call
 
 
-def _refusing_probabilities(fit: Callable[..., Any], estimator: type) -> Callable[..., Any]:
+def _refusing_probabilities(fit: Callable[..., Any], estimator: Any) -> Callable[..., Any]:
     """Probabilities are all above 0, so a learner that gives them would silently pick everything.
 
     They are known by the training sets: the scores lie from 0 to 1, and 0.5 parts them better.

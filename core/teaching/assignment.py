@@ -347,7 +347,8 @@ def _table(scores: FloatArray, y: BoolArray, loss: Callable[..., Any]) -> FloatA
 def _solved(
     sets: Sequence[FloatArray], picks: Sequence[BoolArray], working_sets: WorkingSets, C: float
 ) -> DualQP:
-    φ, constraints = _PROBLEM.joint_features, []
+    φ = _PROBLEM.joint_features
+    constraints: list[list[tuple[FloatArray, float]]] = []
     if len(working_sets) != len(sets):
         raise InputError("working_sets must hold a list for each ground set, even if it is empty.")
     for x, y, masks in zip(sets, picks, working_sets, strict=True):
