@@ -101,7 +101,7 @@ class Predictor:
 
     @property
     def hint_weights(self) -> tuple[float, ...]:
-        """Each hint's weight: 1 before any picks, and 0 or less once they overrule it."""
+        """Each hint's weight: 1 at first, near 0 if it does not help, below if reversed."""
         return tuple(map(float, getattr(self.model, "hint_weights_", ())))
 
     @property

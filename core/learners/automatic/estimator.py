@@ -148,7 +148,7 @@ class Automatic(SubsetEstimator):
 
     @property
     def hint_weights_(self) -> FloatArray:
-        """Each hint's weight, (k,): 1 before any picks, and 0 or less once they overrule it."""
+        """Each hint's weight, (k,): 1 at first, near 0 if it does not help, below if reversed."""
         return np.array(self._fitted().hint_weights, dtype=float)
 
     @property

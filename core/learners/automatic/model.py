@@ -41,7 +41,7 @@ class Model:
     set_terms: SetTerms | None
     level: float = 0.0  # added to the log-odds
     hints: FloatArray | None = None  # (k, d)
-    hint_weights: tuple[float, ...] = ()  # each as a share of its prior mean
+    hint_weights: tuple[float, ...] = ()  # each as a share of an apt hint's
     groups: tuple[int, ...] = ()  # the widths of the kinds of features
     evidence: float | None = None  # the log Bayes factor for the utility against blind guessing
     stray: tuple[float, ...] = ()  # the rates of clicks that add an item, and that drop one

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import blas, block_diag, lapack
 from scipy.special import ndtr
 
+from subsetlab.core.learners.automatic.hints import HintPrior
 from subsetlab.core.learners.automatic.observations import Observations
 from subsetlab.core.types import BoolArray, FloatArray, Progress
 
@@ -132,22 +133,28 @@ def fit_posterior(
     data: Observations,
     shared: Prior,
     personal: Prior,
+    hints: HintPrior,
     offset: FloatArray,
     robust: bool,
     progress: Progress,
 ) -> Fit:
     """``design`` has x for each distinct item, and ``offset`` a fixed part of its utility.
 
+    The first columns, and the last terms of ``shared``, are those of the ``hints``.
+
     The likelihood is not log-concave, and a wide prior has a local optimum that bends to fit the
     mislabelled picks. A ``robust`` fit avoids it by updating the sites as if ε were larger: high
     at first, then a multiple of its estimate. The evidence always uses the estimate itself.
     """
-    set_variance, offset = np.array([SET_VARIANCE]), offset[data.rows]
+    set_variance, fixed, count = np.array([SET_VARIANCE]), offset, len(hints.means)
     priors = Priors(shared, personal, Prior(np.ones((1, 1)), set_variance, set_variance))
     sites, noise = Sites.initial(data.picked), LABEL_NOISE
     assumed = MAX_NOISE if robust else noise
     for sweep in range(SWEEPS):
         progress(sweep / SWEEPS, "Learning each item's utility")
+        variances = np.append(priors.shared.variances[: -count or None], hints.variances)
+        priors = priors._replace(shared=replace(priors.shared, variances=variances))
+        offset = (fixed + design[:, :count] @ hints.means)[data.rows]
         targets = sites.shift / sites.precision - offset
         fit = Regression(design, targets, sites.precision, data, priors)
         mean, variance = _cavity(targets + offset, fit.unit, fit.residuals, fit.explained)
@@ -157,11 +164,14 @@ def fit_posterior(
         if sweep < SWEEPS - 1:
             sites = sites.updated(data.picked, mean, variance, assumed)
             priors = fit.updated_priors()
+            slopes, curvatures = fit.slopes.sum(axis=0)[:count], fit.shared_curvature[:count]
+            hints = hints.updated(slopes, curvatures, len(data.rows))
             expected = flipped.sum() + LABEL_NOISE * LABEL_NOISE_STRENGTH
             noise = min(expected / (len(flipped) + LABEL_NOISE_STRENGTH), MAX_NOISE)
             inflated = min(max(NOISE_INFLATION * noise, NOISE_DECAY * assumed), MAX_NOISE)
             assumed = inflated if robust else noise
     weights = fit.weights()
+    weights[0, :count] += hints.means
     return Fit(
         Posterior(weights[0], fit.root.T @ fit.root, assumed, float(priors.sets.variances[0])),
         weights,

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.preprocessing import normalize
 
+from subsetlab.core.learners.automatic.hints import HintPrior
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
 from subsetlab.core.learners.automatic.scaling import Scaling, effective_count, selective
@@ -15,7 +16,7 @@ from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
-HINT_MEAN, HINT_VARIANCE = 0.35, 0.1  # of a hint's weight, for each deviation along it
+PERSONAL_HINT = 0.02  # the variance of one person's departure from a hint's weight
 PERSONAL_SHARE = 0.5
 MAX_LANDMARKS = 640
 MAX_AXES, MAX_NEIGHBOURHOODS = 64, 24
@@ -29,6 +30,7 @@ class Hypothesis(NamedTuple):
 
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
     strength: float  # of those variances, in well-measured weights
+    hint_unit: float  # an apt hint's weight, for each standard deviation along it
     selective: bool  # whether a few features may matter far more than the rest
     robust: bool  # whether a pick that contradicts the rest is more likely a slip than a taste
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
@@ -36,8 +38,9 @@ class Hypothesis(NamedTuple):
 
 
 TASTE = Hypothesis(
-    (0.4, 0.6, 0.03, 0.3, 0.1, 2.0),
+    (0.4, 0.6, 0.3, 0.3, 0.1, 2.0),
     20.0,
+    hint_unit=0.4,
     selective=False,
     robust=False,
     power=1.0,
@@ -46,6 +49,7 @@ TASTE = Hypothesis(
 RULE = Hypothesis(
     (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
     2.0,
+    hint_unit=3.0,
     selective=False,
     robust=True,
     power=2.0,
@@ -147,12 +151,12 @@ class OnlineUtility:
     posterior: Posterior
     amplitude: float  # the prior variance of the smooth term
     kernel_variances: FloatArray  # the prior variance of each of the kernel's columns
-    hint_means: FloatArray  # the prior mean of each hint's weight
+    hint_units: FloatArray  # each hint's weight if it were apt
 
     @property
     def hint_weights(self) -> FloatArray:
-        """Each hint's weight, as a share of its prior mean."""
-        return self.posterior.mean[: len(self.hint_means)] / self.hint_means
+        """Each hint's weight, as a share of an apt one's."""
+        return self.posterior.mean[: len(self.hint_units)] / self.hint_units
 
     def utility(self) -> Utility:
         weights = self.design.term_weights(self.posterior.mean)
@@ -251,28 +255,30 @@ def fit_utility(
     # so the item term can have a variance of its own.
     loadings = 1.0 * (term == np.arange(len(TERMS) + count)[:, None])
     loadings[:2, term == 0] = (values, values**0) if complete else (values + NUGGET, 0 * values)
-    initial = np.outer((1, PERSONAL_SHARE), [*hypothesis.variances, *[HINT_VARIANCE] * count])
+    initial = np.outer(
+        (1, PERSONAL_SHARE), [*hypothesis.variances, *[PERSONAL_HINT / PERSONAL_SHARE] * count]
+    )
     shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
-    expected = HINT_MEAN / max(count, 1) ** 0.5 * (term >= len(TERMS))
-    offset = rows @ expected + (0 if offset is None else offset)
-    fit = fit_posterior(rows, observations, shared, personal, offset, hypothesis.robust, progress)
-    posterior = replace(fit.posterior, mean=fit.posterior.mean + expected)
+    offset = np.zeros(len(shown)) if offset is None else offset
+    priors = shared, personal, HintPrior.initial(hypothesis.hint_unit, count)
+    fit = fit_posterior(rows, observations, *priors, offset, hypothesis.robust, progress)
 
     def under(prior: Prior) -> Design:
         nugget = prior.variances[1] / prior.variances[0] if complete else NUGGET
         return replace(design, kernel_mixing=vectors / (values + nugget), nugget=nugget)
 
     shared, common, own = fit.priors.shared, under(fit.priors.shared), under(fit.priors.personal)
-    by_row = common.term_weights(posterior.mean), *map(own.term_weights, fit.weights[1:])
+    by_row = common.term_weights(fit.weights[0]), *map(own.term_weights, fit.weights[1:])
     weights = tuple(
         np.array([anyone, *(anyone + each for each in people)])
         for anyone, *people in zip(*by_row, strict=True)
     )
     kernel_variances = shared.of_weights[term == 0]
+    units = np.full(count, hypothesis.hint_unit)
     unseen = np.mean(1 / (vectors**2 @ (1 / kernel_variances)))
     return FittedUtility(
         Utility(basis, weights),
-        OnlineUtility(common, posterior, shared.variances[0], kernel_variances, expected[:count]),
+        OnlineUtility(common, fit.posterior, shared.variances[0], kernel_variances, units),
         fit,
         float(unseen * (shown[observations.rows] > 1).mean()),
     )
