@@ -12,21 +12,30 @@ from subsetlab.core.cycle.simulation import RULES, Simulation
 from subsetlab.core.datasets.builtin import drawn_faces
 from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.datasets.dataset import Dataset, from_listing
+from subsetlab.core.datasets.rules import Rule, compose_rule
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.reproduce.report import Report, Table, with_spread
 from subsetlab.core.reproduce.runner import Study, Unit
 from subsetlab.core.types import Progress
 
 COMPARED = ("automatic", "svmos", "logistic")
+SINGLE_ATTRIBUTES = (
+    *(compose_rule({"expression": each}) for each in ("happy", "sad", "angry", "neutral")),
+    *(compose_rule({"pose": each}) for each in ("left", "right", "up", "straight")),
+)
 
 
 class Condition(NamedTuple):
     title: str
-    rule: str
+    rule: str | Rule
     after: tuple[int, ...]  # numbers of grids
     seeds: int
     noise: float = 0.0
     sampler: str = "random"
+
+    @property
+    def rule_title(self) -> str:
+        return RULES[self.rule].title if isinstance(self.rule, str) else self.rule.description
 
 
 # Five grids hold only about 15 picks, so the headline figure takes many seeds.
@@ -36,6 +45,7 @@ CONDITIONS = (
     Condition("5% of tiles flipped", "passport", (20,), 10, noise=0.05),
     Condition("doubtful grids mixed in", "passport", (10,), 10, sampler="mixed"),
     Condition("doubtful grids mixed in", "task1", (10,), 10, sampler="mixed"),
+    *(Condition("random grids", rule, (3,), 10) for rule in SINGLE_ATTRIBUTES),
 )
 
 
@@ -43,13 +53,14 @@ def declare(faces: Path | None, seed: int, quick: bool, progress: Progress) -> S
     """Without the CMU faces, only the drawn ones are labelled."""
     datasets = {}
     if faces:
-        kind = "classic" if quick else "dinov2"
+        kind = "classic" if quick else "dinov2+siglip2"
         datasets[f"CMU, {kind}"] = from_listing(load_cmu(faces), kind, progress)
-    datasets["Drawn, classic"] = from_listing(drawn_faces(), "classic", progress)
+    kind = "classic" if quick else "classic+siglip2"
+    datasets[f"Drawn, {kind}"] = from_listing(drawn_faces(), kind, progress)
     conditions = [CONDITIONS[0]._replace(after=(5,), seeds=2)] if quick else CONDITIONS
     units = {
         (title, condition, each): Unit(
-            f"{title}, {condition.rule}, {condition.title}, seed {each}",
+            f"{title}, {condition.rule_title}, {condition.title}, seed {each}",
             trial,
             {"data": data, "condition": condition, "seed": each},
         )
@@ -79,7 +90,7 @@ def write_up(credits: list[str], seed: int, results: Mapping[Any, dict[str, Any]
             rows.append(
                 {
                     "faces": title,
-                    "rule": RULES[condition.rule].title,
+                    "rule": condition.rule_title,
                     "condition": condition.title,
                     "grids": grids,
                     "seeds": len(runs),

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist, pdist
+from sklearn.metrics.pairwise import euclidean_distances
 
 from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.ratings import SOURCES, Ratings, load_ratings
 from subsetlab.core.errors import InputError
+from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.features.text import embed_text
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.automatic import Automatic
 from subsetlab.core.metrics import set_accuracy
@@ -24,6 +26,11 @@ CLASSMATES, CLASSMATE_GRIDS = 29, 5
 RATERS, RATERS_PER_UNIT = 200, 10
 BINS = 10
 SOLVERS = ("svmos", "svmos_kernel")
+FEATURES = "dinov2+siglip2"
+WORDS = {
+    "london": {"apt": "attractive", "misleading": "tired", "opposite": "ugly"},
+    "oasis": {"apt": "beautiful", "misleading": "machine", "opposite": "ugly"},
+}
 
 
 class Condition(NamedTuple):
@@ -31,6 +38,7 @@ class Condition(NamedTuple):
     grids: int  # the rater's own
     classmates: str = ""  # "new": they never saw the test images; "seen": they may have
     above_median: bool = False  # in place of the best three
+    word: str = ""  # which of the data set's WORDS is the hint
 
 
 CONDITIONS = (
@@ -38,7 +46,17 @@ CONDITIONS = (
     *(Condition("alone, picks above own median", grids, above_median=True) for grids in (5, 15)),
     Condition("class, images new to all", 5, "new"),
     *(Condition("class that has seen the images", grids, "seen") for grids in (0, 5, 15)),
+    *(Condition("alone", grids, word="apt") for grids in (0, 5)),
+    *(Condition("alone", 5, word=word) for word in ("misleading", "opposite")),
+    Condition("class, images new to all", 5, "new", word="apt"),
 )
+
+
+class Knowledge(NamedTuple):
+    """What Automatic is told beside the picks."""
+
+    hint: FloatArray | None = None
+    groups: tuple[int, ...] = ()
 
 
 class Grids(NamedTuple):
@@ -52,7 +70,7 @@ def raters(data: Ratings, tuning: bool = False) -> IndexArray:
     return np.random.default_rng(0).permutation(np.arange(not tuning, len(data.ratings), 2))
 
 
-def deal(data: Ratings, rater: int, condition: Condition, seed: int) -> Grids:
+def draw_grids(data: Ratings, rater: int, condition: Condition, seed: int) -> Grids:
     """Conditions share a rater's split and test grids, and fewer grids are the first of more."""
     split, own, tests, others = np.random.default_rng([seed, rater]).spawn(4)
     count = len(data.features)
@@ -81,11 +99,18 @@ def deal(data: Ratings, rater: int, condition: Condition, seed: int) -> Grids:
     )
 
 
-def reference(features: FloatArray, grids: Grids) -> list[IndexArray]:
+def reference_kernel(features: FloatArray, groups: tuple[int, ...] = ()) -> FloatArray:
+    """The mean of a Gaussian kernel on each group of features, plus 0.1 for the same item."""
+    pairs = np.triu_indices(len(features), 1)
+    parts = np.hsplit(features, np.cumsum(groups[:-1], dtype=int))
+    distances = (euclidean_distances(part, squared=True) for part in parts)
+    kernels = [np.exp(-each / np.median(each[pairs])) for each in distances]
+    return np.mean(kernels, axis=0) + 0.1 * np.eye(len(features))
+
+
+def reference(kernel: FloatArray, grids: Grids) -> list[IndexArray]:
     """Kernel ridge regression on the pooled picks, then on one's own residuals. Told the size."""
-    scale = np.median(pdist(features, "sqeuclidean"))
-    kernel = np.exp(-cdist(features, features, "sqeuclidean") / scale) + 0.1 * np.eye(len(features))
-    scores = np.zeros(len(features))
+    scores = np.zeros(len(kernel))
     for examples in (grids.others + grids.own if grids.others else [], grids.own):
         if examples:
             rows = np.concatenate([one.shown for one in examples])
@@ -98,15 +123,15 @@ def reference(features: FloatArray, grids: Grids) -> list[IndexArray]:
     return [np.argsort(-scores[list(one.shown)])[: len(one.picked)] for one in grids.tests]
 
 
-def trial(data: Ratings, rater: int, condition: Condition, seed: int) -> dict[str, Any]:
+def trial(data: Ratings, grids: Grids, known: Knowledge, kernel: FloatArray) -> dict[str, Any]:
     """Each method's set accuracy, and Automatic's probabilities tallied in bins."""
-    grids, features = deal(data, rater, condition, seed), data.features
+    features = data.features
     sets, picks = as_arrays(features, grids.tests)
-    examples, person = grids.others + grids.own, str(rater)
-    model = Automatic().fit(*as_arrays(features, examples), [one.person for one in examples])
+    examples, person = grids.others + grids.own, grids.tests[0].person
+    model = Automatic(*known).fit(*as_arrays(features, examples), [one.person for one in examples])
     predictions = {
         "Automatic": model.predict(sets, person=person),
-        "reference": reference(features, grids),
+        "reference": reference(kernel, grids),
         "told the size": [
             model.predict([items], size=len(picked), person=person)[0]
             for items, picked in zip(sets, picks, strict=True)
@@ -116,24 +141,26 @@ def trial(data: Ratings, rater: int, condition: Condition, seed: int) -> dict[st
         predictions["on a phone"] = model.personalised(*as_arrays(features, grids.own)).predict(
             sets
         )
-    for name in () if grids.others else SOLVERS:
-        trained = registry.train(name, features, grids.own)
+    for name in SOLVERS if not grids.others and known.hint is None else ():
+        trained = registry.train(name, features, grids.own, groups=known.groups)
         predictions[trained.title] = [trained.predict(items) for items in sets]
     scores = {name: _mean(set_accuracy, picks, each) for name, each in predictions.items()}
     scores["chance"] = float(np.mean([len(one) / GRID_SIZE or 1.0 for one in picks]))
-    chances = np.concatenate(model.predict_proba(sets, person=person))
+    probabilities = np.concatenate(model.predict_proba(sets, person=person))
     truths = np.concatenate([one.mask for one in grids.tests])
-    return {"scores": scores, "bins": calibration_bins(chances, truths).tolist()}
+    return {"scores": scores, "bins": calibration_bins(probabilities, truths).tolist()}
 
 
 def _mean(metric: Callable[..., float], truths: Sequence[Any], found: Sequence[Any]) -> float:
     return float(np.mean(list(map(metric, truths, found))))
 
 
-def calibration_bins(chances: FloatArray, truths: np.ndarray) -> FloatArray:
+def calibration_bins(probabilities: FloatArray, truths: np.ndarray) -> FloatArray:
     """For each tenth of probability: the items in it, and the picks less those expected."""
-    bins = np.minimum((chances * BINS).astype(int), BINS - 1)
-    return np.array([np.bincount(bins, weights, BINS) for weights in (None, truths - chances)])
+    bins = np.minimum((probabilities * BINS).astype(int), BINS - 1)
+    return np.array(
+        [np.bincount(bins, weights, BINS) for weights in (None, truths - probabilities)]
+    )
 
 
 def calibration_error(bins: Sequence[Any]) -> float:
@@ -141,23 +168,38 @@ def calibration_error(bins: Sequence[Any]) -> float:
     return float(np.abs(surprises).sum() / counts.sum())
 
 
-def trials(data: Ratings, some: list[int], condition: Condition, seed: int) -> list[dict[str, Any]]:
-    return [trial(data, rater, condition, seed) for rater in some]
+def trials(
+    data: Ratings, some: list[int], condition: Condition, known: Knowledge, seed: int
+) -> list[dict[str, Any]]:
+    kernel = reference_kernel(data.features, known.groups)
+    return [trial(data, draw_grids(data, rater, condition, seed), known, kernel) for rater in some]
 
 
 def declare(folder: Path, seed: int, quick: bool, progress: Progress) -> Study:
-    units, kind = {}, "classic" if quick else "dinov2"
+    units, kind = {}, "classic" if quick else FEATURES
     for number, (name, source) in enumerate(SOURCES.items()):
         share = stage(progress, number / len(SOURCES), (number + 1) / len(SOURCES))
         data = load_ratings(folder, name, kind, share)
         reported = raters(data)[: 3 if quick else RATERS].tolist()
         for condition in CONDITIONS:
+            if quick and condition.word:
+                continue
+            word = WORDS[name].get(condition.word, "")
+            known = Knowledge(embed_text([word], kind) if word else None, KINDS[kind].groups)
+            condition = condition._replace(word=word and f"{word} ({condition.word})")
             for start in range(0, len(reported), RATERS_PER_UNIT):
                 some = reported[start : start + RATERS_PER_UNIT]
                 units[source.title, condition, start] = Unit(
-                    f"{source.title}, {condition.title}, {condition.grids} grids, from {start + 1}",
+                    f"{source.title}, {condition.title}, {word or 'no word'}, "
+                    f"{condition.grids} grids, from {start + 1}",
                     trials,
-                    {"data": data, "some": some, "condition": condition, "seed": seed},
+                    {
+                        "data": data,
+                        "some": some,
+                        "condition": condition,
+                        "known": known,
+                        "seed": seed,
+                    },
                     cost=3 if condition.classmates else 1,
                 )
     return Study(units, partial(write_up, seed, kind))
@@ -173,7 +215,7 @@ def write_up(seed: int, kind: str, results: Mapping[Any, list[dict[str, Any]]]) 
         scores.insert(2, "lead", scores["Automatic"] - scores["reference"])
         rows.append(
             {"data": title, "condition": condition.title, "own grids": condition.grids}
-            | {"raters": len(runs)}
+            | {"word": condition.word, "raters": len(runs)}
             | {name: f"{one.mean():.3f} ± {one.sem():.3f}" for name, one in scores.items()}
             | {"calibration error": round(calibration_error([run["bins"] for run in runs]), 3)}
         )
@@ -186,7 +228,8 @@ def write_up(seed: int, kind: str, results: Mapping[Any, list[dict[str, Any]]]) 
     notes = [
         f"The ratings are real people's. The picks are simulated from them: the best {BEST} of "
         f"{GRID_SIZE}, with ties broken at random. A class is {CLASSMATES} other raters with "
-        f"{CLASSMATE_GRIDS} grids each. The reference is kernel ridge regression.",
+        f"{CLASSMATE_GRIDS} grids each. The reference is kernel ridge regression, which takes "
+        "no word.",
         "On a phone, a student gets the class's model moved toward their own picks, which is "
         "quicker than fitting everyone again.",
         f"Features: {kind}.",

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from subsetlab.core.datasets.ratings import Ratings, load_ratings
 from subsetlab.core.errors import InputError
 from subsetlab.core.reproduce import real_people
-from subsetlab.core.reproduce.real_people import Condition, deal
+from subsetlab.core.reproduce.real_people import Condition, Knowledge, draw_grids
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def shown(examples):
 
 
 def test_test_images_are_new_and_the_best_rated_are_picked(data):
-    new, seen = (deal(data, 3, Condition("", 5, kind), seed=0) for kind in ("new", "seen"))
+    new, seen = (draw_grids(data, 3, Condition("", 5, kind), seed=0) for kind in ("new", "seen"))
     assert not shown(new.tests) & shown(new.own + new.others)
     assert shown(seen.tests) & shown(seen.others)
     assert not shown(seen.tests) & shown(seen.own)
@@ -37,25 +37,28 @@ def test_test_images_are_new_and_the_best_rated_are_picked(data):
 
 
 def test_the_reference_is_kernel_ridge_regression(data):
-    grids = deal(data, 1, Condition("", 15), seed=0)
+    grids = draw_grids(data, 1, Condition("", 15), seed=0)
     distances = euclidean_distances(data.features, squared=True)
     kernel = np.exp(-distances / np.median(distances[np.triu_indices(70, 1)])) + 0.1 * np.eye(70)
     rows = np.concatenate([one.shown for one in grids.own])
     targets = np.concatenate([one.mask - 0.25 for one in grids.own])
     ridge = KernelRidge(alpha=1, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], targets)
-    for one, found in zip(grids.tests, real_people.reference(data.features, grids), strict=True):
+    predictions = real_people.reference(real_people.reference_kernel(data.features), grids)
+    for one, found in zip(grids.tests, predictions, strict=True):
         assert set(found) == set(np.argsort(ridge.predict(kernel[np.ix_(one.shown, rows)]))[-3:])
 
 
 def test_calibration_error_is_the_weighted_gap_of_the_bins():
-    chances = np.array([0.05, 0.05, 0.05, 1.0])
-    bins = real_people.calibration_bins(chances, np.array([0, 0, 1, 0]))
+    probabilities = np.array([0.05, 0.05, 0.05, 1.0])
+    bins = real_people.calibration_bins(probabilities, np.array([0, 0, 1, 0]))
     assert real_people.calibration_error([bins, bins]) == pytest.approx((0.85 + 1) / 4)
 
 
 def test_the_report_puts_each_method_beside_chance(data):
     conditions = [Condition("alone", 5), Condition("class", 0, "seen")]
-    results = {("Toy", one, 0): real_people.trials(data, [1, 3], one, 0) for one in conditions}
+    results = {
+        ("Toy", one, 0): real_people.trials(data, [1, 3], one, Knowledge(), 0) for one in conditions
+    }
     frame = real_people.write_up(0, "toy", results).tables["real_people"].frame
     assert frame["chance"].tolist() == ["0.250 ± 0.000"] * 2
     assert all(float(cell.split()[0]) > 0.5 for cell in [*frame["Automatic"], *frame["reference"]])

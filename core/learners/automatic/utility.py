@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from sklearn.preprocessing import normalize
 
 from subsetlab.core.learners.automatic.hints import HintPrior
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
 from subsetlab.core.learners.automatic.scaling import Scaling, effective_count, selective
-from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps
+from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps, unit_rows
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
 TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
@@ -49,7 +48,7 @@ TASTE = Hypothesis(
 RULE = Hypothesis(
     (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
     2.0,
-    hint_unit=3.0,
+    hint_unit=2.0,
     selective=False,
     robust=True,
     power=2.0,
@@ -297,7 +296,7 @@ def _hint_columns(scaling: Scaling, hints: FloatArray | None) -> FloatArray:
     if hints is None:
         return np.empty((len(scaling.scale), 0))
     scale = np.where(scaling.scale < np.finfo(float).max, scaling.scale, 0)
-    return normalize(normalize(hints, "max") * normalize(scale[None], "max")).T
+    return unit_rows(unit_rows(hints) * (scale / (scale.max() or 1))).T
 
 
 def _fit_basis(

@@ -90,6 +90,11 @@ def squared_distances(left: FloatArray, right: FloatArray) -> FloatArray:
     return np.maximum(squares, 0)
 
 
+def unit_rows(rows: FloatArray) -> FloatArray:
+    """Each row at length 1, unless it is all zeros."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+
+
 def whiten(coordinates: FloatArray, most: int) -> FloatArray:
     """The leading principal components of the rows, each with variance 1."""
     axes, variances = _principal_axes(coordinates, most, 1e-6)

@@ -11,10 +11,9 @@ from itertools import islice
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.linalg import eigh
-from sklearn.preprocessing import normalize
 
 from subsetlab.core.errors import LimitError
-from subsetlab.core.learners.set_terms.features import squared_distances
+from subsetlab.core.learners.set_terms.features import squared_distances, unit_rows
 from subsetlab.core.learners.set_terms.sample import Sample
 from subsetlab.core.solver.compiled import compiled, helper
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
@@ -50,7 +49,7 @@ class Similarity:
     def points(self, coordinates: FloatArray) -> FloatArray:
         if self.projection is None:
             return coordinates
-        return normalize(coordinates[:, : len(self.projection)] @ self.projection)
+        return unit_rows(coordinates[:, : len(self.projection)] @ self.projection)
 
     def kernels(self, coordinates: FloatArray) -> FloatArray:
         """(kernels, items, items): over all features, then feature by feature if ``separate``."""
