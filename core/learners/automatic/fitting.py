@@ -39,8 +39,7 @@ from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress, s
 
 HYPOTHESES = (TASTE, RULE, SELECTIVE_RULE)
 MAX_COMPARED, MAX_COMPARED_PERSONAL = 1000, 200  # observations, to choose a hypothesis on
-PROBIT_TO_LOGIT, SLOPE_SPREAD = 1.7, 0.4  # the prior mean and deviation of the slope
-CLEANED_SLOPE_SPREAD = 1.0  # a rule may be much sharper once its stray clicks are undone
+PROBIT_TO_LOGIT = 1.7  # the prior mean of the slope
 ODDS_ON_SIGNAL = 1.5  # the log prior odds that the picks depend on the items at all
 LEAST_SIGNAL = 0.02  # of the slope is always kept, so that items are still ranked
 MOST_STRAY = 0.5  # of the picks; a rule that explains fewer than it dismisses is no rule
@@ -126,7 +125,7 @@ def fit_model(
         )
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
-    slope, evidence = _calibrated_slope(fit, observations, SLOPE_SPREAD)
+    slope, evidence = _calibrated_slope(fit, observations, hypothesis.slope_spread)
     log_odds, level = _held_out(fit, observations, slope)
     stray: tuple[float, ...] = ()
     terms, rules = None, (SizeRule("standard"),) * (1 + len(observations.people))
@@ -137,7 +136,7 @@ def fit_model(
         # Nothing else explains these clicks, so predict what was meant.
         meant = replace(observations, picked=observations.picked ^ fit.mislabelled)
         stray = _stray_shares(fit, meant.picked)
-        slope, _ = _calibrated_slope(fit, meant, CLEANED_SLOPE_SPREAD)
+        slope, _ = _calibrated_slope(fit, meant, hypothesis.slope_spread)
         log_odds, level = _held_out(fit, meant, slope)
         rules = _size_rules(meant, log_odds[usual]) if usual.any() else rules
     names = observations.people if len(observations.people) > 1 else ()

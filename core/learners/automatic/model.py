@@ -20,6 +20,7 @@ from subsetlab.core.learners.set_terms.sizes import (
 from subsetlab.core.learners.set_terms.variety import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
+SURELY_EMPTY = 0.5  # the probability of no picks from which none may be predicted
 DRAWS = 200  # of subsets, where picks interact and probabilities have no closed form
 
 
@@ -95,7 +96,8 @@ class Model:
         joint = of_size[:, None] * inclusion_probabilities(log_odds[free], polynomials)
         hits = len(taken) * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
         larger = len(taken) + np.maximum.outer(more, more)
-        accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), of_size[0]).sum(axis=0)
+        empty = of_size[0] * (of_size[0] > SURELY_EMPTY)
+        accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), empty).sum(axis=0)
         interaction = self.set_terms and self.set_terms.interaction
         by_accuracy = size is None and not (interaction and interaction.rising)
         count = len(taken) + int(accuracy.argmax() if by_accuracy else of_size.argmax())

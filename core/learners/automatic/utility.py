@@ -30,6 +30,7 @@ class Hypothesis(NamedTuple):
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
     strength: float  # of those variances, in well-measured weights
     hint_unit: float  # an apt hint's weight, for each standard deviation along it
+    slope_spread: float  # the prior deviation of the slope from utility to log-odds
     selective: bool  # whether a few features may matter far more than the rest
     robust: bool  # whether a pick that contradicts the rest is more likely a slip than a taste
     power: float  # of the distance in the smooth kernel: 2 is Gaussian, and 1 has heavier tails
@@ -40,6 +41,7 @@ TASTE = Hypothesis(
     (0.4, 0.6, 0.3, 0.3, 0.1, 2.0),
     20.0,
     hint_unit=0.4,
+    slope_spread=0.4,
     selective=False,
     robust=False,
     power=1.0,
@@ -49,6 +51,7 @@ RULE = Hypothesis(
     (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
     2.0,
     hint_unit=2.0,
+    slope_spread=1.0,
     selective=False,
     robust=True,
     power=2.0,
