@@ -53,7 +53,8 @@ def show() -> None:
                     "Details", icon=":material/query_stats:", key="Details", on_change="rerun"
                 )
                 settings_button(labeller)
-        label_grid(labeller, grid, Look(reserve=275))
+        finding = labeller.settings.sampler == "likeliest" or grid.shown.sampler == "audit"
+        label_grid(labeller, grid, Look(reserve=320 if finding else 275))
         search = st.container()
         _footer(project)
     # Last, since they wait for the model, and the grid does not.

@@ -26,7 +26,6 @@ METRIC_TITLES = {
 Images = Literal["all", "new", "seen"]
 Metric = Callable[[Iterable[int], Iterable[int]], float]
 
-_ON_MAIN_CURVE = ("random", "audit", "likeliest")
 _PRIOR_SPREAD = 0.2  # of one grid's score, so that a few grids that agree do not look certain
 _JUDGED_GRIDS = 20
 _LUCK = 0.01  # strict, because the question is asked again after every grid
@@ -57,7 +56,10 @@ class Point:
 
     @property
     def on_main_curve(self) -> bool:
-        return self.scored and not self.assisted and self.grid.shown.sampler in _ON_MAIN_CURVE
+        grid, sampler = self.grid, self.grid.shown.sampler
+        # A grid of the likeliest that is all matches, or none, cannot tell a model from a guess.
+        mixed = sampler == "likeliest" and 0 < len(grid.picked) < len(grid.items)
+        return self.scored and not self.assisted and (mixed or sampler in ("random", "audit"))
 
     def among(self, images: Images) -> frozenset[int]:
         everything = frozenset(self.grid.items)

@@ -23,7 +23,7 @@ def check_grid(grid, old):
     deal, setup, prediction = old["deal"], old["deal"]["setup"], grid.prediction
     assert all(getattr(grid, name) == old[name] for name in old.keys() - {"deal", "answer"})
     assert as_json(asdict(grid.shown)).items() <= deal.items()
-    assert astuple(grid.model_settings) == (setup["learner"], setup["fixed_C"], setup["features"])
+    assert astuple(grid.model_settings) == (*map(setup.get, ("learner", "fixed_C", "features")), ())
     if old["answer"]:
         answer = as_json(asdict(grid.answer))
         shown = old["answer"]["predictions_shown"]
