@@ -64,7 +64,7 @@ KINDS = {
         SIGLIP2,
         QUALITY,
         WITH_QUALITY,
-        _with_siglip2(CLASSIC, "Classic and SigLIP 2", 16),
+        _with_siglip2(CLASSIC, "Classic and SigLIP 2", 12),
         _with_siglip2(DINOV2, "DINOv2 and SigLIP 2", 64),
         _with_siglip2(WITH_QUALITY, "DINOv2, SigLIP 2, sharpness and exposure", 64),
         _joined("photo", "DINOv2, earlier sharpness and exposure", DINOV2, FIRST_QUALITY),

@@ -87,7 +87,7 @@ class Collection:
         if setting == EARLIER_AUTO:
             return CLASSIC if self.drawn else "photo" if self.photographs else PRETRAINED
         if self.drawn:
-            return CLASSIC
+            return f"{CLASSIC}+siglip2"  # they ship
         kind = WITH_QUALITY if self.photographs else PRETRAINED
         return kind if siglip2.switched_off() else f"{kind}+siglip2"
 
