@@ -175,6 +175,7 @@ def audit(grocery: Grocery, seeds: range) -> None:
             ].mean() >= claim.recall
             runs.append([not holds, len(done.grids), (final != truth).sum(), claim.most_wrong])
             labeller.journal.delete(*(grid.id for grid in done.grids))
+            reviewing.stop_audit(labeller)  # or the same sample would be shown again
     means = [f"{mean:.3g}" for mean in np.mean(runs, axis=0)]
     print_table(["audits", "claim wrong", "grids", "wrong labels", "bound"], [[len(runs), *means]])
 
