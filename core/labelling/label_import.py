@@ -109,7 +109,9 @@ def _read_table(source: Source, questions: Mapping[str, Project], project: Proje
         by = columns.get(f"{column_key(name)} source" if own else "source")
         sources = frame[by].str.lower() if by else [""] * len(frame)
         cells = zip(frame["path"], items, frame[name], sources, strict=True)
-        rows = [_Row(path, *each, *rest) for path, each, *rest in cells if len(each) == 1]
+        rows = [
+            _Row(path, min(found), label, by) for path, found, label, by in cells if len(found) == 1
+        ]
         by_model += sum(row.source == "model" for row in rows)
         rows = [row for row in rows if row.label and row.source != "model"]
         if own:

@@ -88,7 +88,8 @@ def classify(labellers: Sequence[Labeller], exhaustive: bool) -> Classes:
     """
     givens = [given_labels(one.journal.answered()) for one in labellers]
     taken = {item: False for given in givens for item, each in given.items() if each.match}
-    count, alone, scores, any_odds = len(labellers[0].collection.items), [], [], 0.0
+    count = len(labellers[0].collection.items)
+    alone, scores, any_odds = [], [], np.zeros(count)
     for labeller, given in zip(labellers, givens, strict=True):
         training = taken | {item: each.match for item, each in given.items()}
         features, hint = _inputs(labeller, training)

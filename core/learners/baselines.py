@@ -13,6 +13,7 @@ from subsetlab.core.learners.base import SubsetEstimator
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
+    as_list,
     check_examples,
     check_ground_sets,
     check_positive,
@@ -123,7 +124,8 @@ class Finder(ItemLogistic):
 
     def fit(self, ground_sets: GroundSets, subsets: Subsets, targeted: object = None) -> Self:
         """``targeted`` changes nothing, since no size or context is learnt from any set."""
-        if self.hint is not None and not len(ground_sets):
+        ground_sets = as_list(ground_sets, "ground_sets")
+        if self.hint is not None and not ground_sets:
             return self.fit_items(np.empty((0, np.shape(self.hint)[-1])), np.empty(0, bool))
         return super().fit(ground_sets, subsets)
 
@@ -166,7 +168,7 @@ class Finder(ItemLogistic):
             )
             return loss + theta @ theta / 2, np.concatenate(parts) + theta
 
-        theta = np.zeros(width + len(hints) + 1)
+        theta: FloatArray = np.zeros(width + len(hints) + 1)
         if len(items):
             theta = minimize(objective, theta, jac=True, method="L-BFGS-B", tol=1e-6).x
         else:  # only the hints speak: an item must lie a standard deviation along them
