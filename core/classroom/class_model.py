@@ -129,9 +129,9 @@ class ClassModel:
             mine |= {item: scores[item] for item in own - shared}
             theirs |= {item: -scores[item] for item in shared - ever_picked}
         size, class_size, common, chance = np.mean(counts, axis=0).tolist()
-        shares = (common / size, chance / size) if size else (None, 0.0)
+        in_common = common / size if size else None
         ordered = (sorted(side, key=side.__getitem__)[:_DIFFERENCES] for side in (mine, theirs))
-        return Differences(*shares, (size, class_size), *ordered)
+        return Differences(in_common, chance / (size or 1), (size, class_size), *ordered)
 
     def _refit(self) -> None:
         try:
