@@ -92,6 +92,7 @@ class Lesson:
         self.projector = Projector(path, faces.collection, faces)
         self._journal = self.projector.journal
         self.secret = SecretRule(path and path.with_name("secret.sqlite"), faces)
+        self.restarts = 0  # tabs put their own tables and sliders back when it changes
         self._projectors: dict[Path, Projector] = {}
         self._opening = threading.Lock()
         if path:
@@ -188,6 +189,7 @@ class Lesson:
     def reset(self, projector: Projector) -> None:
         """Back to the picnic, with no picks. The rehearsal stays."""
         projector.reset()
+        self.restarts += 1
         if self.secret.grids:
             self.secret.projector.reset()
             self._journal.store(secret_set_aside=True)

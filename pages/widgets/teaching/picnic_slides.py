@@ -35,7 +35,7 @@ def picnic_screen(slide: Slide, lesson: Lesson) -> str:
     job = lesson.packers
     if lesson.beat == 0:
         return _class_packs(slide, lesson)
-    explaining, table = lesson.beat > 1, kept("picnic-table", lesson.projector.resets, _Table)
+    explaining, table = lesson.beat > 1, kept("picnic-table", lesson.restarts, _Table)
     buttons = beat_buttons(slide, lesson, "Next" if explaining else "Why?")
     if job.result is None:
         if not job.error:

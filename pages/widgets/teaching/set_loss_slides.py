@@ -24,7 +24,7 @@ class _Sliders:
 
 def set_loss_screen(slide: Slide, lesson: Lesson) -> str:
     beat = lesson.beat
-    sliders = kept("clouds", _STARTS[beat], partial(_Sliders, _STARTS[beat]))
+    sliders = kept("clouds", (lesson.restarts, _STARTS[beat]), partial(_Sliders, _STARTS[beat]))
     clouds = sliders.clouds
     result = set_loss.compare(clouds)
     learners = [
