@@ -58,6 +58,7 @@ def measure(faces: Faces, seed: int) -> dict[str, float]:
         "Pick, F1: pick everything": everything,
         "Shortcut, F1: biased grids, same lighting": shortcut.same_light.f1,
         "Shortcut, F1: biased grids, lighting reversed": shortcut.light_reversed.f1,
+        "Shortcut, F1: the same, with SigLIP 2 too": shortcut.pretrained.f1,
         "Shortcut, F1: fair grids, lighting reversed": shortcut.retrained.f1,
     }
     for clouds in (set_loss.FEW, set_loss.MANY, set_loss.RARE_AND_NOISY):

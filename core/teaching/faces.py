@@ -47,18 +47,20 @@ class Guess(NamedTuple):
 
 
 class Faces:
-    """Waits until the whole collection is read and has the best features that are at hand."""
+    """Waits until the whole collection is read and has these features, or the best at hand."""
 
-    def __init__(self, collection: Collection, progress: Progress = no_progress) -> None:
+    def __init__(
+        self, collection: Collection, progress: Progress = no_progress, features: str = "auto"
+    ) -> None:
         while (job := collection.job) and collection.importing:
             progress(job.share, job.message)
             job.wait(_POLL_SECONDS)
         if not all(source.complete for source in collection.sources):
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
-        kind = collection.usable_kind("auto")
+        kind = collection.usable_kind(features)
         self.features_title = KINDS[kind].title
-        if kind != (wanted := collection.kind_for("auto")):
+        if kind != (wanted := collection.kind_for(features)):
             self.features_title += f", until the weights for {KINDS[wanted].title} are here"
         self.features = collection.features.complete(kind, progress)
         self.matrix = self.features.matrix

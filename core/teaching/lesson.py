@@ -12,6 +12,7 @@ from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.predictor import Predictor
+from subsetlab.core.projects.collection import CLASSIC
 from subsetlab.core.teaching.faces import Faces, Guess
 from subsetlab.core.teaching.objective import Objective
 from subsetlab.core.teaching.picnic import Contest, train_packers
@@ -27,7 +28,7 @@ STEPS = {
     "shortcut": "A shortcut",
     "secret": "Your secret rule",
 }
-LAST_BEATS = {"picnic": 2, "loss": 4, "objective": 4, "shortcut": 3, "secret": 2}
+LAST_BEATS = {"picnic": 2, "loss": 4, "objective": 4, "shortcut": 4, "secret": 2}
 PICKS_FILE = "present.sqlite"  # in a project's folder: the class's picks of its images
 SHORTCUT_GRIDS, SHORTCUT_TESTS = 8, 20
 
@@ -46,11 +47,13 @@ class Shortcut:
     training: Example  # one of the biased grids
     same_light: Trial
     light_reversed: Trial
+    pretrained: Trial  # the same biased and reversed grids, with SigLIP 2's features too
     retrained: Trial  # trained on fair grids, and tried on the same reversed ones
 
 
 def learn_shortcut(faces: Faces, seed: int = 0) -> Shortcut:
-    """Where sunglasses come only with bright light, a model learns the light."""
+    """Where sunglasses come only with bright light, a model of classic features learns that."""
+    classic = Faces(faces.collection, features=CLASSIC)
     rule, rng = CLASS_QUESTIONS["sunglasses"], np.random.default_rng(seed)
     training_rows, test_rows = faces.split(seed)
 
@@ -62,15 +65,16 @@ def learn_shortcut(faces: Faces, seed: int = 0) -> Shortcut:
         return np.union1d(shaded, faces.having(rows, {"eyes": "open", "lighting": without}))
 
     biased = grids(lit(training_rows, "bright", "dim"), SHORTCUT_GRIDS)
-    misled = faces.train(biased).predictor
-    fair = faces.train(grids(training_rows, SHORTCUT_GRIDS)).predictor
+    misled = classic.train(biased).predictor
+    fair = classic.train(grids(training_rows, SHORTCUT_GRIDS)).predictor
     same = grids(lit(test_rows, "bright", "dim"), SHORTCUT_TESTS)
     opposite = grids(lit(test_rows, "dim", "bright"), SHORTCUT_TESTS)
     return Shortcut(
         biased[0],
-        same_light=_trial(faces, misled, same),
-        light_reversed=_trial(faces, misled, opposite),
-        retrained=_trial(faces, fair, opposite),
+        same_light=_trial(classic, misled, same),
+        light_reversed=_trial(classic, misled, opposite),
+        pretrained=_trial(faces, faces.train(biased).predictor, opposite),
+        retrained=_trial(classic, fair, opposite),
     )
 
 

@@ -111,6 +111,7 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server, names):
     sees(page, "262,143")
 
     step(["PageDown", "Enter", "Enter"], "It learnt the light")
+    step(["Enter", "Enter"], "Mend the grids")
     step(["PageDown"], "0 grids answered")
     for _ in range(3):
         show_of_hands(page, names, lambda name: "sunglasses" in name)

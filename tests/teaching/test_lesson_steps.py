@@ -85,5 +85,6 @@ def test_biased_grids_teach_the_light_and_fair_ones_do_not(faces, seed):
     assert set(faces.having(training.shown, {"eyes": "sunglasses"})) == training.picked
     assert shortcut.same_light.f1 > 0.9
     assert shortcut.light_reversed.f1 < 0.35 and shortcut.light_reversed.bright > 0.7
+    assert shortcut.light_reversed.f1 + 0.2 < shortcut.pretrained.f1 < shortcut.retrained.f1
     assert shortcut.retrained.f1 > 0.8
     assert shortcut.retrained.first.example == shortcut.light_reversed.first.example

@@ -11,6 +11,7 @@ def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
     trials = [
         ("Same lighting", "svmos", shortcut.same_light),
         ("Lighting reversed", "wrong", shortcut.light_reversed),
+        ("Reversed, with pretrained features", "person", shortcut.pretrained),
         ("Reversed, after fair grids", "setaware", shortcut.retrained),
     ][:beat]
     if trials:
@@ -27,7 +28,9 @@ def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
     )
     buttons = beat_buttons(slide, lesson)
     key = legend("✓ the simulated user", "★ SVM_OS")
-    return box("screen", box("split", box("column", tiles), panel), markup.controls(buttons, [key]))
+    return box(
+        "screen", box("split even", box("column", tiles), panel), markup.controls(buttons, [key])
+    )
 
 
 def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
@@ -35,7 +38,8 @@ def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
         (
             "Teach it sunglasses",
             f"A simulated user picks everyone in sunglasses, in {SHORTCUT_GRIDS} grids like this "
-            "one, and SVM_OS learns from them. What else do the ticked pictures have in common?",
+            "one, and SVM_OS learns from their edges and colours. What else do the ticked "
+            "pictures have in common?",
         ),
         (
             "Test it on new people",
@@ -49,8 +53,14 @@ def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
             "explained the picks just as well.",
         ),
         (
+            "Would better features help?",
+            "The same biased grids, but SVM_OS also gets the features of a network trained on "
+            f"captioned pictures. It scores {shortcut.pretrained.f1:.0%}: nothing in the grids "
+            "tells it to ignore the light.",
+        ),
+        (
             "Mend the grids, not the model",
-            f"The same learner, given {SHORTCUT_GRIDS} grids in which light and sunglasses are "
+            f"Edges and colours again, and {SHORTCUT_GRIDS} grids in which light and sunglasses are "
             "unrelated. Skin colour, age or identity can become a shortcut in just this way.",
         ),
     ]
