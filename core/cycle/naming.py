@@ -1,6 +1,6 @@
 """Name a taste in the vocabulary's words, but only when words predict the picks.
 
-A word's score for an image is their cosine, standardised over the images shown. Words are chosen
+A word's score for an image is their cosine, centred over the images shown. Words are chosen
 one at a time, each to explain what the earlier ones left. The choosing is cross-validated over
 images, and compared with kernel ridge regression on the features themselves.
 """
@@ -19,8 +19,13 @@ MOST_WORDS, TILES_PER_WORD = 3, 6
 _LATEST_TILES = 480
 _FEWEST_PICKS = 5
 _FOLDS = 6
-_CLEAR = 3.2  # standard errors by which a held-out correlation must exceed 0
-_AS_WELL = 0.8  # the share of the features' held-out correlation that words must reach
+_RELEVANT_WORDS = 80  # only those that fit some of the images best can name a taste
+# Of two words that agree, prefer the one on which the images differ more; for later words, firmly.
+_SPREAD_POWERS = (0.25, 0.75, 0.75)
+_TRUE_ALONE = 0.2  # the correlation that a word needs by itself, or it only corrects another
+_ADJECTIVES = ("expression", "gaze and pose", "colour", "photographic style")  # topics
+_CLEAR = 3.6  # standard errors by which a held-out correlation must exceed 0
+_AS_WELL = 0.72  # the share of the features' held-out correlation that words must reach
 _GAIN_PER_WORD = 0.04  # the gain in held-out correlation that each further word must bring
 
 
@@ -30,7 +35,9 @@ class NamedWord(NamedTuple):
     items: tuple[int, ...] = ()  # rows that show it: picked ones, or if it is avoided, others
 
     def __str__(self) -> str:
-        return self.word if self.sign > 0 else f"no {self.word}"
+        if self.sign > 0:
+            return self.word
+        return f"{'not' if text.words()[self.word].topic in _ADJECTIVES else 'no'} {self.word}"
 
 
 class Taste(NamedTuple):
@@ -102,23 +109,29 @@ def _explained(
 def word_scores(
     items: FloatArray, kind: str, without: Iterable[str] = ()
 ) -> tuple[list[str], FloatArray]:
-    """The words, and an (items, words) array of their standardised scores; none for some kinds."""
+    """The words that fit these items, and an (items, words) array of their centred scores.
+
+    There are none for a kind of features that cannot be compared with text.
+    """
     columns = KINDS[kind].text_columns if kind in KINDS else None
     if columns is None:
         return [], np.empty((len(items), 0))
     words, vectors = text.vocabulary()
-    banned = set(without)
-    kept = [at for at, word in enumerate(words) if word not in banned]
-    cosines = items[:, columns].astype(float) @ vectors[kept].T
-    cosines -= cosines.mean(axis=0)
-    return [words[at] for at in kept], cosines / (cosines.std(axis=0) + 1e-12)
+    cosines, banned = items[:, columns].astype(float) @ vectors.T, set(without)
+    best_fitting = np.argsort(-np.percentile(cosines, 95, axis=0))[:_RELEVANT_WORDS]
+    kept = [at for at in best_fitting if words[at] not in banned]
+    return [words[at] for at in kept], cosines[:, kept] - cosines[:, kept].mean(axis=0)
 
 
 def _signed_columns(scores: FloatArray, targets: FloatArray, count: int) -> list[tuple[int, int]]:
     """The columns of ``scores`` that explain the targets best, in order, each with its sign."""
     columns = _forward_selection(scores, targets)[:count]
-    weights = np.linalg.lstsq(scores[:, columns], targets - targets.mean())[0]
-    return [(column, 1 if w > 0 else -1) for column, w in zip(columns, weights, strict=True)]
+    signs = np.sign(np.linalg.lstsq(scores[:, columns], targets)[0]).astype(int).tolist()
+    return [
+        (column, sign)
+        for column, sign in zip(columns, signs, strict=True)
+        if sign * _correlation(scores[:, column], targets) > _TRUE_ALONE
+    ]
 
 
 def _targets(examples: Sequence[Example]) -> tuple[np.ndarray, FloatArray, np.ndarray]:
@@ -155,9 +168,9 @@ def _ridge(kernel: FloatArray, targets: FloatArray, folds: np.ndarray) -> FloatA
 def _forward_selection(scores: FloatArray, targets: FloatArray) -> list[int]:
     left, rest = targets - targets.mean(), scores - scores.mean(axis=0)
     lengths, chosen = np.linalg.norm(rest, axis=0) + 1e-12, []
-    for _ in range(MOST_WORDS):
+    for power in _SPREAD_POWERS:
         # Against each word's whole length, so that a synonym of a chosen word counts for little.
-        chosen.append(int(np.argmax(np.abs(left @ rest) / lengths)))
+        chosen.append(int(np.argmax(np.abs(left @ rest) / lengths ** (1 - power))))
         unit = rest[:, chosen[-1]] / (np.linalg.norm(rest[:, chosen[-1]]) + 1e-12)
         left, rest = left - unit * (unit @ left), rest - np.outer(unit, unit @ rest)
     return chosen

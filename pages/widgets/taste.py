@@ -143,7 +143,7 @@ def _picture(labeller: Labeller, grid: Grid) -> None:
 
 
 def _named_words(labeller: Labeller, named: Taste) -> None:
-    st.subheader("You seem to like…", anchor=False)
+    st.html('<h3 class="sl-part">You seem to like…</h3>')
     if named.status != "named":
         plain(f"{named}.")
     for word in named.words:
@@ -169,7 +169,7 @@ def _favourites(labeller: Labeller, grid: Grid, named: Taste) -> None:
         return
     title = f"I seem to like: {named}" if named.status == "named" else "My favourites"
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("Your favourites", anchor=False)
+        st.html('<h3 class="sl-part">Your favourites</h3>', width="stretch")
         st.download_button(
             "Save as a picture",
             partial(taste.wall_of_favourites, labeller.collection, items, title),

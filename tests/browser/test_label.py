@@ -216,6 +216,26 @@ def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
     assert grid.button("Submit").bounding_box()["y"] == place
 
 
+def test_words_star_a_grid_before_any_pick_and_the_taste_is_named(grid, journal):
+    page = grid.page
+    journal.start_afresh()
+    page.reload()
+    page.get_by_role("button", name="Start from words").click()
+    page.get_by_role("textbox", name="What are you looking for?").fill("sunglasses")
+    page.keyboard.press("Enter")
+    expect(grid.root.locator(".tile.predicted").first).to_be_visible()
+    assert all("sunglasses" in name for name in grid.predicted())
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    for _ in range(2):
+        grid.await_stars()
+        grid.answer(lambda name: "sunglasses" in name)
+    expect(grid.root.locator(".outcome")).to_contain_text("★ right")
+    page.get_by_role("button", name="You seem to like sunglasses").click()
+    page.locator(".st-key-hints button:visible").click()
+    expect(page.locator("h1.sl-prompt")).to_have_text("Pick the ones you like")
+    assert journal.settings().hints == ()
+
+
 LEARNER = """
 import pathlib, time
 

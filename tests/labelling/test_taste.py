@@ -116,7 +116,7 @@ def test_a_picture_from_the_collection_stars_its_like(labeller):
     example = next(item for item in items if "_left_" in item.name and "sunglasses" in item.name)
     taste.add_hint(labeller, Hint(item=example.id))
     liked = [items[item].name for item in insight.favourites(labeller, scored(labeller), 6)]
-    assert sum("_left_" in name for name in liked) >= 5
+    assert sum("sunglasses" in name for name in liked) >= 5
 
 
 def test_a_new_word_waits_for_its_model_and_is_then_kept_in_the_project(labeller, monkeypatch):
