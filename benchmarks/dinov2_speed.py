@@ -1,6 +1,6 @@
 """12-megapixel JPEGs to features on two threads: `embed` against PyTorch with transformers.
 
-    python benchmarks/dinov2_speed.py [dinov2|siglip2] [--photos N] [--rounds N]
+    python benchmarks/dinov2_speed.py [dinov2|siglip2] [--photos N] [--rounds N] [--cpu]
 
 Needs ``pip install torch transformers``. The files are OASIS photographs, enlarged to 4032×3024
 and given a sensor's grain, so that they weigh what a phone's do. PyTorch runs in two ways: as its
@@ -88,10 +88,10 @@ def sides(paths: list[Path], features: str) -> dict[str, Callable[[], np.ndarray
     }
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def main(folder: Path) -> None:
@@ -99,12 +99,14 @@ def main(folder: Path) -> None:
     parser.add_argument("features", nargs="?", choices=NETWORKS, default="dinov2")
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
     paths = write_photos(folder, options.photos)
     ways = sides(paths, options.features)
     features = torch.from_numpy(np.stack([way() for way in ways.values()]))  # and a warm-up
     cosines = torch.cosine_similarity(features, features[:1], dim=2)
-    rounds = [[seconds(way) for way in ways.values()] for _ in range(options.rounds)]
+    rounds = [[seconds(way, clock) for way in ways.values()] for _ in range(options.rounds)]
     rates = len(paths) / np.median(rounds, axis=0)
     megabytes = np.mean([path.stat().st_size for path in paths]) / 1e6
     print(f"{len(paths)} files of {megabytes:.1f} MB; PyTorch {torch.__version__}\n")
