@@ -55,7 +55,9 @@ def selective(scaling: Scaling, observations: Observations) -> Scaling:
     distance = np.abs(points)
     slope, peak = liking @ points, liking @ distance / np.maximum(distance.std(axis=0), 0.1)
     chi_square = np.maximum(slope**2, peak**2) / len(liking)
-    relevance = 1 + np.maximum(chi_square - np.log(2 * max(np.count_nonzero(deviations), 1)), 0)
+    relevance = 1 + np.maximum(
+        chi_square - np.log(2 * max(int(np.count_nonzero(deviations)), 1)), 0
+    )
     return _scaling(scaling.mean, deviations * scaling.scale, deviations**2 * relevance)
 
 
@@ -82,7 +84,7 @@ def _liking(observations: Observations) -> FloatArray:
     """How much more each item was picked than the rest of its sets, standardised."""
     shares = observations.set_means(observations.picked * 1.0)[observations.owner]
     liking = np.bincount(observations.rows, observations.picked - shares)
-    liking /= np.bincount(observations.rows)
+    liking = liking / np.bincount(observations.rows)
     return (liking - liking.mean()) / max(liking.std(), 1e-9)
 
 
