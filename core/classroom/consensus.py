@@ -43,25 +43,28 @@ def find_consensus(features: Features, examples: Sequence[Example]) -> Consensus
         return None
     scores = scores[np.searchsorted(rows, tiles["row"])]
     split = np.log(_SIGNIFICANCE / len(words))
-    is_split = _split_test(tiles, scores)[0].min() < split
+    log_p, _ = _split_test(tiles, scores)
+    is_split = log_p.min() < split
 
     # It agrees on what names the images that nearly all picked, against those that nearly none did.
     shares, seen = (tiles.groupby("row")["picked"].agg(how) for how in ("mean", "size"))
     clear = (np.minimum(shares, 1 - shares) < _DISPUTED) & (seen >= _ENOUGH_TO_DISPUTE * is_split)
     agreed = _words_for(features, shares[clear] > 0.5)
-    agrees = tuple(map(str, agreed))
     if not is_split:
-        return Consensus(agrees, ())
+        return Consensus(tuple(map(str, agreed)), ())
+    # Leaving out the disputed images can make a disputed word look agreed.
+    agreed = tuple(each for each in agreed if log_p[words.index(each.word)] > log_p.min() / 2)[:1]
 
     # The agreed word is taken out of the others, which may partly stand for it.
-    common = scores[:, [words.index(each.word) for each in agreed[:1]]]
+    common = scores[:, [words.index(each.word) for each in agreed]]
     log_p, residuals = _split_test(tiles, scores - common @ np.linalg.lstsq(common, scores)[0])
     # Some word always tells the sides apart, so it is given only if words predict their contrast.
     side = tiles["person"].map(np.sign(residuals[log_p.argmin()]))
     excess = tiles["picked"] - tiles.groupby("grid")["picked"].transform("mean")
     contrast = (side * excess).groupby(tiles["row"]).mean()
     has_words = _words_for(features, contrast > contrast.quantile([0.1, 0.9]).mean())
-    return Consensus(agrees, (words[log_p.argmin()],) if has_words and log_p.min() < split else ())
+    splits = (words[log_p.argmin()],) if has_words and log_p.min() < split else ()
+    return Consensus(tuple(map(str, agreed)), splits)
 
 
 def _words_for(features: Features, verdicts: pd.Series) -> tuple[NamedWord, ...]:
