@@ -198,7 +198,7 @@ def _counting(objective: Objective, so_far: list[BoolArray], total: int) -> list
         text("5. How many constraints?", "h2"),
         _formula(*_PROGRAM),
         markup.count(2**n - 1, "rivals of this grid", f"{power} subsets, less the pick", "grey"),
-        markup.count(len(so_far), "needed", "added one at a time, by a cutting plane", "svmos"),
+        markup.count(len(so_far), "needed", "a row for each, with its changes in red", "svmos"),
         text(words),
         box("rivals", *rows),
     ]

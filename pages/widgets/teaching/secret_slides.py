@@ -16,8 +16,8 @@ _MORALS = {
     "named": (
         "Right, or a shortcut?",
         "It chose the words that went best with your picks. If they are not your rule, they are "
-        "a shortcut: something else that these faces share. Only more grids, in which the two "
-        "part ways, can tell them apart.",
+        "a shortcut: something else that happened to go with it in these faces. Only more grids, "
+        "in which the two part ways, can tell them apart.",
     ),
     "wordless": (
         "Learnt, but not in words",
