@@ -58,9 +58,10 @@ class Faces:
         if not all(source.complete for source in collection.sources):
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
-        kind = collection.usable_kind(features)
+        wanted = collection.kind_for(features)
+        kind = wanted if collection.drawn else collection.usable_kind(features)  # theirs ship
         self.features_title = KINDS[kind].title
-        if kind != (wanted := collection.kind_for(features)):
+        if kind != wanted:
             self.features_title += f", until the weights for {KINDS[wanted].title} are here"
         self.features = collection.features.complete(kind, progress)
         self.matrix = self.features.matrix
