@@ -72,7 +72,7 @@ class Faces:
             raise InputError("A simulated user needs the pose, expression and eyes of every face.")
 
     def simulation(self, rule: Rule, seed: int, grid_size: int, test_grids: int = 0) -> Simulation:
-        data = Dataset(self.matrix, self.attributes, self.people)
+        data = Dataset(self.matrix, self.attributes, self.people, kind=self.features.kind)
         return Simulation(data, rule, seed, grid_size, test_grids)
 
     def split(self, seed: int) -> tuple[IndexArray, IndexArray]:

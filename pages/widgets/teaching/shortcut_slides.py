@@ -60,7 +60,7 @@ def _story(shortcut: Shortcut) -> list[tuple[str, str]]:
         ),
         (
             "Mend the grids, not the model",
-            f"Edges and colours again, and {SHORTCUT_GRIDS} grids in which light and sunglasses are "
-            "unrelated. Skin colour, age or identity can become a shortcut in just this way.",
+            f"Edges and colours again, and {SHORTCUT_GRIDS} grids in which light and sunglasses "
+            "are unrelated. Skin colour, age or identity can become a shortcut in just this way.",
         ),
     ]
