@@ -106,7 +106,7 @@ def test_no_address_opens_to_a_student_even_as_the_first_request(server, browser
         expect(page.get_by_text(REFUSAL)).to_be_visible()
     assert "subsetlab" not in page.evaluate("document.cookie")
     sign_in(page, server.printed("Secret"))
-    expect(page).to_have_title(re.compile("Step through the solver"))
+    expect(page).to_have_title(re.compile([*MENU.values()][-1][-1][2]))  # the last one asked for
 
 
 @pytest.mark.skipif(not PROXIED, reason="nginx and openssl are needed for a real proxy")
