@@ -29,7 +29,7 @@ from subsetlab.core.projects.database import Database
 from subsetlab.core.projects.journal import Journal
 
 SIZE, MOST_GRIDS = 24, 61
-SEARCHES = ("a whole class", "26 photos", "a whole class, 5% wrong", "two classes")
+SEARCHES = ("a whole class", "26 photos", "a whole class, 5% wrong", "two unlike classes")
 
 
 class Grocery:
@@ -41,7 +41,8 @@ class Grocery:
         self.collection = self.project.collection
         self.collection.wait()
         self.features = self.collection.usable_features(kind, [])
-        names = [item.name.split("/")[-2] for item in self.collection.items]
+        folders = [item.name.split("/")[-3:-1] for item in self.collection.items]
+        self.groups, names = np.transpose(folders)
         self.classes = np.unique(names, return_inverse=True)[1]
 
     def labeller(self, wanted: int, seed: int, **settings: object) -> Labeller:
@@ -89,8 +90,9 @@ def search(grocery: Grocery, standard: np.ndarray, name: str, wanted: int, seed:
         rows = np.delete(rows, rng.permutation(np.flatnonzero(classes == wanted))[26:])
     classes = classes[rows]
     first = int(rng.choice(np.flatnonzero(classes == wanted)))
-    # The classes are in alphabetical order; half-way round is another kind of product.
-    matches = np.isin(classes, [wanted, (wanted + 6 * (name == "two classes")) % 12])
+    matches = classes == wanted
+    if name == "two unlike classes":  # from two of fruit, vegetables and packages
+        matches |= classes == rng.choice(classes[grocery.groups != grocery.groups[first]])
     said = matches ^ (rng.random(len(rows)) < 0.05 * name.endswith("wrong"))
     said[first] = True
     attributes = [{"said": each} for each in said]
