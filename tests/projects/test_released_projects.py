@@ -66,7 +66,7 @@ def test_a_question_opens_whole_and_carries_on(home, question, folder):
                 event.detail["predictions_shown"] = event.detail.pop("stars") is not None
             assert as_json(asdict(event)) == old
         choices = exporting.choices_csv(journal, items).decode("utf-8-sig").splitlines()
-        assert [row.rpartition(",")[0] for row in choices] == expected["choices_csv"].splitlines()
+        assert [row.rsplit(",", 2)[0] for row in choices] == expected["choices_csv"].splitlines()
         earlier = {
             grid: [[one.picked, one.late] for one in picks]
             for grid, picks in history.earlier_picks(journal).items()
