@@ -173,7 +173,8 @@ class Finder(ItemLogistic):
             theta = minimize(objective, theta, jac=True, method="L-BFGS-B", tol=1e-6).x
         else:  # only the hints speak: an item must lie a standard deviation along them
             theta[-1] = -_HINT_WEIGHT / _INTERCEPT_SPREAD
-        self.coef_, intercept = model(theta)
+        coef, intercept = model(theta)
+        self.coef_ = np.asarray(coef)
         self.intercept_ = float(intercept - centre @ self.coef_)
         self.hint_weights_ = 1 + theta[width:-1]
         return self
