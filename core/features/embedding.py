@@ -83,7 +83,7 @@ def embed_known(
     rows_of: dict[str, list[int]] = {}
     for row in np.flatnonzero(~cached.all(axis=1)).tolist():
         rows_of.setdefault(images[row][0], []).append(row)
-    needed = list(compress(kind.parts, ~cached.all(axis=0)))
+    needed = [part for part, rows in zip(kind.parts, cached.T, strict=True) if not rows.all()]
     for part in needed:
         _load_network(part, lambda share, text: progress(0.0, f"{text}: {share:.0%}"))
 

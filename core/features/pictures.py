@@ -52,7 +52,7 @@ def evidence_map(
     """
     kind, image = _checked_kind(weights, features), image.convert("RGB")
     first = kind.parts[0]
-    evidence = np.zeros((_MAP_SIDE, _MAP_SIDE))  # sharpness and exposure have no place
+    evidence: FloatArray = np.zeros((_MAP_SIDE, _MAP_SIDE))  # sharpness and exposure have no place
     if first.name == "dinov2":
         falls = _falls(dinov2.network(), dinov2.crop(image), weights[: first.width])
         evidence = _stretched(falls, np.array(dinov2.crop_box(image.size)) / (image.size * 2))
