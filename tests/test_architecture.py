@@ -93,7 +93,8 @@ def test_pages_leave_the_work_to_the_features():
     plain = (
         "errors types lazy paths jobs wording charts cycle.record cycle.training.Trained "
         "cycle.training.warm_up cycle.loop.items_at cycle.sampling.CHECK_EVERY "
-        "tables.table.ROLES tables.table.ReadOptions cycle.hints.Hint cycle.naming.Taste cycle.naming.NamedWord "
+        "tables.table.ROLES tables.table.ReadOptions cycle.hints.Hint "
+        "cycle.naming.Taste cycle.naming.NamedWord "
         "projects.collection.Collection projects.catalog.Item projects.catalog.Source"
     )
     allowed = tuple(f"subsetlab.core.{name}" for name in f"{features} {plain}".split())

@@ -164,6 +164,13 @@ class Collection:
         """Features of the usable kind, computed now for any of these rows that lack them."""
         return self.features.ensure(self.usable_kind(setting), rows)
 
+    def offline_note(self, setting: str) -> str:
+        """Which model could not be downloaded, and which features are used without it."""
+        classic = self.usable_kind(setting) == CLASSIC
+        lacking = "DINOv2" if classic and is_pretrained(self.kind_for(setting)) else "SigLIP 2"
+        used = "classic" if classic else "DINOv2’s"
+        return f"{lacking} could not be downloaded, so {used} features are predicting."
+
     def _at_hand(self, kind: str) -> bool:
         if kind == CLASSIC or (kind not in self._failed and weights_present(kind)):
             return True

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from subsetlab.core.jobs import Job
-from subsetlab.core.projects.collection import CLASSIC, Collection, is_pretrained
+from subsetlab.core.projects.collection import Collection
 from subsetlab.core.types import Progress
 from subsetlab.pages.widgets.text import literal, notice
 
@@ -71,11 +71,7 @@ def collection_trouble(collection: Collection, features: str) -> None:
         notice(job.error, "error")
         st.button("Try again", on_click=collection.work, args=[features])
     elif collection.offline:
-        classic = collection.usable_kind(features) == CLASSIC
-        wanted = collection.kind_for(features)
-        lacking = "DINOv2" if classic and is_pretrained(wanted) else "SigLIP 2"
-        used = "classic" if classic else "DINOv2’s"
-        notice(f"{lacking} could not be downloaded, so {used} features are predicting.", "warning")
+        notice(collection.offline_note(features), "warning")
         st.button(
             "Try again", on_click=collection.work, args=[features], help=literal(collection.offline)
         )
@@ -84,6 +80,6 @@ def collection_trouble(collection: Collection, features: str) -> None:
         which = f"{first} and {len(rows) - 1:,} more" if len(rows) > 1 else first
         notice(
             f"Only a thumbnail is left to judge {which} by, which is less accurate. Originals that "
-            "have moved can be found again on the Photos page.",
+            "have moved can be found again under Add photos.",
             "warning",
         )
