@@ -136,7 +136,7 @@ def test_one_gesture_stores_one_example(grid, journal, gesture):
         page.keyboard.down("Enter")
         time.sleep(0.05)
     page.keyboard.up("Enter")
-    assert "waiting" not in grid.root.get_attribute("class")
+    assert "waiting" not in grid.root.get_attribute("class").split()
     assert len(journal.answered()) == before + 1
 
 

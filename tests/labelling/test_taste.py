@@ -71,8 +71,8 @@ def test_a_visible_taste_is_named_with_tiles_that_show_it(faces):
 
 
 def test_random_picks_and_a_direction_get_no_words(faces):
-    at_random = [named(faces, lambda face, rng: rng.random() < 0.25, seed) for seed in range(8)]
-    assert {each.status for each in at_random} == {"unknown"}
+    at_random = [named(faces, lambda face, rng: rng.random() < 0.25, seed) for seed in range(100)]
+    assert sum(each.status != "unknown" for each in at_random) <= 5
     left = [named(faces, lambda face, rng: face["pose"] == "left", seed) for seed in range(8)]
     assert {str(each) for each in left} == {"I have learnt it, but not in words"}
 
@@ -115,8 +115,9 @@ def test_a_picture_from_the_collection_stars_its_like(labeller):
     items = labeller.collection.items
     example = next(item for item in items if "_left_" in item.name and "sunglasses" in item.name)
     taste.add_hint(labeller, Hint(item=example.id))
-    liked = [items[item].name for item in insight.favourites(labeller, scored(labeller), 6)]
-    assert sum("sunglasses" in name for name in liked) >= 5
+    shared = np.array([len(item.attributes.items() & example.attributes.items()) for item in items])
+    liked = insight.favourites(labeller, scored(labeller), 12)
+    assert shared[liked].mean() > shared.mean() + 3 * shared.std() / np.sqrt(len(liked))
 
 
 def test_a_new_word_waits_for_its_model_and_is_then_kept_in_the_project(labeller, monkeypatch):

@@ -4,6 +4,7 @@ import copy
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -47,7 +48,7 @@ PARTS = storage.PARTS | {
     "automatic": Part(
         Model,
         "utilities people slope variance novelty personal size_rules set_terms level hints "
-        "hint_weights groups evidence stray common",
+        "hint_weights groups evidence stray common surely_empty",
     ),
     "scaling": Part(Scaling, "mean scale"),
     "basis": Part(Basis, "scaling landmarks keys sharpness power bends:ramps"),
@@ -245,6 +246,8 @@ class Automatic(SubsetEstimator):
             if description["version"] > VERSION:
                 raise InputError("This model was saved by a newer Subset Lab. Upgrade to use it.")
             model = read_parts(description["model"], arrays, PARTS)
+            if description["version"] < 3:  # it goes on predicting as it did
+                model = replace(model, surely_empty=0.0)
             loaded = cls(model.hints, model.groups or None)._adopt(model)
             loaded.predict([np.tile(loaded._model.basis.scaling.mean, (3, 1))])
         except InputError:

@@ -20,7 +20,6 @@ from subsetlab.core.learners.set_terms.sizes import (
 from subsetlab.core.learners.set_terms.variety import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
-SURELY_EMPTY = 0.5  # the probability of no picks from which none may be predicted
 DRAWS = 200  # of subsets, where picks interact and probabilities have no closed form
 
 
@@ -47,6 +46,7 @@ class Model:
     evidence: float | None = None  # the log Bayes factor for the utility against blind guessing
     stray: tuple[float, ...] = ()  # the rates of clicks that add an item, and that drop one
     common: BoolArray | None = None  # the landmarks that many people were shown
+    surely_empty: float = 0.5  # the probability of no picks from which none may be predicted
 
     @property
     def has_picks(self) -> bool:
@@ -96,7 +96,7 @@ class Model:
         joint = of_size[:, None] * inclusion_probabilities(log_odds[free], polynomials)
         hits = len(taken) * of_size[:, None] + np.pad(joint.cumsum(axis=1), ((0, 0), (1, 0)))
         larger = len(taken) + np.maximum.outer(more, more)
-        empty = of_size[0] * (of_size[0] > SURELY_EMPTY)
+        empty = of_size[0] * (of_size[0] > self.surely_empty)
         accuracy = np.where(larger > 0, hits / np.maximum(larger, 1), empty).sum(axis=0)
         interaction = self.set_terms and self.set_terms.interaction
         by_accuracy = size is None and not (interaction and interaction.rising)
