@@ -83,8 +83,8 @@ def _scaling(mean: FloatArray, spread: FloatArray, shares: FloatArray) -> Scalin
 def _liking(observations: Observations) -> FloatArray:
     """How much more each item was picked than the rest of its sets, standardised."""
     shares = observations.set_means(observations.picked * 1.0)[observations.owner]
-    liking = np.bincount(observations.rows, observations.picked - shares)
-    liking = liking / np.bincount(observations.rows)
+    totals = np.bincount(observations.rows, observations.picked - shares)
+    liking = totals / np.bincount(observations.rows)
     return (liking - liking.mean()) / max(liking.std(), 1e-9)
 
 
