@@ -12,12 +12,17 @@ from statistics import median
 from common import ROOT, print_table
 from playwright.sync_api import Browser
 
+from subsetlab.core.cycle.hints import Hint
+from subsetlab.core.projects.database import Database
+from subsetlab.core.projects.journal import Journal
+
 sys.path.append(str(ROOT / "tests"))
 
 from support.browser import Server, chromium, open_page
 
-ROUNDS = 5
+ROUNDS = 3
 TILE = ".picker[data-token] .tile img"
+STAR = ".picker .tile.predicted"
 
 
 def seconds_until(browser: Browser, server: Server, selector: str) -> float:
@@ -40,17 +45,29 @@ def bare_page(home: Path) -> Server:
     return server
 
 
+def with_words(home: Path) -> Server:
+    """A new project that has been told a word."""
+    Journal(Database(home / "project" / "project.sqlite")).store(hints=[Hint("smiling")])
+    return Server(home, "--project", home / "project")
+
+
 def compare(browser: Browser, scratch: Path) -> None:
     rounds = [
         (
             seconds_until(browser, bare_page(scratch / "bare"), "h1"),
             seconds_until(browser, Server(scratch / f"new-{number}"), TILE),
             seconds_until(browser, Server(scratch / f"new-{number}"), TILE),
+            seconds_until(browser, with_words(scratch / f"words-{number}"), STAR),
         )
         for number in range(ROUNDS + 1)
     ]
     times = [median(side) for side in zip(*rounds[1:], strict=True)]
-    names = "a one-line Streamlit page", "a new project", "an existing project"
+    names = (
+        "a one-line Streamlit page",
+        "a new project",
+        "an existing project",
+        "its stars, from a word",
+    )
     print_table(
         ["to", "seconds", "ratio"],
         ([name, f"{t:.1f}", f"{t / times[0]:.2f}×"] for name, t in zip(names, times, strict=True)),

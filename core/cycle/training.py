@@ -3,8 +3,8 @@
 import secrets
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from subsetlab.core import workers
 from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint
 from subsetlab.core.cycle.record import Examples, Prediction, Settings, SolverReport
-from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import Learner
@@ -29,6 +29,12 @@ class Features:
     kind: str
     matrix: FloatArray
     ready: BoolArray
+    computed_as: FeatureKind | None = field(default=None, kw_only=True)  # by default, the latest
+
+    @property
+    def version(self) -> str:
+        kind = self.computed_as or KINDS.get(self.kind)
+        return kind.version if kind else ""
 
     @property
     def groups(self) -> tuple[int, ...] | None:
@@ -68,7 +74,7 @@ class Trained:
             learner=model.name,
             title=model.title,
             features=kind,
-            features_version=KINDS[kind].version if kind in KINDS else "",
+            features_version=self.features.version,
             trained_on=len(self.examples),
             predicted=frozenset(items[at] for at in np.flatnonzero(scores > 0).tolist()),
             scores=tuple(scores.tolist()),
@@ -144,9 +150,15 @@ class Trainer:
         fit = partial(_fit, self._id, task, *data, options)
         if self._worker is None:
             return fit(self._here)
-        task.learner.build()  # imports, one thread at a time, what the worker's reply will need
+        # The reply needs the learner's libraries here too. They load while the worker is fitting.
+        load_libraries = cache(task.learner.build)
+
+        def meanwhile(share: float, message: str) -> None:
+            load_libraries()
+            progress(share, message)
+
         self._used = True
-        return self._worker.call(fit, progress)
+        return self._worker.call(fit, meanwhile)
 
     def forget(self) -> None:
         """Drop the last fit, and with it every copy of the examples."""

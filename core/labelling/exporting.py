@@ -9,7 +9,6 @@ from pathlib import Path
 from subsetlab.core.atomic import replacing
 from subsetlab.core.cycle.training import Trained
 from subsetlab.core.errors import InputError, StorageError
-from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.models.model_file import save_model
@@ -119,12 +118,12 @@ def features_csv(labeller: Labeller, trained: Trained) -> bytes:
 
 
 def model_file(trained: Trained) -> bytes:
-    file, kind = io.BytesIO(), KINDS[trained.features.kind]
+    file = io.BytesIO()
     save_model(
         file,
         trained.predictor,
-        features=kind.name,
-        features_version=kind.version,
+        features=trained.features.kind,
+        features_version=trained.features.version,
         grid_size=trained.grid_size,
     )
     return file.getvalue()

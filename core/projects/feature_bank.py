@@ -33,9 +33,11 @@ class FeatureBank:
             old, count = self._features.get(kind), len(self._items)
             if old is not None and len(old.ready) == count:
                 return old
-            new = Features(
-                kind, np.zeros((count, KINDS[kind].width), np.float32), np.zeros(count, bool)
-            )
+            if old is None or not len(old.ready):
+                digests = [item.digest for item in self._items[:count]]
+                self._versions[kind] = _version_for(digests, KINDS[kind])
+            matrix = np.zeros((count, KINDS[kind].width), np.float32)
+            new = Features(kind, matrix, np.zeros(count, bool), computed_as=self._versions[kind])
             if old is not None:
                 kept = np.flatnonzero(old.ready)
                 new.matrix[kept], new.ready[kept] = old.matrix[kept], True
@@ -81,8 +83,6 @@ class FeatureBank:
 
     def _load_cached(self, features: Features, rows: range) -> None:
         digests, name = [self._items[row].digest for row in rows], features.kind
-        if not rows.start:
-            self._versions[name] = _version_for(digests, KINDS[name])
         matrix, cached = cached_features(digests, self._versions[name])
         features.matrix[rows], features.ready[rows] = matrix, cached.all(axis=1)
 

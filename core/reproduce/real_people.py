@@ -115,7 +115,7 @@ def reference(kernel: FloatArray, grids: Grids) -> list[IndexArray]:
         if examples:
             rows = np.concatenate([one.shown for one in examples])
             targets = np.concatenate([one.mask - one.mask.mean() for one in examples])
-            # Showings of one item are merged: their mean target, with that much less noise.
+            # Observations of one item are merged: their mean target, with that much less noise.
             items, which, shown = np.unique(rows, return_inverse=True, return_counts=True)
             gram = kernel[np.ix_(items, items)] + np.diag(1 / shown)
             residuals = np.bincount(which, targets - scores[rows]) / shown

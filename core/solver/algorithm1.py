@@ -1,6 +1,6 @@
 """Algorithm 1 of Guo and Gomes, as printed: plain and slow, and the reference for the fast solver.
 
-How it works shows `algorithm_1` and steps through it, so keep it short and its lines narrow.
+A teaching page shows `algorithm_1` and steps through it, so keep it short and its lines narrow.
 """
 # ruff: noqa: SIM300  (the paper's H is no constant)
 
