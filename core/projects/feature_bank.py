@@ -114,4 +114,4 @@ def _version_for(digests: list[str], kind: FeatureKind) -> FeatureKind:
     first, today = (len(FeatureCache().get(each, digests)) for each in (EXACT_DINOV2, DINOV2))
     if not today < first == len(digests):
         return kind
-    return replace(kind, joins=(EXACT_DINOV2, *kind.parts[1:]))
+    return replace(kind, joins=(EXACT_DINOV2, *kind.parts[1:])) if kind.joins else EXACT_DINOV2
