@@ -43,6 +43,8 @@ def test_matches_are_found_accepted_audited_and_taken_away(browser, tmp_path):
         for done in (0, 18):
             expect(page.get_by_text(f"Checking the rest: {done} of 47")).to_be_visible()
             assert GridView(page).predicted() == GridView(page).answer(is_red) == []
+        expect(page.get_by_text("Checking the rest: 36 of 47")).to_be_visible()
+        GridView(page).button("None").first.click()  # or so quick a submit is taken for a slip
         GridView(page).button("Submit").click()
         expect(page.get_by_text("You have seen every image")).to_be_visible()
         press("Take the labels away")
