@@ -75,6 +75,11 @@ def squeeze(image: Image.Image) -> np.ndarray:
     return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
+def image_download_size() -> int:
+    """The bytes that describing an image would download first."""
+    return _size(_missing(_FOR_IMAGES))
+
+
 def text_download_size(texts: Sequence[str]) -> int:
     """The bytes that describing these texts would download.
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint, picture_direction
 from subsetlab.core.features import text
-from subsetlab.core.features.embedding import embed_images
+from subsetlab.core.features.embedding import embed_images, fetch_weights
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.images.decode import load_image
 from subsetlab.core.projects.collection import Collection
@@ -48,6 +48,7 @@ class HintStore:
             if self._is_usable(hint, kind):
                 continue
             if hint.picture and (preview := self.preview(hint)):
+                fetch_weights(kind, progress)
                 [vector] = embed_images([Image.open(io.BytesIO(preview))], kind)
             elif hint.text and KINDS[kind].text_columns:
                 text.fetch_text_model(progress, [hint.text])

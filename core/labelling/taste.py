@@ -12,7 +12,7 @@ from subsetlab.core.cycle.naming import NamedWord, Taste, name_taste
 from subsetlab.core.cycle.record import OFF, Grid
 from subsetlab.core.cycle.training import Trained
 from subsetlab.core.errors import InputError
-from subsetlab.core.features import text
+from subsetlab.core.features import siglip2, text
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.learners.registry import LEARNERS
@@ -99,7 +99,9 @@ def unread(labeller: Labeller) -> Unread | None:
         return Unread(hints, "Words need SigLIP 2: choose it under Settings → Advanced → Features.")
     if collection.usable_kind(settings.features) != wanted:
         return Unread(hints, "They will be read once the features have been downloaded.")
-    return Unread(hints, download_bytes=text.needs_download(texts))
+    dropped = KINDS[wanted].text_columns and any(hint.picture for hint in hints)
+    for_pictures = siglip2.image_download_size() if dropped else 0
+    return Unread(hints, download_bytes=text.needs_download(texts) + for_pictures)
 
 
 def read_hints(labeller: Labeller, progress: Progress) -> bool:

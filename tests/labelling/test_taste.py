@@ -135,6 +135,14 @@ def test_a_new_word_waits_for_its_model_and_is_then_kept_in_the_project(labeller
     assert starred(labeller) and all("sunglasses" in name for name in starred(labeller))
 
 
+def test_a_dropped_picture_says_what_it_would_download(labeller, monkeypatch):
+    monkeypatch.setattr(siglip2, "image_download_size", lambda: 377_000_000)
+    taste.add_hint(labeller, labeller.hints.add_picture("a.jpg", labeller.collection.thumbnail(0)))
+    assert taste.unread(labeller).download_bytes == 377_000_000
+    with pytest.raises(InputError, match=r"b\.jpg"):
+        labeller.hints.add_picture("b.jpg", b"no picture")
+
+
 def test_a_named_word_is_confirmed_or_rejected(labeller):
     label(labeller, 3, lambda name: "sunglasses" in name)
     word = taste.taste_of(labeller, labeller.model()).words[0]
