@@ -127,12 +127,6 @@ def send_by_value(module: ModuleType) -> None:
     cloudpickle.register_pickle_by_value(module)
 
 
-def spare_cores() -> int:
-    from joblib import cpu_count
-
-    return max(1, cpu_count() - 1)
-
-
 def run_in_subprocess(
     function: Callable[..., Result], progress: Progress, **arguments: Any
 ) -> Result:

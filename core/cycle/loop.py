@@ -164,7 +164,7 @@ class Cycle:
         return str(hash((grid.model_settings, self._retries, *self.examples().values())))
 
     def awaits_prediction(self, grid: Grid) -> bool:
-        return any(each.id == grid.id for each in self._scorer.waiting())
+        return self._scorer.is_waiting(grid)
 
     def scored(self, grid: Grid, seconds: float | None = None) -> Grid:
         """The grid as it is once its prediction has been made, or after that many seconds."""
@@ -174,9 +174,9 @@ class Cycle:
     def catch_up(self, seconds: float | None = None, baseline: bool = True) -> bool:
         """Whether every grid was scored within that time, for each of the two learners."""
         done = self._scorer.wait(seconds=seconds)
-        return (
-            self._baseline.wait(seconds=seconds) and done if baseline and self._baseline else done
-        )
+        if baseline and self._baseline:
+            done &= self._baseline.wait(seconds=seconds)
+        return done
 
     def failure(self, grid: Grid) -> str:
         """Why the grid has no prediction, if its learner failed; otherwise empty."""

@@ -116,17 +116,17 @@ class Scorer:
 
         return sorted(filter(waits, grids), key=_number)
 
+    def is_waiting(self, grid: Grid | None = None) -> bool:
+        """Whether this grid, or else any grid, is still to be scored."""
+        return any(grid is None or each.id == grid.id for each in self.waiting())
+
     def wait(self, grid: Grid | None = None, seconds: float | None = None) -> bool:
         """Whether this grid, or else every grid, was dealt with within that time."""
-
-        def done() -> bool:
-            return not any(grid is None or each.id == grid.id for each in self.waiting())
-
-        if done():
+        if not self.is_waiting(grid):
             return True
         self.start()
         with self._step_done:
-            return self._step_done.wait_for(done, seconds)
+            return self._step_done.wait_for(lambda: not self.is_waiting(grid), seconds)
 
     def failure(self, grid: Grid) -> Exception | None:
         return self._failures.get((grid.id, grid.model_settings))
