@@ -1,6 +1,6 @@
 """Worker processes, in which every model is fitted, so that no fit holds up a page.
 
-A worker runs one call at a time. Calls and results are serialised only for the private connection
+A worker runs one call at a time. Calls and results are serialised only for the pipes
 between a process and its own child; nothing serialised that way is stored, or read from a file.
 """
 
@@ -9,17 +9,15 @@ import itertools
 import logging
 import os
 import pickle
-import secrets
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Client, Connection, Listener
-from tempfile import TemporaryDirectory
+from queue import Empty, SimpleQueue
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
 import psutil
@@ -29,7 +27,6 @@ from subsetlab.core.types import Progress, no_progress
 
 Result = TypeVar("Result")
 
-_KEY_VARIABLE = "SUBSETLAB_WORKER_KEY"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _POLL_SECONDS = 0.2
 _LOW_ON_WINDOWS = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
@@ -51,7 +48,7 @@ class Worker:
     def __init__(self, niceness: int = 5, trusted: bool = True) -> None:
         self._niceness = niceness
         self._reader = pickle.Unpickler if trusted else _PlainData
-        self._child: tuple[psutil.Popen, Connection] | None = None
+        self._child: tuple[psutil.Popen, SimpleQueue[bytes]] | None = None
         self._busy = threading.Lock()
 
     def call(self, function: Callable[[], Result], progress: Progress = no_progress) -> Result:
@@ -78,37 +75,59 @@ class Worker:
         """End the child, and any processes of its own."""
         child, self._child = self._child, None
         if child:
-            process, connection = child
+            process = child[0]
             _kill_with_children(process)
             process.wait()
-            connection.close()
+            with suppress(OSError):
+                process.stdin.close()
 
     def _exchange(self, request: bytes, progress: Progress) -> tuple[str, Any]:
         if self._child and self._child[0].poll() is not None:
             self.stop()
-        self._child = self._child or self._start()
-        connection = self._child[1]
-        connection.send_bytes(request)
+        process, replies = self._child = self._child or self._start()
+        _send(process.stdin, request)
         kind, value = "progress", (0.0, "Starting")
         while kind == "progress":
             progress(*value)
-            if connection.poll(_POLL_SECONDS):
-                kind, value = self._reader(io.BytesIO(connection.recv_bytes())).load()
+            with suppress(Empty):
+                reply = replies.get(timeout=_POLL_SECONDS)
+                kind, value = self._reader(io.BytesIO(reply)).load()
         return kind, value
 
-    def _start(self) -> tuple[psutil.Popen, Connection]:
-        key, arguments = secrets.token_hex(16), f"{os.getpid()}, {self._niceness}"
+    def _start(self) -> tuple[psutil.Popen, SimpleQueue[bytes]]:
+        arguments = f"{os.getpid()}, {self._niceness}"
         process = psutil.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as w; w.serve({arguments})"],
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {_KEY_VARIABLE: key},
+            env=os.environ | _ONE_THREAD,
             process_group=0,  # Ctrl+C is for the parent
             creationflags=_LOW_ON_WINDOWS if self._niceness > 5 else 0,
         )
-        with process.stdout as announced:
-            address = os.fsdecode(announced.readline().strip())
-        return process, Client(address, authkey=key.encode())
+        replies: SimpleQueue[bytes] = SimpleQueue()
+        threading.Thread(target=_collect, args=[process.stdout, replies], daemon=True).start()
+        return process, replies
+
+
+def _send(pipe: IO[bytes], message: bytes) -> None:
+    pipe.writelines([len(message).to_bytes(8), message])
+    pipe.flush()
+
+
+def _messages(pipe: IO[bytes]) -> Iterator[bytes]:
+    """What ``_send`` wrote, until the other process goes, even in the middle of a message."""
+    while (size := int.from_bytes(pipe.read(8))) and len(message := pipe.read(size)) == size:
+        yield message
+
+
+def _collect(pipe: IO[bytes], replies: SimpleQueue[bytes]) -> None:
+    """In a thread, since Windows cannot wait on a pipe with a timeout. ``b""`` marks the end."""
+    try:
+        with pipe:
+            for reply in _messages(pipe):
+                replies.put(reply)
+    finally:
+        replies.put(b"")
 
 
 FOREGROUND = Worker()  # for the model whose stars are awaited
@@ -138,34 +157,27 @@ def run_in_subprocess(
         worker.stop()
 
 
-_parent: Connection | None = None
+_parent: IO[bytes] | None = None
 
 
 def report(share: float, message: str) -> None:
     """In a worker, tell the caller how far the call has got."""
     if _parent:
-        _parent.send_bytes(cloudpickle.dumps(("progress", (float(share), message))))
+        _send(_parent, cloudpickle.dumps(("progress", (float(share), message))))
 
 
 def serve(parent: int, niceness: int) -> None:
-    """The child's main loop: announce an address, then answer the parent's calls."""
+    """The child's main loop: answer the parent's calls, and end in silence when it has gone."""
     global _parent
     if sys.platform != "win32":
         os.nice(niceness)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    # In a folder that is gone once the parent has connected, since a worker ends by being killed.
-    with TemporaryDirectory() as folder, _listen(folder) as listener:
-        os.write(1, os.fsencode(str(listener.address)) + b"\n")
-        os.dup2(2, 1)  # whatever a learner prints goes to the server's log
-        _parent = listener.accept()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            _parent.send_bytes(_answer(_parent.recv_bytes()))
-
-
-def _listen(folder: str) -> Listener:
-    address = None if sys.platform == "win32" else f"{folder}/worker"  # a named pipe, or a socket
-    return Listener(address, authkey=os.environ.pop(_KEY_VARIABLE).encode())
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # whatever a learner prints goes to the server's log
+    with suppress(OSError), open(requests, "rb") as calls, open(replies, "wb") as _parent:
+        for request in _messages(calls):
+            _send(_parent, _answer(request))
 
 
 def _answer(request: bytes) -> bytes:
@@ -179,7 +191,7 @@ def _answer(request: bytes) -> bytes:
 
 
 def _end_with(parent: int) -> None:
-    """A worker in the middle of a call would not notice that its connection has closed."""
+    """A worker in the middle of a call would not notice that its pipe has closed."""
     with suppress(psutil.NoSuchProcess):
         psutil.Process(parent).wait()
     _kill_with_children(psutil.Process())

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -6,7 +7,7 @@ import psutil
 import pytest
 
 from subsetlab.core.errors import CancelledError, SubsetLabError
-from subsetlab.core.workers import run_in_subprocess
+from subsetlab.core.workers import Worker, run_in_subprocess
 from support.data import ROOT
 from support.lampert import child_work
 
@@ -63,3 +64,31 @@ def test_the_work_ends_when_the_server_is_killed(note):
     server.wait()
     _, alive = psutil.wait_procs(orphans, timeout=10)
     assert len(orphans) > 1 and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.02, 0.1, 0.3])
+def test_a_server_that_ends_while_its_worker_starts_leaves_nothing_behind(tmp_path, seconds):
+    script = (
+        "import os, time, subsetlab.core.workers as workers\n"
+        "worker = workers.Worker()\n"
+        "def end(*_):\n"
+        f"    time.sleep({seconds})\n"
+        "    os._exit(0)\n"
+        "worker.call(lambda: bytes(10**6), end)"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
+    assert (ended.returncode, ended.stderr, list(tmp_path.iterdir())) == (0, b"", [])
+
+
+def test_what_a_call_prints_or_reads_is_not_taken_for_a_message(capfd):
+    def talk():
+        print("hello", flush=True)
+        return sys.stdin.read()
+
+    worker = Worker()
+    try:
+        assert [worker.call(talk) for _ in range(2)] == ["", ""]
+    finally:
+        worker.stop()
+    assert capfd.readouterr().err == "hello\n" * 2

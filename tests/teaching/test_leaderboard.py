@@ -41,7 +41,7 @@ from subsetlab.core import workers
 class Object:
     def __reduce__(self):
         return os.mkdir, (__file__ + ".made",)
-workers._parent.send_bytes(pickle.dumps(("result", Object())))
+workers._send(workers._parent, pickle.dumps(("result", Object())))
 """
 
 
