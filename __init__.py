@@ -13,7 +13,7 @@ if _TYPE_CHECKING:
     from subsetlab.core.features.embedding import embed
     from subsetlab.core.features.text import embed_text
     from subsetlab.core.images.decode import load_image
-    from subsetlab.core.learners.automatic import Automatic
+    from subsetlab.core.learners.automatic.estimator import Automatic
     from subsetlab.core.learners.mlsp import MLSP
     from subsetlab.core.learners.setaware import SetAwareSVM
     from subsetlab.core.learners.structured import StructuredSVM, check_oracle
@@ -50,7 +50,7 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without the numerical stack.
 _HOMES = {
-    "Automatic": "learners.automatic",
+    "Automatic": "learners.automatic.estimator",
     "MLSP": "learners.mlsp",
     "SVMOS": "learners.svmos",
     "SetAwareSVM": "learners.setaware",

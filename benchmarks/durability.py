@@ -14,7 +14,7 @@ from pathlib import Path
 
 from common import ROOT, print_table
 
-from subsetlab.core.cycle.warming import warm_up_learners
+from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.errors import StorageError
 from subsetlab.core.labelling.project import Project
 
@@ -148,7 +148,7 @@ def main() -> None:
         folders = [Path(scratch) / "loop", Path(scratch) / "server", Path(small) / "full"]
         for folder in folders:
             ready_project(folder, photos).close()
-        warm_up_learners()
+        warm_up()
         full, message = fill_disk(folders[2], really=bool(options.small_disk))
         rows = [
             kill_workflow(folders[0], options.kills),

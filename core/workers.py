@@ -22,6 +22,7 @@ from typing import IO, Any, TypeVar
 import cloudpickle  # type: ignore[import-untyped]
 import psutil
 
+from subsetlab.core import lazy
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.types import Progress, no_progress
 
@@ -30,6 +31,14 @@ Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _POLL_SECONDS = 0.2
 _LOW_ON_WINDOWS = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+
+
+class _AnyObject(pickle.Unpickler):
+    """Imports what a reply needs, one thread at a time."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        lazy.load(module)
+        return super().find_class(module, name)
 
 
 class _PlainData(pickle.Unpickler):
@@ -47,7 +56,7 @@ class Worker:
 
     def __init__(self, niceness: int = 5, trusted: bool = True) -> None:
         self._niceness = niceness
-        self._reader = pickle.Unpickler if trusted else _PlainData
+        self._reader = _AnyObject if trusted else _PlainData
         self._child: tuple[psutil.Popen, SimpleQueue[bytes]] | None = None
         self._busy = threading.Lock()
 
@@ -172,11 +181,11 @@ def serve(parent: int, niceness: int) -> None:
     if sys.platform != "win32":
         os.nice(niceness)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    requests, replies = os.dup(0), os.dup(1)
+    requests, _parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a learner prints goes to the server's log
-    with suppress(OSError), open(requests, "rb") as calls, open(replies, "wb") as _parent:
-        for request in _messages(calls):
+    with suppress(OSError), requests, _parent:
+        for request in _messages(requests):
             _send(_parent, _answer(request))
 
 

@@ -17,7 +17,7 @@ from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.labelling.workspace import workspace
 from subsetlab.pages.server.launch import own_address
 
-# Importing holds the interpreter, so it waits until the browser has fetched what the page needs.
+# SVM_OS takes seconds to load, so it waits until the browser has fetched what the page needs.
 _WARM_UP_DELAY_SECONDS = 1.0
 # While images are read, a page waits this long for the interpreter after a query. Usually 5 ms.
 _SWITCH_SECONDS = 0.0005
@@ -26,6 +26,7 @@ _SWITCH_SECONDS = 0.0005
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     _share_the_processor()
+    threading.Thread(target=warm_up_workers, kwargs={"baseline": False}, daemon=True).start()
     import_module("subsetlab.pages.label")  # before any visitor, so that no two threads do it
     with suppress(SubsetLabError):  # the page meets the same error, and shows it
         workspace().project()  # reads the first images while the browser starts
@@ -43,7 +44,7 @@ def _share_the_processor() -> None:
 
 @cache
 def warm_up() -> None:
-    """Get the learners ready in the background, while the first grid is being looked at."""
-    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, warm_up_workers)
+    """Get SVM_OS ready in the background, while the first grid is being looked at."""
+    timer = threading.Timer(_WARM_UP_DELAY_SECONDS, warm_up_workers, kwargs={"pool": ()})
     timer.daemon = True
     timer.start()

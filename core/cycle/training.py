@@ -4,7 +4,7 @@ import secrets
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -150,15 +150,8 @@ class Trainer:
         fit = partial(_fit, self._id, task, *data, options)
         if self._worker is None:
             return fit(self._here)
-        # The reply needs the learner's libraries here too. They load while the worker is fitting.
-        load_libraries = cache(task.learner.build)
-
-        def meanwhile(share: float, message: str) -> None:
-            load_libraries()
-            progress(share, message)
-
         self._used = True
-        return self._worker.call(fit, meanwhile)
+        return self._worker.call(fit, progress)
 
     def forget(self) -> None:
         """Drop the last fit, and with it every copy of the examples."""

@@ -81,7 +81,7 @@ LEARNERS = {
     learner.name: learner
     for learner in (
         Learner(
-            "automatic", "Automatic", f"{_HERE}.automatic:Automatic",
+            "automatic", "Automatic", f"{_HERE}.automatic.learner:AutomaticLearner",
             probabilities=True, people=True, hints=True, continues_by="partial_fit",
         ),
         Learner(

@@ -23,11 +23,11 @@ from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
     as_list,
-    check_count,
     check_finite,
     check_flag,
     check_positive,
     usable,
+    whole_number,
 )
 from subsetlab.core.solver.algorithm1 import train_by_algorithm_1
 from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, Progress, no_progress
@@ -231,7 +231,7 @@ class SVMOS(SubsetEstimator):
             model._check_parameters()
             model._centred, model.intercept_ = model.centre, float(settings["intercept"])
             model.size_ = (
-                None if settings["size"] is None else check_count("size", settings["size"])
+                None if settings["size"] is None else whole_number("size", settings["size"])
             )
             coefficients = np.array(arrays["coefficients"], dtype=np.float64)
             (width,) = coefficients.shape
@@ -316,7 +316,7 @@ class SVMOS(SubsetEstimator):
         if self.gamma is not None:
             check_positive("gamma", self.gamma)
         if self.size is not None and self.size != "median":
-            check_count("size", self.size)
+            whole_number("size", self.size)
         check_solver(self.solver)
 
     def _train(self, stored: list[_StoredExample], progress: Progress = no_progress) -> None:

@@ -15,7 +15,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.features.text import embed_text
 from subsetlab.core.learners import registry
-from subsetlab.core.learners.automatic import Automatic
+from subsetlab.core.learners.automatic.estimator import Automatic
 from subsetlab.core.metrics import set_accuracy
 from subsetlab.core.reproduce.report import Report, Table
 from subsetlab.core.reproduce.runner import Study, Unit

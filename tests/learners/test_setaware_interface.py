@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from subsetlab.core.errors import InputError, LimitError
-from subsetlab.core.learners.automatic import estimator as automatic
+from subsetlab.core.learners.automatic import learner as automatic
 from subsetlab.core.learners.setaware import SetAwareSVM
 from support.setaware import WORLDS, trained
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from subsetlab.core.datasets import synthetic
-from subsetlab.core.learners.automatic import Automatic
+from subsetlab.core.learners.automatic.estimator import Automatic
 from subsetlab.core.learners.setaware import SetAwareSVM
 from support.setaware import TEST_SETS, WORLDS, f1_of, majority, points, trained
 

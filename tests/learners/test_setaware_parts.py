@@ -10,8 +10,9 @@ from sklearn.svm import LinearSVC
 from subsetlab.core.learners.set_terms.linear import Labels, fit_logistic, fit_svm
 from subsetlab.core.learners.set_terms.ranking import Swaps
 from subsetlab.core.learners.set_terms.sample import RIDGE, gather, smoother
+from subsetlab.core.learners.set_terms.search import Search
 from subsetlab.core.learners.set_terms.sizes import SizeRule
-from subsetlab.core.learners.set_terms.variety import Search, Similarity, plain_similarities
+from subsetlab.core.learners.set_terms.variety import Similarity, plain_similarities
 from subsetlab.core.learners.setaware.model import expected_f1
 from subsetlab.core.metrics import f1
 

@@ -14,7 +14,13 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 90_000
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+BROWSERS = (
+    "chromium-headless-shell",  # the same engine, and it opens a page in under half the time
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 740}
 expect.set_options(timeout=PATIENCE_MS)
 

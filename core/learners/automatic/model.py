@@ -1,24 +1,23 @@
 """The distribution of the picked subset."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 
 from subsetlab.core.learners.automatic.observations import item_keys
-from subsetlab.core.learners.automatic.utility import (
-    Basis,
-    Utility,
-)
+from subsetlab.core.learners.automatic.utility import Basis, Utility
 from subsetlab.core.learners.set_terms.model import SetTerms
 from subsetlab.core.learners.set_terms.sizes import (
     SizeRule,
     inclusion_probabilities,
     log_polynomials,
 )
-from subsetlab.core.learners.set_terms.variety import Search
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
+
+if TYPE_CHECKING:
+    from subsetlab.core.learners.set_terms.search import Search
 
 DRAWS = 200  # of subsets, where picks interact and probabilities have no closed form
 
@@ -113,7 +112,7 @@ class Model:
         )
 
 
-def _sampled_probabilities(search: Search, taken: IndexArray, of_size: FloatArray) -> FloatArray:
+def _sampled_probabilities(search: "Search", taken: IndexArray, of_size: FloatArray) -> FloatArray:
     """Pick greedily under Gumbel noise, and stop at each size with its own probability."""
     count = len(taken) + len(of_size) - 1
     reached = np.append(np.ones(len(taken)), 1 - of_size.cumsum()[:-1]).clip(0, 1)

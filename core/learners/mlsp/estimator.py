@@ -16,10 +16,10 @@ from subsetlab.core.learners.mlsp.problem import listed_problem, train_searched
 from subsetlab.core.learners.mlsp.spaces import Cost, CostOption, Labels, Space, check_label_sets
 from subsetlab.core.learners.validation import (
     as_list,
-    check_count,
     check_examples,
     check_flag,
     check_positive,
+    whole_number,
 )
 from subsetlab.core.solver.cutting_plane import train
 from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress
@@ -86,7 +86,7 @@ class MLSP(SubsetEstimator):
     def top_labels(self, ground_sets: Iterable[Any], k: int) -> list[list[tuple[Any, float]]]:
         """For each input, its k best labels with their scores, whether above 0 or not."""
         check_is_fitted(self)
-        k = check_count("k", k)
+        k = whole_number("k", k)
         return [list(islice(ranking, k)) for ranking in self._rankings(ground_sets)]
 
     def score(self, ground_sets: Iterable[Any], subsets: Iterable[Any]) -> float:

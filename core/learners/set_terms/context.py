@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
+from subsetlab.core import lazy
 from subsetlab.core.learners.set_terms.features import squared_distances
 from subsetlab.core.learners.set_terms.sample import Sample
 from subsetlab.core.learners.set_terms.variety import (
@@ -80,7 +80,7 @@ class Ranks:
 
     def transform(self, coordinates: FloatArray) -> FloatArray:
         offsets = (coordinates - coordinates.mean(axis=0))[:, : LEADING if self.wide else None]
-        ranks = (rankdata(offsets, axis=0) - 0.5) / len(offsets)
+        ranks = (lazy.load("scipy.stats").rankdata(offsets, axis=0) - 0.5) / len(offsets)
         extremes = [offsets == offsets.max(axis=0), offsets == offsets.min(axis=0)]
         scaled = offsets / np.maximum(offsets.std(axis=0), 1e-9)
         return np.hstack([ranks, np.abs(ranks - 0.5), scaled, np.abs(offsets), *extremes])

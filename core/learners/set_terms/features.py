@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
-from sklearn.kernel_approximation import Nystroem
 
+from subsetlab.core import lazy
 from subsetlab.core.learners.scaling import column_moments
 from subsetlab.core.types import FloatArray, IndexArray
 
@@ -105,6 +104,7 @@ def k_means(points: FloatArray, count: int, rng: np.random.Generator, starts: in
     """The tightest of several k-means clusterings, numbered from 0 with none empty."""
     count = min(count, len(np.unique(points.round(9), axis=0)))
     best, least = np.zeros(len(points), dtype=np.intp), np.inf
+    kmeans2 = lazy.load("scipy.cluster.vq").kmeans2
     for _ in range(starts if count > 1 else 0):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
@@ -172,7 +172,8 @@ def fit_rbf(coordinates: FloatArray, rng: np.random.Generator) -> RBF:
     count, width = coordinates.shape
     # Two items are 2 apart, squared, on average. Few dimensions leave room for finer detail.
     gamma, seed = max(0.5, 5 / width), int(rng.integers(2**31))
-    kernel = Nystroem(gamma=gamma, n_components=min(count, LANDMARKS), random_state=seed)
+    nystroem = lazy.load("sklearn.kernel_approximation").Nystroem
+    kernel = nystroem(gamma=gamma, n_components=min(count, LANDMARKS), random_state=seed)
     kernel.fit(coordinates)
     return RBF(kernel.components_, gamma, 2 * kernel.normalization_.T)
 

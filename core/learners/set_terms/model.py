@@ -1,6 +1,7 @@
 """How a set changes the scores that an item model gives to its items."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logit
@@ -8,8 +9,11 @@ from scipy.special import logit
 from subsetlab.core.learners.set_terms.branches import Mixture
 from subsetlab.core.learners.set_terms.context import CONTEXT_FEATURES
 from subsetlab.core.learners.set_terms.features import Features, Space
-from subsetlab.core.learners.set_terms.variety import Interaction, Search
+from subsetlab.core.learners.set_terms.variety import Interaction
 from subsetlab.core.types import FloatArray, IndexArray
+
+if TYPE_CHECKING:
+    from subsetlab.core.learners.set_terms.search import Search
 
 MIN_PROBABILITY = 1e-4
 
@@ -45,7 +49,7 @@ class SetTerms:
         added = sum(term.features.transform(coordinates) @ term.weights for term in self.terms)
         return self.slope * log_odds + added + self.level
 
-    def search(self, items: FloatArray, scores: FloatArray) -> Search | None:
+    def search(self, items: FloatArray, scores: FloatArray) -> "Search | None":
         """The search for a subset, given `item_scores`; None if picks do not interact."""
         if self.interaction is None:
             return None

@@ -18,7 +18,6 @@ from subsetlab.core.learners.set_terms.sample import FOLDS, Sample
 from subsetlab.core.learners.set_terms.sizes import fit_level
 from subsetlab.core.learners.set_terms.variety import (
     Interaction,
-    Search,
     Similarity,
     learn_similarity,
     plain_similarities,
@@ -314,13 +313,15 @@ class Ranking:
             others = (group for group in fit.groups if not isinstance(group.features, Linear))
             fit = self._fit((self._group(Linear()), *others), pairs)
         columns, masks = sample.split(self._columns(fit.groups)), sample.split(sample.picked)
+        effects = fit.effects()
         for _ in range(RIVAL_ROUNDS):
             rows, sets, (weights, pair_weights) = [], [], fit.split()
             for index, items in enumerate(sample.sets()):
                 own, picked = columns[index], np.flatnonzero(masks[index])
                 kernels = pairs.held_out[index].kernels(items)
                 truth = _subset_features(own, kernels, picked)
-                for rival in Search(own @ weights, kernels, pair_weights).local_optima(len(picked)):
+                interaction = Interaction(pairs.held_out[index], pair_weights, effects)
+                for rival in interaction.search(own @ weights, items).local_optima(len(picked)):
                     # A rival that differs more must lose by more.
                     margin = max(int((~masks[index][rival]).sum()), 1) ** 0.5
                     rows.append((truth - _subset_features(own, kernels, rival)) / margin)

@@ -10,10 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, log_softmax, softmax
-from scipy.stats import chi2
+from scipy.special import chdtr, expit, log_softmax, softmax
 
+from subsetlab.core import lazy
 from subsetlab.core.types import FloatArray, IndexArray
 
 OUTLIER_RATE = 0.02  # the share of sets whose size follows no rule
@@ -90,6 +89,7 @@ def inclusion_probabilities(log_odds: FloatArray, polynomials: FloatArray) -> Fl
 def fit_level(log_odds: FloatArray, picked: np.ndarray) -> float:
     """What to add to the log-odds for as many picks to be expected as there were."""
     wanted, reach = np.clip(picked.sum(), 0.1, len(picked) - 0.1), np.abs(log_odds).max() + 30
+    brentq = lazy.load("scipy.optimize").brentq
     return float(brentq(lambda level: expit(log_odds + level).sum() - wanted, -reach, reach))
 
 
@@ -182,4 +182,4 @@ def counts_follow(expected: FloatArray | IndexArray, counts: IndexArray, sizes: 
     by_chance = sizes * share * (1 - share)
     rounding = 1 / 12
     ratio = (((counts - expected) ** 2 + rounding) / by_chance).mean()
-    return bool(ratio < 0.35 and chi2.cdf(ratio * len(counts), freedom) < 0.005)
+    return bool(ratio < 0.35 and chdtr(freedom, ratio * len(counts)) < 0.005)

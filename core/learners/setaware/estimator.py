@@ -5,7 +5,6 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from subsetlab.core.errors import InputError
 from subsetlab.core.learners.base import SubsetEstimator
@@ -149,6 +148,5 @@ class SetAwareSVM(SubsetEstimator):
         return self
 
     def _fitted(self) -> Model:
-        if not hasattr(self, "_model"):
-            raise NotFittedError("This SetAwareSVM is not fitted yet: call fit first.")
+        self._check_fitted()
         return self._model
