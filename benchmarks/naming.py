@@ -59,7 +59,8 @@ def face_rows(seeds: range):
     features, frame = whole(kind, faces.features), faces.to_frame()
     for (name, value), right in FACES.items():
         yield row(f"{name}: {value}", features, (frame[name] == value).to_numpy(), right, seeds)
-    yield row("random picks", features, np.full(len(frame), 0.25), [], seeds)
+    for share in (0.25, 0.05):
+        yield row(f"{share:.0%} at random", features, np.full(len(frame), share), [], seeds)
 
 
 def grocery_rows(seeds: range):
@@ -67,6 +68,7 @@ def grocery_rows(seeds: range):
         tar.extractall(scratch, filter="data")
         paths = sorted(Path(scratch).rglob("*.jpg"))
         features = whole(kind := "dinov2+siglip2", embed(paths, kind))
+    yield row("5% at random", features, np.full(len(paths), 0.05), [], seeds)
     for name, words in GROCERY.items():
         liked = np.array([path.parent.name == name for path in paths])
         yield row(name, features, liked, [w.replace("_", " ") for w in words.split()], seeds)

@@ -32,7 +32,8 @@ def vocabulary() -> None:
     words = list(text.words())
     print(f"Vocabulary: {len(words)} words", flush=True)
     vectors = np.array(siglip2.describe_texts(words), np.float16)
-    np.savez_compressed(text.VECTORS_FILE, words=words, vectors=vectors)
+    praise = np.mean(siglip2.describe_texts(text.PRAISE.split()), axis=0).astype(np.float16)
+    np.savez_compressed(text.VECTORS_FILE, words=words, vectors=vectors, praise=praise)
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ def find_consensus(features: Features, examples: Sequence[Example]) -> Consensus
         columns=["person", "grid", "row", "picked"],
     )
     rows = np.unique(tiles["row"])
-    words, scores = word_scores(features.matrix[rows], features.kind)
+    words, scores = word_scores(features.matrix[rows], features.kind, linear=True)
     if not words:
         return None
     scores = scores[np.searchsorted(rows, tiles["row"])]
@@ -53,7 +53,8 @@ def find_consensus(features: Features, examples: Sequence[Example]) -> Consensus
     if not is_split:
         return Consensus(tuple(map(str, agreed)), ())
     # Leaving out the disputed images can make a disputed word look agreed.
-    agreed = tuple(each for each in agreed if log_p[words.index(each.word)] > log_p.min() / 2)[:1]
+    undisputed = {word for word, each in zip(words, log_p, strict=True) if each > log_p.min() / 2}
+    agreed = tuple(each for each in agreed if each.word in undisputed)[:1]
 
     # The agreed word is taken out of the others, which may partly stand for it.
     common = scores[:, [words.index(each.word) for each in agreed]]

@@ -7,7 +7,7 @@ import numpy as np
 from subsetlab.core.cycle.naming import NamedWord, name_picks, words_for
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
-from subsetlab.core.features.kinds import KINDS
+from subsetlab.core.features.kinds import KINDS, kind_with_text
 from subsetlab.core.learners.validation import GroundSets, Subsets, check_examples
 from subsetlab.core.types import Example, FloatArray
 
@@ -55,10 +55,10 @@ def _of_picks(items: FloatArray, picked: np.ndarray, owner: np.ndarray) -> tuple
 
 
 def _kind_of(items: FloatArray) -> str:
-    readable = {kind.width: name for name, kind in KINDS.items() if kind.text_columns}
-    if items.shape[1] not in readable:
-        raise InputError(
-            f"Words cannot be read from {items.shape[1]} features. Fit the model on "
-            f"embed(paths, features=...) with one of: {', '.join(readable.values())}."
-        )
-    return readable[items.shape[1]]
+    if kind := kind_with_text(items.shape[1]):
+        return kind.name
+    readable = ", ".join(name for name, kind in KINDS.items() if kind.text_columns)
+    raise InputError(
+        f"Words cannot be read from {items.shape[1]} features. Fit the model on "
+        f"embed(paths, features=...) with one of: {readable}."
+    )

@@ -1,8 +1,9 @@
 """Name a taste in the vocabulary's words, but only when words predict the picks.
 
-A word's score for an image is their cosine, centred over the images shown. Words are chosen
-one at a time, each to explain what the earlier ones left. The choosing is cross-validated over
-images, and compared with kernel ridge regression on the features themselves.
+A word's score for an image is its share of a softmax over the vocabulary's cosines, so "milk" is
+low where "soy milk" fits better. Words are chosen one at a time, each to explain what the earlier
+ones left. The choosing is cross-validated over images, and compared with kernel ridge regression
+on the features themselves.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,15 +18,16 @@ from subsetlab.core.types import Example, FloatArray
 
 MOST_WORDS, TILES_PER_WORD = 3, 6
 _LATEST_TILES = 480
-_FEWEST_PICKS = 5
+_FEWEST_PICKS = 3
+_SHARPNESS = 50.0  # of the softmax, for each unit of cosine
 _FOLDS = 6
 _RELEVANT_WORDS = 80  # only those that fit some of the images best can name a taste
 # Of two words that agree, prefer the one on which the images differ more; for later words, firmly.
-_SPREAD_POWERS = (0.25, 0.75, 0.75)
+_SPREAD_POWERS = (0.1, 0.5, 0.5)
 _TRUE_ALONE = 0.2  # the correlation that a word needs by itself, or it only corrects another
 _ADJECTIVES = ("expression", "gaze and pose", "colour", "photographic style")  # topics
 _CLEAR = 3.6  # standard errors by which a held-out correlation must exceed 0
-_AS_WELL = 0.72  # the share of the features' held-out correlation that words must reach
+_AS_WELL = 0.58  # the share of the features' held-out correlation that words must reach
 _GAIN_PER_WORD = 0.04  # the gain in held-out correlation that each further word must bring
 
 
@@ -107,20 +109,24 @@ def _explained(
 
 
 def word_scores(
-    items: FloatArray, kind: str, without: Iterable[str] = ()
+    items: FloatArray, kind: str, without: Iterable[str] = (), linear: bool = False
 ) -> tuple[list[str], FloatArray]:
     """The words that fit these items, and an (items, words) array of their centred scores.
 
-    There are none for a kind of features that cannot be compared with text.
+    ``linear`` gives the cosines themselves, which are nearer to normal, for a test that needs that.
+    There are no words for a kind of features that cannot be compared with text.
     """
     columns = KINDS[kind].text_columns if kind in KINDS else None
     if columns is None:
         return [], np.empty((len(items), 0))
     words, vectors = text.vocabulary()
-    cosines, banned = items[:, columns].astype(float) @ vectors.T, set(without)
+    images, banned = items[:, columns].astype(float), set(without)
+    cosines = images @ vectors.T / np.linalg.norm(images, axis=1, keepdims=True).clip(1e-12)
+    odds = np.exp(_SHARPNESS * cosines)
+    scores = cosines if linear else odds / odds.sum(axis=1, keepdims=True)
     best_fitting = np.argsort(-np.percentile(cosines, 95, axis=0))[:_RELEVANT_WORDS]
     kept = [at for at in best_fitting if words[at] not in banned]
-    return [words[at] for at in kept], cosines[:, kept] - cosines[:, kept].mean(axis=0)
+    return [words[at] for at in kept], scores[:, kept] - scores[:, kept].mean(axis=0)
 
 
 def _signed_columns(scores: FloatArray, targets: FloatArray, count: int) -> list[tuple[int, int]]:

@@ -82,5 +82,12 @@ def feature_kind(features: str | FeatureKind) -> FeatureKind:
     return KINDS[features]
 
 
+def kind_with_text(width: int) -> FeatureKind | None:
+    """The kind of this width that can be compared with text, if there is one."""
+    return next(
+        (kind for kind in KINDS.values() if kind.text_columns and kind.width == width), None
+    )
+
+
 def stored_kind(name: str, version: str) -> FeatureKind | None:
     return next((kind for kind in STORED if (kind.name, kind.version) == (name, version)), None)

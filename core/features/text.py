@@ -15,14 +15,14 @@ from subsetlab.core.types import FloatArray, Progress, no_progress
 
 VOCABULARY_FILE = SAMPLE_DATA / "vocabulary.txt"
 VECTORS_FILE = SAMPLE_DATA / "features" / "vocabulary.npz"
+PRAISE = "beautiful gorgeous stunning lovely pretty attractive pleasant elegant amazing"
 
 _computed: dict[str, FloatArray] = {}  # texts beyond the vocabulary, while this process runs
 
 
 class Word(NamedTuple):
     topic: str
-    head: str  # the first word of its line; words of one line stand for one thing
-    names: bool  # whether a taste may be named by it, or it is only understood when typed
+    head: str  # the first word of its line, which names the thing that all of them stand for
 
 
 def embed_text(texts: Iterable[str], features: str | FeatureKind = "siglip2") -> FloatArray:
@@ -59,9 +59,20 @@ def fetch_text_model(progress: Progress = no_progress, texts: Iterable[str] | No
 
 @cache
 def vocabulary() -> tuple[list[str], FloatArray]:
-    """The words that a taste may be named by, and their unit vectors, of shape (n, 768)."""
-    naming = [word for word, entry in words().items() if entry.names]
-    return naming, np.array([_shipped()[word] for word in naming])
+    """The words that a taste may be named by, and unit vectors, (n, 768): their lines' means."""
+    lines: dict[str, list[FloatArray]] = {}
+    for word, entry in words().items():
+        if entry.topic != "typed only":
+            lines.setdefault(entry.head, []).append(_shipped()[word])
+    sums = np.array([np.sum(line, axis=0) for line in lines.values()])
+    return list(lines), sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+@cache
+def praise() -> FloatArray:
+    """The mean vector of ``PRAISE``, (768,). No taste is ever named by it."""
+    with np.load(VECTORS_FILE) as file:
+        return file["praise"].astype(np.float32)
 
 
 @cache
@@ -72,9 +83,8 @@ def words() -> dict[str, Word]:
         if line.startswith("["):
             topic = line.strip("[]")
         elif line and not line.startswith("#"):
-            head, *others = line.split(", ")
-            entries[head] = Word(topic, head, names=True)
-            entries |= {other: Word(topic, head, names=False) for other in others}
+            phrases = line.split(", ")
+            entries |= dict.fromkeys(phrases, Word(topic, phrases[0]))
     return entries
 
 

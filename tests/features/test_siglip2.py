@@ -62,7 +62,8 @@ def test_every_word_ships_and_lies_in_the_columns_of_siglip2():
     names, directions = text.vocabulary()
     assert directions.shape == (len(names), 768)
     assert "smiling" in names and "happy" not in names
-    assert text.words()["happy"] == ("expression", "smiling", False)
+    assert text.words()["happy"] == ("expression", "smiling")
+    assert "eyes open" in text.words() and "eyes open" not in names
     lines = text.VOCABULARY_FILE.read_text().splitlines()
     listed = [word for line in lines if line[:1].isalpha() for word in line.split(", ")]
     assert listed == list(text.words()), "a word is listed twice"
