@@ -108,9 +108,9 @@ class PiecedFile:
 
     def missing(self, spans: Iterable[range]) -> list[int]:
         """The pieces that these ranges of bytes lie in, and that are not here."""
-        pieces = {piece for span in spans for piece in _pieces(span)}
-        absent = (piece for piece in sorted(pieces) if not (self.folder / str(piece)).exists())
-        return [] if self.whole else list(absent)
+        here = {path.name for path in self.folder.glob("*")}  # one listing: pages ask this often
+        pieces = {piece for span in spans for piece in _pieces(span) if str(piece) not in here}
+        return [] if self.whole else sorted(pieces)
 
     def span(self, piece: int) -> range:
         return range(piece * PIECE_BYTES, min((piece + 1) * PIECE_BYTES, self.size))
