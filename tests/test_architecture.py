@@ -9,7 +9,7 @@ from support.data import ROOT
 # Each row imports only from the rows below it; those in one row know nothing of each other.
 LAYERS = [
     "pages", "cli", "classroom teaching album reproduce", "labelling", "projects", "models",
-    "tables", "cycle", "datasets", "features", "images", "learners", "solver", "workers",
+    "tables", "cycle", "datasets", "learners", "solver", "features", "images", "workers",
     "jobs charts significance metrics spreadsheet atomic wording lazy paths", "types", "errors",
 ]  # fmt: skip
 ROW = {name: row for row, names in enumerate(LAYERS) for name in names.split()}

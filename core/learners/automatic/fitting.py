@@ -33,6 +33,7 @@ from subsetlab.core.learners.automatic.utility import (
     fit_utility,
     hinted_utility,
 )
+from subsetlab.core.learners.automatic.vocabulary import Vocabulary, vocabulary_for
 from subsetlab.core.learners.set_terms.linear import fit_platt
 from subsetlab.core.learners.set_terms.sizes import SizeRule, fit_level, fit_size_rules
 from subsetlab.core.types import BoolArray, FloatArray, Progress, no_progress, stage
@@ -117,11 +118,13 @@ def fit_model(
 ) -> tuple[Model, OnlineUtility]:
     """The full fit: the utility first, then the set terms and the size on what it leaves."""
     compared = observations.without_repeats().thinned(MAX_COMPARED)
+    if (vocabulary := vocabulary_for(observations.items)) and len(vocabulary.groups) > 1:
+        groups = groups or vocabulary.groups
     scaling = fit_scaling(observations, groups)
-    _, hypothesis, fitted = _most_probable(compared, HYPOTHESES, scaling, hints)
+    _, hypothesis, fitted = _most_probable(compared, HYPOTHESES, scaling, hints, vocabulary)
     if compared is not observations:
         fitted = fit_utility(
-            observations, hypothesis, scaling, hints, None, stage(progress, 0, 0.6)
+            observations, hypothesis, scaling, hints, vocabulary, None, stage(progress, 0, 0.6)
         )
     progress(0.6, "Looking for context and variety")
     fit = fitted.fit
@@ -163,10 +166,13 @@ def _most_probable(
     hypotheses: Sequence[Hypothesis],
     scaling: Scaling,
     hints: FloatArray | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> tuple[float, Hypothesis, FittedUtility]:
     """The highest evidence less the odds against it, whose it is, and that fit."""
     several = len(observations.people) > 1
-    fits = ((each, fit_utility(observations, each, scaling, hints)) for each in hypotheses)
+    fits = (
+        (each, fit_utility(observations, each, scaling, hints, vocabulary)) for each in hypotheses
+    )
     scored = (
         (one.fit.evidence - each.odds_against[several], each, one)
         if not each.robust or max(_stray_shares(one.fit, observations.picked)) <= MOST_STRAY

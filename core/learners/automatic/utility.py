@@ -11,6 +11,7 @@ from subsetlab.core.learners.automatic.hints import HintPrior
 from subsetlab.core.learners.automatic.observations import LabelledSet, Observations, item_keys
 from subsetlab.core.learners.automatic.posterior import BATCH, Fit, Posterior, Prior, fit_posterior
 from subsetlab.core.learners.automatic.scaling import Scaling, effective_count, selective
+from subsetlab.core.learners.automatic.vocabulary import Vocabulary
 from subsetlab.core.learners.set_terms.features import Ramps, fit_ramps, unit_rows
 from subsetlab.core.types import FloatArray, IndexArray, Progress, no_progress
 
@@ -18,7 +19,7 @@ TERMS = ("smooth", "item", "linear", "neighbours", "ramps", "level")
 PERSONAL_HINT = 0.02  # the variance of one person's departure from a hint's weight
 PERSONAL_SHARE = 0.5
 MAX_LANDMARKS = 640
-MAX_AXES, MAX_NEIGHBOURHOODS = 64, 24
+MAX_AXES, MAX_WORD_AXES, MAX_NEIGHBOURHOODS = 64, 32, 24
 MAX_RAMPS = 16  # features that get a piecewise linear function of their own
 SHARPNESS = 0.5  # of the smooth kernel, unless the features are few
 NUGGET = 0.05  # the item term's variance over the smooth term's, where it cannot be learned
@@ -28,6 +29,7 @@ class Hypothesis(NamedTuple):
     """A prior over utilities. The most probable, given the picks, is used."""
 
     variances: tuple[float, ...]  # of each term, before any picks are seen; noise has variance 1
+    words: float  # the same, of the part of the linear term that lies along the vocabulary
     strength: float  # of those variances, in well-measured weights
     hint_unit: float  # an apt hint's weight, for each standard deviation along it
     slope_spread: float  # the prior deviation of the slope from utility to log-odds
@@ -39,7 +41,8 @@ class Hypothesis(NamedTuple):
 
 TASTE = Hypothesis(
     (0.4, 0.6, 0.3, 0.3, 0.1, 2.0),
-    20.0,
+    words=0.1,
+    strength=20.0,
     hint_unit=0.4,
     slope_spread=0.4,
     selective=False,
@@ -49,7 +52,8 @@ TASTE = Hypothesis(
 )
 RULE = Hypothesis(
     (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
-    2.0,
+    words=4.0,
+    strength=2.0,
     hint_unit=2.0,
     slope_spread=1.0,
     selective=False,
@@ -114,7 +118,7 @@ class Design:
 
     The columns are those of each explicit term (linear, neighbours, ramps), a constant, and those
     of the kernel, which is the smooth term plus ``nugget`` times the item term. The first of the
-    linear columns are the hints.
+    linear columns are the hints, then praise and the vocabulary's axes.
     """
 
     basis: Basis
@@ -216,6 +220,7 @@ def fit_utility(
     hypothesis: Hypothesis,
     scaling: Scaling,
     hints: FloatArray | None = None,
+    vocabulary: Vocabulary | None = None,
     offset: FloatArray | None = None,
     progress: Progress = no_progress,
 ) -> FittedUtility:
@@ -229,10 +234,15 @@ def fit_utility(
     values = np.maximum(values, 0)
     if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
-    along = _hint_columns(scaling, hints)
+    along, words = _hint_columns(scaling, hints), np.empty((linear.shape[1], 0))
+    given = along.shape[1]
+    if vocabulary:
+        words = _word_columns(scaling, vocabulary, linear, vectors)
+        if not hypothesis.robust:  # a taste may follow praise, and a rule does not
+            along = np.hstack([along, _hint_columns(scaling, vocabulary.praise[None])])
     count = along.shape[1]
     mixings = (
-        np.hstack([along, _axes(linear, vectors, MAX_AXES)]),
+        np.hstack([along, words, _axes(linear, vectors, MAX_AXES)]),
         _axes(neighbours, vectors, MAX_NEIGHBOURHOODS),
         np.eye(ramps.shape[1]),
     )
@@ -242,9 +252,11 @@ def fit_utility(
         design.mixed(functions)[np.argsort(chosen)] if complete else design.rows(observations.items)
     )
 
-    # Each explicit term is centred, and scaled to a total variance of 1. Each hint is a term.
+    # Each explicit term is centred, and scaled to a total variance of 1. After TERMS come the
+    # vocabulary, and a term for each hint.
     term = np.repeat([2, 3, 4, 5, 0], [*widths, 1, len(values)])  # each column's place in TERMS
-    term[:count] = len(TERMS) + np.arange(count)
+    term[:count] = len(TERMS) + 1 + np.arange(count)
+    term[count : count + words.shape[1]] = len(TERMS)
     explicit, terms = rows[:, : sum(widths)], term[: sum(widths)]
     spreads = np.maximum(np.sqrt(np.bincount(terms, explicit.var(axis=0))), 1e-3)[terms]
     explicit /= spreads
@@ -255,14 +267,13 @@ def fit_utility(
 
     # If every item is a landmark, the kernel's columns are its eigenvectors whatever the nugget,
     # so the item term can have a variance of its own.
-    loadings = 1.0 * (term == np.arange(len(TERMS) + count)[:, None])
+    loadings = 1.0 * (term == np.arange(len(TERMS) + 1 + count)[:, None])
     loadings[:2, term == 0] = (values, values**0) if complete else (values + NUGGET, 0 * values)
-    initial = np.outer(
-        (1, PERSONAL_SHARE), [*hypothesis.variances, *[PERSONAL_HINT / PERSONAL_SHARE] * count]
-    )
+    of_hints = [PERSONAL_HINT / PERSONAL_SHARE] * count
+    initial = np.outer((1, PERSONAL_SHARE), [*hypothesis.variances, hypothesis.words, *of_hints])
     shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
     offset = np.zeros(len(shown)) if offset is None else offset
-    priors = shared, personal, HintPrior.initial(hypothesis.hint_unit, count)
+    priors = shared, personal, HintPrior.initial(hypothesis.hint_unit, count, given)
     fit = fit_posterior(rows, observations, *priors, offset, hypothesis.robust, progress)
 
     def under(prior: Prior) -> Design:
@@ -276,7 +287,7 @@ def fit_utility(
         for anyone, *people in zip(*by_row, strict=True)
     )
     kernel_variances = shared.of_weights[term == 0]
-    units = np.full(count, hypothesis.hint_unit)
+    units = np.full(given, hypothesis.hint_unit)
     unseen = np.mean(1 / (vectors**2 @ (1 / kernel_variances)))
     return FittedUtility(
         Utility(basis, weights),
@@ -298,8 +309,22 @@ def _hint_columns(scaling: Scaling, hints: FloatArray | None) -> FloatArray:
     """(d, k) unit directions that order scaled items as the hints order raw ones."""
     if hints is None:
         return np.empty((len(scaling.scale), 0))
+    return unit_rows(unit_rows(hints) * _relative_scale(scaling)).T
+
+
+def _word_columns(
+    scaling: Scaling, vocabulary: Vocabulary, points: FloatArray, vectors: FloatArray
+) -> FloatArray:
+    """(d, k) directions that hold most of the variance of the scaled ``points``' word scores."""
+    width = vocabulary.axes.shape[1]
+    axes = (vocabulary.axes * _relative_scale(scaling)[-width:]).T
+    leading = axes @ _axes(points[:, -width:] @ axes, vectors, MAX_WORD_AXES)
+    return np.pad(leading / (np.abs(leading).max() or 1), ((points.shape[1] - width, 0), (0, 0)))
+
+
+def _relative_scale(scaling: Scaling) -> FloatArray:
     scale = np.where(scaling.scale < np.finfo(float).max, scaling.scale, 0)
-    return unit_rows(unit_rows(hints) * (scale / (scale.max() or 1))).T
+    return scale / (scale.max() or 1)
 
 
 def _fit_basis(
