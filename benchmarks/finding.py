@@ -232,9 +232,7 @@ def large_project(folder: Path, grocery: Grocery, count: int) -> tuple[Project, 
         )
     project = Project(folder)
     project.journal.store(features=real.kind, sampler="likeliest")
-    project.collection.features._features[real.kind] = Features(
-        real.kind, matrix, np.ones(count, bool)
-    )
+    project.collection.features._features[real.kind] = Features.complete(matrix, real.kind)
     return project, grocery.classes[rows] == 0
 
 

@@ -50,13 +50,9 @@ def row(title: str, features: Features, liked: np.ndarray, right: Sequence[str],
     return [title, *(f"{count / len(seeds):.0%}" for count in counts), commonest]
 
 
-def whole(kind: str, matrix: np.ndarray) -> Features:
-    return Features(kind, matrix, np.ones(len(matrix), bool))
-
-
 def face_rows(seeds: range):
     faces = datasets.load_faces(kind := "classic+siglip2")
-    features, frame = whole(kind, faces.features), faces.to_frame()
+    features, frame = Features.complete(faces.features, kind), faces.to_frame()
     for (name, value), right in FACES.items():
         yield row(f"{name}: {value}", features, (frame[name] == value).to_numpy(), right, seeds)
     for share in (0.25, 0.05):
@@ -67,7 +63,7 @@ def grocery_rows(seeds: range):
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(real_data("grocery.tar.gz")) as tar:
         tar.extractall(scratch, filter="data")
         paths = sorted(Path(scratch).rglob("*.jpg"))
-        features = whole(kind := "dinov2+siglip2", embed(paths, kind))
+        features = Features.complete(embed(paths, kind := "dinov2+siglip2"), kind)
     yield row("5% at random", features, np.full(len(paths), 0.05), [], seeds)
     for name, words in GROCERY.items():
         liked = np.array([path.parent.name == name for path in paths])

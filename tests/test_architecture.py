@@ -1,4 +1,7 @@
 import ast
+import pkgutil
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -140,3 +143,25 @@ def test_page_files_only_define_things():
 def test_public_names_are_documented(name):
     assert getattr(subsetlab, name).__doc__
     assert name in (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
+
+
+def test_scripts_and_benchmarks_import_names_that_exist():
+    """No test runs them, so a rename would break them unnoticed."""
+    scripts = [*(ROOT / "benchmarks").glob("*.py"), *(ROOT / "scripts").rglob("*.py")]
+    names = {name for path in scripts for name in imports(path) if name.startswith("subsetlab.")}
+    assert names
+    for name in names:
+        pkgutil.resolve_name(name)
+
+
+def test_the_first_stars_load_no_slow_library():
+    script = """
+import sys
+from subsetlab.core.cycle.training import warm_up
+from subsetlab.core.workers import FOREGROUND
+
+warm_up(baseline=False)
+slow = lambda: sorted({"sklearn", "numba", "pandas", "scipy.stats"} & sys.modules.keys())
+print(slow(), FOREGROUND.call(slow))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[] []\n"

@@ -51,7 +51,7 @@ def _of_picks(items: FloatArray, picked: np.ndarray, owner: np.ndarray) -> tuple
         Example(tuple(rows[inside].tolist()), frozenset(rows[inside & picked].tolist()))
         for inside in (owner == number for number in np.unique(owner))
     ]
-    return name_picks(Features(kind, items, np.ones(len(items), bool)), examples).words
+    return name_picks(Features.complete(items, kind), examples).words
 
 
 def _kind_of(items: FloatArray) -> str:

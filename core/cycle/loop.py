@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -80,11 +80,10 @@ class Cycle:
         self.source, self.record, self.plan = source, record, plan
         self._settings, self._shared, self._learners = settings or record.settings, shared, learners
         self._retries = 0
-        back = BACKGROUND if worker else None
-        self._baseline = (
-            Scorer("baseline", source, record, learners, back) if with_baseline else None
-        )
-        self._scorer = Scorer("prediction", source, record, learners, worker, self._baseline)
+        scorer = partial(Scorer, source, record, learners)
+        beside = scorer("baseline", BACKGROUND if worker else None) if with_baseline else None
+        self._baseline = beside
+        self._scorer = scorer("prediction", worker, beside, lambda: self.model_settings.learner)
 
     @property
     def settings(self) -> Settings:
@@ -117,8 +116,7 @@ class Cycle:
         if grid.model_settings != wanted:
             grid = self.record.set_model(grid, wanted)
         if self._shared and not (grid.prediction or grid.answer):
-            self._note_group(grid, self._shared())
-        self._scorer.chosen = wanted.learner
+            self._scorer.start_from(grid, self._shared())
         if score:
             self._scorer.start()
         return self.record.find(grid.token)
@@ -198,10 +196,9 @@ class Cycle:
 
         Its features cover the examples and the items in ``also``. A learner's failure is raised.
         """
-        settings = self.model_settings
-        self._scorer.chosen = settings.learner
         self._scorer.start()
-        return self._scorer.model(settings, self.examples(), also, self._shared and self._shared())
+        group = self._shared and self._shared()
+        return self._scorer.model(self.model_settings, self.examples(), also, group)
 
     def baseline_model(self, also: Sequence[int] = ()) -> Trained | None:
         """As ``model``, but SVM_OS's, whether that is the chosen learner or runs beside it."""
@@ -211,14 +208,12 @@ class Cycle:
 
     def ready_model(self, grid: Grid) -> Trained | None:
         """The model that scores this grid, if it is in memory. It never waits."""
-        examples = examples_in(self.record.grids(), before=grid.number)
-        return self._scorer.ready(grid.model_settings, examples, self._scorer.groups.get(grid.id))
+        return self._scorer.ready(*self._scorer.inputs(grid))
 
     def model_for(self, grid: Grid) -> Trained | None:
         """The model that scores this grid, fitted again if need be, as after a restart."""
-        examples = examples_in(self.record.grids(), before=grid.number)
-        group = self._scorer.groups.get(grid.id)
-        return self._scorer.model(grid.model_settings, examples, grid.items, group)
+        settings, examples, group = self._scorer.inputs(grid)
+        return self._scorer.model(settings, examples, grid.items, group)
 
     def predict(self, items: Sequence[int]) -> Prediction | None:
         """What the model of all the examples makes of a ground set. Nothing is recorded."""
@@ -268,11 +263,6 @@ class Cycle:
         except SubsetLabError:  # the grid is then random, and its own scoring tells of the failure
             return None
 
-    def _note_group(self, grid: Grid, group: Trained | None) -> None:
-        needed = {each.id for each in self._scorer.waiting()} | {grid.id}
-        groups = {key: each for key, each in list(self._scorer.groups.items()) if key in needed}
-        self._scorer.groups = {grid.id: group, **groups} if group else groups
-
 
 def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
     """The items at these positions of a grid, which come from a browser and are checked."""
@@ -294,7 +284,7 @@ class MatrixSource:
 
     @cached_property
     def features(self) -> Features:
-        return Features(self.kind, self.matrix, np.ones(len(self.matrix), dtype=bool))
+        return Features.complete(self.matrix, self.kind)
 
     def kind_for(self, setting: str) -> str:
         return self.kind

@@ -62,25 +62,28 @@ class Scorer:
 
     def __init__(
         self,
-        role: Role,
         source: FeatureSource,
         record: Record,
         learners: Mapping[str, Learner],
+        role: Role,
         worker: Worker | None,
         then: "Scorer | None" = None,
+        chosen: Callable[[], str] = lambda: BASELINE,
     ) -> None:
-        """``then`` is started whenever this one has nothing left to do."""
+        """``then`` is started whenever this one has nothing left to do.
+
+        ``chosen`` names the learner that is wanted now. A long fit of any other is stopped.
+        """
         self._role, self._source, self._record = role, source, record
-        self._learners, self._then = learners, then
+        self._learners, self._then, self._chosen = learners, then, chosen
         self._trainer = Trainer(worker)
         self._thread = ThreadPoolExecutor(1, f"score-{role}") if worker else None
         self._step_done = threading.Condition()
         self._kept: deque[_Kept] = deque(maxlen=_KEPT_FOR_UNDO)
         self._failures: dict[tuple[int, ModelSettings], Exception] = {}
         self._closed = self._queued = False
-        self.chosen = OFF  # the learner that the settings now name
         # By grid id, a class's model as it was when the grid was shown, before it could be told.
-        self.groups: dict[int, Trained] = {}
+        self._groups: dict[int, Trained] = {}
 
     def start(self) -> None:
         """Score whatever is waiting."""
@@ -92,6 +95,17 @@ class Scorer:
             self._queued = True
             with suppress(RuntimeError):  # the interpreter is closing
                 self._thread.submit(self._step)
+
+    def start_from(self, grid: Grid, group: Trained | None) -> None:
+        """Have this grid's model start from a class's, unless it was given one already."""
+        needed = {each.id for each in self.waiting()} | {grid.id}
+        groups = {key: each for key, each in list(self._groups.items()) if key in needed}
+        self._groups = {grid.id: group, **groups} if group else groups
+
+    def inputs(self, grid: Grid) -> tuple[ModelSettings, Examples, Trained | None]:
+        """What decides a grid's model: its settings, the earlier examples, and a class's model."""
+        examples = examples_in(self._record.grids(), before=grid.number)
+        return self._settings_for(grid.model_settings), examples, self._groups.get(grid.id)
 
     def waiting(self) -> list[Grid]:
         """The grids that are still to be scored, by number."""
@@ -110,7 +124,7 @@ class Scorer:
             return (
                 grid.state in ("open", "answered")
                 and settings.learner != OFF
-                and (has_examples or bool(settings.hints) or grid.id in self.groups)
+                and (has_examples or bool(settings.hints) or grid.id in self._groups)
                 and not self.failure(grid)
             )
 
@@ -170,7 +184,7 @@ class Scorer:
         """Stop scoring, and drop every model here and in the worker."""
         if self._closed:
             return
-        self._closed, self.groups = True, {}
+        self._closed, self._groups = True, {}
         self._kept.clear()
         self._notify()
         if self._thread is None:
@@ -212,13 +226,12 @@ class Scorer:
         if grid is None:
             return False
         try:
-            examples = examples_in(self._record.grids(), before=grid.number)
-            settings, group = self._settings_for(grid.model_settings), self.groups.get(grid.id)
+            settings, examples, group = self.inputs(grid)
             if trained := self._fit(settings, examples, grid.items, group, grid.state == "open"):
                 prediction = trained.predict(grid.items)
                 self._record.store_prediction(grid, self._role, prediction, examples)
             else:
-                self.groups.pop(grid.id, None)
+                self._groups.pop(grid.id, None)
         except Exception as error:
             if not (self._closed or isinstance(error, SubsetLabError)):
                 logging.getLogger(__name__).exception("Scoring grid %d failed", grid.number)
@@ -247,7 +260,7 @@ class Scorer:
         group: Trained | None,
         keep: bool,
     ) -> Trained | None:
-        rows = rows_in(examples) or self._source.first_rows()
+        rows = rows_in(examples) or (self._source.first_rows() if settings.hints else ())
         features = self._source.usable_features(settings.features, [*rows, *also])
         task = self._task(settings, features.kind, group)
         if not (examples or task.group or task.hints):
@@ -271,8 +284,8 @@ class Scorer:
         began = time.monotonic()
 
         def check(share: float, message: str) -> None:
-            unwanted = self._closed or (self._role == "prediction" and learner != self.chosen)
-            if unwanted and time.monotonic() - began > _UNWANTED_FIT_SECONDS:
+            overdue = time.monotonic() - began > _UNWANTED_FIT_SECONDS
+            if overdue and (self._closed or learner != self._chosen()):
                 raise CancelledError("Its fit was stopped, since another learner was chosen.")
 
         return check

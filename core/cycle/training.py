@@ -31,6 +31,11 @@ class Features:
     ready: BoolArray
     computed_as: FeatureKind | None = field(default=None, kw_only=True)  # by default, the latest
 
+    @staticmethod
+    def complete(matrix: FloatArray, kind: str = "") -> "Features":
+        """With every row ready."""
+        return Features(kind, matrix, np.ones(len(matrix), bool))
+
     @property
     def version(self) -> str:
         kind = self.computed_as or KINDS.get(self.kind)
@@ -163,7 +168,7 @@ class Trainer:
 def warm_up(pool: Sequence[workers.Worker] = (workers.FOREGROUND,), baseline: bool = True) -> None:
     """Have workers import and compile what fitting needs, before anyone is waiting for it."""
     matrix = np.random.default_rng(0).normal(size=(48, 32)).astype(np.float32)
-    features = Features("", matrix, np.ones(len(matrix), bool))
+    features = Features.complete(matrix)
     grids = [Example(tuple(range(at, at + 8)), frozenset({at, at + 1})) for at in range(0, 48, 8)]
     beside = [(registry.BASELINE, workers.BACKGROUND)] if baseline else []
     for name, worker in [*((registry.DEFAULT, worker) for worker in pool), *beside]:

@@ -55,7 +55,10 @@ class KernelMap:
 
         gram, own = whole(self._map.components_), coordinates[self._map.component_indices_]
         if not np.abs(gram - own @ own.T).max() < 1e-4 * np.abs(gram).max():
-            raise InputError("The kernel must be symmetric, positive semi-definite and not zero.")
+            raise InputError(
+                "The kernel must be symmetric, positive semi-definite and not zero. Rounding can "
+                "spoil that if the items lie far from the origin: then subtract their mean."
+            )
         if count < len(distinct):
             warnings.warn(
                 f"The kernel is approximated on {count:,} of the {len(distinct):,} distinct "

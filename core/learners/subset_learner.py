@@ -100,3 +100,20 @@ class SubsetLearner(CheckedColumns):
         ground_sets = as_list(ground_sets, "ground_sets")
         self._check_like_training(ground_sets)
         return check_ground_sets(ground_sets, self.n_features_in_)
+
+
+def best_first(scores: FloatArray) -> IndexArray:
+    """Positions by falling score. Ties go to the earlier."""
+    return np.argsort(-scores, kind="stable")
+
+
+def signed(scores: FloatArray, chosen: IndexArray) -> FloatArray:
+    """Shift the scores so that zero falls between the chosen items and the rest."""
+    if not len(scores):
+        return scores
+    mask = np.zeros(len(scores), dtype=bool)
+    mask[chosen] = True
+    lowest_in = scores[mask].min() if mask.any() else scores.max() + 1
+    highest_out = scores[~mask].max() if not mask.all() else scores.min() - 1
+    shifted = scores - (lowest_in + highest_out) / 2
+    return np.where(mask, np.maximum(shifted, 1e-9), np.minimum(shifted, -1e-9))

@@ -19,6 +19,7 @@ from subsetlab.core.learners.kernels import NAMED, Kernel, KernelExpansion, Kern
 from subsetlab.core.learners.oracle import SubsetSelection
 from subsetlab.core.learners.rows import DistinctRows
 from subsetlab.core.learners.span import SpanSolver
+from subsetlab.core.learners.subset_learner import best_first, signed
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -27,6 +28,7 @@ from subsetlab.core.learners.validation import (
     check_flag,
     check_positive,
     usable,
+    warn_about_offset,
     whole_number,
 )
 from subsetlab.core.solver.algorithm1 import train_by_algorithm_1
@@ -135,6 +137,8 @@ class SVMOS(SubsetEstimator):
         """Train afresh. Ground sets are (n_i, d) arrays; subsets are indices or boolean masks."""
         with self._all_or_nothing():
             arrays, masks = self._read_examples(ground_sets, subsets, raw=True)
+            if self.kernel != "rbf" and not self.centre:
+                warn_about_offset(arrays)
             self._reset()
             self._train(self._store(arrays, masks))
             self._warn()
@@ -208,7 +212,7 @@ class SVMOS(SubsetEstimator):
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, FloatArray]]:
         """All that prediction needs, as settings fit for JSON and named arrays."""
-        self._check_like_training([])
+        self._check_fitted()
         if callable(self.kernel):
             raise InputError("A model whose kernel is a function cannot be saved.")
         parameters = {name: np.asarray(value).item() for name, value in self.get_params().items()}
@@ -260,7 +264,7 @@ class SVMOS(SubsetEstimator):
         if self._centred and len(scores):
             scores -= scores.mean()
         scores += getattr(self, "intercept_", 0.0)
-        return scores if self.size_ is None else _best_above_zero(scores, self.size_)
+        return scores if self.size_ is None else signed(scores, best_first(scores)[: self.size_])
 
     def _reset(self, features: Features | None = None) -> None:
         self._rows = DistinctRows(self.n_features_in_)
@@ -380,17 +384,3 @@ class SVMOS(SubsetEstimator):
                 "explains the picks, so try a kernel or SetAwareSVM.",
                 stacklevel=3,
             )
-
-
-def _best_above_zero(scores: FloatArray, size: int) -> FloatArray:
-    """The scores, shifted so that exactly the best `size` are positive. Ties go to the earlier."""
-    if not len(scores):
-        return scores
-    order = np.argsort(-scores, kind="stable")
-    best, rest = order[:size], order[size:]
-    # With no item on one side, the threshold is put half a margin past the other side's last.
-    upper = scores[best[-1]] if len(best) else scores[rest[0]] + 1
-    lower = scores[rest[0]] if len(rest) else upper - 1
-    shifted = scores - (upper + lower) / 2
-    shifted[best] = np.maximum(shifted[best], np.finfo(np.float64).tiny)
-    return shifted

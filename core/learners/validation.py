@@ -21,6 +21,7 @@ LARGEST_FEATURE = 1e100
 # A value is wild if it is this many times further from its feature's median than the rest are.
 WILD = 1000
 ROUNDING = 1e-14  # a feature that varies by less than this share of its size is constant
+FAR_OFFSET = 20
 MAX_COLUMNS = 128  # more features than this are taken for one descriptor, with one unit
 # Sparse ground sets are made dense, which past this many values would take over 2 GB.
 MAX_SPARSE_VALUES = 250_000_000
@@ -155,6 +156,20 @@ def check_range(arrays: list[FloatArray]) -> None:
                     "times further out than its others, and would hide their differences. Correct "
                     "it, or if it is right, take the feature's logarithm."
                 )
+
+
+def warn_about_offset(arrays: list[FloatArray]) -> None:
+    """For a model whose boundary passes near the origin, as one with a penalised intercept does."""
+    items = np.vstack([array[:64] for array in arrays[:8]]).astype(float)
+    if len(items) < 2 or not usable(items):
+        return
+    spread = np.linalg.norm(items.std(axis=0))
+    if np.linalg.norm(items.mean(axis=0)) > FAR_OFFSET * spread > 0:
+        warnings.warn(
+            f"The items lie over {FAR_OFFSET} times further from the origin than from each other, "
+            "and this model does not centre them, so it will fit badly. Subtract their mean.",
+            stacklevel=3,
+        )
 
 
 def check_hints(hint: ArrayLike | None, width: int | None = None) -> FloatArray | None:

@@ -1,6 +1,7 @@
 """A model claims no more than the picks show, and a shared one gives nobody's picks away."""
 
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -93,3 +94,13 @@ def test_a_shared_model_keeps_the_common_taste_but_no_name_and_no_pick():
     assert len(kept) <= 24 and np.abs(kept[:, None] - trained).max(axis=2).min() > 0.01
     assert np.corrcoef(shared.utility(new), model.utility(new))[0, 1] > 0.95
     assert np.abs(np.subtract(*(m.predict_proba(sets[30:]) for m in (shared, model)))).mean() < 0.05
+
+
+@pytest.mark.parametrize("offset", [100, 1e12])
+@pytest.mark.parametrize("learner", [SVMOS, MLSP])
+def test_a_model_that_never_centres_names_an_offset(learner, offset):
+    sets = np.random.default_rng(0).normal(size=(6, 8, 3))
+    with warnings.catch_warnings(record=True, action="always") as said:
+        for shift in (0, offset):
+            learner().fit(sets + shift, sets[..., 0] > 0)
+            assert any("Subtract their mean" in str(each.message) for each in said) == bool(shift)

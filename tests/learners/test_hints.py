@@ -5,7 +5,9 @@ import pytest
 
 from subsetlab import Automatic, set_accuracy
 from subsetlab.core.errors import InputError
+from subsetlab.core.features import text
 from subsetlab.core.learners import registry
+from subsetlab.core.learners.automatic.vocabulary import vocabulary_for
 from subsetlab.core.types import Example
 
 WIDTH = 200
@@ -115,3 +117,30 @@ def test_targeted_sets_teach_the_utility_but_no_size():
 def test_a_bad_hint_or_group_is_named(world, options, message):
     with pytest.raises(InputError, match=message):
         Automatic(**options).fit(world[0][:1], world[1][:1])
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    """Sets of unit vectors as wide as SigLIP 2's, beside 384 louder columns of noise."""
+    rng = np.random.default_rng(5)
+    vectors = rng.normal(size=(60, 12, 768))
+    vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
+    return np.concatenate([rng.normal(size=(60, 12, 384)), vectors], axis=2)
+
+
+def test_a_liking_for_what_is_praised_is_learnt_sooner_than_another(pictures):
+    vectors, other = pictures[..., 384:], np.random.default_rng(0).normal(size=768)
+    scores = []
+    for liked in (text.praise(), other):
+        picks = np.argsort(vectors @ liked)[:, -3:]
+        model = Automatic().fit(vectors[:5], picks[:5])
+        assert model.hint_weights_.size == 0
+        scores.append(accuracy(model, vectors, picks))
+    assert scores[0] > scores[1] + 0.3
+
+
+def test_features_joined_with_siglip2_need_no_groups(pictures):
+    picks = np.argsort(pictures[..., 384])[:, -3:]
+    told, untold = (Automatic(None, g).fit(pictures[:3], picks[:3]) for g in ((384, 768), None))
+    np.testing.assert_array_equal(told.utility(pictures[9]), untold.utility(pictures[9]))
+    assert vocabulary_for(pictures[0]) and not vocabulary_for(pictures[0, :, ::-1])

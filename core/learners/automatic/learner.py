@@ -27,9 +27,8 @@ from subsetlab.core.learners.automatic.scaling import Scaling
 from subsetlab.core.learners.automatic.utility import Basis, Utility
 from subsetlab.core.learners.set_terms import storage
 from subsetlab.core.learners.set_terms.findings import MAX_SETS, Finding, explain
-from subsetlab.core.learners.set_terms.model import signed
 from subsetlab.core.learners.set_terms.storage import Part, read_parts, write_parts
-from subsetlab.core.learners.subset_learner import SubsetLearner
+from subsetlab.core.learners.subset_learner import SubsetLearner, signed
 from subsetlab.core.learners.validation import (
     GroundSets,
     Subsets,
@@ -172,7 +171,7 @@ class AutomaticLearner(SubsetLearner):
     ) -> list[FloatArray]:
         """Each item's score in its set: above 0 exactly when `predict` picks it."""
         forecasts = self._forecasts(sets, None, None, person)
-        return [signed(x.scores, x.chosen) if len(x.scores) else x.scores for x in forecasts]
+        return [signed(x.scores, x.chosen) for x in forecasts]
 
     def utility(self, items: ArrayLike, person: Hashable | None = None) -> FloatArray:
         """Each item's utility, which is the same whatever it is shown with."""

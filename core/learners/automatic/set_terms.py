@@ -9,11 +9,12 @@ from subsetlab.core.learners.automatic.observations import Observations
 from subsetlab.core.learners.set_terms.branches import fit_mixtures
 from subsetlab.core.learners.set_terms.context import fit_typicality
 from subsetlab.core.learners.set_terms.features import fit_spaces
-from subsetlab.core.learners.set_terms.model import SetTerms, as_log_odds, best_first
+from subsetlab.core.learners.set_terms.model import SetTerms, as_log_odds
 from subsetlab.core.learners.set_terms.ranking import MAX_TRAINING_SET, Ranking
 from subsetlab.core.learners.set_terms.sample import FOLDS, Sample, clearly_positive
 from subsetlab.core.learners.set_terms.scorers import fit_scorer
 from subsetlab.core.learners.set_terms.sizes import counts_are_steady, fit_level
+from subsetlab.core.learners.subset_learner import best_first
 from subsetlab.core.types import FloatArray, IndexArray
 
 MIN_SETS_FOR_BRANCHES = 12

@@ -19,6 +19,7 @@ from subsetlab.core.learners.validation import (
     check_examples,
     check_flag,
     check_positive,
+    warn_about_offset,
     whole_number,
 )
 from subsetlab.core.solver.cutting_plane import train
@@ -145,6 +146,8 @@ class MLSP(SubsetEstimator):
         else:
             inputs, masks = self._read_examples(ground_sets, subsets)
             truths = _as_labels(masks)
+            if self.kernel != "rbf":
+                warn_about_offset(inputs)
 
         if space and not space.listed:
             if self.kernel != "linear":

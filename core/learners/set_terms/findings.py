@@ -8,9 +8,10 @@ import numpy as np
 from subsetlab.core.learners.set_terms.branches import Mixture
 from subsetlab.core.learners.set_terms.context import Typicality
 from subsetlab.core.learners.set_terms.features import row_keys, squared_distances
-from subsetlab.core.learners.set_terms.model import SetTerms, best_first
+from subsetlab.core.learners.set_terms.model import SetTerms
 from subsetlab.core.learners.set_terms.sizes import SizeRule
 from subsetlab.core.learners.set_terms.variety import Interaction
+from subsetlab.core.learners.subset_learner import best_first
 from subsetlab.core.types import FloatArray
 
 Place: TypeAlias = tuple[int, int]  # a set, and an item in it

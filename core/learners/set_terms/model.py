@@ -10,7 +10,7 @@ from subsetlab.core.learners.set_terms.branches import Mixture
 from subsetlab.core.learners.set_terms.context import CONTEXT_FEATURES
 from subsetlab.core.learners.set_terms.features import Features, Space
 from subsetlab.core.learners.set_terms.variety import Interaction
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import FloatArray
 
 if TYPE_CHECKING:
     from subsetlab.core.learners.set_terms.search import Search
@@ -64,17 +64,3 @@ class SetTerms:
 
 def as_log_odds(probabilities: FloatArray) -> FloatArray:
     return logit(np.clip(probabilities, MIN_PROBABILITY, 1 - MIN_PROBABILITY))
-
-
-def best_first(scores: FloatArray) -> IndexArray:
-    return np.argsort(-scores, kind="stable")
-
-
-def signed(scores: FloatArray, chosen: IndexArray) -> FloatArray:
-    """Shift the scores so that zero falls between the chosen items and the rest."""
-    mask = np.zeros(len(scores), dtype=bool)
-    mask[chosen] = True
-    lowest_in = scores[mask].min() if mask.any() else scores.max() + 1
-    highest_out = scores[~mask].max() if not mask.all() else scores.min() - 1
-    shifted = scores - (lowest_in + highest_out) / 2
-    return np.where(mask, np.maximum(shifted, 1e-9), np.minimum(shifted, -1e-9))

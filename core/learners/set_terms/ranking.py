@@ -13,7 +13,7 @@ import numpy as np
 
 from subsetlab.core.learners.set_terms.features import Features, Linear
 from subsetlab.core.learners.set_terms.linear import fit_logistic
-from subsetlab.core.learners.set_terms.model import SetTerms, Term, best_first
+from subsetlab.core.learners.set_terms.model import SetTerms, Term
 from subsetlab.core.learners.set_terms.sample import FOLDS, Sample
 from subsetlab.core.learners.set_terms.sizes import fit_level
 from subsetlab.core.learners.set_terms.variety import (
@@ -22,6 +22,7 @@ from subsetlab.core.learners.set_terms.variety import (
     learn_similarity,
     plain_similarities,
 )
+from subsetlab.core.learners.subset_learner import best_first
 from subsetlab.core.types import FloatArray, IndexArray
 
 MAX_SWAPS = 24_000

@@ -14,7 +14,7 @@ from subsetlab.core.learners.set_terms.context import Density, Products, Ranks, 
 from subsetlab.core.learners.set_terms.features import Features, canonical_order
 from subsetlab.core.learners.set_terms.linear import fit_platt
 from subsetlab.core.learners.set_terms.migrations import BoundedSizeRule
-from subsetlab.core.learners.set_terms.model import SetTerms, best_first, signed
+from subsetlab.core.learners.set_terms.model import SetTerms
 from subsetlab.core.learners.set_terms.ranking import MAX_TRAINING_SET, FittedRanking, Ranking
 from subsetlab.core.learners.set_terms.sample import FOLDS, Sample, clearly_positive
 from subsetlab.core.learners.set_terms.scorers import FittedScorer, Scorer, fit_scorer
@@ -26,6 +26,7 @@ from subsetlab.core.learners.set_terms.sizes import (
     largest_terms,
 )
 from subsetlab.core.learners.set_terms.variety import Interaction, plain_similarities
+from subsetlab.core.learners.subset_learner import best_first, signed
 from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 MIN_GAIN = 0.01  # of held-out F1, for a richer model to be preferred
