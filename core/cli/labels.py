@@ -11,7 +11,7 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import label_import
 from subsetlab.core.labelling.label_export import OVERLAPS, label_table, named_questions
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.labelling.workspace import Workspace, starting_folder
+from subsetlab.core.labelling.workspace import Workspace, set_up, starting_folder
 from subsetlab.core.models.fitting import require_separate_output
 from subsetlab.core.wording import counted
 
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     workspace = Workspace(folder)
     with terminal_progress() as progress:
         if options.images:
-            workspace.add_path(options.images.resolve(), folder, progress)
+            set_up(folder, options.images, progress).close()
         project = workspace.project(workspace.open_path(folder, progress))
     try:
         _prepare(project, with_features=False)
@@ -105,7 +105,7 @@ def _export(options: argparse.Namespace, questions: dict[str, Project]) -> None:
     table = label_table(questions, options.overlap)
     _say(table.summary())
     for name, question in questions.items():
-        if (audit := question.labeller.audit()) and audit.current and not audit.waiting:
+        if (audit := question.labeller.audit()) and audit.holds:
             _say(f"{name}: {audit.sentence()}")
     if options.out:
         with replacing(options.out) as file:

@@ -64,6 +64,11 @@ class Audit:
         return self.current and not self.stopped and bool(self.waiting)
 
     @property
+    def holds(self) -> bool:
+        """Whether it is finished, and its claim is about the labels as they are now."""
+        return self.current and not self.waiting
+
+    @property
     def mistakes(self) -> int:
         picked = {item for grid in self.grids for item in grid.picked}
         return len(picked.symmetric_difference(self.plan.predicted))

@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+from contextlib import closing
 from itertools import combinations
 
 import pytest
@@ -12,7 +13,9 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.labelling import audit, history, label_import, reviewing
 from subsetlab.core.labelling.label_export import label_table, named_questions
 from subsetlab.core.labelling.labels import finds_by_grid, label_collection
-from subsetlab.core.labelling.workspace import Workspace
+from subsetlab.core.labelling.project import Project
+from subsetlab.core.labelling.workspace import Workspace, starting_folder
+from subsetlab.core.projects.collection import Collection
 from support.projects import contents, is_red, make_photos, ready_project
 
 
@@ -228,3 +231,13 @@ def test_the_command_reads_folder_names_and_writes_the_table(workspace, tmp_path
     assert main([*run, "--out", str(photos / "red" / "red-0.png")]) == 1
     assert [main([*run, "--undo-import"]) for _ in range(2)] == [0, 1]
     assert "would overwrite" in capsys.readouterr().err
+
+
+def test_the_command_starts_a_project_of_just_the_images_given(tmp_path, monkeypatch):
+    monkeypatch.setattr(Collection, "kind_for", lambda self, setting: "classic")  # no download
+    photos, table = make_photos(tmp_path / "shop", 6), tmp_path / "start.csv"
+    table.write_text("path,label\nred-0.png,yes\ngreen-1.png,no")
+    assert main(["labels", "--images", str(photos), "--import", str(table)]) == 0
+    with closing(Project(starting_folder(images=photos))) as project:
+        assert project.collection.count == 6
+        assert len(history.given_labels(project.journal.grids())) == 2
