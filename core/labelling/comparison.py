@@ -2,33 +2,36 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import compress, product
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 import pandas as pd
 
 from subsetlab.core.atomic import replacing
+from subsetlab.core.cycle.training import Features, Task, Trainer
 from subsetlab.core.errors import InputError, StorageError
-from subsetlab.core.features.dinov2 import fetch_weights, weights_present
+from subsetlab.core.features.embedding import fetch_weights, weights_present
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.learners.model_selection import assign_folds
-from subsetlab.core.learners.registry import Learner, find_learner, train
+from subsetlab.core.learners.registry import Learner, find_learner
 from subsetlab.core.metrics import f1, mean_scores
-from subsetlab.core.projects.collection import is_pretrained
+from subsetlab.core.projects.project_folder import COMPARISON
 from subsetlab.core.significance import signed_rank
 from subsetlab.core.spreadsheet import frame_csv, unprotect
 from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
-from subsetlab.core.workers import run_in_subprocess
+from subsetlab.core.workers import POOL, Worker
 
 FOLDS, MAX_GRIDS = 5, 300
 EVERYTHING = "Pick everything"
 FEATURE_TITLES = {name: kind.title for name, kind in KINDS.items()}
-# In the project's folder: the scores, and a hash of the grids that they came from.
-_TABLE, _GRIDS = "comparison/comparison.csv", "comparison/grids.sha256"
+_COMPARED = "compared"  # in the journal: a hash of the grids that the stored scores came from
 _BATCH = 16
 _jobs: dict[Path, Job[None]] = {}
 
@@ -56,7 +59,7 @@ def latest_job(project: Project) -> Job[None] | None:
 
 
 def table_path(project: Project) -> Path:
-    return project.folder / _TABLE
+    return project.folder / COMPARISON
 
 
 def stored_table(project: Project) -> pd.DataFrame | None:
@@ -73,8 +76,7 @@ def stored_table(project: Project) -> pd.DataFrame | None:
 
 def is_out_of_date(project: Project) -> bool:
     """Whether the grids are known to differ from those of the stored table."""
-    path = project.folder / _GRIDS
-    return path.is_file() and path.read_bytes() != _fingerprint(compared_examples(project))
+    return project.journal.value(_COMPARED) not in (None, _fingerprint(compared_examples(project)))
 
 
 def cross_validate(
@@ -82,21 +84,44 @@ def cross_validate(
     examples: Sequence[Example],
     learners: Sequence[Learner],
     progress: Progress = no_progress,
+    workers: Sequence[Worker | None] = (None,),
 ) -> pd.DataFrame:
     """A row of scores for each learner on each matrix and for picking everything, best F1 first.
 
-    ``features`` maps a title to a matrix, whose rows the examples refer to.
+    ``features`` maps a kind to a matrix, whose rows the examples refer to. Each fit is the one
+    that the cycle would make, and runs in whichever of the ``workers`` is free.
     """
     folds = assign_folds(len(examples), FOLDS)
     predictions = {(EVERYTHING, ""): [frozenset(example.shown) for example in examples]}
+    for learner, kind in product(learners, features):
+        predictions[learner.title, kind] = [frozenset()] * len(examples)
     fits = list(product(learners, features, range(FOLDS)))
-    for done, (learner, kind, fold) in enumerate(fits):
-        progress(done / len(fits), f"{learner.title} on {kind} features, fold {fold + 1}")
-        predictor = train(learner, features[kind], compress(examples, folds != fold))
-        picks = predictions.setdefault((learner.title, kind), [frozenset()] * len(examples))
+    free: SimpleQueue[Worker | None] = SimpleQueue()
+    for worker in workers:
+        free.put(worker)
+
+    def predict_fold(number: int) -> None:
+        learner, kind, fold = fits[number]
+        message = f"{learner.title} on {FEATURE_TITLES.get(kind, kind)} features, fold {fold + 1}"
+        training = dict(enumerate(compress(examples, folds != fold)))
+        trainer = Trainer(worker := free.get())
+        try:
+            predictor = trainer.fit(
+                Task(learner, None, kind),
+                Features.complete(features[kind], kind),
+                training,
+                lambda *_: progress(number / len(fits), message),
+            )
+            trainer.forget()
+        finally:
+            free.put(worker)
         for at in np.flatnonzero(folds == fold).tolist():
             shown = np.array(examples[at].shown)
-            picks[at] = frozenset(shown[predictor.predict(features[kind][shown])].tolist())
+            picked = shown[predictor.predict(features[kind][shown])]
+            predictions[learner.title, kind][at] = frozenset(picked.tolist())
+
+    with ThreadPoolExecutor(len(workers)) as threads:
+        list(threads.map(predict_fold, range(len(fits))))
     return _table(examples, predictions)
 
 
@@ -110,35 +135,40 @@ def _compare(
     rows, features = rows_shown(examples).tolist(), {}
     for number, kind in enumerate(kinds):
         share = stage(progress, 0.2 * number / len(kinds), 0.2 * (number + 1) / len(kinds))
-        features[FEATURE_TITLES[kind]] = _features(project, kind, rows, share)
-    # Only the rows shown go to the worker, so the examples are renumbered.
+        features[kind] = _features(project, kind, rows, share)
+    # The matrices hold only the rows shown, so the examples are renumbered.
     new = {row: at for at, row in enumerate(rows)}.__getitem__
-    compact = [Example(tuple(map(new, e.shown)), frozenset(map(new, e.picked))) for e in examples]
-    table = run_in_subprocess(
-        cross_validate,
-        stage(progress, 0.2, 1.0),
-        features=features,
-        examples=compact,
-        learners=learners,
-    )
-    for name, content in ((_TABLE, frame_csv(table)), (_GRIDS, _fingerprint(examples))):
-        with replacing(project.folder / name) as file:
-            file.write(content)
+    compact = [
+        replace(each, shown=tuple(map(new, each.shown)), picked=frozenset(map(new, each.picked)))
+        for each in examples
+    ]
+    workers = [Worker(niceness=19) for _ in POOL]  # not the pool itself, which gives the stars
+    try:
+        table = cross_validate(features, compact, learners, stage(progress, 0.2, 1.0), workers)
+    finally:
+        for worker in workers:
+            worker.stop()
+    with project.database.transaction(), replacing(table_path(project)) as file:
+        project.journal.keep(_COMPARED, _fingerprint(examples))
+        file.write(frame_csv(table))
 
 
 def _features(project: Project, kind: str, rows: list[int], progress: Progress) -> FloatArray:
     """The features of these items, computed where they are missing."""
-    if is_pretrained(kind) and not weights_present():
-        fetch_weights(progress)
-    for done in range(0, len(rows), _BATCH):
-        progress(done / len(rows), f"{FEATURE_TITLES[kind]} features: {done:,} of {len(rows):,}")
-        features = project.collection.features.ensure(kind, rows[done : done + _BATCH])
-    return features.matrix[rows]
+    bank = project.collection.features
+    missing = bank.known(kind).missing(rows)
+    if missing and not weights_present(kind):
+        fetch_weights(kind, progress)
+    for done in range(0, len(missing), _BATCH):
+        message = f"{FEATURE_TITLES[kind]} features: {done:,} of {len(missing):,}"
+        progress(done / len(missing), message)
+        bank.ensure(kind, missing[done : done + _BATCH])
+    return bank.known(kind).matrix[rows]
 
 
-def _fingerprint(examples: Sequence[Example]) -> bytes:
+def _fingerprint(examples: Sequence[Example]) -> str:
     grids = [(example.shown, sorted(example.picked)) for example in examples]
-    return hashlib.sha256(repr(grids).encode()).hexdigest().encode()
+    return hashlib.sha256(repr(grids).encode()).hexdigest()
 
 
 def _table(
@@ -160,7 +190,7 @@ def _table(
         rows.append(
             {
                 "learner": learner,
-                "features": kind,
+                "features": FEATURE_TITLES.get(kind, kind),
                 "F1": means["f1"],
                 "standard error": by_grid.std(ddof=1) / np.sqrt(len(by_grid)),
                 "F1 on new images": np.mean(on_new) if on_new else np.nan,

@@ -19,6 +19,7 @@ from subsetlab.core.projects.database import Database, connect_existing, damaged
 from subsetlab.core.projects.journal import Journal
 
 IMAGES_FOLDER, DROPPED_FOLDER, QUESTIONS_FOLDER = "images", "dropped", "questions"
+COMPARISON = "comparison/comparison.csv"  # the scores of the last comparison of learners
 AS_OPENED = "as-opened"  # in an unpacked export: its fingerprint before any work was done on it
 # The folders under IMAGES_FOLDER that hold dropped files, an export's images, and an archive's.
 _COPIES = re.compile(rf"{DROPPED_FOLDER}|source-[0-9]+|[0-9a-f]{{16}}")
@@ -56,14 +57,16 @@ def delete_folder(folder: Path) -> None:
             for other in (folder / f"{name}-journal", *earlier_formats(folder / name)):
                 other.unlink(missing_ok=True)
         (folder / AS_OPENED).unlink(missing_ok=True)
+        if (folder / COMPARISON).is_file():
+            (folder / COMPARISON).unlink()
     except OSError as error:
         raise StorageError(f"{error.filename} could not be deleted: {error.strerror}.") from error
     made = [root for root in (folder / IMAGES_FOLDER).glob("*") if holds_copies(folder, root)]
-    if (folder / "comparison" / "report.json").is_file():
+    if (folder / "comparison" / "report.json").is_file():  # as earlier releases left it
         made.append(folder / "comparison")
     for root in made:
         shutil.rmtree(root, ignore_errors=True)
-    for name in (IMAGES_FOLDER, QUESTIONS_FOLDER, "incoming", ""):
+    for name in (IMAGES_FOLDER, QUESTIONS_FOLDER, "comparison", "incoming", ""):
         with suppress(OSError):
             (folder / name).rmdir()
 
@@ -134,6 +137,6 @@ def _fault(catalog: Catalog, journal: Journal) -> str | None:
         return "its list of images has gaps"
     known = set(ids)
     for grid in journal.grids():
-        if not grid.picked | grid.predicted <= set(grid.items) <= known:
+        if not known.issuperset(grid.items):
             return f"grid {grid.number} names images that it does not hold"
     return None
