@@ -1,12 +1,10 @@
 """Label: pick from a grid while the model learns."""
 
 import time
-from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
 
-from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import OFF, Grid
 from subsetlab.core.labelling import curves, insight, taste
 from subsetlab.core.labelling.curves import Point
@@ -21,7 +19,7 @@ from subsetlab.pages.widgets.label_grid import label_grid
 from subsetlab.pages.widgets.picker import Look
 from subsetlab.pages.widgets.session import current_project
 from subsetlab.pages.widgets.settings import settings_button
-from subsetlab.pages.widgets.taste import hint_status, taste_button
+from subsetlab.pages.widgets.taste import hint_status, quoted, taste_button
 from subsetlab.pages.widgets.text import empty_state, notice, plain
 from subsetlab.pages.widgets.tiles import data_uri
 
@@ -105,11 +103,11 @@ def _progress(labeller: Labeller, grid: Grid, points: list[Point]) -> str:
     if grid.shown.sampler == "audit":
         return f"{done} · A random grid without stars, to test the model"
     if unread := taste.unread(labeller):
-        return f"{done} · <strong>Not read yet: {_quoted(unread.hints)}</strong>. See below."
+        return f"{done} · <strong>Not read yet: {escape(quoted(unread.hints))}</strong>. See below."
     # By the last model that is known, since this grid's may still be on its way.
     known = grid if grid.prediction or not points else points[-1].grid
     if known.model_settings == grid.model_settings and (weak := taste.overruled(labeller, known)):
-        return f"{done} · <strong>Not helping: {_quoted(weak)}</strong>. Your picks decide."
+        return f"{done} · <strong>Not helping: {escape(quoted(weak))}</strong>. Your picks decide."
     if not points and grid.model_settings.hints:
         return "The stars come from what you said. Pick as you would have anyway."
     if not points:
@@ -124,10 +122,6 @@ def _progress(labeller: Labeller, grid: Grid, points: list[Point]) -> str:
     if not any(point.on_main_curve for point in points):
         return f"{done} · {verdict.evidence}"
     return f"{done} · {verdict.summary}"
-
-
-def _quoted(hints: Sequence[Hint]) -> str:
-    return escape(", ".join(f"“{hint}”" if hint.text else "your picture" for hint in hints))
 
 
 def _likes(labeller: Labeller, grid: Grid, hidden: bool) -> str:
@@ -172,7 +166,7 @@ def _details(grid: Grid, points: list[Point]) -> None:
             facts["The last grid added"] = (
                 f"{counted(solver.added, 'constraint')}, in {counted(solver.passes, 'iteration')}"
             )
-    if recent := curves.recent_f1(points, 1):
+    if recent := curves.curve(points, "f1", last=1).scores:
         facts["Last F1"] = f"{recent[-1]:.0%}"
     rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(value)}</dd>" for k, value in facts.items())
     st.html(f'<dl class="sl-facts">{rows}</dl>')
@@ -186,7 +180,7 @@ def _details(grid: Grid, points: list[Point]) -> None:
 
 def _footer(project: Project) -> None:
     collection = project.collection
-    facts = f"{project.title}: {counted(len(collection.items), 'image')}."
+    facts = f"{project.title}: {counted(collection.count, 'image')}."
     # At the left, where a click meant for Submit cannot start a download.
     with st.container(horizontal=True, vertical_alignment="center"):
         if collection.drawn:

@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from itertools import chain
 
 import streamlit as st
 
@@ -57,12 +58,10 @@ def run() -> None:
         warm_up()
 
 
-def label_page() -> "st.Page":
-    return _page(*MENU[""][0])
-
-
-def results_page() -> "st.Page":
-    return _page(*MENU["Your data"][1])
+def go_to(module: str) -> None:
+    """Switch to the page that this module shows."""
+    entry = next(entry for entry in chain(*MENU.values()) if entry[0] == module)
+    st.switch_page(_page(*entry))
 
 
 def _page(module: str, address: str, title: str, icon: str) -> "st.Page":

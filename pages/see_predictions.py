@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from html import escape
 
 import streamlit as st
 
@@ -14,13 +15,12 @@ from subsetlab.core.labelling.labeller import FEATURE_CHOICES, Labeller
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.first_steps import label_first
-from subsetlab.pages.widgets.learnt import what_was_learnt
 from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 from subsetlab.pages.widgets.session import current_project
-from subsetlab.pages.widgets.text import heading, notice, plain
-from subsetlab.pages.widgets.tiles import Tile, outcome, tiles
+from subsetlab.pages.widgets.text import empty_state, heading, literal, notice, plain, section
+from subsetlab.pages.widgets.tiles import Tile, outcome, picture_uri, tiles
 
-_EXTREMES = 20
+_EXTREMES, _EACH_END = 20, 4
 
 
 def show() -> None:
@@ -42,7 +42,7 @@ def show() -> None:
         "Past grid": _past_grid,
         "Fresh grid": _fresh_grid,
         "Most and least liked": _extremes,
-        "What it learnt": what_was_learnt,
+        "What it learnt": _what_was_learnt,
     }
     tabs = st.tabs(list(views), key="view", on_change="rerun")
     for tab, view in zip(tabs, views.values(), strict=True):
@@ -53,6 +53,9 @@ def show() -> None:
 
 def _past_grid(labeller: Labeller, trained: Trained) -> None:
     grids = {grid.id: grid for grid in reversed(labeller.journal.answered())}
+    if not grids:  # the model comes from words or pictures alone
+        empty_state("No grids yet", "The other tabs show what the model starts from.")
+        return
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         chosen = st.selectbox(
             "Grid",
@@ -66,10 +69,7 @@ def _past_grid(labeller: Labeller, trained: Trained) -> None:
     with st.spinner("Training"):
         prediction = labeller.predict(grid.items) if today else labeller.scored(grid).prediction
     if prediction is None:
-        reason = (
-            labeller.failure(grid) or "There was no model before this grid, so it has no score."
-        )
-        plain(reason, muted=True)
+        plain(labeller.failure(grid) or "No model scored this grid.", muted=True)
         shown = [Tile(item, "picked" if item in grid.picked else "faded") for item in grid.items]
         tiles(labeller.collection, shown, size=132)
         return
@@ -98,7 +98,8 @@ def _fresh_grid(labeller: Labeller, trained: Trained) -> None:
         picker(view, "trial", compare)
     else:
         st.button("Try another", on_click=state.update, args=[{f"{key}.attempt": attempt + 1}])
-        _comparison(labeller.collection, items, trained.predict(items), picked)
+        if prediction := labeller.predict(items):  # the features may have changed since
+            _comparison(labeller.collection, items, prediction, picked)
 
 
 def _comparison(
@@ -127,8 +128,8 @@ def _comparison(
 
 
 def _extremes(labeller: Labeller, trained: Trained) -> None:
-    size, ranked = trained.grid_size, insight.ranking(trained)
-    total = len(labeller.collection.items)
+    size, total = trained.grid_size, labeller.collection.count
+    ranked = insight.ranking(trained).among(labeller.collection.present)
     if len(ranked.items) < total:
         plain(f"Of the {len(ranked.items):,} images ready so far, out of {total:,}.", muted=True)
     if trained.predictor.set_aware:
@@ -139,3 +140,54 @@ def _extremes(labeller: Labeller, trained: Trained) -> None:
         pairs = zip(ranked.items[::order][:count], ranked.scores[::order], strict=False)
         shown = [Tile(int(item), caption=f"{score:+.2f}") for item, score in pairs]
         tiles(labeller.collection, shown, size=110)
+
+
+def _what_was_learnt(labeller: Labeller, trained: Trained) -> None:
+    collection = labeller.collection
+    ranked = insight.ranking(trained).among(collection.present)
+    _findings(collection, trained)
+    section("From least to most liked", "Images at even steps of the model's score.")
+    steps = [Tile(item, caption=f"{score:+.2f}") for item, score in ranked.spectrum(10)]
+    tiles(collection, steps, size=110)
+    if trained.predictor.weights is not None:
+        _evidence(collection, trained, ranked)
+    columns = st.grid(2, min_column_width=320, gap="large")
+    if picture := insight.weights_picture(trained):
+        with columns.container():
+            what = "brightness" if trained.features.kind == "pixels" else "an edge"
+            section("The weights", f"Where {what} counts for an image (orange) or against (blue).")
+            st.html(f'<img src="{picture_uri(picture)}" alt="The weights" class="sl-picture">')
+    if by_attribute := insight.scores_by_attribute(collection.items, ranked):
+        with columns.container():
+            _attributes(by_attribute)
+
+
+def _findings(collection: Collection, trained: Trained) -> None:
+    for finding in trained.predictor.explain(trained.features.matrix, trained.examples):
+        with st.container(border=True):
+            st.markdown(f"**{literal(finding.sentence)}**")
+            for caption, items in finding.groups:
+                plain(caption, muted=True)
+                tiles(collection, items, size=72)
+
+
+def _evidence(collection: Collection, trained: Trained, ranked: insight.Ranking) -> None:
+    section("Where it looks", "Orange raises an image's score, and blue lowers it.")
+    ends = {int(item): "least liked" for item in ranked.items[-_EACH_END:]}
+    ends |= {int(item): "most liked" for item in ranked.items[:_EACH_END]}
+    with st.spinner("Tracing the scores"):
+        pictures = insight.evidence(collection, trained, list(ends))
+    pairs = zip(ends.items(), pictures, strict=True)
+    shown = [Tile(item, caption=caption, picture=picture) for (item, caption), picture in pairs]
+    tiles(collection, shown, size=132)
+
+
+def _attributes(means: dict[str, float]) -> None:
+    section("What it favours", "The model never sees these attributes, only the images.")
+    reach = 2 * max(map(abs, means.values())) or 1.0
+    rows = "".join(
+        f'<dt>{escape(name)}</dt><dd><i class="{"for" if mean > 0 else "against"}" '
+        f'style="width:{abs(mean) / reach:.1%}"></i></dd><dd>{mean:+.2f}</dd>'
+        for name, mean in means.items()
+    )
+    st.html(f'<dl class="sl-bars" aria-label="Mean score, against the average">{rows}</dl>')

@@ -127,7 +127,7 @@ class Picker {
     this.typed = "";
     this.typingNumbers = false;
     this.tileBox.replaceChildren();
-    this.tiles = tiles.map(({ name, source, caption }, position) => {
+    this.tiles = tiles.map(({ name, source }, position) => {
       const tile = element("div", "tile", this.tileBox);
       tile.dataset.position = position;
       tile.setAttribute("role", "checkbox");
@@ -136,7 +136,6 @@ class Picker {
       element("span", "tick", tile);
       element("b", "", element("span", "mark", tile));
       if (numbered) element("span", "place", tile).textContent = position + 1;
-      else if (caption) element("span", "caption", tile).textContent = caption;
       return tile;
     });
     this.loadDraft();

@@ -234,10 +234,6 @@ def _lucky_hits(shown: int, picked: int, guessed: int) -> FloatArray:
     return np.array([count / comb(shown, guessed) for count in ways])
 
 
-def recent_f1(all_points: Sequence[Point], count: int = 30) -> list[float]:
-    return [point.score("f1") for point in [p for p in all_points if p.on_main_curve][-count:]]
-
-
 def has_stopped_helping(all_points: Sequence[Point]) -> bool:
     """Judged on the main curve since the last change of settings, which starts a new climb."""
     recent = all_points[-_PLATEAU_MAX_GRIDS:]

@@ -77,16 +77,14 @@ def copy_file(original: Path, target: Path) -> None:
         raise
 
 
-def choice_rows(
-    participant: str, journal: Journal, items: Sequence[Item]
-) -> Iterator[tuple[object, ...]]:
+def _choice_rows(journal: Journal, items: Sequence[Item]) -> Iterator[tuple[object, ...]]:
     """A row for each item of each answered grid. With no model yet, its cells are empty."""
     for grid in journal.answered():
         prediction, answer = grid.prediction, grid.answer
         assert answer
         for at, item in enumerate(grid.items):
             yield (
-                participant,
+                "me",
                 grid.number,
                 at + 1,
                 items[item].name,
@@ -104,7 +102,7 @@ def choice_rows(
 
 
 def choices_csv(journal: Journal, items: Sequence[Item]) -> bytes:
-    return csv_bytes(CHOICE_COLUMNS, choice_rows("me", journal, items))
+    return csv_bytes(CHOICE_COLUMNS, _choice_rows(journal, items))
 
 
 def features_csv(labeller: Labeller, trained: Trained) -> bytes:

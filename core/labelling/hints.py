@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint, picture_direction
+from subsetlab.core.cycle.hints import Hint, picture_direction
 from subsetlab.core.features import text
 from subsetlab.core.features.embedding import embed_images, fetch_weights
 from subsetlab.core.features.kinds import KINDS
@@ -87,7 +87,7 @@ class HintStore:
             direction = np.zeros(KINDS[kind].width, np.float32)
             direction[KINDS[kind].text_columns] = kept
             return direction
-        sample = list(range(min(REFERENCE_ROWS, len(self.collection.items))))
+        sample = list(self.collection.first_rows())
         own = [] if hint.item is None else [hint.item]
         matrix = self.collection.features.ensure(kind, sample + own).matrix
         vector = matrix[own[0]] if own else kept

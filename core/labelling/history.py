@@ -1,6 +1,5 @@
 """Looking back: the labels given, finding examples, contradictions, and the log of changes."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from subsetlab.core.cycle.record import Event, Grid
-from subsetlab.core.projects.catalog import Item
+from subsetlab.core.projects.catalog import Item, items_named
+from subsetlab.core.projects.grid_format import read_hints
 from subsetlab.core.projects.journal import Journal
 from subsetlab.core.wording import counted
 
@@ -74,16 +74,16 @@ def contradictions(grids: Sequence[Grid]) -> list[Contradiction]:
 def matching(grids: Sequence[Grid], items: Sequence[Item], kind: str, name: str = "") -> list[Grid]:
     """The grids of one of ``FILTERS``, newest first, that hold an image with this in its name."""
     if kind == "contradictory":
-        torn = {contradiction.item for contradiction in contradictions(grids)}
-        found = [g for g in grids if g.state == "answered" and torn.intersection(g.items)]
+        disputed = {contradiction.item for contradiction in contradictions(grids)}
+        found = [g for g in grids if g.state == "answered" and disputed.intersection(g.items)]
     elif kind == "check":
         found = [grid for grid in grids if grid.state == "answered" and grid.is_check]
     elif kind == "undone":
         found = [grid for grid in grids if grid.answer and grid.state in ("open", "skipped")]
     else:
         found = [grid for grid in grids if grid.state == kind]
-    if wanted := unicodedata.normalize("NFC", name).strip().casefold():
-        named = {item.id for item in items if wanted in item.name.casefold()}
+    if name:
+        named = set(items_named(items, name))
         found = [grid for grid in found if named.intersection(grid.items)]
     return sorted(found, key=lambda grid: -grid.number)
 
@@ -125,6 +125,8 @@ def change_log(journal: Journal) -> list[dict[str, object]]:
 def _detail(event: Event) -> str:
     detail = event.detail
     if event.kind == "settings":
+        if "hints" in detail:
+            detail = detail | {"hints": "; ".join(map(str, read_hints(detail["hints"]))) or "none"}
         return ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in detail.items())
     if event.kind == "reviewed":
         return f"{len(detail['keep'])} kept, {len(detail['reject'])} rejected"

@@ -1,6 +1,5 @@
 """What the model makes of the collection, and what it has learnt."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,6 +46,11 @@ class Ranking:
     items: IndexArray
     scores: FloatArray
     picks: BoolArray
+
+    def among(self, wanted: BoolArray) -> "Ranking":
+        """The part of it that this mask, by item, keeps."""
+        kept = wanted[self.items]
+        return Ranking(self.items[kept], self.scores[kept], self.picks[kept])
 
     def spectrum(self, count: int) -> list[tuple[int, float]]:
         """Items at even steps of score, from the least liked to the most."""
@@ -130,7 +134,7 @@ def favourites(labeller: Labeller, grid: Grid, count: int | None = None) -> list
 
 @lru_cache(maxsize=2)
 def _liked_first(trained: Trained, collection: Collection) -> list[int]:
-    ready = trained.features.ready & collection.present[: len(trained.features.ready)]
+    ready = _showable(trained, collection)
     order = np.random.default_rng(0).permutation(np.flatnonzero(ready))
     # A sample keeps this quick on any collection. Held-back images are saved for check grids.
     sample = islice((i for i in order if not collection.items[i].held_back), _LIKES_SAMPLE)
@@ -142,14 +146,8 @@ def _liked_first(trained: Trained, collection: Collection) -> list[int]:
     return rows[np.argsort(-scores, kind="stable")].tolist()
 
 
-def items_named(collection: Collection, part: str, count: int) -> list[int]:
-    """The first items with this in their names, whatever its case."""
-    wanted, present = unicodedata.normalize("NFC", part).strip().casefold(), collection.present
-    named = (item.id for item in collection.items if wanted in item.name.casefold())
-    return list(islice((item for item in named if item < len(present) and present[item]), count))
-
-
 def ranking(trained: Trained) -> Ranking:
+    """Of every item that has features, whether or not it has been removed since."""
     return _ranking(trained, int(trained.features.ready.sum()))
 
 
@@ -168,9 +166,15 @@ def fresh_items(labeller: Labeller, trained: Trained, attempt: int) -> list[int]
     settings = labeller.settings
     seen = {item for example in trained.examples.values() for item in example.shown}
     rng = np.random.default_rng([settings.seed, attempt, 1])
-    shuffled = rng.permutation(np.flatnonzero(trained.features.ready)).tolist()
+    shuffled = rng.permutation(np.flatnonzero(_showable(trained, labeller.collection))).tolist()
     chosen = sorted(shuffled, key=seen.__contains__)[: settings.grid_size]
     return [int(item) for item in rng.permutation(chosen)]
+
+
+def _showable(trained: Trained, collection: Collection) -> BoolArray:
+    """By item, whether it has features and is still in the collection."""
+    ready = trained.features.ready
+    return ready & collection.present[: len(ready)]
 
 
 def weights_picture(trained: Trained) -> Image.Image | None:

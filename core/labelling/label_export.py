@@ -11,12 +11,10 @@ from subsetlab.core.atomic import replacing
 from subsetlab.core.datasets.archives import safe_name
 from subsetlab.core.datasets.listing import UniqueNames
 from subsetlab.core.errors import InputError, StorageError
-from subsetlab.core.images.files import display_name
 from subsetlab.core.labelling.exporting import copy_file, prepare_folder
 from subsetlab.core.labelling.labels import NO_CLASS, Classes, Labels, classify, label_collection
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace
-from subsetlab.core.projects.catalog import StoredFile
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.types import FloatArray, Progress, no_progress
@@ -97,7 +95,7 @@ class LabelTable:
             header += [name, f"{name} source", f"{name} probability"] * (len(self.questions) > 1)
         several = len(self.collection.sources) > 1
         files = (file for file in self.collection.catalog.files() if file.item < len(columns[0]))
-        paths = sorted((_full_path(file) if several else file.name, file.item) for file in files)
+        paths = sorted((file.full_name if several else file.name, file.item) for file in files)
         return csv_bytes(
             header, ([path, *(each[item] for each in columns)] for path, item in paths)
         )
@@ -172,12 +170,6 @@ def _cells(
         [cell if by else None for cell, by in zip(each, columns[1], strict=True)]
         for each in columns
     ]
-
-
-def _full_path(file: StoredFile) -> str:
-    """Where the file is; but its name if it is gone, or is an opened export's numbered copy."""
-    path = display_name(file.path.as_posix()) if file.path else ""
-    return path if path.endswith(file.name) else file.name
 
 
 def _step(name: str) -> str:

@@ -277,8 +277,7 @@ class _PathIndex:
         self._endings: dict[str, set[int]] = defaultdict(set)
         for file in catalog.files():
             self._names[_endings(file.name)[0]].add(file.item)
-            full = display_name(file.path.as_posix()) if file.path else ""
-            for ending in _endings(full if full.endswith(file.name) else file.name):
+            for ending in _endings(file.full_name):
                 self._endings[ending].add(file.item)
 
     def find(self, path: str) -> set[int]:

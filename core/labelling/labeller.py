@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from subsetlab.core.cycle.hints import REFERENCE_ROWS, Hint
+from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel
 from subsetlab.core.cycle.record import (
     MAX_GRID,
@@ -26,10 +24,9 @@ from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.audit import Audit, latest_audit
 from subsetlab.core.labelling.hints import HintStore
 from subsetlab.core.learners.registry import LEARNERS
-from subsetlab.core.projects.catalog import Item
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
-from subsetlab.core.types import BoolArray, FloatArray
+from subsetlab.core.types import FloatArray
 
 FEATURE_CHOICES = {
     "auto": "Automatic",
@@ -74,17 +71,16 @@ class Labeller(Cycle):
         self.journal = journal
 
     def change_settings(self, **changes: Any) -> None:
-        """A new size or search deals a new grid; a new model scores the open one again."""
+        """Store these settings. A new size or search replaces the open grid."""
         old = self.settings
         changes = {name: new for name, new in changes.items() if new != getattr(old, name)}
         _check(replace(Settings(), **changes))
         if changes:
             self.journal.store(**changes)
+        searching = "likeliest" in (old.sampler, self.settings.sampler)
         if "grid_size" in changes:
             self.journal.replace_open_grid()
-        elif "likeliest" in (old.sampler, self.settings.sampler) and {"sampler", "hints"} & {
-            *changes
-        }:
+        elif searching and ("sampler" in changes or "hints" in changes):
             self.journal.withdraw()
         if "features" in changes:
             self.collection.work(changes["features"])
@@ -126,7 +122,7 @@ class _Images:
     hints: HintStore
 
     def first_rows(self) -> Sequence[int]:
-        return range(min(REFERENCE_ROWS, len(self.collection.items)))
+        return self.collection.first_rows()
 
     def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
         return self.hints.usable(hints, kind)
@@ -144,26 +140,7 @@ class _Images:
         return self.collection.usable_features(setting, rows)
 
     def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
-        collection, size = self.collection, settings.grid_size
-        available = collection.present
-        if len(available) < size and collection.importing:
-            available = np.zeros_like(available)
-        if settings.sampler == "likeliest" or not settings.check_grids:
-            return Pools(np.flatnonzero(available), np.empty(0, np.intp))
-        held = _held_back(collection.items[: len(available)], grids)
-        # While images are still coming in, a few held back may yet become enough for a check.
-        worthwhile = collection.importing or held.sum() >= size
-        if not worthwhile or (available & ~held).sum() < size:
-            held[:] = False
-        return Pools(np.flatnonzero(available & ~held), np.flatnonzero(available & held))
-
-
-def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
-    """Held back, and still unknown to the model: with checks off, some may have been labelled."""
-    labelled = {item for g in grids if g.answer and not g.is_check for item in g.items}
-    spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
-    held = [item.held_back and (item.person or item.id) not in spent for item in items]
-    return np.array(held, dtype=bool)
+        return self.collection.pools(grids, settings)
 
 
 def _check(settings: Settings) -> None:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sqlite3
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from PIL import Image
 
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.datasets.sources import ImageRecord
+from subsetlab.core.images.files import display_name
 from subsetlab.core.images.metadata import CaptureTime
 from subsetlab.core.paths import SAMPLE_DATA
 from subsetlab.core.projects.database import Database
@@ -65,6 +67,12 @@ class StoredFile(NamedTuple):
     item: int
     name: str
     path: Path | None  # None if it is no longer there
+
+    @property
+    def full_name(self) -> str:
+        """Its whole path; but its name if it is gone, or is an opened export's numbered copy."""
+        path = display_name(self.path.as_posix()) if self.path else ""
+        return path if path.endswith(self.name) else self.name
 
 
 class Catalog:
@@ -170,9 +178,13 @@ class Catalog:
         return times
 
     def untimed(self) -> list[int]:
-        """The items whose files have yet to be asked when they were taken."""
-        query = "SELECT id FROM items EXCEPT SELECT item FROM item_details WHERE time_read"
-        return [item for (item,) in self.database.read(query)]
+        """The photographs whose capture times have not been read. A data set's images have none."""
+        rows = self.database.read(
+            "SELECT item FROM files JOIN sources ON sources.id = source "
+            "WHERE kind = 'photos' AND item NOT NULL "
+            "EXCEPT SELECT item FROM item_details WHERE time_read"
+        )
+        return [item for (item,) in rows]
 
     def add_capture_times(self, times: dict[int, CaptureTime]) -> None:
         with self.database.transaction() as connection:
@@ -275,7 +287,14 @@ class Catalog:
         return self._anchors.get(row["anchor"], Path()) / os.fsdecode(row["root"])
 
 
+def items_named(items: Iterable[Item], part: str) -> list[int]:
+    """The ids of the items with this typed text in their names, whatever its case."""
+    wanted = unicodedata.normalize("NFC", part).strip().casefold()
+    return [item.id for item in items if wanted in item.name.casefold()]
+
+
 def file_stamp(path: Path) -> tuple[int, int]:
+    """The file's size and its time of change in nanoseconds, or -1 for both if it is not there."""
     try:
         status = path.stat()
     except OSError:

@@ -2,11 +2,15 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from subsetlab.core.cycle.hints import REFERENCE_ROWS
+from subsetlab.core.cycle.record import Grid, Settings
+from subsetlab.core.cycle.sampling import Pools
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError, UnavailableError
@@ -16,7 +20,7 @@ from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.images.thumbnails import thumbnail
 from subsetlab.core.jobs import Job
 from subsetlab.core.projects import importing
-from subsetlab.core.projects.catalog import Catalog, Item, Source
+from subsetlab.core.projects.catalog import Catalog, Item, Source, items_named
 from subsetlab.core.projects.feature_bank import FeatureBank
 from subsetlab.core.types import BoolArray, Progress
 
@@ -35,7 +39,17 @@ def _with_stand_ins(kind: str) -> list[str]:
     return list(dict.fromkeys([kind, KINDS[kind].without_text or kind, CLASSIC]))
 
 
+def _held_back(items: Sequence[Item], grids: Sequence[Grid]) -> BoolArray:
+    """Held back, and still unknown to the model: with checks off, some may have been labelled."""
+    labelled = {item for g in grids if g.answer and not g.is_check for item in g.items}
+    spent = {item.person or item.id for item in items if item.held_back and item.id in labelled}
+    held = [item.held_back and (item.person or item.id) not in spent for item in items]
+    return np.array(held, dtype=bool)
+
+
 class Collection:
+    """A catalog's images and their features, from which a cycle draws its grids."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.items: list[Item] = catalog.items()
@@ -108,6 +122,10 @@ class Collection:
     def file_name(self, item: int) -> str:
         return self.catalog.file_name(item) or self.items[item].name
 
+    def named(self, part: str) -> list[int]:
+        """The items still in the collection that have this typed text in their names."""
+        return [item for item in items_named(self.items, part) if item not in self.removed]
+
     def missing(self) -> list[str]:
         """The names of the images whose originals are not where they were."""
         lost = set(np.flatnonzero(self.present).tolist()).difference(self.catalog.originals())
@@ -164,6 +182,24 @@ class Collection:
         """Features of the usable kind, computed now for any of these rows that lack them."""
         return self.features.ensure(self.usable_kind(setting), rows)
 
+    def first_rows(self) -> Sequence[int]:
+        """A fair sample of the items, since files are read in a shuffled order."""
+        return range(min(REFERENCE_ROWS, len(self.items)))
+
+    def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
+        """The items that training grids and check grids may show, after these grids."""
+        available, size = self.present, settings.grid_size
+        if len(available) < size and self.importing:
+            available = np.zeros_like(available)
+        if settings.sampler == "likeliest" or not settings.check_grids:
+            return Pools(np.flatnonzero(available), np.empty(0, np.intp))
+        held = _held_back(self.items[: len(available)], grids)
+        # While images are still coming in, a few held back may yet become enough for a check.
+        worthwhile = self.importing or held.sum() >= size
+        if not worthwhile or (available & ~held).sum() < size:
+            held[:] = False
+        return Pools(np.flatnonzero(available & ~held), np.flatnonzero(available & held))
+
     def offline_note(self, setting: str) -> str:
         """Which model could not be downloaded, and which features are used without it."""
         classic = self.usable_kind(setting) == CLASSIC
@@ -188,36 +224,35 @@ class Collection:
 
     def _work(self, progress: Progress) -> None:
         try:
-            while self._step(progress):
-                pass
+            while task := self._next_task():
+                task(progress)
         except BaseException:
             self._working = False
             raise
 
-    def _step(self, progress: Progress) -> bool:
-        """Do the most pressing thing, and say whether there may be more."""
+    def _next_task(self) -> Callable[[Progress], None] | None:
+        """The most pressing work; or None, which ends the job."""
         with self._lock:
-            source = next((source for source in self.sources if not source.complete), None)
-            kind = None if source else self._unfinished_kind()
-            if source is None and kind is None and self._times_read:
-                self._working = False
-                return False
-        if source:
-            listing = self._listings.pop(source.id, None) or importing.list_again(source, progress)
-            importing.read_files(self.catalog, source.id, listing, progress, self.refresh)
-            self.refresh()
-            self._times_read = False
-        elif kind:
-            self._compute(kind, progress)
-        else:
-            self._times_read = True
-            importing.read_capture_times(self.catalog, progress)
-        return True
+            for source in self.sources:
+                if not source.complete:
+                    return partial(self._read, source)
+            if not self._times_read:
+                return self._read_times
+            kinds = (kind for kind in _with_stand_ins(self._wanted) if kind not in self._failed)
+            if self.features.waiting(kind := next(kinds, CLASSIC), self.removed):
+                return partial(self._compute, kind)
+            self._working = False
+            return None
 
-    def _unfinished_kind(self) -> str | None:
-        kinds = (kind for kind in _with_stand_ins(self._wanted) if kind not in self._failed)
-        kind = next(kinds, CLASSIC)
-        return kind if self.features.waiting(kind, self.removed) else None
+    def _read(self, source: Source, progress: Progress) -> None:
+        self._times_read = False
+        listing = self._listings.pop(source.id, None) or importing.list_again(source, progress)
+        importing.read_files(self.catalog, source.id, listing, progress, self.refresh)
+        self.refresh()
+
+    def _read_times(self, progress: Progress) -> None:
+        importing.read_capture_times(self.catalog, progress)
+        self._times_read = True
 
     def _compute(self, kind: str, progress: Progress) -> None:
         wanted = self._wanted

@@ -29,7 +29,7 @@ class Database:
         self.path = path
         self.rollbacks = 0  # lets a cache know that what it read may never have been stored
         self.closed = False
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # held, it keeps other threads off the connection
         with self._explained():
             if path is not None:
                 _prepare(path)
@@ -44,13 +44,13 @@ class Database:
                 migrations.migrate(self._connection)
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._lock, self._explained():
+        with self.lock, self._explained():
             return self._connection.execute(query, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All of the block is stored, or none of it. An inner block joins the outer one."""
-        with self._lock, self._explained():
+        with self.lock, self._explained():
             if self._connection.in_transaction:
                 yield self._connection
                 return
@@ -63,19 +63,13 @@ class Database:
                 self._connection.rollback()
                 raise
 
-    @contextmanager
-    def exclusively(self) -> Iterator[None]:
-        """Keep this process's other threads off the connection."""
-        with self._lock:
-            yield
-
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy."""
-        with self._lock, self._explained(), closing(sqlite3.connect(path)) as copy:
+        with self.lock, self._explained(), closing(sqlite3.connect(path)) as copy:
             self._connection.backup(copy)
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self.closed = True
             self._connection.close()
 

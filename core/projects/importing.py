@@ -90,12 +90,11 @@ def read_files(
             catalog.add_files(source, list(readers.map(read, files[start : start + _BATCH])))
             added()
     catalog.forget_moved()
-    read_capture_times(catalog, progress)
     catalog.mark_complete(source)
 
 
 def read_capture_times(catalog: Catalog, progress: Progress) -> None:
-    """For the images that lack theirs. One that is out of reach is asked later."""
+    """Store the capture times that are lacking. A file that is out of reach is tried next time."""
     items, siblings, times = catalog.untimed(), cache(Siblings.of_folder), {}
     paths = catalog.originals() if items else {}
     for done, item in enumerate(items):

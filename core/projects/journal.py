@@ -62,7 +62,7 @@ class Journal:
 
     def grids(self) -> list[Grid]:
         """Every sound grid, oldest first. Only those changed since the last call are read."""
-        with self.database.exclusively():
+        with self.database.lock:
             if self._rollbacks != self.database.rollbacks:
                 self._grids, self._read_up_to = {}, (0, 0)
                 self._rollbacks = self.database.rollbacks
@@ -76,7 +76,7 @@ class Journal:
 
     def damaged(self) -> list[int]:
         """The numbers of the grids that cannot be read, and that ``grids`` leaves out."""
-        with self.database.exclusively():
+        with self.database.lock:
             self.grids()
             return sorted(self._damaged.values())
 
@@ -113,20 +113,18 @@ class Journal:
         return json.loads(rows[0][0]) if rows else default
 
     def keep(self, name: str, value: object) -> None:
-        """Store a bulky value that is no change of anyone's, and so is left out of the log."""
+        """Store a value without logging it, as for one that the app computed."""
         with self.database.transaction() as connection:
             query = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
             connection.execute(query, [name, to_json(value)])
 
     def store(self, **values: Any) -> None:
-        """Change settings, or other named values."""
+        """Change settings, or other named values, and log the change."""
         if "hints" in values:
             values["hints"] = grid_format.write_hints(values["hints"])
-        with self.database.transaction() as connection:
-            connection.executemany(
-                "INSERT OR REPLACE INTO settings VALUES (?, ?)",
-                [(name, to_json(value)) for name, value in values.items()],
-            )
+        with self.database.transaction():
+            for name, value in values.items():
+                self.keep(name, value)
             self._log("settings", None, values)
 
     def record(self, kind: str, **detail: object) -> None:
@@ -135,17 +133,12 @@ class Journal:
 
     def deal(self, shown: ShownGrid, model_settings: ModelSettings) -> Grid:
         """Open a grid, unless another thread or process has just opened one."""
-        with self.database.transaction() as connection:
+        with self.database.transaction():
             if already := self.open_grid():
                 return already
-            text = to_json(grid_format.write_shown(shown, model_settings))
-            cursor = connection.execute(
-                "INSERT INTO grids (uid, number, dealt_at, shown, checksum, state) "
-                "VALUES (?, ?, ?, ?, ?, 'open')",
-                [secrets.token_hex(8), self._next_number(), time.time(), text, checksum(text)],
-            )
-            self._log("dealt", cursor.lastrowid)
-        return self._by_id(cursor.lastrowid or 0)
+            grid_id = self._insert(self._next_number(), shown, model_settings)
+            self._log("dealt", grid_id)
+        return self._by_id(grid_id)
 
     def add(self, answered: Iterable[tuple[ShownGrid, Answer]]) -> list[int]:
         """Store grids that were answered without being dealt. Returns their ids.
@@ -153,24 +146,11 @@ class Journal:
         No model scores them. The open grid is replaced, since they may hold its items.
         """
         ids: list[int] = []
-        with self.database.transaction() as connection:
+        with self.database.transaction():
             self.replace_open_grid()
             for number, (shown, answer) in enumerate(answered, self._next_number()):
-                stored = grid_format.write_answer(answer)
-                texts = to_json(grid_format.write_shown(shown, ModelSettings())), to_json(stored)
-                cursor = connection.execute(
-                    "INSERT INTO grids (uid, number, dealt_at, answered_at, shown, answer, "
-                    "checksum, state) VALUES (?, ?, ?, ?, ?, ?, ?, 'answered')",
-                    [
-                        secrets.token_hex(8),
-                        number,
-                        *[time.time()] * 2,
-                        *texts,
-                        checksum("".join(texts)),
-                    ],
-                )
-                ids.append(cursor.lastrowid or 0)
-                self._log("answered", ids[-1], stored)
+                ids.append(self._insert(number, shown, ModelSettings(), answer))
+                self._log("answered", ids[-1], grid_format.write_answer(answer))
         return ids
 
     def set_model(self, grid: Grid, model_settings: ModelSettings) -> Grid:
@@ -313,13 +293,25 @@ class Journal:
         taken = [grid.number for grid in self.grids() if grid.state != "withdrawn"]
         return 1 + max(taken + self.damaged(), default=0)
 
+    def _insert(
+        self, number: int, shown: ShownGrid, model: ModelSettings, answer: Answer | None = None
+    ) -> int:
+        """Add a grid, which is open unless it has an answer. Returns its id."""
+        uid, now = secrets.token_hex(8), time.time()
+        state, answered_at = ("answered", now) if answer else ("open", None)
+        with self.database.transaction() as connection:
+            (grid_id,) = connection.execute(
+                "INSERT INTO grids (uid, number, dealt_at, state, answered_at, shown, answer, "
+                "checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                [uid, number, now, state, answered_at, *_stored(shown, model, answer)],
+            ).fetchone()
+        return int(grid_id)
+
     def _write(self, grid: Grid) -> None:
-        shown = to_json(grid_format.write_shown(grid.shown, grid.model_settings))
-        answer = grid.answer and to_json(grid_format.write_answer(grid.answer))
         with self.database.transaction() as connection:
             connection.execute(
                 "UPDATE grids SET shown = ?, answer = ?, checksum = ? WHERE id = ?",
-                [shown, answer, checksum(shown + (answer or "")), grid.id],
+                [*_stored(grid.shown, grid.model_settings, grid.answer), grid.id],
             )
 
     def _examples_changed(self, changed: Iterable[Grid]) -> None:
@@ -371,6 +363,15 @@ class Journal:
             self._grids.pop(row["id"], None)
             if row["state"] != "withdrawn":
                 self._damaged[row["id"]] = row["number"]
+
+
+def _stored(
+    shown: ShownGrid, model: ModelSettings, answer: Answer | None
+) -> tuple[str, str | None, int]:
+    """A grid's columns ``shown``, ``answer`` and ``checksum``."""
+    shown_text = to_json(grid_format.write_shown(shown, model))
+    answer_text = answer and to_json(grid_format.write_answer(answer))
+    return shown_text, answer_text, checksum(shown_text + (answer_text or ""))
 
 
 def _read_grid(row: sqlite3.Row) -> Grid:

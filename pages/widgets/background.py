@@ -61,12 +61,7 @@ def collection_status(collection: Collection, features: str) -> None:
     job = collection.job
     if job and job.running:
         job_progress(job, "collection-work")
-    else:
-        collection_trouble(collection, features)
-
-
-def collection_trouble(collection: Collection, features: str) -> None:
-    job = collection.job
+        return
     if job and job.error:
         notice(job.error, "error")
         st.button("Try again", on_click=collection.work, args=[features])
@@ -75,7 +70,7 @@ def collection_trouble(collection: Collection, features: str) -> None:
         st.button(
             "Try again", on_click=collection.work, args=[features], help=literal(collection.offline)
         )
-    if rows := sorted(collection.features.from_thumbnails - set(collection.removed)):
+    if rows := sorted(collection.features.from_thumbnails - collection.removed):
         first = collection.items[rows[0]].name
         which = f"{first} and {len(rows) - 1:,} more" if len(rows) > 1 else first
         notice(

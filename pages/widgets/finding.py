@@ -8,20 +8,17 @@ from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.labelling.labels import Estimated, label_collection
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.wording import counted
-from subsetlab.pages.navigation import results_page
+from subsetlab.pages.navigation import go_to
 from subsetlab.pages.widgets.text import action, empty_state, notice
 
 
 def finding_status(project: Project) -> None:
     """A line under the grid, while finding or auditing; otherwise nothing."""
     labeller, audit = project.labeller, project.labeller.audit()
-    finished = audit and audit.current and not audit.waiting
-    if not (labeller.settings.sampler == "likeliest" or finished or (audit and audit.running)):
-        return
     if audit and audit.running:
         with st.container(horizontal=True, vertical_alignment="center"):
             audit_progress(labeller, audit)
-    elif audit and finished:
+    elif audit and audit.holds:
         with st.container(horizontal=True, vertical_alignment="center"):
             notice(
                 f"The check is finished, with {counted(audit.mistakes, 'mistake')}. Take the "
@@ -29,7 +26,7 @@ def finding_status(project: Project) -> None:
                 "success",
             )
             _results_button("See the result")
-    elif labels := label_collection(labeller):
+    elif labeller.settings.sampler == "likeliest" and (labels := label_collection(labeller)):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.html(
                 f'<p class="sl-text" role="status"><strong>{labels.found:,} found</strong> among '
@@ -67,4 +64,4 @@ def audit_progress(labeller: Labeller, audit: Audit) -> None:
 
 def _results_button(words: str) -> None:
     if st.button(words, icon=":material/fact_check:"):
-        st.switch_page(results_page())
+        go_to("finish_labelling")

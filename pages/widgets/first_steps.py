@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from subsetlab.pages.navigation import label_page
+from subsetlab.pages.navigation import go_to
 from subsetlab.pages.widgets.text import empty_state
 
 
@@ -14,4 +14,4 @@ def label_first(title: str, advice: str) -> None:
 
 
 def go_to_label() -> None:
-    st.switch_page(label_page())
+    go_to("label")

@@ -10,9 +10,9 @@ from subsetlab.pages.server import suggestions
 from subsetlab.pages.widgets.picker import Action, GridView, Look, picker
 
 
-def label_grid(labeller: Labeller, grid: Grid, look: Look, key: str = "grid") -> None:
+def label_grid(labeller: Labeller, grid: Grid, look: Look) -> None:
     view = replace(view_of(labeller, grid), look=look, suggest_at=suggestions.address(labeller))
-    picker(view, key, partial(act, labeller))
+    picker(view, "grid", partial(act, labeller))
 
 
 def view_of(labeller: Labeller, grid: Grid, blind: bool = False) -> GridView:

@@ -1,6 +1,6 @@
 """The client-side grid: what is sent to it, and what it sends back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 from typing import Any
@@ -64,7 +64,6 @@ class GridView:
     show_marks: bool = True
     controls: Sequence[str] = ()  # of "marks", "skip" and "undo"
     note: str = ""
-    captions: Mapping[int, str] = field(default_factory=dict)
     look: Look = field(default_factory=Look)
 
     def data(self) -> dict[str, Any]:
@@ -75,7 +74,6 @@ class GridView:
                     "id": item,
                     "name": self.collection.items[item].name if self.named else None,
                     "source": data_uri(self.collection.thumbnail(item)),
-                    "caption": self.captions.get(item),
                 }
                 for item in self.items
             ],
@@ -99,20 +97,6 @@ class GridView:
 
 def picker(view: GridView, key: str, on_action: OnAction) -> None:
     """``on_action`` runs before the next rerun, and may be given the same action twice."""
-    component = st.components.v2.component(
-        "subsetlab_grid",
-        html=asset("grid/grid.html"),
-        css=asset("grid/grid.css"),
-        js=asset("grid/grid.js") + asset("grid/mount.js"),
-    )
-    arguments = wiring(view, key, on_action)
-    # In a tuple, or Streamlit would import pandas to look for tables in it.
-    arguments["data"] = (arguments["data"],)
-    component(**arguments)
-
-
-def wiring(view: GridView, key: str, on_action: OnAction, **more_data: object) -> dict[str, Any]:
-    """The arguments that mount any component built on the grid."""
 
     def receive() -> None:
         message = st.session_state[key].get("action")
@@ -131,7 +115,14 @@ def wiring(view: GridView, key: str, on_action: OnAction, **more_data: object) -
         "zoomed": zoomed(view, last),
         "notice": st.session_state.pop(f"{key}.notice", None),
     }
-    return {"key": key, "data": view.data() | replies | more_data, "on_action_change": receive}
+    component = st.components.v2.component(
+        "subsetlab_grid",
+        html=asset("grid/grid.html"),
+        css=asset("grid/grid.css"),
+        js=asset("grid/grid.js") + asset("grid/mount.js"),
+    )
+    # In a tuple, or Streamlit would import pandas to look for tables in it.
+    component(key=key, data=(view.data() | replies,), on_action_change=receive)
 
 
 def read_action(message: dict[str, Any]) -> Action:

@@ -9,7 +9,7 @@ from subsetlab.core.cycle.sampling import CHECK_EVERY
 from subsetlab.core.labelling import labeller as labelling
 from subsetlab.core.labelling import taste
 from subsetlab.core.labelling.labeller import Labeller
-from subsetlab.pages.widgets.text import action, asset, errors_shown
+from subsetlab.pages.widgets.text import action, errors_shown, script
 
 # In the tab's state while the dialog is open: each field's value when it was last stored.
 _STORED = "settings.stored"
@@ -93,7 +93,7 @@ def _fields(labeller: Labeller) -> None:
             "If the learner has no C, this is that of SVM_OS beside it.",
             key=key("C"),
         )
-    st.html(f"<script>{asset('dialog.js')}</script>", unsafe_allow_javascript=True)
+    script("dialog.js")
     with errors_shown():
         if _store(labeller, stored):
             st.rerun()  # the page behind shows the change at once

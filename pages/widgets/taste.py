@@ -1,6 +1,7 @@
 """Your taste: the words and pictures that the model starts from, and what it learnt in words."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 
@@ -12,10 +13,11 @@ from subsetlab.core.cycle.record import MAX_PROMPT, Grid
 from subsetlab.core.labelling import insight, taste
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.pages.widgets.background import finished_job, start_job
-from subsetlab.pages.widgets.text import action, asset, errors_shown, literal, notice, plain
+from subsetlab.pages.widgets.text import errors_shown, literal, notice, plain, script
 from subsetlab.pages.widgets.tiles import data_uri, tiles
 
 _OPEN, _TRIED = "taste.open", "taste.tried"
+_CROSS = ":material/close:"
 _FAVOURITES, _OFFERED_PICTURES = 12, 24
 
 
@@ -43,6 +45,10 @@ def hint_status(labeller: Labeller) -> None:
         _unread_hints(labeller)
 
 
+def quoted(hints: Sequence[Hint]) -> str:
+    return ", ".join(f"“{hint}”" if hint.text else "your picture" for hint in hints)
+
+
 def _close() -> None:
     st.session_state.pop(_OPEN, None)
 
@@ -59,7 +65,7 @@ def _contents(labeller: Labeller, grid: Grid, named: Taste | None) -> None:
         _named_words(labeller, named)
     if named:
         _favourites(labeller, grid, named)
-    st.html(f"<script>{asset('dialog.js')}</script>", unsafe_allow_javascript=True)
+    script("dialog.js")
     if labeller.settings != before:
         st.rerun()  # the stars behind follow at once
 
@@ -75,7 +81,10 @@ def _words(labeller: Labeller) -> None:
                 placeholder="smiling, no sunglasses",
             )
             submitted = st.form_submit_button("Use these words", type="primary")
-        plain("Words give the model a start, and filter nothing. Your picks overrule them.", True)
+        plain(
+            "Words give the model a start, and filter nothing. Your picks overrule them.",
+            muted=True,
+        )
     if submitted:
         taste.change_settings(labeller, looking_for=words.strip())
         if not taste.unread(labeller):
@@ -92,8 +101,7 @@ def _hints_in_use(labeller: Labeller, grid: Grid) -> None:
             if hint.text in rejected:
                 label = f"~~{literal(hint.text)}~~"
             label += " · not helping" * (hint in overruled)
-            options = {"icon": ":material/close:", "icon_position": "right", "help": "Remove"}
-            if st.button(label, key=f"hint.{hint!r}", **options):  # type: ignore[arg-type]
+            if st.button(label, f"hint.{hint!r}", "Remove", icon=_CROSS, icon_position="right"):
                 taste.remove_hint(labeller, hint)
 
 
@@ -109,7 +117,7 @@ def _unread_hints(labeller: Labeller) -> None:
         st.rerun()
     if unread is None or "job.hints" in st.session_state:
         return
-    names = ", ".join(f"“{hint.text}”" if hint.text else "your picture" for hint in unread.hints)
+    names = quoted(unread.hints)
     if unread.reason:
         notice(f"The model is not using {names}. {unread.reason}")
         return
@@ -124,7 +132,7 @@ def _unread_hints(labeller: Labeller) -> None:
 def _picture(labeller: Labeller, grid: Grid) -> None:
     collection, turn = labeller.collection, st.session_state.setdefault("taste.turn", 0)
     name = st.text_input("One from this grid, or find any by its name", key="taste.name")
-    offered = insight.items_named(collection, name, _OFFERED_PICTURES) if name else grid.items
+    offered = collection.named(name)[:_OFFERED_PICTURES] if name else grid.items
     with st.container(key="offered"):
         chosen = st.pills(
             "Pictures",
@@ -147,7 +155,10 @@ def _named_words(labeller: Labeller, named: Taste) -> None:
     if named.status != "named":
         plain(f"{named}.")
     for word in named.words:
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with (
+            errors_shown(),
+            st.container(horizontal=True, vertical_alignment="center", gap="xsmall"),
+        ):
             st.html(f"<strong>{escape(str(word))}</strong>", width="stretch")
             _verdict_buttons(labeller, word)
         tiles(labeller.collection, word.items, size=96, compact=True)
@@ -159,9 +170,9 @@ def _verdict_buttons(labeller: Labeller, word: NamedWord) -> None:
     confirmed = Hint(word.word, word.sign) in labeller.settings.hints
     key = f"word.{word.word}"
     if st.button("Yes", icon=":material/check:", key=f"{key}.yes", disabled=confirmed):
-        action(taste.confirm, labeller, word)()
-    if st.button("Not that", icon=":material/close:", key=f"{key}.no"):
-        action(taste.reject, labeller, word)()
+        taste.confirm(labeller, word)
+    if st.button("Not that", icon=_CROSS, key=f"{key}.no"):
+        taste.reject(labeller, word)
 
 
 def _favourites(labeller: Labeller, grid: Grid, named: Taste) -> None:

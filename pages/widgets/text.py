@@ -24,6 +24,10 @@ def stylesheet(name: str) -> None:
     st.html(f"<style>{asset(name)}</style>")
 
 
+def script(name: str) -> None:
+    st.html(f"<script>{asset(name)}</script>", unsafe_allow_javascript=True)
+
+
 def plain(text: str, muted: bool = False) -> None:
     st.html(f'<p class="sl-text{" sl-muted" if muted else ""}">{escape(text)}</p>')
 
@@ -105,10 +109,8 @@ def flash(text: str, tone: Tone = "info") -> None:
     st.session_state["flash"] = (text, tone)
 
 
-def show_flash() -> bool:
-    """Returns whether there was a notice."""
+def show_flash() -> None:
     if kept := st.session_state.pop("flash", None):
         notice(*kept)
     else:
         st.empty()  # holds the place, so that what follows is not mounted again
-    return bool(kept)

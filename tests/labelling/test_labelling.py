@@ -11,6 +11,7 @@ from subsetlab.core.features import dinov2
 from subsetlab.core.labelling import curves, history, insight
 from subsetlab.core.labelling.labeller import Labeller
 from subsetlab.core.learners import registry
+from subsetlab.core.projects.collection import Collection
 from support.browser import is_passport
 from support.projects import label, make_photos, ready_project, scored
 
@@ -24,7 +25,7 @@ def faces(tmp_path):
 
 def test_five_grids_teach_the_passport_rule(faces):
     label(faces.labeller, 7, is_passport)
-    scores = curves.recent_f1(curves.points(faces.journal))
+    scores = curves.curve(curves.points(faces.journal), "f1").scores
     assert len(scores) == 6  # the first grid had no model to score
     assert np.mean(scores[4:]) > 0.75
 
@@ -45,7 +46,7 @@ def test_a_grid_dealt_during_an_import_spares_the_held_back(faces):
         items=faces.collection.items[:60], importing=True, present=np.ones(60, bool)
     )
     assert 0 < sum(item.held_back for item in early.items) < 24
-    pools = Labeller(early, faces.journal).source.pools([], faces.labeller.settings)
+    pools = Collection.pools(early, [], faces.labeller.settings)
     assert not any(early.items[item].held_back for item in pools.training)
 
 
@@ -59,7 +60,7 @@ def test_people_labelled_while_checks_were_off_are_not_used_for_checks(faces):
 def test_a_grid_is_scored_before_it_is_trained_on(project):
     label(project.labeller, 3)
     label(project.labeller, 1, likes=lambda name: "blue" in name)
-    assert curves.recent_f1(curves.points(project.journal))[-2:] == [1, 0]
+    assert curves.curve(curves.points(project.journal), "f1").scores[-2:] == [1, 0]
 
 
 def test_seen_images_are_those_trained_on(project):
@@ -166,7 +167,7 @@ def test_every_learner_predicts(project, learner):
 def test_learning_can_be_switched_off(project):
     project.labeller.change_settings(learner="off")
     assert label(project.labeller, 3).prediction is None
-    assert curves.recent_f1(curves.points(project.journal)) == []
+    assert curves.curve(curves.points(project.journal), "f1").scores == []
 
 
 def test_offline_the_app_stays_on_classic_and_says_so(tmp_path, monkeypatch):

@@ -116,6 +116,18 @@ def test_an_import_that_was_interrupted_is_finished(tmp_path, photos):
     assert len(ready_project(tmp_path / "halted", features="classic").collection.items) == 60
 
 
+def test_only_photographs_are_opened_for_their_capture_times(tmp_path, photos, monkeypatch):
+    def capture_time(path, sidecars):
+        opened.append(path)
+        return None, None
+
+    opened = []
+    monkeypatch.setattr("subsetlab.core.projects.importing.capture_time", capture_time)
+    for folder, images in (("drawn", None), ("own", photos), ("own", None)):
+        ready_project(tmp_path / folder, images).close()
+    assert sorted(opened) == sorted(photos.iterdir())
+
+
 def test_reopening_computes_no_feature_twice(project, monkeypatch):
     label(project.labeller, 2)
     bank = type(project.collection.features)

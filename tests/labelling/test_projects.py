@@ -7,6 +7,7 @@ from PIL import Image
 
 from subsetlab.core.errors import InputError, StorageError, SubsetLabError
 from subsetlab.core.features.cache import FeatureCache
+from subsetlab.core.labelling import comparison, insight
 from subsetlab.core.labelling.exporting import save_project
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace, project_folder, project_titles, set_up
@@ -85,7 +86,9 @@ def test_a_deleted_project_takes_no_original_with_it(tmp_path):
 def test_a_deleted_project_leaves_nothing_of_its_own(photos):
     workspace = Workspace()
     folder = workspace.add_uploads([("a.png", (photos / "red-0.png").read_bytes())], None)
-    workspace.delete(workspace.choose(folder).folder)
+    (table := comparison.table_path(workspace.choose(folder))).parent.mkdir()
+    table.write_text("learner,F1")
+    workspace.delete(folder)
     assert (folder.exists(), project_titles()) == (False, {})
 
 
@@ -100,6 +103,11 @@ def test_a_removed_source_is_neither_dealt_nor_kept_and_can_come_back(labelled, 
     labelled.remove_source(labelled.collection.sources[0])
     assert min(labelled.labeller.current().items) >= 60
     assert sorted(verdict.item for verdict in album_of(labelled).verdicts()) == [*range(60, 90)]
+    labelled.collection.wait()
+    trained, collection = labelled.labeller.model(), labelled.collection
+    assert min(insight.fresh_items(labelled.labeller, trained, 0)) >= 60
+    assert sorted(insight.ranking(trained).among(collection.present).items) == [*range(60, 90)]
+    assert len(collection.named("RED")) == 10
     assert (labelled.title, labelled.collection.missing()) == ("photos", [])
     assert (labelled.journal.answered(), contents(photos)) == (answered, before)
     labelled.add_images(photos)
