@@ -6,7 +6,7 @@ Where nginx is installed they reach it through HTTPS, as a hosted study's partic
 import io
 import re
 import shutil
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import pytest
 import zxingcpp
@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from subsetlab.core.classroom.access import REFUSAL, WRONG_SECRETS
 from subsetlab.pages.navigation import MENU
 from subsetlab.pages.server.students import ANSWER
-from support.browser import PHONE, GridView, open_page
+from support.browser import PHONE, GridView, chromium_path, open_page
 from support.classroom import (
     NGINX,
     ClassServer,
@@ -80,9 +80,19 @@ def phone(browser):
     assert errors == []
 
 
+@pytest.fixture(scope="module")
+def lecturers_page(server, browser):
+    """In a browser of its own, which stays open between tests, since the page is slow to load."""
+    own = browser.browser_type.launch(executable_path=chromium_path(), args=["--disable-gpu"])
+    with closing(own):
+        yield server.lecturer(own, ignore_https_errors=True)
+
+
 @pytest.fixture
-def board(server, browser):
-    return server.lecturer(browser, ignore_https_errors=True)
+def board(lecturers_page):
+    lecturers_page.keyboard.press("Escape")  # the last test may have left a popover open
+    show_view(lecturers_page, "Join")
+    return lecturers_page
 
 
 def at(*positions):
