@@ -17,9 +17,9 @@ class Comparison:
     p_value: float
     direction: int  # 1 when the ranks favour the first method, −1 the second, 0 neither
 
-    def verdict(self, level: float = LEVEL) -> str:
+    def verdict(self) -> str:
         """Whether the first method is "better", "worse" or "no different"."""
-        if self.p_value >= level:
+        if self.p_value >= LEVEL:
             return "no different"
         return "better" if self.direction > 0 else "worse"
 

@@ -41,17 +41,17 @@ def show() -> None:
         views[view]()
 
 
-def _chosen_view() -> str:
-    """The view chosen, which is kept in the address so that a refresh returns to it."""
-    return st.segmented_control(
-        "View", VIEWS, default="Join", required=True, key="view", bind="query-params",
-        label_visibility="collapsed",
-    )  # fmt: skip
-
-
 def _controls(room: Room) -> tuple[str, bool]:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        view = _chosen_view()
+        view = st.segmented_control(
+            "View",
+            VIEWS,
+            default="Join",
+            required=True,
+            key="view",
+            bind="query-params",  # so that a refresh returns to it
+            label_visibility="collapsed",
+        )
         st.space("stretch")
         reveal_rules = view == "Live" and bool(room.round.rules) and st.toggle("Reveal the rules")
         if room.round.trains:

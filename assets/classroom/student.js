@@ -27,8 +27,9 @@ class StudentPage {
       form.elements.code.value = code;
       form.onsubmit = (event) => {
         event.preventDefault();
-        part("[data-stage=resume] [name=code]").value = form.elements.code.value;
-        this.insist("join", { code: form.elements.code.value, personal: form.elements.personal?.value });
+        const { code, personal } = form.elements;
+        part("[data-stage=resume] [name=code]").value = code.value;
+        this.insist("join", { code: code.value, personal: personal?.value, stage: this.screen.stage });
       };
     }
     this.codeLabel = part("[data-stage=consent] label");

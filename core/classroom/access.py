@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # without a class, the app starts without its libraries
     from subsetlab.core.classroom.room import Room
 
 REFUSAL = "This page is for the lecturer."
+_WRONG_SECRET = "That is not the secret. The server's terminal shows it."
 STAY_SECONDS = 12 * 3600
 WRONG_SECRETS, SECONDS_PER_SECRET = 5, 30
 
@@ -69,8 +70,7 @@ class Authenticator:
         return sum(until > self._clock() for until in self._until.values())
 
     def sign_in(self, device: str, typed: str, address: str) -> None:
-        if not self._throttle.guess(address, codes.matches(typed, self.secret)):
-            raise AccessError("That is not the secret. The server's terminal shows it.")
+        self._throttle.check(address, typed, self.secret, _WRONG_SECRET)
         self._admit(device)
 
     def redeem(self, device: str, ticket: str) -> bool:
@@ -123,8 +123,8 @@ class Throttle:
         self._cleared_at: dict[str, float] = {}
         self._lock = threading.Lock()
 
-    def guess(self, address: str, right: bool) -> bool:
-        """Count a guess and return ``right``. Past the limit, right and wrong look the same."""
+    def check(self, address: str, typed: str, code: str, refusal: str) -> None:
+        """Raise ``refusal`` unless the code was typed. Past the limit, no guess is even tried."""
         source = source_of(address)
         with self._lock:
             now = self._clock()
@@ -132,13 +132,13 @@ class Throttle:
             owed = self._cleared_at.get(source, now) - now
             if (wait := owed - (self._tries - 1) * self._seconds) > 1e-6:
                 raise AccessError(f"Too many wrong tries. Wait {math.ceil(wait)} s and try again.")
-            if not right:
+            if not codes.matches(typed, code):
                 self._cleared_at[source] = now + owed + self._seconds
-        return right
+                raise AccessError(refusal)
 
 
 def source_of(address: str) -> str:
-    """What is the same for every browser of one device. An IPv6 device can use all of its /64."""
+    """The address as one device's: its /64 for IPv6, since a device can use all of that."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:

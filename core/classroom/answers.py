@@ -11,19 +11,17 @@ from subsetlab.core.classroom.trials import trial_of
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.projects.catalog import Item
 
-# The columns of a class round's file, then of a study's. New ones go at the end of each.
-CLASS_COLUMNS = {
+_COMMON = {
     "participant": "str", "trial": "int64", "position": "int64", "item": "str",
     "selected": "bool", "predicted": "boolean", "score": "Float64", "response_ms": "Int64",
     "predictions_shown": "bool", "sampler": "str", "seed": "int64", "rule": "str",
-    "accepted": "bool", "model": "str",
 }  # fmt: skip
-COLUMNS = {
-    **{name: kind for name, kind in CLASS_COLUMNS.items() if name not in ("accepted", "model")},
+_STUDY_ONLY = {
     "kind": "str", "repeat_of": "Int64", "check_passed": "boolean", "finished": "boolean",
     "row": "Int64", "column": "Int64", "clicks_ms": "str", "shown_at": "str", "answered_at": "str",
-    "accepted": "bool", "model": "str",
 }  # fmt: skip
+_ADDED = {"accepted": "bool", "model": "str"}  # last, so that no released column moves
+COLUMNS, CLASS_COLUMNS = _COMMON | _STUDY_ONLY | _ADDED, [*_COMMON, *_ADDED]
 _KINDS = {"practice": "practice", "attention": "check", "repeat": "repeat"}
 
 

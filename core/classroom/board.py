@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations, count
-from math import sqrt
-from statistics import fmean
+from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 
 from subsetlab.core.classroom.class_model import MIN_SHARED_IMAGES
 from subsetlab.core.classroom.student import Score, Student
@@ -20,6 +18,7 @@ from subsetlab.core.labelling.curves import rolling
 
 SMOOTHED_OVER = 3
 AGREEMENT = 0.4  # Cohen's kappa
+_SHARED_PICKS = 8
 _DEGREES = (
     (0.05, "no more than chance"),
     (0.2, "a little"),
@@ -69,6 +68,7 @@ def better_than_guessing(students: Sequence[Student]) -> str:
 
 
 def sharing_an_address(students: Sequence[Student]) -> int:
+    """The number of students whose network address is also another's."""
     sources = Counter(student.source for student in students if student.source is not None)
     return sum(count for count in sources.values() if count > 1)
 
@@ -99,20 +99,15 @@ def smoothed(scores: Sequence[Score | None]) -> tuple[list[float], list[float]]:
 
 def class_curve(shown: Sequence[Card]) -> ClassCurve:
     """The mean at each step, for as far as half of those who have started have got."""
-    curve, started = ClassCurve([], [], [], []), [card for card in shown if card.curve]
-    for step in count():
-        there = [card for card in started if step < len(card.curve)]
-        if not there or 2 * len(there) < len(started):
-            break
-        scores = [card.curve[step] for card in there]
-        mean, error = fmean(scores), float(np.std(scores)) / sqrt(max(len(scores) - 1, 1))
-        chance = fmean(card.chance[step] for card in there)
-        for line, value in zip(curve, (mean, mean - error, mean + error, chance), strict=True):
-            line.append(value)
-    return curve
+    started = [card for card in shown if card.curve]
+    curves = pd.DataFrame([pd.Series(card.curve) for card in started])
+    curves = curves.loc[:, 2 * curves.count() >= len(started)]
+    mean, error = curves.mean(), curves.sem().fillna(0)
+    chance = pd.DataFrame([pd.Series(card.chance) for card in started])[curves.columns].mean()
+    return ClassCurve(*(line.tolist() for line in (mean, mean - error, mean + error, chance)))
 
 
-def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[int]]:
+def shared_picks(students: Sequence[Student]) -> dict[str, list[int]]:
     """The latest picks of the students who have opted in to showing them."""
     shared = {}
     for student in students:
@@ -120,7 +115,7 @@ def shared_picks(students: Sequence[Student], most: int = 8) -> dict[str, list[i
             picks = (
                 item for grid in student.answered_grids()[::-1] for item in sorted(grid.picked)
             )
-            shared[student.pseudonym] = list(dict.fromkeys(picks))[:most]
+            shared[student.pseudonym] = list(dict.fromkeys(picks))[:_SHARED_PICKS]
     return shared
 
 
@@ -133,9 +128,7 @@ def agreements(students: Sequence[Student]) -> dict[str, list[str]]:
     }
     agreeing: dict[str, list[str]] = {name: [] for name in verdicts}
     for one, other in combinations(sorted(verdicts), 2):
-        if (
-            measured := kappa(verdicts[one], verdicts[other])
-        ) is not None and measured >= AGREEMENT:
+        if (kappa(verdicts[one], verdicts[other]) or 0) >= AGREEMENT:
             agreeing[one].append(other)
             agreeing[other].append(one)
     return agreeing

@@ -22,7 +22,7 @@ from subsetlab.core.classroom.images import ClassImages
 from subsetlab.core.classroom.student import METRIC, Batch, Student
 from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.record import Grid
-from subsetlab.core.cycle.training import Features, Task, Trained, Trainer
+from subsetlab.core.cycle.training import Features, Task, Trainer
 from subsetlab.core.errors import SubsetLabError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.curves import Point
@@ -103,11 +103,6 @@ class ClassModel:
         _REFITS.submit(self._refit).result()
         return self._fitted
 
-    def for_students(self) -> Trained | None:
-        """The latest model, as what a student's own starts from. It holds nobody's examples."""
-        fitted = self.latest()
-        return Trained(fitted.predictor, fitted.features, {}) if fitted else None
-
     def differences(self, student: Student) -> Differences | None:
         """How their latest picks differ from the class's model's, in the same grids."""
         fitted = self.latest()
@@ -155,23 +150,26 @@ class ClassModel:
         if last and last.features.kind == features.kind:
             new = [each.grid for each in answers if each.grid.token not in last.tokens]
             scores = _scores(last.predictor, features, new) if new else last.scores
-        else:
+        else:  # with no earlier model to score, one is fitted without the last turn
             turn = answers[-1].grid.number
             new = [each.grid for each in answers if each.grid.number == turn]
             older = answers[: -len(new)]
             scores = _scores(_train(features, older, hint), features, new) if older else None
         favourites: Sequence[int] = ()
         if images.drawn and features.ready.all():
-            liking = predictor.collection_scores(features.matrix, len(answers[0].grid.items))
-            favourites = np.argsort(-liking)[:_FAVOURITES].tolist()
-        tokens = frozenset(each.grid.token for each in answers)
-        students = len({each.person for each in answers})
-        whole = images.features.ensure(features.kind, rows)
-        consensus = find_consensus(whole, [each.example for each in answers])
+            utility = predictor.collection_scores(features.matrix, len(answers[0].grid.items))
+            favourites = np.argsort(-utility)[:_FAVOURITES].tolist()
+        unreduced = images.features.ensure(features.kind, rows)
         return Fitted(
-            predictor, features, tokens, students, scores, fleiss_kappa(answers),
-            tuple(favourites), consensus,
-        )  # fmt: skip
+            predictor,
+            features,
+            tokens=frozenset(each.grid.token for each in answers),
+            students=len({each.person for each in answers}),
+            scores=scores,
+            agreement=fleiss_kappa(answers),
+            favourites=tuple(favourites),
+            consensus=find_consensus(unreduced, [each.example for each in answers]),
+        )
 
 
 def batched_answers(students: Sequence[Student], shared_address: bool = False) -> list[Answered]:
@@ -220,7 +218,7 @@ def fleiss_kappa(answers: Sequence[Answered]) -> float | None:
 
 
 def _train(features: Features, answers: Sequence[Answered], hint: FloatArray | None) -> Predictor:
-    """The worker keeps nothing of the fit, so an erasure need not reach it."""
+    """The model of these answers. The worker keeps none of it, so no erasure need reach it."""
     examples = {each.grid.token: each.example for each in answers}
     trainer = Trainer(BACKGROUND)
     task = Task(registry.LEARNERS[registry.DEFAULT], None, features.kind)

@@ -121,7 +121,7 @@ def open_images(
 ) -> ClassImages:
     """A round's own pictures; or without any, the drawn faces under these ``features``."""
     if pictures is None:
-        catalog = _read(class_folder / "faces", lambda new: new.add_built_in("drawn"))
+        catalog = _own_catalog(class_folder / "faces", lambda new: new.add_built_in("drawn"))
         return DrawnFaces(catalog, features)
     folder = Path(pictures.folder)
     if not is_project(folder):
@@ -150,7 +150,7 @@ def import_pictures(path: Path, imports: Path) -> Pictures:
     if not path.exists():
         raise InputError(f"there is no folder or archive at {path}.")
     folder = imports.resolve() / secrets.token_hex(8)
-    catalog = _read(folder, lambda project: project.add_images(path))
+    catalog = _own_catalog(folder, lambda project: project.add_images(path))
     with closing(catalog.database):
         count, unusable = len(catalog.items()), catalog.refused()
         unusable += [(copy, f"it is a copy of {first}") for copy, first in catalog.duplicates()]
@@ -172,7 +172,7 @@ def _texts(hints: Sequence[Hint]) -> list[str]:
     return [vocabulary_word(hint.text) or hint.text for hint in hints]
 
 
-def _read(folder: Path, add: Callable[[Project], None]) -> Catalog:
+def _own_catalog(folder: Path, add: Callable[[Project], None]) -> Catalog:
     """The catalogue of a project that only the class uses, filled by ``add`` the first time."""
     project = Project(folder)
     collection = project.collection

@@ -42,10 +42,6 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def _is_ipv4(host: str) -> bool:
-    return host.replace(".", "").isdecimal()
-
-
 def url(host: str, port: int) -> str:
     name = "localhost" if host in EVERYWHERE else f"[{host}]" if ":" in host else host
     return f"http://{name}:{port}"
@@ -122,7 +118,8 @@ class Network:
                 "Only this computer can join. For phones, put it on their network and start again "
                 "with --classroom and no --host; for people elsewhere, with --public-url."
             )
-        if _is_ipv4(self.host) and self.host not in (*EVERYWHERE, *own_addresses()):
+        is_ipv4 = self.host.replace(".", "").isdecimal()
+        if is_ipv4 and self.host not in (*EVERYWHERE, *own_addresses()):
             return f"This computer has left the network of {self.host}. Start the class again."
         if not self.addresses():
             return "This computer is on no network. Join the Wi-Fi or a hotspot."

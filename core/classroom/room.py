@@ -51,6 +51,8 @@ from subsetlab.core.workers import POOL
 MAX_RULES, MAX_ID = 12, 100
 WRONG_CODES, SECONDS_PER_CODE = 10, 6
 _LONGEST_EXPORT_WAIT_SECONDS = 60  # a learner that hangs must not withhold the answers
+_WRONG_CODE = "That is not the right code. Check it where you were given it."
+_WRONG_PERSONAL_CODE = "That is not the personal code of this id."
 SWITCHES = ("predictions", "training", "joining", "places", "shared_address")
 # What platforms leave in a link that they have not filled in: {{%PID%}}, %SURVEY_CODE%, [ID], XXXX.
 # U+FFFD is what remains of one that begins like an escape, such as %DEVICE%.
@@ -82,7 +84,7 @@ class Room:
             self._save(self.folder.plan() or _new_plan())
             self._load_students()
             self._resume_round()
-            if any(student.batches for student in self.students) and self.plan.training:
+            if self._shares_model and any(student.batches for student in self.students):
                 self.model.up_to_date()  # so that the first to join starts from it
         except BaseException:
             self.close()
@@ -94,9 +96,13 @@ class Room:
 
     @property
     def learns_together(self) -> bool:
-        """Not where students follow different rules, nor where their answers must be their own."""
+        """Whether students' models start from the class's: not with rules, nor in a study."""
         task = self.round
         return task.learner == registry.DEFAULT and not task.rules and not task.study
+
+    @property
+    def _shares_model(self) -> bool:
+        return self.learns_together and self.plan.training
 
     def round_numbered(self, number: int) -> Round:
         if not 1 <= number <= len(self.plan.rounds):
@@ -127,11 +133,14 @@ class Room:
         return f"{address}/join?code={self.plan.code}" + (f"&{name}=" if name else "")
 
     def participant_id(self, parameters: Mapping[str, str]) -> str:
-        """The id in a link's query, under this round's parameter or an earlier one's; or empty."""
-        names = [task.study.id_parameter if task.study else "" for task in self.plan.rounds[::-1]]
-        name = names[0]
-        known = (parameters[each] for each in filter(None, names) if each in parameters)
-        given = (parameters.get(name, "") if name else next(known, "")).strip()
+        """The id in a link's query, or empty.
+
+        If this round asks for none, an earlier study's parameter still finds its participant.
+        """
+        name = self.round.study.id_parameter if self.round.study else ""
+        earlier = [task.study.id_parameter for task in reversed(self.plan.rounds) if task.study]
+        names = [name] if name else filter(None, earlier)
+        given = next((parameters[each] for each in names if each in parameters), "").strip()
         # A platform's placeholder, left unfilled, would make everyone the same participant.
         if (name and given in ("", name)) or _PLACEHOLDER.search(given):
             raise InputError(
@@ -148,7 +157,7 @@ class Room:
     def version(self, student: Student | None) -> str:
         """Text that changes when the phone should reload its screen. Marks the student present."""
         if student:
-            student.heard_at = time.monotonic()
+            student.seen_at = time.monotonic()
         return f"{self._version}.{student is not None:d}"
 
     def join(
@@ -158,16 +167,15 @@ class Room:
 
         An id that has begun in another browser also needs its ``personal`` code.
         """
-        if not self.student(device, participant_id) and not self._throttle.guess(
-            address, codes.matches(code, self.plan.code)
-        ):
-            raise AccessError("That is not the right code. Check it where you were given it.")
+        key = _key(device, participant_id)
+        if key not in self._by_device:
+            self._throttle.check(address, code, self.plan.code, _WRONG_CODE)
         with self._lock:
-            key = _key(device, participant_id)
-            student = self._by_device.get(key) or self._resume(
-                key, participant_id, personal, address
+            student = (
+                self._by_device.get(key)
+                or self._resume(key, participant_id, personal, address)
+                or self._admit(key, participant_id)
             )
-            student = student or self._admit(key, participant_id)
             student.source = source_of(address)
             student.consent()
             return student
@@ -231,11 +239,8 @@ class Room:
             finally:
                 self._set_students([other for other in self.students if other is not student])
                 self._new_class_model(self.students if self.learns_together else [])
-            if self.plan.training:
-                self.model.latest()
-            self.plan = replace(self.plan, outdated_downloads=tuple(sorted(outdated)))
-            with suppress(StorageError):  # the erasure itself has succeeded
-                self._save(self.plan, seen=False)
+            self._class_model()  # starts the refit
+            self._note_downloads(self.plan.downloaded_at, outdated)
 
     def start_new_class(self) -> None:
         """Erase every student and every round. The old code stops working."""
@@ -261,12 +266,12 @@ class Room:
             plan, students, task = self.plan, self.students, self.round_numbered(number)
             images = self._images(task)
             if download:
-                outdated = tuple(other for other in plan.outdated_downloads if other != number)
-                times = {**plan.downloaded_at, number: time.time()}
-                self._save(replace(plan, downloaded_at=times, outdated_downloads=outdated), False)
-        deadline = time.monotonic() + _LONGEST_EXPORT_WAIT_SECONDS
-        for student in students if download and task.trains else ():
-            student.finish_scoring(number, images, deadline - time.monotonic())
+                times = plan.downloaded_at | {number: time.time()}
+                self._note_downloads(times, {*plan.outdated_downloads} - {number})
+        if download and task.trains:
+            deadline = time.monotonic() + _LONGEST_EXPORT_WAIT_SECONDS
+            for student in students:
+                student.finish_scoring(number, images, deadline)
         return answer_table(students, number, task, images.named_items)
 
     def attributes(self, number: int) -> dict[str, dict[str, str]]:
@@ -278,7 +283,7 @@ class Room:
     def export(self, number: int) -> bytes:
         """A round as CSV, which is never written to the server's disk."""
         table = self.answers(number, download=True)
-        return frame_csv(table if self.plan.rounds[number - 1].study else table[[*CLASS_COLUMNS]])
+        return frame_csv(table if self.round_numbered(number).study else table[CLASS_COLUMNS])
 
     def close(self) -> None:
         for student in self.students:
@@ -287,11 +292,16 @@ class Room:
             images.close()
         self.folder.close()
 
-    def _save(self, plan: ClassPlan, seen: bool = True) -> None:
+    def _save(self, plan: ClassPlan) -> None:
+        """Store the plan, and have every phone reload its screen."""
         self.folder.save_plan(plan)
-        self.plan = plan
-        if seen:
-            self._version = secrets.token_hex(4)
+        self.plan, self._version = plan, secrets.token_hex(4)
+
+    def _note_downloads(self, times: dict[int, float], outdated: set[int]) -> None:
+        rounds = tuple(sorted(outdated))
+        self.plan = replace(self.plan, downloaded_at=times, outdated_downloads=rounds)
+        with suppress(StorageError):  # a full disk must stop neither a download nor an erasure
+            self.folder.save_plan(self.plan)
 
     def _set_students(self, students: list[Student]) -> None:
         self.students = students
@@ -326,22 +336,19 @@ class Room:
             self._add(Round(new_seed()))
 
     def _resume(self, key: str, participant_id: str, personal: str, address: str) -> Student | None:
-        for student in self.students if participant_id else ():
-            if student.identity.participant_id != participant_id:
-                continue
-            if not personal.strip():
-                raise IdInUseError("")
-            try:
-                if not self._throttle.guess(
-                    address, codes.matches(personal, student.personal_code)
-                ):
-                    raise AccessError("That is not the personal code of this id.")
-            except AccessError as error:
-                raise IdInUseError(str(error)) from None
-            student.add_device(key)
-            self._set_students(self.students)
-            return student
-        return None
+        """The student who has this id in another browser, once their personal code is given."""
+        by_id = {student.identity.participant_id: student for student in self.students}
+        if not participant_id or (student := by_id.get(participant_id)) is None:
+            return None
+        if not personal.strip():
+            raise IdInUseError("")
+        try:
+            self._throttle.check(address, personal, student.personal_code, _WRONG_PERSONAL_CODE)
+        except AccessError as error:
+            raise IdInUseError(str(error)) from None
+        student.add_device(key)
+        self._set_students(self.students)
+        return student
 
     def _admit(self, key: str, participant_id: str) -> Student:
         what = "study" if self.round.study else "class"
@@ -367,18 +374,18 @@ class Room:
         return student
 
     def _run(self, study: Study, name: str, **changes: Any) -> bool:
-        """Only a change of design begins a new round, in which everyone starts anew."""
+        """Returns whether a new round began, as it does only if the design has changed."""
         if self._amend(study, changes):
             return False
         task = Round(study.seed, study.question, (), study.same_grids, study.grid_size)
-        with _blaming("images", study, name):
+        with _reported_at("images", study, name):
             path = self.study_folder / Path(study.images).expanduser()
             pictures = import_pictures(path, self.folder.imports) if study.images else None
             task = replace(task, pictures=pictures, study=study, words=study.words)
             with self._lock:
                 images = self._images(task)
             _check_enough(study.grid_size, len(images.items))
-        with _blaming("words", study, name):
+        with _reported_at("words", study, name):
             _prepare_words(study.words, images)
         switches = {"predictions": True, "training": True} if study.predictions else {}
         with self._lock:
@@ -387,7 +394,7 @@ class Room:
         return True
 
     def _amend(self, study: Study, changes: dict[str, Any]) -> bool:
-        """Whether the running study has this one's design, and so has taken its other keys."""
+        """If the running study has the same design, replace it in its round and return True."""
         with self._lock:
             running = self.round.study
             if running is None or running.design != study.design:
@@ -400,7 +407,7 @@ class Room:
             return True
 
     def _add(self, task: Round, **switches: Any) -> None:
-        # A round that nobody was in is only being set up, unless a file of it is still out there.
+        # A round without students is replaced, unless a warning about its download is pending.
         used = self.students or len(self.plan.rounds) in self.plan.outdated_downloads
         kept = self.plan.rounds if used else self.plan.rounds[:-1]
         self.folder.attributes(len(kept) + 1).unlink(missing_ok=True)
@@ -430,15 +437,19 @@ class Room:
     def _enrol(self, student: Student) -> None:
         """Put a student in this round, with a random one of the rules that fewest have."""
         number, rules = len(self.plan.rounds), self.round.rules
-        parts = (other.enrolment_in(number) for other in (self.students if rules else ()))
-        given = Counter(part.rule for part in parts if part)
-        fewest = min((given[rule] for rule in rules), default=0)
-        rule = secrets.choice([rule for rule in rules if given[rule] == fewest] or [""])
-        shared = self._class_taste if self.learns_together else None
+        rule = ""
+        if rules:
+            enrolments = (other.enrolment_in(number) for other in self.students)
+            given = Counter(enrolment.rule for enrolment in enrolments if enrolment)
+            fewest = min(given[each] for each in rules)
+            rule = secrets.choice([each for each in rules if given[each] == fewest])
+        shared = self._class_model if self.learns_together else None
         student.enrol(number, self.images, rule, shared)
 
-    def _class_taste(self) -> Trained | None:
-        return self.model.for_students() if self.plan.training else None
+    def _class_model(self) -> Trained | None:
+        """What a student's model starts from, if anything. It holds nobody's examples."""
+        fitted = self.model.latest() if self._shares_model else None
+        return Trained(fitted.predictor, fitted.features, {}) if fitted else None
 
     def _images(self, task: Round) -> ClassImages:
         if (key := task.pictures or task.features) not in self._opened:
@@ -489,7 +500,7 @@ def _prepare_words(words: str, images: ClassImages) -> None:
 
 
 @contextmanager
-def _blaming(key: str, study: Study, name: str) -> Iterator[None]:
+def _reported_at(key: str, study: Study, name: str) -> Iterator[None]:
     """Report what goes wrong in the block as a mistake on this key's line."""
     try:
         yield
@@ -504,7 +515,7 @@ def _check(task: Round, images: int) -> None:
         )
     _check_enough(task.grid_size, images)
     if len(task.rules) > MAX_RULES:
-        raise LimitError(f"At most {MAX_RULES} rules can be dealt.")
+        raise LimitError(f"At most {MAX_RULES} rules can be given.")
     if max(map(len, (task.prompt, *task.rules))) > MAX_PROMPT:
         raise LimitError(f"A prompt or a rule has at most {MAX_PROMPT} characters.")
     if not 0 <= task.seed <= MAX_SEED:

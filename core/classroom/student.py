@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from subsetlab.core.classroom import codes, trials
 from subsetlab.core.classroom.class_folder import ClassPlan, Round
 from subsetlab.core.classroom.images import ClassImages
 from subsetlab.core.cycle.hints import hints_in
-from subsetlab.core.cycle.loop import SharedModel
+from subsetlab.core.cycle.loop import SharedModel, items_at
 from subsetlab.core.cycle.record import OFF, Grid, Outcome, Settings
 from subsetlab.core.errors import AccessError, InputError, StorageError, UnavailableError
 from subsetlab.core.labelling.curves import Point, Verdict, verdict
@@ -88,34 +88,34 @@ class Student:
         self.folder, self._plan = folder, plan
         self.lock = threading.RLock()
         self.closed = False
-        self.heard_at = -float("inf")
+        self.seen_at = -float("inf")
         self.source: str | None = None  # the device that they were last heard from; never stored
         self.damaged: set[tuple[int, int]] = set()  # grids that cannot be read, by round and number
         self.database = Database(folder / FILE_NAME)
-        self._values = values = Journal(self.database)
+        self._journal = journal = Journal(self.database)  # for what belongs to no round
         try:
             # SQLite would keep up to 2 MB of each student's pages, which are never read again.
             self.database.read("PRAGMA cache_size = -128")
             if newcomer:
-                values.store(student=_write_identity(newcomer))
-            self.identity = _read_identity(values.value("student"))
-            sharing = values.value("sharing", {"picks": False, "agreement": False})
+                journal.store(student=_write_identity(newcomer))
+            self.identity = _read_identity(journal.value("student"))
+            sharing = journal.value("sharing", {"picks": False, "agreement": False})
             self.sharing = Sharing(sharing["picks"], sharing["agreement"])
-            self.wants_predictions: bool = values.value("show_predictions", True)
+            self.wants_predictions: bool = journal.value("show_predictions", True)
             self._enrolments = [
                 Enrolment(saved["round"], saved["after"], saved["rule"])
-                for saved in values.value("enrolments", [])
+                for saved in journal.value("enrolments", [])
             ]
-            self._consented = {event.detail["round"] for event in values.events("consented")}
+            self._consented = {event.detail["round"] for event in journal.events("consented")}
             # By round and number: after an undo, the same images come again as another grid.
             # Format 2 stored only that stars were sent, and not which.
             self._stars_sent: dict[tuple[int, ...], list[int] | None] = {
                 tuple(event.detail["turn"]): event.detail.get("stars")
-                for event in values.events("predictions shown")
+                for event in journal.events("predictions shown")
             }
             self.batches = {
                 each["token"]: Batch(each["batch"], each.get("size", _FORMAT_2_BATCH))
-                for each in (event.detail for event in values.events("batched"))
+                for each in (event.detail for event in journal.events("batched"))
             }
         except (KeyError, TypeError, ValueError, StorageError) as error:
             self.database.close()
@@ -137,7 +137,7 @@ class Student:
 
     @property
     def present(self) -> bool:
-        return time.monotonic() - self.heard_at < AWAY_AFTER_SECONDS
+        return time.monotonic() - self.seen_at < AWAY_AFTER_SECONDS
 
     @property
     def blind(self) -> bool:
@@ -160,7 +160,7 @@ class Student:
                     {"round": each.round, "after": each.after, "rule": each.rule}
                     for each in (*self._enrolments, enrolment)
                 ]
-                self._values.store(enrolments=saved)
+                self._journal.store(enrolments=saved)
                 self._enrolments.append(enrolment)
             self.enrolment, self.round = enrolment, self._plan().rounds[round_number - 1]
             if hasattr(self, "labeller"):
@@ -192,7 +192,7 @@ class Student:
         with self.in_use():
             if self.stage() in ("consent", "end"):
                 raise InputError("There is no grid to answer now.")
-            self.heard_at = time.monotonic()
+            self.seen_at = time.monotonic()
             grid = self.labeller.current()
             assert grid, "a round always has images"
             return grid
@@ -204,11 +204,9 @@ class Student:
         """The open grid, if it has this token and its stars may be sent; otherwise None."""
         with self.in_use():
             grid = self.labeller.journal.open_grid()
-            return (
-                self.current()
-                if grid and grid.token == token and self.may_see_stars(grid)
-                else None
-            )
+            if grid and grid.token == token and self.may_see_stars(grid):
+                return self.current()
+            return None
 
     def record_stars_sent(self, grid: Grid) -> None:
         """Call before a phone is sent a grid's stars. They count as seen from then on."""
@@ -218,7 +216,7 @@ class Student:
                 return
             turn, positions = (self.enrolment.round, grid.number), _starred(grid)
             if self._stars_sent.get(turn) != positions:
-                self._values.record("predictions shown", turn=turn, stars=positions)
+                self._journal.record("predictions shown", turn=turn, stars=positions)
                 self._stars_sent[turn] = positions
 
     def submit(self, token: str, positions: Sequence[int], **details: Any) -> Outcome:
@@ -227,11 +225,10 @@ class Student:
         An answer that was on its way when its round ended is kept in that round.
         """
         with self.in_use():
-            labeller, round_number = self._holder_of(token)
-            task = self._plan().rounds[round_number - 1]
-            grid, wanted = labeller.journal.find(token), task.study and task.study.pick
-            if wanted and len(set(map(repr, positions))) != wanted:
-                raise InputError(f"Pick exactly {wanted}.")
+            labeller, round_number = self._labeller_of(token)
+            study, grid = self._plan().rounds[round_number - 1].study, labeller.journal.find(token)
+            if study and study.pick and len(items_at(grid.items, positions)) != study.pick:
+                raise InputError(f"Pick exactly {study.pick}.")
             details |= {"stars": self._stars_seen(round_number, grid), "shown_at": grid.dealt_at}
             # One write to disk holds the answer and the next grid.
             with self.database.transaction():
@@ -242,7 +239,7 @@ class Student:
 
     def skip(self, token: str) -> None:
         with self.in_use():
-            if not self.round.study and self._holder_of(token)[0] is self.labeller:
+            if not self.round.study and self._labeller_of(token)[0] is self.labeller:
                 self.labeller.skip(token)
 
     def undo(self, token: str) -> None:
@@ -253,31 +250,31 @@ class Student:
     def consent(self) -> None:
         with self.in_use():
             if self.round.study and self.enrolment.round not in self._consented:
-                self._values.record("consented", round=self.enrolment.round)
+                self._journal.record("consented", round=self.enrolment.round)
                 self._consented.add(self.enrolment.round)
 
     def add_device(self, device: str) -> None:
         with self.in_use():
             earlier = [self.identity.device, *self.identity.earlier_devices][:_EARLIER_DEVICES]
             identity = replace(self.identity, device=device, earlier_devices=tuple(earlier))
-            self._values.store(student=_write_identity(identity))
+            self._journal.store(student=_write_identity(identity))
             self.identity = identity
 
     def share(self, picks: bool, agreement: bool) -> None:
         with self.in_use():
-            self._values.store(sharing={"picks": picks, "agreement": agreement})
+            self._journal.store(sharing={"picks": picks, "agreement": agreement})
             self.sharing = Sharing(picks, agreement)
 
     def choose_predictions(self, shown: bool) -> None:
         with self.in_use():
-            self._values.store(show_predictions=shown)
+            self._journal.store(show_predictions=shown)
             self.wants_predictions = shown
 
     def join_batch(self, token: str, batch: Batch) -> None:
         """Note that an answer has gone into the class's model, and with which others."""
         with self.lock:
             if not self.closed:
-                self._values.record("batched", token=token, batch=batch.name, size=batch.size)
+                self._journal.record("batched", token=token, batch=batch.name, size=batch.size)
                 self.batches[token] = batch
 
     def scores(self) -> list[Score | None]:
@@ -292,20 +289,18 @@ class Student:
         with self.lock:
             if self.closed:
                 return []
-            return self._sound(self.labeller.journal, self.enrolment, len(self._images.items))
+            return self._undamaged(self.labeller.journal, self.enrolment, len(self._images.items))
 
-    def finish_scoring(self, round_number: int, images: ClassImages, seconds: float) -> None:
-        """Wait, for at most that long, until every answered grid of a round has been scored."""
-        with self.lock:
-            enrolment, labeller = self.enrolment_in(round_number), self.labeller
-            if self.closed or enrolment is None:
-                return
-            if enrolment == self.enrolment:
-                cycle: AbstractContextManager[Labeller] = nullcontext(labeller)
-            else:
-                cycle = closing(self._new_labeller(enrolment, images, None))
-        deadline = time.monotonic() + seconds
-        with suppress(AccessError), self.errors_explained(), cycle as labeller:
+    def finish_scoring(self, round_number: int, images: ClassImages, deadline: float) -> None:
+        """Wait until a round's answered grids are scored, or ``time.monotonic()`` is past that."""
+        with suppress(AccessError), self.errors_explained(), ExitStack() as cleanup:
+            with self.in_use():
+                if (enrolment := self.enrolment_in(round_number)) is None:
+                    return
+                labeller = self.labeller
+                if enrolment != self.enrolment:
+                    labeller = self._new_labeller(enrolment, images)
+                    cleanup.enter_context(closing(labeller))
             for grid in labeller.journal.answered():
                 if grid.prediction is None and grid.model_settings.learner != OFF:
                     labeller.scored(grid, max(0, deadline - time.monotonic()))
@@ -316,9 +311,10 @@ class Student:
             enrolment = self.enrolment_in(round_number)
             if self.closed or enrolment is None:
                 return []
-            return self._sound(self._journal_of(enrolment), enrolment, images)
+            return self._undamaged(self._journal_of(enrolment), enrolment, images)
 
     def had_answered(self, round_number: int, by: float) -> bool:
+        """Whether they have answered a grid of that round that was shown by that time."""
         with self.lock:
             enrolment = self.enrolment_in(round_number)
             grids = self._journal_of(enrolment).grids() if enrolment else []
@@ -355,7 +351,7 @@ class Student:
             raise StorageError(SERVER_FAULT) from None
 
     def _new_labeller(
-        self, enrolment: Enrolment, images: ClassImages, shared: SharedModel | None
+        self, enrolment: Enrolment, images: ClassImages, shared: SharedModel | None = None
     ) -> Labeller:
         task = self._plan().rounds[enrolment.round - 1]
         return Labeller(
@@ -390,23 +386,22 @@ class Student:
         later = (part.after for part in self._enrolments if part.round > enrolment.round)
         return Journal(self.database, enrolment.after, min(later, default=None))
 
-    def _holder_of(self, token: str) -> tuple[Labeller, int]:
-        """The cycle that dealt this grid, and its round's number."""
+    def _labeller_of(self, token: str) -> tuple[Labeller, int]:
+        """A cycle over the round that showed this grid, and that round's number."""
         uid = token.partition(".")[0]
         if any(grid.uid == uid for grid in self.labeller.journal.grids()):
             return self.labeller, self.enrolment.round
-        for enrolment in self._enrolments[-2:-1]:
-            journal = self._journal_of(enrolment)
-            if any(grid.uid == uid for grid in journal.grids()):
-                return self._new_labeller(enrolment, self._images, None), enrolment.round
-        raise InputError("The class has moved on, so that grid was not saved.")
+        for enrolment in self._enrolments:
+            if any(grid.uid == uid for grid in self._journal_of(enrolment).grids()):
+                return self._new_labeller(enrolment, self._images), enrolment.round
+        raise InputError("That grid is not one of yours, so it was not saved.")
 
-    def _sound(self, journal: Journal, enrolment: Enrolment, images: int) -> list[Grid]:
+    def _undamaged(self, journal: Journal, enrolment: Enrolment, images: int) -> list[Grid]:
         """The answered grids, but for damaged ones, which are noted."""
         grids = journal.answered()
-        odd = {grid.number for grid in grids if not _shows_images(grid, images)}
-        self.damaged |= {(enrolment.round, number) for number in (*journal.damaged(), *odd)}
-        return [grid for grid in grids if grid.number not in odd]
+        invalid = {grid.number for grid in grids if not _shows_images(grid, images)}
+        self.damaged |= {(enrolment.round, number) for number in (*journal.damaged(), *invalid)}
+        return [grid for grid in grids if grid.number not in invalid]
 
 
 def _write_identity(identity: Identity) -> dict[str, object]:

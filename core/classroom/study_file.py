@@ -3,6 +3,8 @@
 import difflib
 import re
 import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -141,7 +143,7 @@ def parse_study(source: str, name: str = "The study") -> Study:
     for key in sorted(values, key=lambda key: key not in ("grid_size", "trials")):
         if problem := _problem(key, values[key], values):
             raise StudyError(name, line_of(source, key), problem)
-    if "{id}" in values.get("completion_url", "") and not values.get("id_parameter"):
+    if _ID_IN_LINK.search(values.get("completion_url", "")) and not values.get("id_parameter"):
         cause = "completion_url passes on an id, so the study needs an id_parameter."
         raise StudyError(name, line_of(source, "completion_url"), cause)
     if values.get("words") and not values.get("predictions"):
@@ -158,7 +160,7 @@ def line_of(source: str, key: str) -> int:
     """The number of the line that sets a key, passing over look-alikes inside a long text."""
     pattern = rf"""^[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
     starts = (match.start() for match in re.finditer(pattern, source, re.MULTILINE))
-    return source.count("\n", 0, next((at for at in starts if _is_toml(source[:at])), 0)) + 1
+    return _line_after_valid_toml(source, starts)
 
 
 def _problem(key: str, value: Any, values: dict[str, Any]) -> str | None:
@@ -211,20 +213,20 @@ def _syntax_error(source: str, message: str) -> tuple[int, str]:
         line = int(found[1])
     else:  # something was never closed: it began where the file last made sense
         starts = [match.start() for match in re.finditer(r"(?m)^[ \t]*\w+[ \t]*=", source)]
-        line = source.count("\n", 0, next((at for at in starts[::-1] if _is_toml(source[:at])), 0))
-        line += 1
+        line = _line_after_valid_toml(source, reversed(starts))
     return line, (
         f"{cause[0].lower()}{cause[1:]}. Each line reads key = value, with text in "
         "straight quotes, and a Windows path in single ones."
     )
 
 
-def _is_toml(text: str) -> bool:
-    try:
-        tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return False
-    return True
+def _line_after_valid_toml(source: str, offsets: Iterable[int]) -> int:
+    """The line of the first of these offsets up to which the source is valid TOML; or else 1."""
+    for offset in offsets:
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            tomllib.loads(source[:offset])
+            return source.count("\n", 0, offset) + 1
+    return 1
 
 
 def _check_size(content: bytes, name: str) -> None:

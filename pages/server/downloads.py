@@ -9,9 +9,9 @@ from starlette.responses import PlainTextResponse, Response
 from subsetlab.core.classroom.analysis.results import FILES, Included, round_file
 from subsetlab.core.classroom.room import Room, whole_number
 from subsetlab.core.errors import InputError, SubsetLabError
-from subsetlab.pages.server.middleware import DOWNLOAD
-from subsetlab.pages.server.plain_pages import NOT_KEPT
+from subsetlab.pages.server.plain_pages import NO_STORE
 
+DOWNLOAD = "/_class/download"
 CHOICES, STUDY = "choices", "study"
 
 
@@ -28,8 +28,8 @@ def file_response(room: Room, query: QueryParams) -> Response:
     try:
         name, content = _file(room, whole_number(query.get("round", ""), "The round"), query)
     except SubsetLabError as error:
-        return PlainTextResponse(str(error), 404, NOT_KEPT)
-    headers = {**NOT_KEPT, "Content-Disposition": f'attachment; filename="{name}"'}
+        return PlainTextResponse(str(error), 404, NO_STORE)
+    headers = {**NO_STORE, "Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, 200, headers, "text/csv" if name.endswith(".csv") else "text/plain")
 
 

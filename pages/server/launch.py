@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from starlette.middleware import Middleware
 
-from subsetlab.core import lazy
 from subsetlab.core.classroom import access, codes
 from subsetlab.core.classroom.access import Authenticator, SharedServer
 from subsetlab.core.classroom.network import (
@@ -68,10 +67,13 @@ def _open_class() -> "Room":
     """The class, with its images read and its workers started, before any phone arrives."""
     print("Preparing the class. The first time, this can take a minute.", flush=True)
     _allow_open_files()
-    room: Room = lazy.load("subsetlab.core.classroom.room").Room()
-    images = lazy.load("subsetlab.core.classroom.images")
+    # Without a class, the app starts without its libraries.
+    from subsetlab.core.classroom.images import download_notice
+    from subsetlab.core.classroom.room import Room
+
+    room = Room()
     if study := os.environ.get(STUDY_VARIABLE):
-        if notice := images.download_notice(read_study(Path(study)).words):
+        if notice := download_notice(read_study(Path(study)).words):
             print(notice, flush=True)
         room.run_study_file(Path(study))
     room.start_workers()

@@ -13,11 +13,10 @@ from subsetlab.core.classroom import codes
 from subsetlab.core.classroom.access import REFUSAL, SharedServer
 from subsetlab.core.classroom.network import is_loopback
 from subsetlab.core.errors import AccessError
-from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, sign_in_page
+from subsetlab.pages.server.plain_pages import NO_STORE, read_body, sign_in_page
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
 
 ENTER, SIGNED_IN, HEALTH = "/_class/enter", "/_class/signed-in", "/_stcore/health"
-DOWNLOAD = "/_class/download"
 NOT_SHARED = (
     "Subset Lab was started for its own computer only. To reach it through a proxy or a tunnel, "
     "start it with --public-url; from the local network, with --host or --classroom."
@@ -73,20 +72,20 @@ class SignInRequired:
         response = await self._respond(Request(scope, receive), device)
         return await (response or self._app)(scope, receive, send)
 
-    async def _respond(self, request: Request, device: str | None) -> Response | None:
+    async def _respond(self, request: Request, device: str | None) -> ASGIApp | None:
         """Our own response, or None to leave it to Streamlit."""
         path, admitted = request.scope["path"], self._admits(device)
         if path == ENTER and device:
             return await self._enter(request, device)
         if path == SIGNED_IN:
-            return PlainTextResponse("yes" if admitted else "no", headers=NOT_KEPT)
+            return PlainTextResponse("yes" if admitted else "no", headers=NO_STORE)
         if self._students and (own := await self._students.respond(request, device, admitted)):
             return own
         if admitted or (path == HEALTH and request.method in ("GET", "HEAD")):
             return None
         if request.method == "GET" and _wants_page(request):
             return sign_in_page(ENTER, path, with_class=bool(self._students))
-        return PlainTextResponse(REFUSAL, 403, NOT_KEPT)
+        return PlainTextResponse(REFUSAL, 403, NO_STORE)
 
     async def _enter(self, request: Request, device: str) -> Response:
         """Sign a browser in, by the terminal's link or by the form."""
@@ -94,7 +93,7 @@ class SignInRequired:
         if request.method != "POST":
             ticket = request.query_params.get("ticket", "")
             await run_in_threadpool(authenticator.redeem, device, ticket)
-            return RedirectResponse("/classroom" if self._students else "/", 303, NOT_KEPT)
+            return RedirectResponse("/classroom" if self._students else "/", 303, NO_STORE)
         form = parse_qs((await read_body(request)).decode(errors="replace"))
         secret, page = (form.get(name, [""])[0] for name in ("secret", "page"))
         page = page if re.fullmatch(r"/[a-z_]*", page) else "/"
@@ -103,7 +102,7 @@ class SignInRequired:
             await run_in_threadpool(authenticator.sign_in, device, secret, address)
         except AccessError as error:
             return sign_in_page(ENTER, page, bool(self._students), str(error))
-        return RedirectResponse(page, 303, NOT_KEPT)
+        return RedirectResponse(page, 303, NO_STORE)
 
     async def _connect(
         self, scope: Scope, device: str | None, receive: Receive, send: Send
@@ -136,7 +135,7 @@ class SignInRequired:
 async def _refuse(reason: str, scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "websocket":
         return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
-    return await PlainTextResponse(reason, 403, NOT_KEPT)(scope, receive, send)
+    return await PlainTextResponse(reason, 403, NO_STORE)(scope, receive, send)
 
 
 def _wants_page(request: HTTPConnection) -> bool:
@@ -172,7 +171,7 @@ def _giving_cookie(send: Send, device: str, secure: bool) -> Send:
             headers.append("Set-Cookie", f"{cookie}; Secure" if secure else cookie)
             # A study's link holds the participant's id, which no other site should be told.
             headers.update({"X-Frame-Options": "SAMEORIGIN", "Referrer-Policy": "same-origin"})
-            headers.update(NOT_KEPT)
+            headers.update(NO_STORE)
         await send(message)
 
     return sending

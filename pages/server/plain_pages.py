@@ -1,24 +1,26 @@
 """The two pages that are served without Streamlit, each as one small file."""
 
-import gzip
-from functools import cache
 from html import escape
 from string import Template
 
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
+from starlette.types import ASGIApp
 
 from subsetlab.core.classroom.access import REFUSAL
 from subsetlab.pages.widgets.text import asset
 
-NOT_KEPT = {"Cache-Control": "no-store"}
+NO_STORE = {"Cache-Control": "no-store"}
 MAX_BYTES = 64_000  # an answer with the most clicks that a grid records is about a third of this
 
 
-def students_page(request: Request) -> Response:
-    if "gzip" not in request.headers.get("accept-encoding", ""):
-        return HTMLResponse(_students_html(), headers=NOT_KEPT)
-    return HTMLResponse(_compressed(), headers={**NOT_KEPT, "Content-Encoding": "gzip"})
+def students_page() -> ASGIApp:
+    """The response, compressed for any browser that asks."""
+    grid = f'<template id="grid">{asset("grid/grid.html")}</template>'
+    script = f"<script>{asset('grid/grid.js')}{asset('classroom/student.js')}</script>"
+    page = _document("Class", asset("classroom/student.html") + grid + script)
+    return GZipMiddleware(HTMLResponse(page, headers=NO_STORE))
 
 
 def sign_in_page(action: str, page: str, with_class: bool, error: str = "") -> Response:
@@ -29,7 +31,7 @@ def sign_in_page(action: str, page: str, with_class: bool, error: str = "") -> R
         error=escape(error),
         class_link="" if with_class else "hidden",
     )
-    return HTMLResponse(_document("Sign in", form), headers=NOT_KEPT)
+    return HTMLResponse(_document("Sign in", form), headers=NO_STORE)
 
 
 async def read_body(request: Request) -> bytes:
@@ -43,18 +45,6 @@ async def read_body(request: Request) -> bytes:
     except ClientDisconnect:
         return b""
     return body
-
-
-@cache
-def _students_html() -> str:
-    grid = f'<template id="grid">{asset("grid/grid.html")}</template>'
-    script = f"<script>{asset('grid/grid.js')}{asset('classroom/student.js')}</script>"
-    return _document("Class", asset("classroom/student.html") + grid + script)
-
-
-@cache
-def _compressed() -> bytes:
-    return gzip.compress(_students_html().encode())
 
 
 def _document(title: str, body: str) -> str:

@@ -9,12 +9,13 @@ import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp
 
 from subsetlab.core.classroom import trials
 from subsetlab.core.classroom.access import source_of
@@ -27,9 +28,8 @@ from subsetlab.core.classroom.student import Student
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.errors import AccessError, InputError, StorageError, SubsetLabError
 from subsetlab.pages.server import suggestions
-from subsetlab.pages.server.downloads import file_response
-from subsetlab.pages.server.middleware import DOWNLOAD
-from subsetlab.pages.server.plain_pages import NOT_KEPT, read_body, students_page
+from subsetlab.pages.server.downloads import DOWNLOAD, file_response
+from subsetlab.pages.server.plain_pages import NO_STORE, read_body, students_page
 from subsetlab.pages.widgets.charts import sparkline
 from subsetlab.pages.widgets.label_grid import view_of
 from subsetlab.pages.widgets.picker import Look, read_action, zoomed
@@ -49,15 +49,17 @@ Reply = dict[str, Any]
 Route = Callable[["_Call"], Reply]
 
 
-@dataclass
 class _Call:
     """One request from a phone."""
 
-    room: Room
-    device: str | None
-    address: str
-    participant_id: str
-    message: dict[str, Any]
+    def __init__(self, room: Room, request: Request, device: str | None) -> None:
+        self.room, self.device = room, device
+        self.address = request.client.host if request.client else ""
+        self.message: dict[str, Any] = {}
+        try:
+            self.participant_id, self.link_error = room.participant_id(request.query_params), ""
+        except InputError as error:
+            self.participant_id, self.link_error = "", str(error)
 
     @property
     def student(self) -> Student | None:
@@ -74,50 +76,30 @@ class StudentRoutes:
     def __init__(self, room: Room, network: Network) -> None:
         self._room, self._network = room, network
 
-    async def respond(
-        self, request: Request, device: str | None, lecturer: bool
-    ) -> Response | None:
+    async def respond(self, request: Request, device: str | None, lecturer: bool) -> ASGIApp | None:
         """The response to a student's request or a lecturer's download, or None for any other."""
-        path = request.scope["path"]
-        address, own = ((request.scope.get(end) or [""])[0] for end in ("client", "server"))
+        path, call = request.scope["path"], _Call(self._room, request, device)
         if path == "/join" or (path in ("/", "/home") and not lecturer):
-            self._network.arrived(address, own)
-            return students_page(request)
+            self._network.arrived(call.address, request.scope["server"][0])
+            return students_page()
         if path == VERSION:
-            return PlainTextResponse(self._version(request, device), headers=NOT_KEPT)
+            return PlainTextResponse(self._room.version(call.student), headers=NO_STORE)
         if path == DOWNLOAD and lecturer:
             return await run_in_threadpool(file_response, self._room, request.query_params)
-        if path not in _ROUTES or request.method != "POST":
+        if (route := _ROUTES.get(path)) is None or request.method != "POST":
             return None
-        return await self._posted(request, _ROUTES[path], device, address)
-
-    async def _posted(
-        self, request: Request, route: Route, device: str | None, address: str
-    ) -> Response:
         if (message := await _message(request)) is None:
-            return JSONResponse({"error": "That request could not be read."}, 400, NOT_KEPT)
-        try:
-            participant_id = self._room.participant_id(request.query_params)
-        except InputError as error:
-            call = _Call(self._room, device, address, "", message)
-            return await run_in_threadpool(_refuse_link, route, call, str(error))
-        call = _Call(self._room, device, address, participant_id, message)
+            return JSONResponse({"error": "That request could not be read."}, 400, NO_STORE)
+        call.message = message
         if student := call.student:
-            student.source = source_of(address)
+            student.source = source_of(call.address)
         if route is _suggest:
             return await asyncio.wrap_future(_STAR_THREADS.submit(_respond, route, call))
         return await run_in_threadpool(_respond, route, call)
 
-    def _version(self, request: Request, device: str | None) -> str:
-        try:
-            participant_id = self._room.participant_id(request.query_params)
-        except InputError:
-            participant_id = ""
-        return self._room.version(self._room.student(device, participant_id))
-
 
 async def _message(request: Request) -> dict[str, Any] | None:
-    # Another site can post JSON only after asking leave, which the middleware never gives.
+    # Another site can post JSON only after a CORS preflight, which the middleware refuses.
     if request.headers.get("content-type") != "application/json":
         return None
     try:
@@ -130,27 +112,22 @@ async def _message(request: Request) -> dict[str, Any] | None:
 def _respond(route: Route, call: _Call) -> Response:
     try:
         try:
-            return JSONResponse(route(call), 200, NOT_KEPT)
+            # Someone who joined before ids were asked for may still erase their data.
+            if call.link_error and route is not _erase:
+                raise InputError(call.link_error)
+            return JSONResponse(route(call), 200, NO_STORE)
         except (AccessError, InputError) as error:
-            return JSONResponse(_screen(call) | {"error": str(error)}, 400, NOT_KEPT)
+            return JSONResponse(_screen(call) | {"error": str(error)}, 400, NO_STORE)
     except SubsetLabError as error:  # with no screen, the phone keeps its answer and tries again
         status = 503 if isinstance(error, StorageError) else 400
-        return JSONResponse({"error": str(error)}, status, NOT_KEPT)
-
-
-def _refuse_link(route: Route, call: _Call, cause: str) -> Response:
-    """Refuse a link with no valid id. Someone who joined before ids were needed may still erase."""
-    erasing = route is _erase and call.student is not None
-    if erasing and (erased := _respond(route, call)).status_code != 200:
-        return erased
-    screen = {"version": call.room.version(call.student), "joined": call.student is not None}
-    words = {"message": _ERASED} if erasing else {"error": cause}
-    return JSONResponse({"stage": "refused", **screen, **words}, 400, NOT_KEPT)
+        return JSONResponse({"error": str(error)}, status, NO_STORE)
 
 
 def _join(call: _Call) -> Reply:
     if call.device is None:
         raise AccessError("This browser keeps no cookies. Allow them for this address, and reload.")
+    if call.room.round.study and call.message.get("stage") == "join":
+        return _screen(call)  # the study began after Join was pressed, which is no consent to it
     code, personal = (str(call.message.get(name) or "") for name in ("code", "personal"))
     try:
         call.room.join(call.device, code, call.address, call.participant_id, personal)
@@ -246,6 +223,8 @@ def _erase(call: _Call) -> Reply:
 def _screen(call: _Call) -> Reply:
     room, student = call.room, call.student
     screen: Reply = {"version": room.version(student), "joined": student is not None}
+    if call.link_error:
+        return screen | {"stage": "refused"}
     if student is None:
         return screen | _texts(room.round, "consent" if room.round.study else "join")
     with student.in_use():

@@ -233,3 +233,6 @@ def test_an_attached_table_joins_the_images_own_attributes(tmp_path):
     attributes, notes = analysis.item_attributes(answers, built_in, path)
     assert attributes.fillna(-1).to_numpy().tolist() == [[3, 0.5], [3, -1], [3, 7]]
     assert notes == ("1 of the 3 items shown are not in the attached table.",)
+    path.write_text("item,price\n2,1\n2,3\n")
+    attributes, (note,) = analysis.item_attributes(answers, built_in, path)
+    assert "already in row 2" in note and attributes["price"].eq("low").all()

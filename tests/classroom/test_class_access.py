@@ -120,10 +120,11 @@ def test_a_locked_out_address_holds_up_no_other_and_no_link(keeper):
 
 def test_one_ipv6_network_shares_its_tries(clock):
     throttle = Throttle(1, 10, clock)
-    assert not throttle.guess("2001:db8::1", False)
-    with pytest.raises(AccessError):
-        throttle.guess("2001:db8::2", True)
-    assert throttle.guess("2001:db8:0:1::1", True)
+    with pytest.raises(AccessError, match="Wrong"):
+        throttle.check("2001:db8::1", "D", "C", "Wrong")
+    with pytest.raises(AccessError, match="Too many"):
+        throttle.check("2001:db8::2", "C", "C", "Wrong")
+    throttle.check("2001:db8:0:1::1", "C", "C", "Wrong")
 
 
 def test_signing_out_and_replacing_the_secret(keeper, folder, clock):

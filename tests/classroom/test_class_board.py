@@ -7,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 
 from subsetlab.core.classroom import access, codes
 from subsetlab.pages.widgets.session import DEVICE_COOKIE
-from support.classroom import admit, answer
+from support.classroom import admit, answer, study_source
 
 
 def board(view):
@@ -87,6 +87,23 @@ def test_a_round_has_the_seed_and_size_typed_or_does_not_start(
     assert page.text_input[2].value == "9" * 12
     number, seed = start()
     assert number == 3 and seed != 20261226
+
+
+def test_results_follow_the_answers_and_an_unreadable_table_can_be_removed(room, lecturer):
+    room.start_study(study_source(trials=2))
+    students = [admit(room) for _ in range(4)]
+    for student in students:
+        answer(student, grids=2)
+    room.folder.attributes(1).write_text("item,price\na,1\na,2\n")
+
+    def says(text):
+        return any(text in part.proto.body for part in page.get("html"))
+
+    page = board("Results")
+    assert says("by 4 people") and says("cannot be read: the attached table")
+    room.erase(students[0])
+    press(page, "Remove the attached table")
+    assert says("by 3 people") and not says("attached table")
 
 
 def test_a_study_is_edited_on_the_board_and_a_bad_one_is_refused(room, lecturer):

@@ -1,6 +1,7 @@
 """The middleware is called as a function, around a stand-in for Streamlit, with no socket."""
 
 import asyncio
+import gzip
 import json
 import socket
 import threading
@@ -21,7 +22,7 @@ from subsetlab.pages.server import launch, suggestions
 from subsetlab.pages.server.downloads import file_address
 from subsetlab.pages.server.middleware import LocalOnly, SignInRequired
 from subsetlab.pages.server.students import ANSWER
-from support.classroom import EXAMPLE_STUDY, admit, answer, busy, read_rows, scored
+from support.classroom import EXAMPLE_STUDY, admit, answer, busy, read_rows, scored, study_source
 
 LAPTOP, PHONE = "192.0.2.1", "192.0.2.77"
 LOCAL = {"peer": "127.0.0.1", "host": "localhost:8501"}
@@ -287,6 +288,22 @@ def test_the_completion_code_is_sent_only_at_the_end(server):
         sent = {"kind": "submit", "token": screens[-1]["token"], "picked": [0, 1, 2]}
         screens.append(post(server, device, sent, ANSWER + query))
     assert ["POSTER42" in str(screen) for screen in screens] == [False] * 19 + [True]
+
+
+def test_pressing_join_before_a_study_began_is_no_consent_to_it(server):
+    room, device = server.room, codes.new_token()
+    room.start_study(study_source())
+    for stage, after, joined in (("join", "consent", 0), ("consent", "grid", 1)):
+        screen = post(server, device, {"code": room.plan.code, "stage": stage}, "/_class/join")
+        assert (screen["stage"], len(room.students)) == (after, joined)
+
+
+def test_the_students_page_is_compressed_for_browsers_that_ask(server):
+    plain, packed = (
+        through(server, request("/join", accept_encoding=encoding))[1]["body"]
+        for encoding in ("identity", "gzip")
+    )
+    assert gzip.decompress(packed) == plain and b"Join the class" in plain
 
 
 def test_whoever_joined_can_erase_whatever_round_came_next(server):

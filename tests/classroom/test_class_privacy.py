@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from subsetlab.core.classroom import board, class_model, codes
+from subsetlab.core.classroom.analysis.results import Included, round_file
 from subsetlab.core.classroom.class_folder import Round
 from subsetlab.core.classroom.class_model import BATCH, Answered, batched_answers
 from subsetlab.core.classroom.images import pictures_of
@@ -16,7 +17,7 @@ from subsetlab.core.errors import AccessError, SubsetLabError
 from subsetlab.core.paths import cache_home
 from subsetlab.core.projects.database import earlier_formats
 from subsetlab.core.workers import POOL
-from support.classroom import admit, answer, files_holding, read_rows, scored
+from support.classroom import admit, answer, files_holding, read_rows, scored, study_source
 from support.released import unpack
 
 
@@ -107,9 +108,19 @@ def test_the_warning_names_each_download_that_holds_someone_erased(room):
     assert room.warnings() == []
     room.erase(leaver)
     assert len(room.warnings()) == 2
-    room.export(2)
+    room.export(2), round_file(room, 1, "codebook", [], Included())
     (warning,) = room.warnings()
     assert "round 1" in warning
+
+
+def test_an_erasure_in_a_study_pools_nobodys_answers(room):
+    room.start_study(study_source())
+    leaver, *others = (admit(room) for _ in range(BATCH + 1))
+    for student in others:
+        answer(student)
+    room.erase(leaver)
+    class_model._REFITS.submit(int).result()
+    assert not any(student.batches for student in others)
 
 
 def liking(room):
@@ -316,3 +327,5 @@ def test_the_class_curve_ends_where_most_students_do():
     mean, low, high, chance = board.class_curve(cards)
     assert (mean, chance) == ([0.5, 0.75], [0.25, 0.25])
     assert (low[1], high[1]) == (0.5, 1.0)
+    assert board.class_curve(cards[2:]) == ([1.0], [1.0], [1.0], [0.25])
+    assert board.class_curve(cards[3:]) == ([], [], [], [])

@@ -92,12 +92,13 @@ def test_a_new_round_starts_afresh_and_keeps_an_answer_on_its_way(room):
     student = admit(room)
     answer(student, grids=2)
     in_flight = student.current()
+    room.start_round(Round(grid_size=8))
     room.start_round(Round(grid_size=6))
     grid = student.current()
     assert student.submit(in_flight.token, [0]) == "stored"
     assert (grid.number, grid.prediction, student.scores()) == (1, None, [])
     answer(student)
-    assert [len(read_rows(room.export(number))) for number in (1, 2)] == [36, 6]
+    assert [len(read_rows(room.export(number))) for number in (1, 2, 3)] == [36, 0, 6]
 
 
 def test_export_has_one_row_for_each_item_shown(room):
@@ -287,6 +288,15 @@ def test_a_storage_error_tells_a_student_of_no_folder(room, monkeypatch):
     with pytest.raises(StorageError, match="their terminal") as caught:
         student.submit(grid.token, [0])
     assert student.folder.name not in str(caught.value)
+
+
+def test_a_full_disk_does_not_withhold_the_answers(room, monkeypatch):
+    def fail(_):
+        raise StorageError("No space left on device.")
+
+    answer(admit(room))
+    monkeypatch.setattr(room.folder, "save_plan", fail)
+    assert len(read_rows(room.export(1))) == 12
 
 
 def test_one_server_holds_a_class(room):

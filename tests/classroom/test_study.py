@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from subsetlab.core.classroom import codes
+from subsetlab.core.classroom.analysis.results import Included, round_file
 from subsetlab.core.classroom.room import IdInUseError
 from subsetlab.core.classroom.study_file import MAX_BYTES, parse_study, read_study
 from subsetlab.core.classroom.trials import schedule, trial_of
@@ -34,6 +35,7 @@ SMALL = study_source()
         ('images = "C:\\Users\\me"', "Windows path"),
         ('end_text = """never closed', "unterminated"),
         ('completion_url = "https://a.invalid/?id={id}"', "needs an id_parameter"),
+        ('completion_url = "https://a.invalid/?survey_code=XXXX"', "needs an id_parameter"),
         ('words = "smiling"', "predictions = true"),
         ("seed = 2", "overwrite"),
         ("[end]", "no key called end"),
@@ -118,6 +120,9 @@ def test_the_example_from_consent_to_export(room):
         assert shown[name, trial] != shown[name, original]
         assert set(shown[name, trial]) == set(shown[name, original]) == set(shown["p2", trial])
     assert read_rows(room.export(1))[0]["participant"] == "'=1+1"
+    meanings = read_rows(round_file(room, 1, "codebook", [], Included()))
+    explained = [row["column"] for row in meanings if row["file"] == "answers" and row["meaning"]]
+    assert explained == list(table)
 
 
 def test_another_lab_runs_the_same_study_from_renamed_files(open_class, photo_project, tmp_path):

@@ -19,6 +19,10 @@ class Term(NamedTuple):
     level: str = ""  # of a category; a number has none
     reference: str = ""  # the level that it is compared with
 
+    @property
+    def name(self) -> str:
+        return f"{self.attribute} {self.level}".strip()
+
 
 LATER, CENTRAL = Term("position", "last", "first"), Term("position", "centre", "corner")
 
@@ -34,6 +38,10 @@ class Effects(NamedTuple):
     people: int
     grids: int
     notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.concat([self.attributes, self.position])
 
 
 def item_terms(attributes: pd.DataFrame) -> dict[Term, pd.Series]:
@@ -72,15 +80,10 @@ def estimate_effects(answers: pd.DataFrame, attributes: pd.DataFrame) -> Effects
         notes.append(
             f"Items that lack an attribute were left out: {lacking:,} of {len(attributes):,}."
         )
-    picked = answers["selected"].astype(bool)
-    share = (
-        picked.where(described)
-        .astype(float)
-        .groupby([answers[key] for key in GRID])
-        .transform("mean")
-    )
-    used = described & (share > 0).to_numpy() & (share < 1).to_numpy()
-    answers, values, picked = answers[used], values[used], picked[used].to_numpy()
+    answers, values = answers[described].astype({"selected": bool}), values[described]
+    informative = answers.groupby(GRID)["selected"].transform("nunique").to_numpy() == 2
+    answers, values = answers[informative], values[informative]
+    picked = answers["selected"].to_numpy()
     person, people = pd.factorize(answers["participant"])
     if len(people) < MIN_PEOPLE:
         raise InputError(
@@ -90,9 +93,7 @@ def estimate_effects(answers: pd.DataFrame, attributes: pd.DataFrame) -> Effects
     grid = answers.groupby(GRID).ngroup().to_numpy()
     values = values - pd.DataFrame(values).groupby(grid).transform("mean").to_numpy()
     kept = _independent_columns(values)
-    if dropped := [
-        " ".join(names[at][:2]).strip() for at in range(len(of_items)) if at not in kept
-    ]:
+    if dropped := [term.name for at, term in enumerate(of_items) if at not in kept]:
         notes.append(
             "These never vary within a grid, or only along with others, so they have no effect of "
             f"their own: {', '.join(dropped)}."
@@ -124,8 +125,8 @@ def estimate_effects(answers: pd.DataFrame, attributes: pd.DataFrame) -> Effects
     )
 
 
-def per_round_step(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of ``Effects`` in log odds for one ``step``, which is a new column.
+def in_readable_units(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of ``Effects`` with a column ``step``, and its log odds for one such step.
 
     A category's step is 1. A number's is the power of ten nearest twice its spread within a grid.
     """

@@ -1,7 +1,7 @@
 """The conditional logit for subsets, with tastes that may differ between people.
 
 Given how many items were picked from a grid, person i picks the subset S with a probability
-proportional to exp(Σ_{j∈S} x_j·β_i). Their keenness and the grid's appeal cancel, so one
+proportional to exp(Σ_{j∈S} x_j·β_i). Intercepts for the person and the grid cancel, so one
 likelihood serves "pick any", "pick k" and a single pick. Tastes are β_i ~ N(mean, Σ), where
 Σ = Z diag(variances) Zᵀ for given loadings Z.
 
@@ -70,13 +70,12 @@ def fit_logit(
     from 0. Every grid must have an item that was picked and one that was not.
     """
     batches, people = _batches(terms, picked, grid, person), int(person.max()) + 1
-    (best, likelihoods), none = _fit_pooled(batches, people), np.zeros((terms.shape[1],) * 2)
-    pooled = _combine(likelihoods, none)
+    best, likelihoods = _fit_pooled(batches, people)
     mixed, covariance = _fit_mixed(batches, likelihoods, loadings)
-    # Differences too small to prove still shrink the pooled estimate, so its interval spans both.
-    fits, covariance = (
-        ([mixed], covariance) if _people_differ(pooled, loadings) else ([pooled, mixed], none)
-    )
+    pooled, fits = _combine(likelihoods, np.zeros_like(covariance)), [mixed]
+    if not _people_differ(pooled, loadings):
+        # Differences too small to prove still shrink the pooled estimate: its interval spans both.
+        fits, covariance = [pooled, mixed], np.zeros_like(covariance)
     means, errors = np.array([fit.mean for fit in fits]), np.array([*map(_jackknife, fits)])
     margins = errors * stats.t.ppf(0.975, people - 1)
     low, high = (means - margins).min(axis=0), (means + margins).max(axis=0)
@@ -87,10 +86,10 @@ def fit_logit(
         without = _batches(terms * (np.arange(len(low)) != term), picked, grid, person)
         if stats.chi2.sf(2 * (best - _fit_pooled(without, people)[0]), 1) < SIGNIFICANCE:
             directions[term] = np.sign(pooled.mean[term])
+    pooled_errors = _jackknife(pooled)
     return Fit(
-        means[0], errors[0], low, high, p_values, covariance,
-        pooled.mean, _jackknife(pooled), directions,
-    )  # fmt: skip
+        means[0], errors[0], low, high, p_values, covariance, pooled.mean, pooled_errors, directions
+    )
 
 
 def subset_moments(
@@ -169,6 +168,7 @@ def _expand(
 
 
 def _combine(likelihoods: _Likelihoods, covariance: FloatArray) -> _Combined:
+    """The mean taste by generalised least squares, given the covariance between people."""
     identity = np.eye(len(covariance))
     shrink = np.linalg.inv(identity + likelihoods.precision @ covariance)
     weights, linear = shrink @ likelihoods.precision, _times(shrink, likelihoods.linear)
@@ -197,6 +197,7 @@ def _fit_pooled(batches: list[_Grids], people: int) -> tuple[float, _Likelihoods
 def _fit_mixed(
     batches: list[_Grids], likelihoods: _Likelihoods, loadings: FloatArray
 ) -> tuple[_Combined, FloatArray]:
+    """The mean and Σ, by updating the variances and each person's likelihood in turn."""
     variances = np.zeros(loadings.shape[1])
     combined = _combine(likelihoods, loadings * variances @ loadings.T)
     for _ in range(_MAX_STEPS):

@@ -38,9 +38,10 @@ _MEANINGS = {
         "predicted": "the verdict of the model of the earlier grids; empty without one",
         "score": "the score behind that verdict",
         "finished": "1 if the participant reached the end of the study; empty in a class round",
+        "sampler": "how the grid's images were drawn: always random",
         "seed": "the seed of the grids",
         "accepted": "1 if this tile was picked by accepting the model's suggestions",
-        "rule": "the rule dealt to this student, if any",
+        "rule": "the rule given to this student, if any",
         "model": "the learner behind predicted and score; empty without one",
     },
     "people": {
@@ -104,10 +105,8 @@ def long_table(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
 
 
 def codebook(answers: pd.DataFrame, attributes: pd.DataFrame) -> pd.DataFrame:
-    meanings = {
-        **_MEANINGS,
-        "answers": {name: _MEANINGS["answers"].get(name, "") for name in answers},
-    }
+    """A row for each column of each file, with its meaning."""
+    meanings = _MEANINGS | {"answers": {name: _MEANINGS["answers"][name] for name in answers}}
     meanings["long"] = meanings["long"] | {
         name: f"1 if the item's {term.attribute} is {term.level}; the reference is {term.reference}"
         if term.level
@@ -125,7 +124,7 @@ def _term_columns(
     shown = attributes.reindex(answers["item"][answers["kind"] == "main"].unique())
     columns: dict[str, tuple[Term, pd.Series]] = {}
     for term, values in item_terms(shown).items():
-        name = re.sub(r"[\W_]+", "_", f"{term.attribute} {term.level}").strip("_")
+        name = re.sub(r"[\W_]+", "_", term.name).strip("_")
         while not name[:1].isalpha() or name in {*columns, *_MEANINGS["long"]}:
             name = f"item_{name}"
         columns[name] = term, values

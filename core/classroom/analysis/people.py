@@ -21,12 +21,12 @@ def people_table(answers: pd.DataFrame) -> pd.DataFrame:
     """A row for each participant, in the order of the answers."""
     grids = answers.drop_duplicates(GRID)
     main, checks = grids[grids["kind"] == "main"], grids[grids["kind"] == "check"]
-    failed = checks[~checks["check_passed"].astype("boolean").fillna(True)]
+    failed = checks[~checks["check_passed"].astype(bool)]
+    seconds = main["response_ms"].astype(float) / 1000
     repeats = _repeats(answers).groupby("participant")
     table = pd.DataFrame(index=pd.Index(grids["participant"].unique(), name="participant")).assign(
         trials=main.groupby("participant").size(),
-        median_seconds=main["response_ms"].astype(float).groupby(main["participant"]).median()
-        / 1000,
+        median_seconds=seconds.groupby(main["participant"]).median(),
         checks=checks.groupby("participant").size(),
         checks_failed=failed.groupby("participant").size(),
         repeats=repeats.size(),
@@ -40,7 +40,7 @@ def people_table(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _repeats(answers: pd.DataFrame) -> pd.DataFrame:
-    """Set accuracy between the two answers to a grid, and its mean for random picks as many."""
+    """A row for each repeat: its set accuracy against the first answer, and that of chance."""
     picked = answers[answers["selected"].astype(bool)]
     picks = picked.assign(item=pd.factorize(picked["item"])[0]).groupby(GRID)["item"].agg(list)
     answered = set(answers.drop_duplicates(GRID)[GRID].itertuples(index=False, name=None))

@@ -4,7 +4,6 @@ Answers have a row for each tile shown, with the columns that the codebook lists
 """
 
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -13,12 +12,7 @@ import pandas as pd
 from subsetlab.core.atomic import replacing
 from subsetlab.core.classroom.analysis.effects import Effects, estimate_effects
 from subsetlab.core.classroom.analysis.long_table import codebook, long_table
-from subsetlab.core.classroom.analysis.people import (
-    SharedTaste,
-    people_table,
-    pick_rates,
-    shared_taste,
-)
+from subsetlab.core.classroom.analysis.people import people_table
 from subsetlab.core.classroom.room import Room
 from subsetlab.core.errors import InputError
 from subsetlab.core.spreadsheet import frame_csv
@@ -33,6 +27,7 @@ FILES = {
     "effects": "Effects",
     "codebook": "Codebook",
 }
+_PERSONAL_FILES = ("long", "answers", "people")  # which an erasure makes out of date
 _USUAL_LEVELS = 8  # a category with more is left for the researcher to add
 
 
@@ -48,7 +43,10 @@ def item_attributes(
     )
     if not attached.exists():
         return own, ()
-    table, notes = _matched(("the attached table", attached.read_bytes()), items)
+    try:
+        table, notes = _matched(("the attached table", attached.read_bytes()), items)
+    except InputError as error:  # an earlier version may have accepted it
+        return own, (f"Not used, since it cannot be read: {error}",)
     return own.drop(columns=table.columns, errors="ignore").join(table), notes
 
 
@@ -64,22 +62,13 @@ def attach_attributes(upload: tuple[str, bytes], answers: pd.DataFrame, attached
         file.write(upload[1])
 
 
-def detach_attributes(attached: Path) -> None:
-    attached.unlink(missing_ok=True)
-
-
 def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The table by item, and notes. A name may lack its folder or extension, if still unique."""
     table, notes = read_attributes(source)
-    paths = pd.Series([PurePosixPath(clean_text(item)) for item in items], items)
+    paths = [PurePosixPath(clean_text(item)) for item in items]
+    spellings = [(str(path), str(path.with_suffix("")), path.name, path.stem) for path in paths]
     found = pd.Series(None, items, dtype=object)
-    for spell in (
-        str,
-        lambda path: str(path.with_suffix("")),
-        attrgetter("name"),
-        attrgetter("stem"),
-    ):
-        names = paths.map(spell)
+    for _, names in pd.DataFrame(spellings, items).items():
         usable = found.isna() & names.isin(table.index) & ~names.duplicated(keep=False)
         found[usable] = names[usable]
     if lacking := found.isna().sum():
@@ -90,6 +79,7 @@ def _matched(source: Source, items: list[str]) -> tuple[pd.DataFrame, tuple[str,
 
 
 def usual_attributes(attributes: pd.DataFrame) -> list[str]:
+    """Those analysed by default: the numbers, and the categories with few levels, that vary."""
     return [
         str(name)
         for name, column in attributes.items()
@@ -106,21 +96,17 @@ class Included(NamedTuple):
 
 
 class Analysis:
-    """``people`` has everyone, and says who is analysed. All else is of those people only."""
+    """``people`` has everyone, and says who is analysed. ``answers`` are of those people only."""
 
     def __init__(self, answers: pd.DataFrame, attributes: pd.DataFrame, included: Included) -> None:
         people = people_table(answers)
-        failed, unfinished = people["checks_failed"] > 0, ~people["finished"].fillna(True)
-        self.failed, self.unfinished = int(failed.sum()), int(unfinished.sum())
-        self._left_out = {"failed a check": failed & (not included.failed)}
-        self._left_out["did not finish"] = (
-            unfinished & (not included.unfinished) & ~self._left_out["failed a check"]
-        )
-        analysed = ~pd.DataFrame(self._left_out).any(axis=1).astype(bool)
-        self.people = people.assign(analysed=analysed)
-        self.analysed = self.people[analysed]
+        failed = (people["checks_failed"] > 0) & (not included.failed)
+        unfinished = ~people["finished"].fillna(True).astype(bool) & (not included.unfinished)
+        self._left_out = {"failed a check": failed, "did not finish": unfinished & ~failed}
+        self.people = people.assign(analysed=~(failed | unfinished))
+        self.analysed = self.people[self.people["analysed"]]
+        self.answers = answers[answers["participant"].isin(self.analysed["participant"])]
         self._all, self._attributes = answers, attributes
-        self._kept = answers[answers["participant"].isin(self.analysed["participant"])]
 
     def groups(self) -> str:
         """A sentence on how many people the results are of, and how many were left out, and why."""
@@ -132,29 +118,23 @@ class Analysis:
     def digest(self) -> int:
         """Changes whenever ``effects`` would."""
         frames = (
-            self._kept[["participant", "trial", "position", "item", "selected"]],
+            self.answers[["participant", "trial", "position", "item", "selected"]],
             self._attributes,
         )
         hashes = (int(pd.util.hash_pandas_object(frame.reset_index()).sum()) for frame in frames)
         return hash((*hashes, *self._attributes.columns))
 
     def effects(self) -> Effects:
-        return estimate_effects(self._kept, self._attributes)
-
-    def pick_rates(self) -> pd.DataFrame:
-        return pick_rates(self._kept)
-
-    def shared_taste(self) -> SharedTaste | None:
-        return shared_taste(self._kept)
+        return estimate_effects(self.answers, self._attributes)
 
     def csv(self, file: str) -> bytes:
         """One of ``FILES``."""
         tables = {
-            "long": lambda: long_table(self._kept, self._attributes),
+            "long": lambda: long_table(self.answers, self._attributes),
             "answers": lambda: self._all,
             "people": lambda: self.people,
-            "effects": lambda: pd.concat(self.effects()[:2]),
-            "codebook": lambda: codebook(self._kept, self._attributes),
+            "effects": lambda: self.effects().table,
+            "codebook": lambda: codebook(self.answers, self._attributes),
         }
         return frame_csv(tables[file]())
 
@@ -163,7 +143,7 @@ def round_file(
     room: Room, number: int, file: str, chosen: Sequence[str], included: Included
 ) -> bytes:
     """One of ``FILES``, from a round's answers as they are now and that round's own attributes."""
-    answers = room.answers(number, download=True)
+    answers = room.answers(number, download=file in _PERSONAL_FILES)
     attributes, _ = item_attributes(
         answers, room.attributes(number), room.folder.attributes(number)
     )

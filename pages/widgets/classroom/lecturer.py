@@ -1,4 +1,4 @@
-"""The lecturer's sign-in is checked at each use of the class, and never kept in a callback."""
+"""What the board's views share. The class is reached only through a check of the sign-in."""
 
 from collections.abc import Callable
 from html import escape

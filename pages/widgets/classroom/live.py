@@ -43,10 +43,7 @@ def _class_at_work(room: Room, reveal_rules: bool) -> None:
         _curves(cards)
         plain(board.better_than_guessing(room.students))
     with shared:
-        _title(
-            "One model for the whole class",
-            "Its match with answers not yet learnt from",
-        )
+        _title("One model for the whole class", "Its match with answers not yet learnt from")
         _class_model(room)
     listed = "".join(_card(card, reveal_rules) for card in cards)
     st.html(f'<ul class="sl-cards">{listed}</ul>')

@@ -30,19 +30,19 @@ def managing() -> None:
         with cards.container():
             st.subheader(title, anchor=False)
             card(room)
-    _follow(_drawn_from(room))
+    _rerun_on_change(_shown_state(room))
 
 
-def _drawn_from(room: Room) -> tuple[object, ...]:
+def _shown_state(room: Room) -> tuple[object, ...]:
     names = [student.pseudonym for student in room.students]
     return hash(tuple(names)), len(room.plan.rounds), room.plan.places, room.plan.joining
 
 
 @st.fragment(run_every=2)
-def _follow(drawn: tuple[object, ...]) -> None:
+def _rerun_on_change(drawn: tuple[object, ...]) -> None:
     """Draw the page again only when the class has changed, so that typing is left alone."""
     with errors_shown():
-        if _drawn_from(lecturers_room()) != drawn:
+        if _shown_state(lecturers_room()) != drawn:
             st.rerun()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,14 @@ import streamlit as st
 
 from subsetlab.core.charts import Series
 from subsetlab.core.classroom.analysis import results as analysis
-from subsetlab.core.classroom.analysis.effects import Effects, per_round_step
+from subsetlab.core.classroom.analysis.effects import Effects, in_readable_units
+from subsetlab.core.classroom.analysis.people import pick_rates, shared_taste
 from subsetlab.core.classroom.analysis.results import Analysis, Included
 from subsetlab.core.wording import counted
 from subsetlab.pages.server.downloads import STUDY, file_address
 from subsetlab.pages.widgets.charts import GREY, PURPLE, line_chart, show_chart
 from subsetlab.pages.widgets.classroom.lecturer import chosen_round, download_links, lecturers_room
 from subsetlab.pages.widgets.text import (
-    action,
     empty_state,
     errors_kept,
     errors_shown,
@@ -75,7 +76,7 @@ def _findings(results: Analysis) -> Effects | None:
             "What was picked", "How each attribute multiplies the odds, for the average person."
         )
         with errors_shown():
-            _attribute_effects(effects := _effects(results))
+            _attribute_effects(effects := _effects(results.digest, results))
     left, right = st.columns(2, border=True)
     with left:
         _position(results, effects)
@@ -106,21 +107,17 @@ def _choose_attributes(
             st.file_uploader("Item attributes", key=upload, on_change=attach)
             if path.exists():
                 st.button(
-                    "Remove the attached table", on_click=action(analysis.detach_attributes, path)
+                    "Remove the attached table", on_click=partial(path.unlink, missing_ok=True)
                 )
     for note in notes:
         plain(note, muted=True)
     return attributes[chosen]
 
 
-def _effects(results: Analysis) -> Effects:
-    """Kept between reruns, since a large study takes seconds. It names nobody."""
-    digest, effects = st.session_state.get("analysis.effects", (None, None))
-    if digest != results.digest:
-        with st.spinner("Estimating the effects"):
-            effects = results.effects()
-        st.session_state["analysis.effects"] = results.digest, effects
-    return effects
+@st.cache_resource(max_entries=1, show_spinner="Estimating the effects")
+def _effects(digest: int, _results: Analysis) -> Effects:
+    """Kept by ``digest``, since a large study takes seconds. It names nobody."""
+    return _results.effects()
 
 
 def _attribute_effects(effects: Effects) -> None:
@@ -144,7 +141,7 @@ def _attribute_effects(effects: Effects) -> None:
 
 
 def _intervals(table: pd.DataFrame) -> None:
-    table = per_round_step(table)
+    table = in_readable_units(table)
     ends = [abs(end) for end in (*table["low"], *table["high"])]
     reach = math.log(next((n for n in (1.5, 2, 3, 5, 10, 20, 50) if math.log(n) >= max(ends)), 100))
     rows = "".join(_interval(row, reach) for row in table.itertuples())
@@ -163,10 +160,8 @@ def _interval(row: Any, reach: float) -> str:
     against = f"against {row.reference}" if row.level else f"for each +{row.step:g}"
     if math.isfinite(row.low):
         spread = row.between_people_sd
-        marks = bar("spread", row.effect - spread, row.effect + spread) + bar(
-            "interval", row.low, row.high
-        )
-        marks += bar("estimate", row.effect, row.effect)
+        marks = bar("spread", row.effect - spread, row.effect + spread)
+        marks += bar("interval", row.low, row.high) + bar("estimate", row.effect, row.effect)
         figures = f"<b>{_odds(row.effect)}</b><small>{_odds(row.low)} to {_odds(row.high)}</small>"
     elif row.direction:
         marks = bar("interval", *sorted((0, row.direction * reach)))
@@ -190,7 +185,7 @@ def _odds(log_odds: float) -> str:
 
 def _position(results: Analysis, effects: Effects | None) -> None:
     section("Bias of position", "The share of tiles picked at each place, in reading order.")
-    rates = results.pick_rates()
+    rates = pick_rates(results.answers)
     positions, band = range(1, len(rates) + 1), (rates["low"], rates["high"])
     series = [
         Series("Picked", positions, rates["selected"], colour=PURPLE, band=band),
@@ -204,7 +199,7 @@ def _position(results: Analysis, effects: Effects | None) -> None:
 
 def _shared_taste(results: Analysis, effects: Effects | None) -> None:
     section("Shared or individual", "Of the taste that holds when an item is seen again.")
-    if taste := results.shared_taste():
+    if taste := shared_taste(results.answers):
         _split(taste.share)
         plain(
             "Two people's verdicts on an item are compared with one person's two verdicts. "
@@ -232,20 +227,18 @@ def _split(shared: float) -> None:
 def _people(results: Analysis) -> None:
     section("People", "Consistency is the share of picks that were made again in a repeated grid.")
     people = results.people.sort_values("checks_failed", ascending=False, kind="stable")
-    shown = {"participant": "Participant", "trials": "Trials"}
     columns: dict[str, Any] = {
-        **shown,
+        "participant": "Participant",
+        "trials": "Trials",
         "median_seconds": st.column_config.NumberColumn("Median time", format="%.1f s"),
     }
     if people["finished"].notna().any():
         columns |= {"finished": "Finished", "analysed": "Analysed"}
     if people["checks"].any():
         columns |= {"checks_failed": "Checks failed", "checks": "Checks"}
-        if results.failed:
-            notice(
-                f"{results.failed:,} of {len(people):,} failed a check, and are listed first.",
-                "warning",
-            )
+        if failed := (people["checks_failed"] > 0).sum():
+            warning = f"{failed:,} of {len(people):,} failed a check, and are listed first."
+            notice(warning, "warning")
         else:
             notice("Nobody failed a check.", "success")
     if people["repeats"].any():

@@ -32,15 +32,13 @@ def study_form() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Start the study", type="primary", icon=":material/play_arrow:")
         st.button("Save the file", key="class-study-save", icon=":material/download:")
-        if mistake := _mistake(source):
-            notice(str(mistake), "error")
-        elif download := download_notice(parse_study(source).words):
-            notice(download)
-        elif (now := room.round.study) and room.students:
-            same = now.design == parse_study(source).design
-            anew = "This is a new design: everyone will begin anew. Their answers so far stay."
-            plain("This is the design that is running." if same else anew, muted=True)
-    _number_lines(source, mistake.line if isinstance(mistake, StudyError) else 0)
+        marked = 0
+        try:
+            _advise(room, source)
+        except InputError as error:
+            notice(str(error), "error")
+            marked = error.line if isinstance(error, StudyError) else 0
+    _number_lines(source, marked)
     if pressed:
         with st.spinner("Starting the study", show_time=True):
             as_lecturer(lambda room: _start(room, source))()
@@ -68,14 +66,18 @@ def _start(room: Room, source: str) -> None:
     flash(begun if new else f"The study carries on as {running}: nobody begins anew.", "success")
 
 
-def _mistake(source: str) -> InputError | None:
-    """What is wrong with the text or, if starting it was refused, with its images."""
-    try:
-        parse_study(source)
-    except InputError as error:
-        return error
+def _advise(room: Room, source: str) -> None:
+    """Say what starting this text would do. Raises its mistake, or why its start was refused."""
+    study = parse_study(source)
     refused, cause = st.session_state.get(_REFUSED, (None, None))
-    return cause if refused == source else None
+    if refused == source:
+        raise cause
+    if download := download_notice(study.words):
+        notice(download)
+    elif room.round.study and room.students:
+        same = room.round.study.design == study.design
+        anew = "This is a new design: everyone will begin anew. Their answers so far stay."
+        plain("This is the design that is running." if same else anew, muted=True)
 
 
 def _number_lines(source: str, marked: int) -> None:
