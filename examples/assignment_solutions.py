@@ -11,6 +11,7 @@ import json
 import re
 import sys
 import tempfile
+import traceback
 from contextlib import chdir
 from pathlib import Path
 
@@ -128,25 +129,30 @@ def code_cells(notebook):
 def run(answers, only=None):
     """Run the notebook with these cells in place of its own, and return each check's result.
 
-    With ``only``, it checks that one exercise, and stops.
+    With ``only``, it checks that one exercise, and stops. As in a notebook, a cell that fails
+    prints its traceback, and the others still run.
     """
     variables, results = {"__name__": "notebook"}, {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, source in code_cells(NOTEBOOK):
             source = answers.get(name, source)
-            if source.startswith("%%writefile"):
-                Path("my_learner.py").write_text(source.partition("\n")[2], encoding="utf-8")
-            elif check := re.fullmatch(r'assignment\.check_\w+\("?(\w+).*', source):
-                if only in (None, check[1]):
+            check = re.fullmatch(r'assignment\.check_\w+\("?(\w+).*', source)
+            try:
+                if source.startswith("%%writefile"):
+                    Path("my_learner.py").write_text(source.partition("\n")[2], encoding="utf-8")
+                elif not check:
+                    exec(source, variables)
+                elif only in (None, check[1]):
                     results[check[1]] = eval(source, variables)
-                if only in results:
-                    break
-            else:
-                exec(source, variables)
+            except Exception:
+                traceback.print_exc()
+            if only in results:
+                break
     return results
 
 
 if __name__ == "__main__":
     theirs = [cell for path in sys.argv[1:2] for cell in code_cells(Path(path)) if cell[0]]
-    for exercise, result in run(dict(theirs) if sys.argv[1:] else solutions()).items():
-        print(f"{exercise}: {result}")
+    results = run(dict(theirs) if sys.argv[1:] else solutions())
+    for exercise in EXERCISES:
+        print(f"{exercise}: {results.get(exercise, 'Failed, with an error shown above.')}")

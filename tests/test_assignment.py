@@ -46,9 +46,16 @@ def changed(exercise, old, new):
     return exercise, RIGHT[exercise].replace(old, new)
 
 
-def test_it_runs_as_handed_out_and_nothing_passes():
+def test_it_runs_as_handed_out_and_nothing_passes(capsys):
     statuses = [result.status for result in run({}).values()]
     assert statuses == ["Not written"] * 5 + ["Not yet"]
+    assert "Traceback" not in capsys.readouterr().err
+
+
+def test_an_answer_that_crashes_costs_only_its_own_mark(capsys):
+    answers = dict([returning("train", "picks[99]"), ("moody_user", RIGHT["moody_user"])])
+    assert run(answers, only="moody_user")["moody_user"]
+    assert "IndexError" in capsys.readouterr().err
 
 
 def test_the_solutions_pass_with_a_picture_each(capsys):
@@ -58,7 +65,9 @@ def test_the_solutions_pass_with_a_picture_each(capsys):
         assert result, result
         assert len(ElementTree.fromstring(result.picture)) > 5
         assert "<img" in result._repr_html_()
-    losses = [float(loss) for loss in re.findall(r"^(\d\.\d\d)  ", capsys.readouterr().out, re.M)]
+    printed, errors = capsys.readouterr()
+    assert "Traceback" not in errors
+    losses = [float(loss) for loss in re.findall(r"^(\d\.\d\d)  ", printed, re.M)]
     assert max(losses[:3]) < 0.2 < 0.8 < losses[3]
 
 

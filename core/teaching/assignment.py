@@ -72,11 +72,11 @@ class Result:
 
 
 class _WrongAnswer(BaseException):
-    """Its message and picture. It may pass through a student's ``except Exception``."""
+    """Holds a message and a picture. It is no ``Exception``, which a student might catch."""
 
 
 def _check(function: Callable[..., tuple[str, str]]) -> Callable[..., Result]:
-    """Any other error is the student's own, and keeps its traceback."""
+    """Have a check return a ``Result``. An error in the student's code keeps its traceback."""
 
     @wraps(function)
     def call(*answers: Any) -> Result:
@@ -213,11 +213,11 @@ def check_moody_user(moody_user: Callable[..., Any]) -> tuple[str, str]:
     if wrong:
         shaded, count, poses, yours_poses = wrong[0]
         only_ties = all(2 * each[0] == each[1] for each in wrong)
+        hint = " It goes wrong only on a tie." if only_ties else ""
         raise _WrongAnswer(
             f"In a grid of {count} with {shaded} in sunglasses, the rule picks every face whose "
             f"pose is in {sorted(poses)}. Yours picks faces with the poses {sorted(yours_poses)}."
-            + " It goes wrong only on a tie."
-            * only_ties
+            + hint
         )
     score, picture = _moody_score(lambda x, shaded: x)
     return f"SVM_OS reaches an F1 of only {score:.2f} on new people.", picture
@@ -329,6 +329,7 @@ def _H(scores: FloatArray, y: BoolArray, ŷ: BoolArray) -> float:
 
 
 def _is_best(scores: FloatArray, y: BoolArray, ŷ: BoolArray, loss_weight: float = 1) -> bool:
+    """Whether ŷ maximises loss_weight·Δ + w·φ."""
     scores = scores / (loss_weight or 1e-4)
     return _H(scores, y, ŷ) >= most_violated_by_table(scores, y)[1] - 1e-9
 
@@ -377,16 +378,18 @@ def _checked_training(
     if not watch.solves:
         raise _WrongAnswer("It never calls solve_qp. At w = 0 every ground set needs a constraint.")
     solves = [_Solve([[] for _ in sets], np.zeros(sets[0].shape[1])), *watch.solves]
-    if not (np.shape(w) == solves[-1].w.shape and np.allclose(w, solves[-1].w)):
+    last = solves[-1]
+    if not (np.shape(w) == last.w.shape and np.allclose(w, last.w)):
         raise _WrongAnswer("Return the w that solve_qp gave last.")
     if any(len(each.working_sets) != len(sets) for each in solves) or not np.allclose(
-        w, solve_qp(sets, picks, solves[-1].working_sets, C), atol=1e-6
+        w, solve_qp(sets, picks, last.working_sets, C), atol=1e-6
     ):
         raise _WrongAnswer("Give solve_qp all the sets, all the picks, and C as it came.")
     for before, after in pairwise(solves):
-        for x, y, old, new in zip(sets, picks, before[0], after[0], strict=True):
+        steps = zip(sets, picks, before.working_sets, after.working_sets, strict=True)
+        for x, y, old, new in steps:
             _check_step(x @ before.w, y, old, new, ε)
-    for number, (x, y, masks) in enumerate(zip(sets, picks, solves[-1][0], strict=True)):
+    for number, (x, y, masks) in enumerate(zip(sets, picks, last.working_sets, strict=True)):
         H, ξ = most_violated_by_table(x @ w, y)[1], _slack(x @ w, y, masks)
         if ξ + ε + 1e-9 < H:
             raise _WrongAnswer(
@@ -399,7 +402,7 @@ def _checked_training(
 def _check_step(
     scores: FloatArray, y: BoolArray, old: list[BoolArray], new: list[BoolArray], ε: float
 ) -> None:
-    """One ground set's working set, before and after a call of ``solve_qp``."""
+    """Refuse a wrong change to one working set, from one call of ``solve_qp`` to the next."""
     kept, added = new[: len(old)], new[len(old) :]
     if len(kept) < len(old) or not all(map(np.array_equal, old, kept)):
         raise _WrongAnswer("A subset left its working set. Only ever append to them.")
