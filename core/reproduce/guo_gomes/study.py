@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import compress
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw, ImageOps
 
-from subsetlab.core.charts import (
-    BASELINE_COLOUR,
-    COLOURS,
-    Series,
-    bars,
-    lines,
-)
+from subsetlab.core.charts import BASELINE_COLOUR, COLOURS, Series, bars, lines
 from subsetlab.core.cycle.protocol import TRAIN_PEOPLE, draw_examples
 from subsetlab.core.datasets.cmu import load_cmu
 from subsetlab.core.datasets.dataset import from_listing
@@ -70,17 +64,11 @@ def declare(source: Path, seed: int, quick: bool, progress: Progress) -> Study:
     # Without its paths, which are no part of a result and would outdate the checkpoints.
     faces = replace(from_listing(small, "pixels", stage(progress, 0.3, 1)), paths=())
     splits = plan.split_seeds(seed)
-    units: dict[Any, Unit] = {
-        (task, split): Unit(
-            f"Task {task}, split {split}",
-            run_trial,
-            {"task": task, "faces": faces if on_faces else None, "seed": split, "plan": plan},
-            cost=1 if on_faces else _BLOCK_COST,
-        )
-        for task in TASKS
-        for on_faces in [task in FACE_TASKS]
-        for split in splits
-    }
+    units: dict[Any, Unit] = {}
+    for task, split in product(TASKS, splits):
+        data, cost = (faces, 1) if task in FACE_TASKS else (None, _BLOCK_COST)
+        arguments = {"task": task, "faces": data, "seed": split, "plan": plan}
+        units[task, split] = Unit(f"Task {task}, split {split}", run_trial, arguments, cost)
     timed = {"faces": faces, "seed": splits[0], "plan": plan}
     units["times"] = Unit("Training times", time_training, timed)
 
@@ -98,7 +86,7 @@ def declare(source: Path, seed: int, quick: bool, progress: Progress) -> Study:
 
 
 def _check_enough_people(faces: Listing, plan: Plan) -> None:
-    """Any split must leave enough photographs for a ground set on each side."""
+    """Refuse faces of which some split would leave too few for a ground set, on either side."""
     fewest_first = sorted(Counter(file.group for file in faces.files).values())
     smaller_side = max(0, min(TRAIN_PEOPLE, len(fewest_first) - TRAIN_PEOPLE))
     if sum(fewest_first[:smaller_side]) < plan.set_size:
@@ -149,7 +137,7 @@ def _against_the_paper(scores: pd.DataFrame) -> list[str]:
 
 
 def _learnt_nothing(sweep: pd.DataFrame) -> list[str]:
-    """At w = 0 every slack is 1, so the objective is C."""
+    """A note on any tasks whose optimum is w = 0. There every slack is 1, so the objective is C."""
     at_zero = sweep.groupby("task")["objective / C"].min() >= 1
     note = (
         f"On {_listed(at_zero)}, SVM_OS's optimum is w = 0 at every C, and w = 0 picks nothing. "

@@ -48,6 +48,7 @@ def by_split(trials: Sequence[Record]) -> pd.DataFrame:
 
 
 def scores(trials: Sequence[Record]) -> pd.DataFrame:
+    """A row for each task, method and metric: its mean and spread over the splits."""
     rows = []
     for task, splits in _by_task(trials).items():
         published = dict(zip(_PUBLISHED_COLUMNS, _PUBLISHED[task], strict=True))
@@ -114,6 +115,7 @@ def tests_by_split(trials: Sequence[Record]) -> pd.DataFrame:
 
 
 def tests(each_split: pd.DataFrame) -> pd.DataFrame:
+    """The number of splits with each verdict, from ``tests_by_split``."""
     verdicts = ("better", "no different", "worse")
     counted = each_split.assign(**{name: each_split["verdict"] == name for name in verdicts})
     groups = counted.groupby(["task", "score", "method", "against"], sort=False)
@@ -134,6 +136,7 @@ def branches(trials: Sequence[Record]) -> pd.DataFrame:
 
 
 def sweep(trials: Sequence[Record]) -> pd.DataFrame:
+    """A row for each fit of SVM_OS, by task, split and C."""
     rows = [
         {
             "task": trial["task"],

@@ -66,7 +66,7 @@ class Plan:
     timing_repeats: int = 3
 
     def split_seeds(self, seed: int) -> range:
-        """No two seeds share a split."""
+        """The seed of each split. No two runs with different seeds share one."""
         return range(seed * FULL.splits, seed * FULL.splits + self.splits)
 
 
@@ -132,7 +132,7 @@ def run_trial(
 
 
 def tune_svm(data: TaskData, folds: int, progress: Progress) -> tuple[Record, list[Record]]:
-    """SVM_OS and SVM_CV share one model for each C, and differ only in which they choose."""
+    """The outcomes of SVM_OS and SVM_CV, which choose among the same fits, and a row for each C."""
     started = process_time()
     fits = list(_svm_sweep(data.features, data.train, stage(progress, 0, 1 / (folds + 1))))
     scores = [data.features @ fit.weights for fit in fits]
@@ -197,7 +197,7 @@ def tune_ddpref(data: TaskData, alphas: Sequence[float], progress: Progress) -> 
 
 
 def tune_logistic(data: TaskData, folds: int, progress: Progress) -> Record:
-    """C by the same cross-validation as SVM_CV's."""
+    """The outcome of logistic regression, with C chosen by SVM_CV's cross-validation."""
     started = process_time()
 
     def sweep(

@@ -62,7 +62,7 @@ def false_alarm_cost(box: Box, truth: FloatArray) -> float:
 
 
 def box_cost(right: Collection[Box], box: Box) -> float:
-    """The λ of training."""
+    """The λ of training: the cost of missing a right box, or of detecting a wrong one."""
     return 1.0 if box in right else false_alarm_cost(box, as_array(right))
 
 
@@ -114,7 +114,7 @@ class BoxSpace:
         return np.hstack([flat, _SHAPE_SCALE * shapes])
 
     def scores(self, words: WordMap, weights: FloatArray) -> FloatArray:
-        """By shape, top and left; minus infinity where the box does not fit."""
+        """Every box's score, by shape, top and left; minus infinity where it does not fit."""
         word_weights = weights[: -len(self.shapes)].reshape(len(REGION_SCALES), N_WORDS + 1)
         return _score_boxes(
             _integral_images(self._padded(words), word_weights),

@@ -91,7 +91,7 @@ def trial(data: HierarchyData, method: str, setting: float, progress: Progress) 
 def _split(
     photographs: Sequence[Photograph], seed: int, quick: bool
 ) -> dict[str, list[Photograph]]:
-    """Neighbouring files often show the same shelf, so validation takes a run of each class."""
+    """The three parts. Neighbouring files often show one shelf, so validation takes a run."""
     rng = np.random.default_rng(seed)
     parts: dict[str, list[Photograph]] = {"train": [], "validation": [], "test": []}
     for (split, _, _), run in groupby(photographs, lambda p: (p.split, p.group, p.kind)):

@@ -10,13 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image, ImageDraw
 
-from subsetlab.core.charts import (
-    BASELINE_COLOUR,
-    COLOURS,
-    Series,
-    bars,
-    lines,
-)
+from subsetlab.core.charts import BASELINE_COLOUR, COLOURS, Series, bars, lines
 from subsetlab.core.datasets import bundles
 from subsetlab.core.datasets.bundles import Micrograph
 from subsetlab.core.reproduce.lampert import detection, hierarchy
