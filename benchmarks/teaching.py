@@ -12,10 +12,10 @@ from subsetlab.core.cycle.sampling import draw
 from subsetlab.core.datasets.rules import CLASS_QUESTIONS, compose_rule
 from subsetlab.core.teaching import secret_rule, set_loss
 from subsetlab.core.teaching.faces import Faces
-from subsetlab.core.teaching.lesson import learn_shortcut
 from subsetlab.core.teaching.picnic import train_packers
 from subsetlab.core.teaching.projector import GRID_SIZE
 from subsetlab.core.teaching.resources import Resources
+from subsetlab.core.teaching.shortcut import learn_shortcut
 
 SEEDS = range(10)
 SECRETS = {
@@ -29,13 +29,10 @@ SECRETS = {
 }
 
 
-def show_of_hands(faces: Faces, seed: int, key: str) -> tuple[float, float]:
+def show_of_hands(faces: Faces, seed: int) -> tuple[float, float]:
     """The F1 of SVM_OS after four grids, as on step 2's last, and that of picking everything."""
-    rng, rows, rule = (
-        np.random.default_rng(seed),
-        np.arange(len(faces.matrix)),
-        CLASS_QUESTIONS[key],
-    )
+    rng, rows = np.random.default_rng(seed), np.arange(len(faces.matrix))
+    rule = CLASS_QUESTIONS["passport"]
     grids = [faces.mixed_example(rule, rows, GRID_SIZE, rng) for _ in range(24)]
     everything = np.mean([2 * len(one.picked) / (len(one.picked) + GRID_SIZE) for one in grids[4:]])
     return faces.mean_f1(faces.train(grids[:4]).predictor, grids[4:]), float(everything)
@@ -49,7 +46,7 @@ def named(faces: Faces, seed: int, kind: dict[str, str]) -> str:
 
 def measure(faces: Faces, seed: int) -> dict[str, float]:
     shortcut, ((svmos, set_aware), chance) = learn_shortcut(faces, seed), train_packers(seed)
-    passport, everything = show_of_hands(faces, seed, "passport")
+    passport, everything = show_of_hands(faces, seed)
     scores = {
         "Picnic, one of each kind: SVM_OS": svmos.one_of_each,
         "Picnic, one of each kind: set-aware SVM": set_aware.one_of_each,

@@ -76,9 +76,8 @@ def _bar(lesson: Lesson, step: str, project: Project) -> None:
         for number, (key, title) in enumerate(STEPS.items(), start=1)
     ]
     *_, last = STEPS
-    bar.key("Previous step", partial(lesson.turn, -1), "PageUp [")
-    bar.fallback_key("Back a step", partial(lesson.turn, -1), "ArrowLeft")
-    bar.fallback_key("On a step", partial(lesson.turn, 1), "ArrowRight")
+    bar.hidden_key("Previous step", partial(lesson.turn, -1), "PageUp [", fallback="ArrowLeft")
+    bar.hidden_key("On a step", partial(lesson.turn, 1), fallback="ArrowRight")
     onward = bar.button("Next step", partial(lesson.turn, 1), "PageDown ]", enabled=step != last)
     title = projector.journal.settings().looking_for if step == "pick" else _TITLES[step]
     # Reset asks nothing first, so it can be undone.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 
@@ -12,48 +13,48 @@ from subsetlab.core.teaching.leaderboard import Row, last_results, read_results
 from subsetlab.core.wording import counted
 from subsetlab.pages.widgets.session import current_workspace
 from subsetlab.pages.widgets.teaching.markup import box, controls, text, title_bar
-from subsetlab.pages.widgets.teaching.slide import Slide, slide_page
-from subsetlab.pages.widgets.text import asset
+from subsetlab.pages.widgets.teaching.slide import Slide, kept, slide_page
 
 _PER_SCREEN = 10
 _COLOURS = {"SVM_OS": "svmos", "Automatic": "setaware"}
 
 
+@dataclass
+class _View:
+    """What this tab shows."""
+
+    page: int = 0
+    file_names: bool = False
+    choosing: bool = False  # another results file
+    upload: tuple[str, bytes] | None = None
+
+    def toggle(self, name: str) -> None:
+        setattr(self, name, not getattr(self, name))
+
+    def keep_upload(self) -> None:
+        if file := st.session_state.get("leaderboard.upload"):
+            self.upload, self.page, self.choosing = (file.name, file.getvalue()), 0, False
+
+
 def show() -> None:
     current_workspace()
-    state = st.session_state.setdefault("leaderboard", {"screen": 0, "files": False, "open": False})
+    view = kept("leaderboard", None, _View)
     with slide_page():
         bar, slide = Slide("title-bar"), Slide("leaderboard-screen")
-        choose = partial(_toggle, "open")
-        bar.show(
-            title_bar(
-                "Leaderboard",
-                bar.button("File names", partial(_toggle, "files"), "N", pressed=state["files"]),
-                bar.button("Open results", choose, "O", pressed=state["open"]),
-                bar.full_screen(),
-            )
-        )
-        if state["open"]:
+        name, choose = partial(view.toggle, "file_names"), partial(view.toggle, "choosing")
+        names = bar.button("File names", name, "N", pressed=view.file_names)
+        other = bar.button("Open results", choose, "O", pressed=view.choosing)
+        bar.show(title_bar("Leaderboard", names, other, bar.full_screen()))
+        if view.choosing:
             label = "A CSV file that subsetlab leaderboard wrote"
-            st.file_uploader(label, "csv", key="leaderboard.upload", on_change=_keep_upload)
-            return
-        source = state.get("upload") or last_results()
-        try:
-            screen = _board(slide, read_results(source)) if source else _advice("No results yet")
-        except SubsetLabError as error:
-            screen = _advice(str(error))
-        slide.show(f"<style>{asset('leaderboard.css')}</style>{screen}")
-
-
-def _toggle(name: str) -> None:
-    st.session_state["leaderboard"][name] ^= True
-
-
-def _keep_upload() -> None:
-    if file := st.session_state.get("leaderboard.upload"):
-        st.session_state["leaderboard"].update(
-            upload=(file.name, file.getvalue()), screen=0, open=False
-        )
+            st.file_uploader(label, "csv", key="leaderboard.upload", on_change=view.keep_upload)
+        elif source := view.upload or last_results():
+            try:
+                slide.show(_board(slide, view, read_results(source)))
+            except SubsetLabError as error:
+                slide.show(_advice(str(error)))
+        else:
+            slide.show(_advice("No results yet"))
 
 
 def _advice(trouble: str) -> str:
@@ -66,22 +67,21 @@ def _advice(trouble: str) -> str:
     return box("screen", box("card column", *advice))
 
 
-def _board(slide: Slide, rows: Sequence[Row]) -> str:
-    state = st.session_state["leaderboard"]
+def _board(slide: Slide, view: _View, rows: Sequence[Row]) -> str:
     marks = [row for row in rows if not row.file and row.f1 is not None]
     files = [row for row in rows if row.file]
     last = max(0, math.ceil(len(files) / _PER_SCREEN) - 1)
-    at = min(state["screen"], last)
+    at = view.page = min(view.page, last)
 
     def turn(step: int) -> None:
-        state["screen"] = max(0, min(last, min(state["screen"], last) + step))
+        view.page = min(max(view.page + step, 0), last)
 
     shown = files[at * _PER_SCREEN : (at + 1) * _PER_SCREEN]
     rules = "".join(_at(mark.f1, f"rule {_colour(mark)}") for mark in marks)
     head = [text(title, "small") for title in ("", "", "", "F1", "against SVM_OS")]
     lines = [
         box("entry head", *head),
-        *(_entry(row, rules, state["files"]) for row in shown),
+        *(_entry(row, rules, view.file_names) for row in shown),
         *(_entry(mark, rules, False) for mark in marks),
     ]
     summary = f"{counted(len(files), 'file')}, on {rows[0].scored_on or 'unknown picks'}."
@@ -123,4 +123,4 @@ def _at(share: float | None, classes: str) -> str:
 
 
 def _colour(mark: Row) -> str:
-    return _COLOURS.get(mark.learner, "plain")
+    return _COLOURS.get(mark.learner, "grey")

@@ -1,15 +1,11 @@
 """``subsetlab prepare``: fetch and compute everything ahead, and say what is ready."""
 
 import argparse
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from subsetlab.core.cli.progress import terminal_progress
-
-if TYPE_CHECKING:
-    from subsetlab.core.teaching.preparing import Check
+from subsetlab.core.errors import SubsetLabError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,31 +21,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     # Slow, and not needed for --help.
     from subsetlab.core.labelling import workspace
-    from subsetlab.core.teaching import preparing
+    from subsetlab.core.teaching.preparing import needs
     from subsetlab.core.teaching.resources import shared_resources
 
     folder = workspace.starting_folder(options.project, options.images)
     with terminal_progress() as progress:
         project = workspace.set_up(folder, options.images, progress)
-    checks = []
+    missing = []
     with closing(project):
-        for need in preparing.needs(shared_resources(), project, options.words):
-            with terminal_progress() as progress:
-                checks.append(preparing.check(need, progress))
-            state = "ready" if checks[-1].ready else "NOT READY"
-            print(f"{state:<10} {need.title:<12} {checks[-1].detail}", flush=True)
-    print(f"\n{_verdict(checks)}")
-    return 0 if all(check.ready for check in checks) else 1
-
-
-def _verdict(checks: Sequence["Check"]) -> str:
-    missing = [check.need for check in checks if not check.ready]
+        for need in needs(shared_resources(), project, options.words):
+            try:
+                with terminal_progress() as progress:
+                    state, detail = "ready", need.meet(progress)
+            except (SubsetLabError, OSError) as error:
+                state, detail = "NOT READY", str(error)
+                missing.append(need)
+            print(f"{state:<10} {need.title:<12} {detail}", flush=True)
     names = ", ".join(need.title for need in missing)
     if not missing:
-        return "This machine is ready to run offline."
-    if any(need.essential for need in missing):
-        return f"This machine is not ready to run offline. Still missing: {names}."
-    return (
-        "The lesson, the race and the solver are ready to run offline, on the drawn faces.\n"
-        f"Not ready: {names}. Run this again when that is mended; finished work is kept."
-    )
+        print("\nThis machine is ready to run offline.")
+    elif any(need.essential for need in missing):
+        print(f"\nThis machine is not ready to run offline. Still missing: {names}.")
+    else:
+        print("\nThe lesson, the race and the solver are ready to run offline, on the drawn faces.")
+        print(f"Not ready: {names}. Run this again when that is mended; finished work is kept.")
+    return 1 if missing else 0

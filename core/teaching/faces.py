@@ -20,7 +20,7 @@ from subsetlab.core.types import Example, IndexArray, Progress, no_progress
 from subsetlab.core.workers import FOREGROUND, Worker
 
 _POLL_SECONDS = 0.1
-_A_FEW = 3
+_FEWEST_ON_EACH_SIDE = 3
 # The race and the lesson's long fits have a worker to themselves, so no grid's stars wait on them.
 WORKER = Worker()
 
@@ -47,7 +47,10 @@ class Guess(NamedTuple):
 
 
 class Faces:
-    """Waits until the whole collection is read and has these features, or the best at hand."""
+    """A collection's features, attributes and people, by row.
+
+    Making one waits until every image is read and has these ``features``, or the best at hand.
+    """
 
     def __init__(
         self, collection: Collection, progress: Progress = no_progress, features: str = "auto"
@@ -59,7 +62,8 @@ class Faces:
             raise StorageError((job and job.error) or "The faces could not all be read.")
         self.collection = collection
         wanted = collection.kind_for(features)
-        kind = wanted if collection.drawn else collection.usable_kind(features)  # theirs ship
+        # The drawn faces' features ship, so they need no weights.
+        kind = wanted if collection.drawn else collection.usable_kind(features)
         self.features_title = KINDS[kind].title
         if kind != wanted:
             self.features_title += f", until the weights for {KINDS[wanted].title} are here"
@@ -68,6 +72,8 @@ class Faces:
         items = collection.items[: len(self.matrix)]
         self.attributes = [item.attributes for item in items]
         self.people = [item.person for item in items]
+        # Every attribute and value that some face has.
+        self.traits = sorted({pair for face in self.attributes for pair in face.items()})
         if not FACE_RULES["passport"].applies_to(self.attributes):
             raise InputError("A simulated user needs the pose, expression and eyes of every face.")
 
@@ -79,9 +85,6 @@ class Faces:
         """The rows of the people to train on, and of the people to test on."""
         return self.simulation(FACE_RULES["passport"], seed, 1).split
 
-    def count_people(self, rows: IndexArray) -> int:
-        return len({self.people[row] for row in rows})
-
     def having(self, rows: Sequence[int] | IndexArray, kind: Kind) -> IndexArray:
         return np.array([row for row in rows if is_of(kind, self.attributes[row])], dtype=np.intp)
 
@@ -91,10 +94,10 @@ class Faces:
     def mixed_example(
         self, rule: Rule, rows: IndexArray, size: int, rng: np.random.Generator
     ) -> Example:
-        """A random grid, drawn again until the rule picks and leaves a few."""
+        """A random grid, drawn again until the rule picks three or more, and leaves as many."""
         while True:
             example = self.labelled(rule, draw(rows, size, rng))
-            if _A_FEW <= len(example.picked) <= size - _A_FEW:
+            if _FEWEST_ON_EACH_SIDE <= len(example.picked) <= size - _FEWEST_ON_EACH_SIDE:
                 return example
 
     def train(self, examples: Sequence[Example]) -> Trained:
@@ -102,7 +105,7 @@ class Faces:
         return fit(BASELINE, self.features, examples, FOREGROUND)
 
     def guess(self, model: Predictor | None, example: Example) -> Guess:
-        """An untrained model picks nothing."""
+        """The model's prediction for the example's grid. With no model it is empty."""
         if model is None:
             return Guess(example, frozenset())
         positions = model.predict(self.matrix[list(example.shown)])

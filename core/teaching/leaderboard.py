@@ -132,19 +132,25 @@ def read_results(source: Source) -> list[Row]:
     table = Table(source, ["file", "learner", "f1"])
     rows = []
     for number, cells in table.cells.iterrows():
-        values: dict[str, Any] = {
-            name: unprotect(cells[name]) for name in _COLUMNS if name in cells
-        }
-        for name in _NUMBERS & values.keys():
-            cell = values[name].strip()
+        values: dict[str, Any] = {}
+        for name in cells.index.intersection(_COLUMNS):
             try:
-                value = float(cell.replace(",", ".")) if cell else None
-                whole = value and int(value)  # refuses NaN and infinity
-            except (ValueError, OverflowError):
+                values[name] = _read_cell(name, cells[name])
+            except ValueError:
                 raise table.error(number, f"{name} is not a number") from None
-            values[name] = whole if name == "rank" else value
         rows.append(Row(**values))
     return rows
+
+
+def _read_cell(column: str, text: str) -> str | float | None:
+    text = unprotect(text)
+    if column not in _NUMBERS:
+        return text
+    if not text:
+        return None
+    if not math.isfinite(value := float(text.replace(",", "."))):
+        raise ValueError(text)
+    return int(value) if column == "rank" else value
 
 
 def _last_place() -> Path:
@@ -184,13 +190,13 @@ def _score_file(
             raise InputError(f"Its answer could not be read: {error}") from error
         finally:
             worker.stop()
-    title = _line(title, _LONGEST_TITLE)
+    title = _line(title, _LONGEST_TITLE) or "Untitled"
     return Row(file=name, learner=title, seconds=taken, note=_line(note)), scores
 
 
 def _mean_and_se(scores: FloatArray) -> tuple[float, float | None]:
     se = round(float(scores.std(ddof=1)) / len(scores) ** 0.5, 4) if len(scores) > 1 else None
-    return round(float(scores.mean()), 4) + 0.0, se
+    return round(float(scores.mean()), 4) + 0.0, se  # adding 0 turns −0 into 0
 
 
 def _line(text: object, longest: int = _LONGEST_NOTE) -> str:

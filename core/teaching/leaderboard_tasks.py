@@ -64,7 +64,10 @@ def practice_tasks() -> list[Task]:
 
 
 def draw_rules(faces: Dataset, count: int, rng: np.random.Generator) -> list[Rule]:
-    """Every second one depends on the set. None picks as another, or as a published rule, does."""
+    """Random rules, every second of which depends on the set.
+
+    None picks as another does, or as a built-in rule does.
+    """
     everyone = np.arange(len(faces))
     grids = draw_examples(faces.attributes, everyone, compose_rule({}), rng, 20, GRID_SIZE)
 
@@ -155,7 +158,7 @@ def _rule_task(faces: Dataset, rule: Rule, seed: int) -> Task:
 
 
 def _task(features: FloatArray, train: list[Example], test: list[Example]) -> Task:
-    """Rows are numbered afresh, since a face's row in the collection would give its attributes."""
+    """A task with its rows renumbered, since a face's row would give away its attributes."""
     rows = list(dict.fromkeys(row for example in train for row in example.shown))
     number = {row: at for at, row in enumerate(rows)}.__getitem__
     examples = [

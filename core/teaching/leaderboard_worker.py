@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
 
 
 def process_id() -> int:
-    """Asking for it imports this module, so that no learner is timed on that."""
+    """The worker's. Calling it also imports this module, before the learner's time starts."""
     return os.getpid()
 
 
@@ -55,7 +55,7 @@ def run_file(path: Path, tasks: list[Inputs], folder: str) -> tuple[str, str, Pr
     ):
         learner, *others = read_learners(path)
         predictions = predict(learner, tasks, report)
-    notes = [f"The first of the file's {len(others) + 1} learners."] * bool(others)
+    notes = [f"The first of the file's {len(others) + 1} learners."] if others else []
     if "subsetlab.core.learners.automatic" in sys.modules:
         notes.append(IMPORTS_AUTOMATIC)
     return learner.title, " ".join(notes), predictions

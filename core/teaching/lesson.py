@@ -1,24 +1,18 @@
-"""The guided lesson: where it has got to, and what its steps show."""
+"""The guided lesson: where it has got to. Each step is a few slides, called its beats."""
 
 import threading
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.jobs import Job
 from subsetlab.core.labelling.project import Project
-from subsetlab.core.learners.predictor import Predictor
-from subsetlab.core.projects.collection import CLASSIC
-from subsetlab.core.teaching.faces import Faces, Guess
+from subsetlab.core.teaching.faces import Faces
 from subsetlab.core.teaching.objective import Objective
 from subsetlab.core.teaching.picnic import Contest, train_packers
-from subsetlab.core.teaching.projector import GRID_SIZE, Projector
+from subsetlab.core.teaching.projector import Projector
 from subsetlab.core.teaching.secret_rule import SecretRule
-from subsetlab.core.types import Example, IndexArray
+from subsetlab.core.teaching.shortcut import Shortcut, learn_shortcut
 
 STEPS = {
     "picnic": "Picnic",
@@ -30,59 +24,6 @@ STEPS = {
 }
 LAST_BEATS = {"picnic": 2, "loss": 4, "objective": 4, "shortcut": 4, "secret": 2}
 PICKS_FILE = "present.sqlite"  # in a project's folder: the class's picks of its images
-SHORTCUT_GRIDS, SHORTCUT_TESTS = 8, 20
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One model on grids of people it never trained on."""
-
-    first: Guess  # the first grid, whatever its score
-    f1: float
-    bright: float  # the share of the model's picks that are brightly lit
-
-
-@dataclass(frozen=True)
-class Shortcut:
-    training: Example  # one of the biased grids
-    same_light: Trial
-    light_reversed: Trial
-    pretrained: Trial  # the same biased and reversed grids, with SigLIP 2's features too
-    retrained: Trial  # trained on fair grids, and tried on the same reversed ones
-
-
-def learn_shortcut(faces: Faces, seed: int = 0) -> Shortcut:
-    """Where sunglasses come only with bright light, a model of classic features learns that."""
-    classic = Faces(faces.collection, features=CLASSIC)
-    rule, rng = CLASS_QUESTIONS["sunglasses"], np.random.default_rng(seed)
-    training_rows, test_rows = faces.split(seed)
-
-    def grids(rows: IndexArray, count: int) -> list[Example]:
-        return [faces.mixed_example(rule, rows, GRID_SIZE, rng) for _ in range(count)]
-
-    def lit(rows: IndexArray, with_sunglasses: str, without: str) -> IndexArray:
-        shaded = faces.having(rows, {"eyes": "sunglasses", "lighting": with_sunglasses})
-        return np.union1d(shaded, faces.having(rows, {"eyes": "open", "lighting": without}))
-
-    biased = grids(lit(training_rows, "bright", "dim"), SHORTCUT_GRIDS)
-    misled = classic.train(biased).predictor
-    fair = classic.train(grids(training_rows, SHORTCUT_GRIDS)).predictor
-    same = grids(lit(test_rows, "bright", "dim"), SHORTCUT_TESTS)
-    opposite = grids(lit(test_rows, "dim", "bright"), SHORTCUT_TESTS)
-    return Shortcut(
-        biased[0],
-        same_light=_trial(classic, misled, same),
-        light_reversed=_trial(classic, misled, opposite),
-        pretrained=_trial(faces, faces.train(biased).predictor, opposite),
-        retrained=_trial(classic, fair, opposite),
-    )
-
-
-def _trial(faces: Faces, model: Predictor, examples: list[Example]) -> Trial:
-    guesses = [faces.guess(model, example) for example in examples]
-    picks = [row for guess in guesses for row in guess.predicted]
-    bright = len(faces.having(picks, {"lighting": "bright"})) / max(len(picks), 1)
-    return Trial(guesses[0], faces.mean_f1(model, examples), bright)
 
 
 class Lesson:
@@ -97,7 +38,8 @@ class Lesson:
         self._journal = self.projector.journal
         self.secret = SecretRule(path and path.with_name("secret.sqlite"), faces)
         self.restarts = 0  # tabs put their own tables and sliders back when it changes
-        self._projectors: dict[Path, Projector] = {}
+        # Not by folder: a project that is deleted and made again has the same one.
+        self._projectors: dict[Project, Projector] = {}
         self._opening = threading.Lock()
         if path:
             self._import_once(path.with_name(PICKS_FILE))
@@ -115,17 +57,20 @@ class Lesson:
                 self._journal.store(imported=True, images=old.journal.value("images"))
 
     def uses_images_of(self, project: Project) -> bool:
-        return bool(self._journal.value("images") == ascii(project.folder))
+        """Whether its images were chosen. The choice goes with the file of picks, if deleted."""
+        chosen = self._journal.value("images") == ascii(project.folder)
+        return chosen and (project.folder / PICKS_FILE).exists()
 
     def projector_for(self, project: Project) -> Projector:
-        """That of the drawn faces, unless this very project's images have been chosen."""
-        if not self.uses_images_of(project):
-            return self.projector
-        path = project.folder / PICKS_FILE
+        """The picks of the project's images if those were chosen, or else of the drawn faces."""
+        return self._projector_of(project) if self.uses_images_of(project) else self.projector
+
+    def _projector_of(self, project: Project) -> Projector:
         with self._opening:
-            if path not in self._projectors:
-                self._projectors[path] = Projector(path, project.collection, None)
-            return self._projectors[path]
+            if project not in self._projectors:
+                path = project.folder / PICKS_FILE
+                self._projectors[project] = Projector(path, project.collection, None)
+            return self._projectors[project]
 
     def use_images(self, project: Project, own: bool) -> int:
         """Have the class pick from the project's own images, or from the drawn faces.
@@ -134,9 +79,9 @@ class Lesson:
         """
         if own == self.uses_images_of(project):
             return 0
-        before, images = self.projector_for(project), self._journal.value("images")
+        before, images = self.projector_for(project), None if own else ascii(project.folder)
+        after = self._projector_of(project) if own else self.projector
         self._journal.store(images=ascii(project.folder) if own else None)
-        after = self.projector_for(project)
         waiting, left = len(after.run().examples), len(before.run().examples)
         after.take_over_from(before)
         self._journal.store(images_left=[images, after.resets] if left else None)
@@ -149,7 +94,7 @@ class Lesson:
 
     @property
     def beat(self) -> int:
-        """How far the present step has been played."""
+        """Which of the present step's slides is showing, from 0."""
         return min(int(self._journal.value("beat", 0)), LAST_BEATS.get(self.step, 0))
 
     @cached_property
@@ -158,7 +103,7 @@ class Lesson:
 
     @cached_property
     def packers(self) -> Job[Contest]:
-        """The picnic's two models, which the first look sets training."""
+        """The training of the picnic's two models, which starts when first asked for."""
         return Job(lambda progress: train_packers())
 
     def objective(self, projector: Projector) -> Objective:
@@ -178,7 +123,7 @@ class Lesson:
         self._journal.store(basket=sorted({*self.basket} ^ {position}))
 
     def go_to(self, step: str) -> None:
-        if step in STEPS and step != self.step:
+        if step != self.step:
             self._journal.store(step=step, beat=0)
 
     def turn(self, by: int) -> None:

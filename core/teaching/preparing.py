@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from PIL import Image
 
 from subsetlab.core.cycle.naming import name_picks
 from subsetlab.core.cycle.training import warm_up
 from subsetlab.core.datasets import cmu, cmu_names
-from subsetlab.core.errors import SubsetLabError, UnavailableError
+from subsetlab.core.errors import UnavailableError
 from subsetlab.core.features import siglip2, text
 from subsetlab.core.features.embedding import embed_images, fetch_weights
 from subsetlab.core.features.kinds import KINDS
@@ -24,22 +24,16 @@ from subsetlab.core.teaching.walkthrough import toy_walk
 from subsetlab.core.types import Progress
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
+    """Something to make ready. ``meet`` does that and says what it did, or raises why it cannot."""
+
     title: str
     essential: bool  # the lesson on the drawn faces cannot do without it
     meet: Callable[[Progress], str]
 
 
-@dataclass(frozen=True)
-class Check:
-    need: Need
-    ready: bool
-    detail: str
-
-
 def needs(resources: Resources, project: Project, words: bool = False) -> Iterator[Need]:
-    """In an order in which each can use those before it. ``words`` adds the model for text."""
+    """Everything to make ready, each after what it uses. ``words`` adds the model for text."""
     yield Need("Drawn faces", True, partial(_drawn, resources))
     yield Need("Solver", True, _solver)
     yield Need("Lesson", True, partial(_lesson, resources))
@@ -50,13 +44,6 @@ def needs(resources: Resources, project: Project, words: bool = False) -> Iterat
         yield Need("Any words", False, _words)
     yield Need("Project", False, partial(_project, project))
     yield Need("CMU faces", False, partial(_cmu, resources, project))
-
-
-def check(need: Need, progress: Progress) -> Check:
-    try:
-        return Check(need, True, need.meet(progress))
-    except (SubsetLabError, OSError) as error:
-        return Check(need, False, str(error))
 
 
 def _drawn(resources: Resources, progress: Progress) -> str:

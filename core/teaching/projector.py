@@ -166,7 +166,7 @@ class Projector:
         """Return to the picks last replaced. Pressed again and again, it visits every run."""
         with self._lock:
             if runs := self._set_aside():
-                self._replace_with(runs[0], is_wanted_next=False)
+                self._replace_with(runs[0], comes_back_first=False)
 
     @property
     def has_rehearsal(self) -> bool:
@@ -178,7 +178,7 @@ class Projector:
             raise InputError("Answer a few grids first: there is nothing to save yet.")
         with self._lock, self.journal.database.transaction():
             if earlier := self.journal.value("rehearsal"):
-                self._put_aside(Run.from_json(earlier), run, is_wanted_next=False)
+                self._put_aside(Run.from_json(earlier), run, comes_back_first=False)
             self.journal.store(rehearsal=run.to_json())
 
     def load_rehearsal(self) -> None:
@@ -204,26 +204,26 @@ class Projector:
         return Run(question, now.grid_size, turns, len(turns))
 
     def _set_aside(self) -> list[Run]:
-        """Next to bring back first."""
+        """The runs that were replaced, in the order in which they are brought back."""
         saved = self.journal.value("set_aside") or []
         runs = saved if isinstance(saved, list) else [saved]  # the first release kept one
         return [Run.from_json(run) for run in runs]
 
-    def _put_aside(self, old: Run, new: Run, is_wanted_next: bool) -> None:
+    def _put_aside(self, old: Run, new: Run, comes_back_first: bool) -> None:
         runs = [run for run in self._set_aside() if run not in (old, new)]
         if old.examples and old != new:
-            runs.insert(0 if is_wanted_next else len(runs), old)
+            runs.insert(0 if comes_back_first else len(runs), old)
         self.journal.store(set_aside=[run.to_json() for run in runs])
 
-    def _replace_with(self, run: Run, is_wanted_next: bool = True) -> None:
-        """``is_wanted_next`` says whether ``bring_back`` should return to the run replaced."""
+    def _replace_with(self, run: Run, comes_back_first: bool = True) -> None:
+        """Set the present run aside, first or last in line to be brought back, and play this."""
         with self._lock:
             old, loaded = self.run(), self.journal.value("loaded")
             # A rehearsal that was only loaded must not come between the class and its own picks.
-            is_wanted_next &= not (loaded and old == Run.from_json(loaded))
+            comes_back_first &= not (loaded and old == Run.from_json(loaded))
             self.labeller.change_settings(looking_for=run.question, grid_size=run.grid_size)
             with self.journal.database.transaction():
-                self._put_aside(old, run, is_wanted_next)
+                self._put_aside(old, run, comes_back_first)
                 self.journal.start_afresh()
                 numbers = [g.number for g in self.journal.grids() if g.state != "withdrawn"]
                 self.journal.store(

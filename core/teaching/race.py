@@ -110,6 +110,7 @@ class Race:
         return found if self.faces.collection.drawn else [_unranked(one) for one in found]
 
     def _answer(self, grids: int) -> list[Example]:
+        """The examples, once the simulated user has answered this many grids."""
         for _ in range(grids - len(self._cycle.examples())):
             self._cycle.answer_as(lambda items: np.flatnonzero(self.simulation.pick(items)))
         return list(self._cycle.examples().values())
@@ -121,16 +122,13 @@ class Race:
             assert svmos
             rival = self.after[-1].rival
             if len(examples) in REFITS:
-                rival = self._fit(self.rival, examples)
+                rival = self._scored(fit(self.rival, self.faces.features, examples).predictor)
             self.after.append(Pair(self._scored(svmos.predictor), rival))
 
     def _has_further_to_go(self) -> bool:
         with self._lock:
             self._working = self.reached < self._wanted
             return self._working
-
-    def _fit(self, learner: str, examples: Sequence[Example]) -> Scored:
-        return self._scored(fit(learner, self.faces.features, examples).predictor)
 
     def _scored(self, model: Predictor) -> Scored:
         return Scored(model.title, model, self.faces.mean_f1(model, self.simulation.tests))
@@ -150,8 +148,7 @@ def rivals() -> dict[str, str]:
 
 def traits(faces: Faces) -> dict[str, tuple[str, str]]:
     """What a rule can ask of a face: each attribute and value, by its wording."""
-    pairs = {pair for face in faces.attributes for pair in face.items()}
-    return {phrase(*pair): pair for pair in sorted(pairs)}
+    return {phrase(*pair): pair for pair in faces.traits}
 
 
 def own_rule(faces: Faces, parts: Mapping[str, Sequence[str]]) -> Rule:
@@ -171,7 +168,7 @@ def own_rule(faces: Faces, parts: Mapping[str, Sequence[str]]) -> Rule:
 
 @lru_cache(maxsize=8)
 def shared_race(faces: Faces, rule: Rule, seed: int, rival: str) -> Race:
-    """Its models never change, so tabs share them, and a rehearsed run replays at once."""
+    """The race for these choices, shared by every tab so that a rehearsed run replays at once."""
     return Race(faces, rule, seed, rival)
 
 
@@ -272,8 +269,7 @@ class SwapGrid:
 
     def swap(self, position: int) -> None:
         """Exchange a face for one of the other kind."""
-        if 0 <= position < len(self.shown):
-            self._bring(position, int(self._counts_for(0, self.shown[position])))
+        self._bring(position, int(self._counts_for(0, self.shown[position])))
 
     def shift_majority(self, side: int) -> None:
         """Swap one more face over to side 0 or 1: an earlier swap, or else one never picked."""
@@ -303,12 +299,12 @@ class SwapGrid:
         return {int(at) for grid in one_sided for at in self.race.rule.pick(grid)}
 
     def _counts_for(self, side: int, row: int) -> bool:
-        """A face of both kinds counts for neither."""
+        """Whether a face is of this side's kind, and not also of the other's."""
         face = self._attributes[row]
         return is_of(self.sides[side], face) and not is_of(self.sides[1 - side], face)
 
     def _bring(self, position: int, side: int) -> None:
-        """The nearest thing to the same shot of the same person, but on this side."""
+        """Replace a face by the most similar unused one that counts for this side."""
         people, old = self.race.faces.people, self.shown[position]
         unused = np.setdiff1d(self.race.test_rows, self.shown).tolist()
 

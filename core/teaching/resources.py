@@ -21,7 +21,7 @@ class Resources:
         self._folder = folder
         self._drawn: Faces | None = None
         self._lesson: Lesson | None = None
-        self._photographs: dict[Path | None, Job[Faces]] = {}
+        self._photographs: dict[Project | None, Job[Faces]] = {}
         self._lock = threading.RLock()
 
     def drawn(self, progress: Progress = no_progress) -> Faces:
@@ -38,13 +38,12 @@ class Resources:
     def photographs(self, project: Project) -> Job[Faces]:
         """The CMU faces, made ready in the background. See ``has_photographs``."""
         own = project if holds_cmu(project) else None
-        key = own.folder if own else None
         with self._lock:
-            if key not in self._photographs:
-                self._photographs[key] = Job(
+            if own not in self._photographs:
+                self._photographs[own] = Job(
                     lambda progress: self.read_photographs(own, progress), "Reading the CMU faces"
                 )
-            return self._photographs[key]
+            return self._photographs[own]
 
     def retry_photographs(self) -> None:
         with self._lock:
@@ -53,7 +52,7 @@ class Resources:
             }
 
     def read_photographs(self, project: Project | None, progress: Progress) -> Faces:
-        """Those of a project, or else the downloaded ones."""
+        """The CMU faces that a project holds, or with no project the downloaded ones."""
         if project is None:
             project = Project(self._folder / "cmu")
             if not project.collection.sources and (archive := cmu.downloaded_cmu()):

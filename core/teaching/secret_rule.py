@@ -29,7 +29,7 @@ class Trait(NamedTuple):
 
 
 class SecretRule:
-    """The picks have a record of their own at ``path``, and no stars give the ending away."""
+    """The picks made by the secret rule, stored at ``path``. Its grids show no predictions."""
 
     def __init__(self, path: Path | None, faces: Faces) -> None:
         self._faces = faces
@@ -50,14 +50,13 @@ class SecretRule:
         return [row for one in examples for row in one.shown if (row in one.picked) == picked]
 
     def traits(self) -> list[Trait]:
-        """First those that are most over-represented among the picks. No model is told of them."""
+        """Every trait, the most over-represented among the picks first. No model sees them."""
         faces, sides = self._faces, (self.faces(True), self.faces(False))
-        pairs = sorted({pair for face in faces.attributes for pair in face.items()})
         found = [
             Trait(
                 _AS_SEEN.get(pair) or phrase(*pair),
                 *(len(faces.having(rows, dict([pair]))) / max(len(rows), 1) for rows in sides),
             )
-            for pair in pairs
+            for pair in faces.traits
         ]
         return sorted(found, key=lambda trait: trait.passed_over - trait.picked)

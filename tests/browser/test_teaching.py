@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from subsetlab.core.teaching.leaderboard import Row, write_results
 from subsetlab.core.teaching.resources import Resources
 from subsetlab.pages.widgets.tiles import data_uri
 from support.browser import PHONE, GridView, Server, is_passport, open_page
@@ -56,13 +57,25 @@ def sees(page, words):
     expect(page.get_by_text(words).first).to_be_visible()
 
 
-def test_the_lesson_from_end_to_end_fits_the_projector(browser, server, names):
-    page = open_page(browser, server.url)
-    GridView(page).answer()  # in private
-    page.goto(f"{server.url}/how_it_works?view=grid")
-    sees(page, "The class has answered no grid")
-    page.goto(f"{server.url}/lesson")
+def test_the_dark_theme_is_legible_and_private_grids_stay_off_the_projector(browser, server):
+    contrast = (ROOT / "tests" / "support" / "contrast.js").read_text()
+    page = visit(browser, server, "how_it_works", color_scheme="dark")
+    found = page.evaluate(contrast)
+    assert "Next" in {words for words, _ in found}
+    assert [(words, ratio) for words, ratio in found if ratio < 4.5] == []
+    page.get_by_role("link", name="Label").click()
+    grid = GridView(page)
+    # Text may still be fading in.
+    page.wait_for_function(f"({contrast})().every(([words, ratio]) => ratio >= 4.5)")
+    grid.answer()
+    page.go_back()
     at_rest(page)
+    press(page, "2")
+    sees(page, "The class has answered no grid")
+
+
+def test_the_lesson_from_end_to_end_fits_the_projector(browser, server, names):
+    page = visit(browser, server, "lesson")
 
     def step(keys, words):
         press(page, *keys)
@@ -121,6 +134,19 @@ def test_the_lesson_from_end_to_end_fits_the_projector(browser, server, names):
     step(["g"], "0 grids answered")
     step(["y"], "3 grids answered")
 
+    page.get_by_role("button", name="Step 2").click()
+    sees(page, "SVM_OS predicts")
+    at_rest(page)
+    press(page, "q")
+    question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
+    page.get_by_label("Your own question").press_sequentially(question)
+    press(page, "Escape")
+    expect(page.get_by_role("heading", level=1)).to_have_text(question)
+    GridView(page)
+    assert overflow(page) == []
+    press(page, "q", "1", "q", "r")
+    sees(page, "Lunch for one")
+
 
 def test_a_show_of_hands_runs_on_keys_alone_and_survives_a_restart(browser, server, names):
     page = visit(browser, server, "lesson")
@@ -152,22 +178,6 @@ def test_a_show_of_hands_runs_on_keys_alone_and_survives_a_restart(browser, serv
     assert overflow(page) == []
     press(page, "End")
     sees(page, "No rival is left")
-
-
-def test_a_question_of_ones_own_stays_text(browser, server):
-    page = visit(browser, server, "lesson")
-    page.get_by_role("button", name="Step 2").click()
-    GridView(page)
-    at_rest(page)
-    press(page, "q")
-    question = '<b>Rule</b> **of** "four" ' + "long " * 18 + "end"
-    page.get_by_label("Your own question").press_sequentially(question)
-    press(page, "Escape")
-    expect(page.get_by_role("heading", level=1)).to_have_text(question)
-    GridView(page)
-    assert overflow(page) == []
-    press(page, "q", "1", "q", "r")
-    sees(page, "Lunch for one")
 
 
 def test_demo_plays_pauses_and_repeats_a_seed(browser, server):
@@ -230,13 +240,23 @@ def test_how_it_works_on_a_phone(browser, server):
     assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= innerWidth")
 
 
-def test_text_in_the_dark_theme_has_enough_contrast(browser, server):
-    script = (ROOT / "tests" / "support" / "contrast.js").read_text()
-    page = visit(browser, server, "how_it_works", color_scheme="dark")
-    found = page.evaluate(script)
-    assert "Next" in {words for words, _ in found}
-    assert [(words, ratio) for words, ratio in found if ratio < 4.5] == []
-    page.get_by_role("link", name="Label").click()
-    GridView(page)
-    # Text may still be fading in.
-    page.wait_for_function(f"({script})().every(([words, ratio]) => ratio >= 4.5)")
+def test_a_leaderboard_fits_the_projector_and_its_text_stays_text(browser, server, monkeypatch):
+    monkeypatch.setenv("SUBSETLAB_HOME", str(server.home))
+    title = "<img src=x> **Team**"
+    marks = [Row(learner=name, f1=0.7) for name in ("Automatic", "SVM_OS", "Pick everything")]
+    files = [Row(n, f"{n}.py", title, 0.9 - n / 20, 0.03, 0.1, 0.02) for n in range(1, 12)]
+    failed = Row(file="<b>.py", error="<i>line 3")
+    write_results([*marks, *files, failed], server.home / "board.csv")
+    page = visit(browser, server, "leaderboard")
+    expect(page.get_by_text(title, exact=True)).to_have_count(10)
+    assert overflow(page) == []
+    press(page, "ArrowRight", "ArrowRight")
+    sees(page, "A file that failed")
+    expect(page.get_by_text("<b>.py")).to_have_count(0)
+    press(page, "n")
+    expect(page.locator(".entry.failed")).to_have_text("<b>.py<i>line 3")
+
+    page.keyboard.press("o")
+    other = {"name": "x.csv", "mimeType": "text/csv", "buffer": b"file,learner,f1\na,Other,0.5"}
+    page.locator("input[type=file]").set_input_files(other)
+    sees(page, "0.500")

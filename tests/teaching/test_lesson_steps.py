@@ -6,9 +6,10 @@ import pytest
 from subsetlab import set_accuracy
 from subsetlab.core.datasets.rules import CLASS_QUESTIONS
 from subsetlab.core.teaching import set_loss
-from subsetlab.core.teaching.lesson import Lesson, learn_shortcut
+from subsetlab.core.teaching.lesson import Lesson
 from subsetlab.core.teaching.objective import C_VALUES, FIRST_C
 from subsetlab.core.teaching.secret_rule import ENOUGH_GRIDS, SecretRule
+from subsetlab.core.teaching.shortcut import learn_shortcut
 from subsetlab.core.teaching.walkthrough import EPSILON
 from subsetlab.pages.widgets.teaching.set_loss_slides import story
 

@@ -1,11 +1,15 @@
 """The CMU faces come from a server of the test's own, and DINOv2 is kept out of reach."""
 
+from types import SimpleNamespace
+
 import pytest
 from PIL import Image
 
 from subsetlab.core.cli.main import main
 from subsetlab.core.errors import StorageError
 from subsetlab.core.teaching import preparing
+from subsetlab.core.teaching.preparing import _lesson as run_through
+from subsetlab.core.types import no_progress
 from support.images import encoded, noise, reply, serving, zipped
 from support.projects import make_photos
 
@@ -15,6 +19,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBSETLAB_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SUBSETLAB_DINOV2", str(tmp_path / "no-weights"))
     monkeypatch.setattr(preparing, "train_packers", lambda: None)
+    monkeypatch.setattr(preparing, "_lesson", lambda resources, progress: "not tried here")
     site = {"archive": None, "requests": 0}
 
     def respond(handler):
@@ -42,6 +47,11 @@ def prepare(capsys, *arguments):
 
 def missing(lines):
     return {title for title, line in lines.items() if line.startswith("NOT READY")}
+
+
+def test_the_lesson_is_run_through_and_nothing_of_it_is_stored(faces):
+    resources = SimpleNamespace(drawn=lambda: faces)  # it has no stored lesson to open
+    assert "the shortcut takes F1 from" in run_through(resources, no_progress)
 
 
 def test_it_carries_on_past_what_is_unreachable_and_keeps_what_it_gets(

@@ -1,6 +1,7 @@
 import pytest
 
 from subsetlab.core.errors import InputError
+from subsetlab.core.projects.project_folder import delete_folder
 from subsetlab.core.teaching.lesson import STEPS, Lesson
 from subsetlab.core.teaching.projector import FIRST_QUESTION, QUESTIONS, Projector, Run
 from subsetlab.core.teaching.resources import Resources
@@ -194,6 +195,20 @@ def test_a_change_of_images_can_be_undone(faces, tmp_path):
     assert lesson.use_images(project, False) == 2, "the new question displaces the hats"
     lesson.bring_back(lesson.projector_for(project))
     assert lesson.projector_for(project).run() == run
+
+
+def test_a_project_deleted_and_made_again_is_shown_only_when_chosen_again(faces, tmp_path):
+    lesson = Lesson(None, faces)
+    old = ready_project(tmp_path / "project", make_photos(tmp_path / "photos"), features="pixels")
+    lesson.use_images(old, True)
+    answer(lesson.projector_for(old), [0])
+    old.close()
+    delete_folder(old.folder)
+    new = ready_project(old.folder, tmp_path / "photos", features="pixels")
+    assert lesson.projector_for(new) is lesson.projector
+    lesson.use_images(new, True)
+    own = lesson.projector_for(new)
+    assert own.labeller.collection is new.collection and not own.run().examples
 
 
 def test_the_picks_of_the_former_present_page_join_the_lesson_once(faces, tmp_path):

@@ -80,10 +80,10 @@ def test_play_pause_and_restart(faces):
 
 
 def test_a_failure_in_training_stops_the_play_and_is_told(faces, monkeypatch):
-    def refuse(self, learner, examples):
+    def refuse(learner, features, examples):
         raise InputError("No good.")
 
-    monkeypatch.setattr(Race, "_fit", refuse)
+    monkeypatch.setattr("subsetlab.core.teaching.race.fit", refuse)
     playback = Playback(Race(faces, PASSPORT, 0))
     playback.step(5)
     arrive(playback)

@@ -28,10 +28,8 @@ def plane(walk: Walk, beat: Beat, clicking: Callable[[int, int], str]) -> str:
             if changed:
                 inside += '<circle class="ring" r="27"/>'
                 inside += _label(0, -42, "dropped" if picked else "added", classes="change")
-            control = (
-                f'role="checkbox" tabindex="0" aria-checked="{str(picked).lower()}" '
-                f'aria-label="Point {at + 1} of set {SET_NAMES[number]}" {clicking(number, at)}'
-            )
+            name = f"Point {at + 1} of set {SET_NAMES[number]}"
+            control = f'aria-label="{name}" {clicking(number, at)}'
             marks.append(_point(x * _UNIT, -y * _UNIT, classes, inside, control))
     parts = [_boundary(before, "before"), _boundary(beat.weights, "now"), *marks]
     return _paper(parts, "Three sets of points and the boundary", "group")

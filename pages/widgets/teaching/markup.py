@@ -1,4 +1,4 @@
-"""The pieces of a screen. ``box`` takes markup; everything else takes text, and escapes it."""
+"""The pieces of a screen. Containers take markup; the rest take text, and escape it."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -57,14 +57,14 @@ def signed(score: float) -> str:
 
 
 def score_table(headings: Sequence[str], *rows: str) -> str:
-    """Takes the markup of ``score_row``."""
+    """A table of these rows, each the markup of ``score_row``."""
     head = "".join(text(heading, "th") for heading in headings)
     body = "".join(rows)
     return f'<table class="scores"><thead><tr><td></td>{head}</tr></thead>{body}</table>'
 
 
 def score_row(name: str, colour: str, *cells: str) -> str:
-    """A row without a colour is muted."""
+    """A row for ``score_table``. Without a colour it is muted."""
     opening = f'<tr class="{colour}">' if colour else "<tr>"
     return f"{opening}{text(name, 'th')}{''.join(text(cell, 'td') for cell in cells)}</tr>"
 
@@ -95,22 +95,25 @@ def board(
 ) -> str:
     """Tiles that fill their box. A tick is a person's or a rule's pick, and a star the model's.
 
-    ``clicking`` gives the attributes of the control at each position. No file is named.
+    ``clicking`` gives the attributes of the control at each position.
     """
     tiles = []
     for position, item in enumerate(items):
         marks = {"ticked": item in ticked, "starred": item in starred, "faded": item in faded}
-        control = f'role="button" tabindex="0" {clicking(position)}' if clicking else ""
-        source, tag = data_uri(collection.thumbnail(item)), (tags or {}).get(item, "")
-        picture = f'<img src="{source}" alt="Image {position + 1}">' + text(tag, "b", tag) * bool(
-            tag
-        )
-        tiles.append(tile(picture, control, **marks))
+        picture = thumbnail(collection, item, position)
+        if tags and item in tags:
+            picture += text(tags[item], "b", tags[item])
+        tiles.append(tile(picture, clicking(position) if clicking else "", **marks))
     return tile_grid(tiles, columns)
 
 
+def thumbnail(collection: Collection, item: int, position: int) -> str:
+    """An image that is named by its position, since its file's name may give a rule away."""
+    return f'<img src="{data_uri(collection.thumbnail(item))}" alt="Image {position + 1}">'
+
+
 def tile(picture: str, control: str = "", tick: str = "✓", /, **marks: bool) -> str:
-    """Takes markup. Each mark that holds becomes a class."""
+    """A tile around the markup ``picture``. Each mark that is true becomes a class."""
     held = [mark for mark, holds in marks.items() if holds]
     badges = text(tick, "i", "tick") * ("ticked" in held)
     badges += text("★", "i", "star") * ("starred" in held)

@@ -93,5 +93,4 @@ def _constraint(step: Step) -> str:
 
 
 def _rivals(walk: Walk) -> str:
-    count = sum(2 ** len(mask) - 1 for mask in walk.masks)
-    return f"{count:,}" if count < 10**12 else f"about 2^{len(walk.masks[0])}"
+    return f"{sum(2 ** len(mask) - 1 for mask in walk.masks):,}"

@@ -17,7 +17,6 @@ from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.drawings import score_strip
 from subsetlab.pages.widgets.teaching.markup import box, meter, signed, text
 from subsetlab.pages.widgets.teaching.slide import Slide, beat_buttons, kept
-from subsetlab.pages.widgets.tiles import data_uri
 
 _SCORE, _MARGIN, _LOSS, _SLACK, _COUNT = range(5)  # the beats
 _COUNT_MS = 700
@@ -141,7 +140,7 @@ def _loss(objective: Objective, rival: Rival, C: float) -> list[str]:
     worked = f"1 − {both}/{larger} = " * bool(larger)
     return [
         text("3. The loss", "h2"),
-        *_terms(*_EARLIER[:3], earlier=True),
+        *_terms(*_EARLIER, earlier=True),
         *_terms(_Term("Δ", "how wrong ŷ is as a set: 1 less its set accuracy", _CHANGED)),
         _formula(f"Δ(y, ŷ) = 1 − |y ∩ ŷ| / max(|y|, |ŷ|) = {worked}{rival.loss:.2f}"),
         text("A worse rival must be beaten by more. That is one constraint:"),
@@ -166,11 +165,7 @@ def _slack(objective: Objective, rival: Rival, C: float) -> list[str]:
             _Term("‖w‖", "the length of w. Short weights are less swayed by noise"),
         ),
         _formula(f"{_PROGRAM[0]} = {size:.2g} + {paid:.2g}", _PROGRAM[1]),
-        box(
-            "column low",
-            *_meters(rival),
-            meter(slack, "Slack ξ", "svmos", f"{slack:.2f}"),
-        ),
+        box("column low", *_meters(rival), meter(slack, "Slack ξ", "svmos", f"{slack:.2f}")),
     ]
 
 
@@ -184,16 +179,10 @@ def _counting(objective: Objective, so_far: list[BoolArray], total: int) -> list
             words = "None: the other grids had already taught it this one. Lower C."
         elif total == MAX_STEPS:
             words = "And so on: the slide stops counting here."
-    rows = [
-        box(
-            "",
-            *(
-                text("", "i", "changed" if a != b else "ticked" * bool(a))
-                for a, b in zip(objective.picked, subset, strict=True)
-            ),
-        )
-        for subset in so_far
-    ]
+    rows = []
+    for subset in so_far:
+        cells = np.select([subset != objective.picked, objective.picked], ["changed", "ticked"], "")
+        rows.append(box("", *(text("", "i", classes) for classes in cells)))
     return [
         text("5. How many constraints?", "h2"),
         _formula(*_PROGRAM),
@@ -216,6 +205,7 @@ def _formula(*lines: str) -> str:
 
 
 def _number(value: float, negative: str = "{}") -> str:
+    """With no plus sign. ``negative`` is the format for a value below 0."""
     written = signed(value)
     return written[1:] if written[0] == "+" else negative.format(written)
 
@@ -234,13 +224,10 @@ def _tiles(slide: Slide, view: _View, rival: Rival, beat: int) -> str:
     for at, item in enumerate(objective.shown):
         picked, in_rival, control = bool(objective.picked[at]), bool(subset[at]), ""
         if beat in (_MARGIN, _LOSS):
-            flip = slide.does(f"flip {at}", partial(view.flip, at))
-            control = f'role="checkbox" tabindex="0" aria-checked="{str(in_rival).lower()}" {flip}'
-        source = data_uri(objective.collection.thumbnail(item))
-        picture = (
-            f'<img src="{source}" alt="Image {at + 1}">{text(signed(scores[at]), "b")}'
-            + text("ŷ", "i", "rival") * in_rival
-        )
+            control = slide.clickable(f"flip {at}", partial(view.flip, at), checked=in_rival)
+        picture = markup.thumbnail(objective.collection, item, at) + text(signed(scores[at]), "b")
+        if in_rival:
+            picture += text("ŷ", "i", "rival")
         marks = {"ticked": picked, "in-rival": in_rival}
         marks["changed"] = beat > _SCORE and picked != in_rival
         tiles.append(markup.tile(picture, control, "y", **marks))

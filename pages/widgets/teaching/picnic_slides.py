@@ -63,12 +63,9 @@ def picnic_screen(slide: Slide, lesson: Lesson) -> str:
 def _class_packs(slide: Slide, lesson: Lesson) -> str:
     table, basket, tiles = picnic.FIRST_TABLE, lesson.basket, []
     for at, food in enumerate(table):
-        packing = slide.does(f"pack {at}", partial(lesson.pack, at), str(at + 1))
-        control = f'role="checkbox" tabindex="0" aria-checked="{str(at in basket).lower()}"'
+        packing = slide.clickable(f"pack {at}", partial(lesson.pack, at), str(at + 1), at in basket)
         number = text(str(at + 1), "kbd")
-        tiles.append(
-            markup.tile(_picture(food) + number, f"{control} {packing}", ticked=at in basket)
-        )
+        tiles.append(markup.tile(_picture(food) + number, packing, ticked=at in basket))
     panel = box(
         "card column story",
         text("Lunch for one", "h2"),
@@ -104,9 +101,9 @@ def _learner_packs(slide: Slide, table: _Table, packer: Packer, colour: str, how
         score = scores.get(at)
         tag = text("gone" if score is None else signed(score), "b")
         picture = _picture(food) + tag * (bool(how) or score is None)
-        taking = slide.does(f"take {at}", partial(table.toggle, at))
+        taking = slide.clickable(f"take {at}", partial(table.toggle, at))
         marks = {"starred": scores.get(at, 0) > 0, "gone": score is None}
-        tiles.append(markup.tile(picture, f'role="button" tabindex="0" {taking}', **marks))
+        tiles.append(markup.tile(picture, taking, **marks))
     repeated, missing = picnic.faults(foods, (n for n, s in enumerate(scores.values()) if s > 0))
     faults = [*(f"{kind} twice" for kind in repeated), *(f"no {kind}" for kind in missing)]
     if table.removed is None:

@@ -1,5 +1,6 @@
 """The two learners side by side: their race, a grid to swap faces in, and what one has found."""
 
+import re
 from functools import partial
 
 from subsetlab.core.charts import Series
@@ -15,7 +16,7 @@ _COLOURS = ("svmos", "setaware")  # of a pair
 
 
 def rule_line(words: str) -> str:
-    aside = " Left and right are the sitter's own." * ("left" in words and "our" not in words)
+    aside = " Left and right are the sitter's own." if re.search(r"\b(left|right)\b", words) else ""
     opening = text("The simulated user picks: ", "span", "muted")
     return box("", opening, text(words, "b"), text(aside, "span", "muted"))
 
@@ -49,7 +50,7 @@ def _curves(playback: Playback) -> str:
     ]
     series.append(Series("Pick everything", ends, [race.everything] * 2, colour=GREY, dash="dot"))
     series.append(Series("Chance", ends, [race.chance] * 2, colour=GREY, dash="dash"))
-    people = race.faces.count_people(race.test_rows)
+    people = len({race.faces.people[row] for row in race.test_rows})
     return box(
         "card column",
         text(f"F1 on {TEST_GRIDS} grids of {people} people never trained on", "h3"),
@@ -68,7 +69,7 @@ def swap_picture(slide: Slide, swaps: SwapGrid, pair: Pair) -> str:
     collection, columns = swaps.race.faces.collection, []
 
     def clicking(position: int) -> str:
-        return slide.does(f"swap {position}", partial(swaps.swap, position))
+        return slide.clickable(f"swap {position}", partial(swaps.swap, position))
 
     for (title, model, _), colour in zip(pair, _COLOURS, strict=True):
         guess, flipped = swaps.guess(model), swaps.flipped(model)

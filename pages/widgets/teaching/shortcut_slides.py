@@ -1,6 +1,7 @@
 """The shortcut: a model that is taught sunglasses, and learns the light."""
 
-from subsetlab.core.teaching.lesson import SHORTCUT_GRIDS, SHORTCUT_TESTS, Lesson, Shortcut
+from subsetlab.core.teaching.lesson import Lesson
+from subsetlab.core.teaching.shortcut import SHORTCUT_GRIDS, SHORTCUT_TESTS, Shortcut
 from subsetlab.pages.widgets.teaching import markup
 from subsetlab.pages.widgets.teaching.markup import box, legend, meter, text
 from subsetlab.pages.widgets.teaching.slide import Slide, beat_buttons
@@ -20,12 +21,9 @@ def shortcut_screen(slide: Slide, lesson: Lesson) -> str:
         tiles = markup.board(collection, shortcut.training.shown, ticked=shortcut.training.picked)
     title, words = _story(shortcut)[beat]
     scores = [meter(trial.f1, name, colour) for name, colour, trial in trials]
-    caption = text(f"Mean F1 on {SHORTCUT_TESTS} grids of people it never saw", "small") * bool(
-        trials
-    )
-    panel = box(
-        "card column story", text(title, "h2"), text(words), box("column low", *scores, caption)
-    )
+    if scores:
+        scores.append(text(f"Mean F1 on {SHORTCUT_TESTS} grids of people it never saw", "small"))
+    panel = box("card column story", text(title, "h2"), text(words), box("column low", *scores))
     buttons = beat_buttons(slide, lesson)
     key = legend("✓ the simulated user", "★ SVM_OS")
     return box(

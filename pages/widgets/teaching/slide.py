@@ -15,7 +15,6 @@ from subsetlab.pages.widgets.text import asset, literal, stylesheet
 
 Work = Callable[[], object]
 Kept = TypeVar("Kept")
-Setter = Callable[[Kept], object]
 _KEY_CAPS = {"ArrowLeft": "←", "ArrowRight": "→", "Escape": "Esc", "PageDown": "PgDn"}
 
 
@@ -63,7 +62,7 @@ class Slide:
     """Collects controls while the markup is written, then shows it.
 
     A control's work runs before the next rerun. Several may run in a row, so work must read
-    the state when it runs, and not when the control is made.
+    the state when it runs, and not when the control is made. ``keys`` are parted by spaces.
     """
 
     def __init__(self, key: str) -> None:
@@ -71,13 +70,14 @@ class Slide:
         self._work: dict[str, Work] = {}
         self._fields: dict[str, Callable[[str], object]] = {}
         self._tick_ms = 0
-        self._unseen = ""
+        self._hidden = ""
 
-    def does(self, name: str, work: Work | None, keys: str = "") -> str:
-        """The attributes that make any element a control. ``keys`` are parted by spaces."""
-        if work:
-            self._work[name] = work
-        return f'data-do="{escape(name)}"' + (f' data-keys="{keys}"' if keys else "")
+    def clickable(self, name: str, work: Work, keys: str = "", checked: bool | None = None) -> str:
+        """The attributes that make any element a button, or with ``checked`` a checkbox."""
+        role = 'role="button"'
+        if checked is not None:
+            role = f'role="checkbox" aria-checked="{str(checked).lower()}"'
+        return f'{role} tabindex="0" {self._control(name, work, keys)}'
 
     def button(
         self,
@@ -92,7 +92,7 @@ class Slide:
         enabled: bool = True,
     ) -> str:
         """Give a ``name`` where the label changes. Work must be harmless when not ``enabled``."""
-        attributes = [self.does(name or label, work, keys), 'class="primary"' * primary]
+        attributes = [self._control(name or label, work, keys), 'class="primary"' * primary]
         if hint:
             attributes.append(f'aria-label="{escape(hint)}" title="{escape(hint)}"')
         if pressed is not None:
@@ -103,18 +103,14 @@ class Slide:
         cap = f'<kbd aria-hidden="true">{_KEY_CAPS.get(first, first)}</kbd>' if keys else ""
         return f'<button type="button" {" ".join(attributes)}>{escape(label)}{cap}</button>'
 
-    def key(self, name: str, work: Work | None, keys: str) -> None:
-        """A control that has no button."""
-        self._unseen += f"<span hidden {self.does(name, work, keys)}></span>"
-
-    def fallback_key(self, name: str, work: Work, keys: str) -> None:
-        """A control for keys that nothing else on the page has a use for just now."""
-        self._unseen += f'<span hidden {self.does(name, work)} data-fallback="{keys}"></span>'
+    def hidden_key(self, name: str, work: Work, keys: str = "", fallback: str = "") -> None:
+        """A control with no button. ``fallback`` keys work only when nothing else takes them."""
+        control = self._control(name, work, keys)
+        self._hidden += f'<span hidden {control} data-fallback="{fallback}"></span>'
 
     def full_screen(self) -> str:
-        return self.button(
-            "Full", None, "F", name="Full screen", hint="Full screen"
-        )  # see slide.js
+        """Its work is done in the browser, by slide.js."""
+        return self.button("Full", None, "F", name="Full screen", hint="Full screen")
 
     def field(self, label: str, value: str, work: Callable[[str], object], limit: int) -> str:
         self._fields[label] = work
@@ -125,7 +121,12 @@ class Slide:
         )
 
     def slider(
-        self, label: str, options: Sequence[Kept], value: Kept, written: str, work: Setter[Kept]
+        self,
+        label: str,
+        options: Sequence[Kept],
+        value: Kept,
+        written: str,
+        work: Callable[[Kept], object],
     ) -> str:
         """``work`` is given the option that is dragged to. ``written`` is the value in words."""
         self._fields[label] = lambda at: work(options[int(at)])
@@ -147,8 +148,13 @@ class Slide:
             css=asset("slide/slide.css"),
             js=asset("slide/chart.js") + asset("slide/slide.js"),
         )
-        data = {"html": markup + self._unseen, "tickMs": self._tick_ms, "done": self._done}
+        data = {"html": markup + self._hidden, "tickMs": self._tick_ms, "done": self._done}
         component(key=self._key, data=data, on_action_change=self._receive)
+
+    def _control(self, name: str, work: Work | None, keys: str) -> str:
+        if work:
+            self._work[name] = work
+        return f'data-do="{escape(name)}"' + (f' data-keys="{keys}"' if keys else "")
 
     @property
     def _done(self) -> tuple[str, int]:

@@ -56,7 +56,8 @@ def toy_screen(slide: Slide) -> str:
     walk, beat = place.walk, place.walk.beats[place.at]
 
     def clicking(number: int, at: int) -> str:
-        return slide.does(f"point {number} {at}", partial(place.flip, number, at))
+        flip, picked = partial(place.flip, number, at), bool(walk.masks[number][at])
+        return slide.clickable(f"point {number} {at}", flip, checked=picked)
 
     key = legend("● picked", "○ passed over", "Shaded: SVM_OS picks", "Click a point to change it")
     return _screen(slide, place, [plane(walk, beat, clicking), key], of_toy(walk, beat))
