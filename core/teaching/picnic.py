@@ -89,7 +89,7 @@ def train_packers(seed: int = 0) -> Contest:
     matrix, examples = stack_examples(list(map(features, tables)), map(simulated_basket, tables))
     packers = []
     for learner in (BASELINE, SET_AWARE):
-        model = fit(learner, Features("", matrix, np.ones(len(matrix), bool)), examples).predictor
+        model = fit(learner, Features.complete(matrix), examples).predictor
         right = [not any(faults(table, model.predict(features(table)))) for table in tests]
         packers.append(Packer(model, float(np.mean(right))))
     return Contest(packers, float(np.mean(list(map(chance, tests)))))
