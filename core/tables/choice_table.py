@@ -76,12 +76,16 @@ def follows(values: pd.Series, keys: pd.Series) -> bool:
     return bool(values.groupby(keys).nunique().max() == 1)
 
 
+def _truths(cells: pd.Series) -> pd.Series:
+    return cells.map({cell: truth(cell) for cell in cells.unique()})
+
+
 def skip_unavailable(table: Table) -> None:
-    """xlogit and Biogeme list every item in every trial, and mark those that were on offer."""
+    """Leave out the rows marked as not on offer, which xlogit and Biogeme list all the same."""
     if (column := table.roles.get("available")) is None:
         return
     cells = table.cells[column]
-    available = cells.map({cell: truth(cell) for cell in cells.unique()})
+    available = _truths(cells)
     absent = available.eq(False)
     picked = table.cells.get(table.roles.get("selected"), cells)[absent].map(truth).eq(True)
     if len(wrong := cells.index[available.isna()].union(picked.index[picked])):
@@ -90,9 +94,10 @@ def skip_unavailable(table: Table) -> None:
     table.skip(absent, f"not on offer, according to {quote(column)}")
 
 
-def trial_keys(table: Table, items: pd.Series) -> pd.DataFrame:
+def trial_keys(table: Table) -> pd.DataFrame:
     """The columns that together tell one trial from another, since numbers often restart."""
-    trial = pd.Series(range(1, len(items) + 1), items.index).astype(str)
+    rows = table.cells.index
+    trial = pd.Series(range(1, len(rows) + 1), rows).astype(str)
     if "trial" in table.roles:
         trial = table.names(table.roles["trial"])
         if (missing := is_missing(trial)).any():
@@ -107,20 +112,33 @@ def trial_keys(table: Table, items: pd.Series) -> pd.DataFrame:
         for name in table.cells
         if _BLOCK.fullmatch(column_key(name)) and not is_among(name, taken)
     }
-    keys = pd.DataFrame({key: table.names(name) for key, name in groups.items()}, items.index)
-    keys = keys.loc[:, (keys != "").any()].assign(trial=trial)
-    for key in keys.columns[:-1]:
-        advice = table.advice("ignore", "read the file without that column")
-        if (empty := keys[key] == "").any():
+    keys = pd.DataFrame({key: table.names(name) for key, name in groups.items()}, rows)
+    keys = keys.loc[:, (keys != "").any()]
+    for key, cells in keys.items():
+        if (empty := cells == "").any():
+            advice = table.advice("ignore", "read the file without that column")
             raise table.error(empty.idxmax(), f"the {key} is empty; every row needs one", advice)
-        # A "subject" may be what a picture shows: then it follows the item, and cuts trials up.
-        is_named = is_among(groups[key], ["participant", *table.options.column.values()])
-        cuts = not follows(keys[key], trial) and keys.value_counts().min() == 1
-        if cuts and follows(keys[key], items) and not is_named:
-            cause = f"{quote(groups[key])} may describe the items, or may divide the trials"
-            advice += table.advice("column", "make it the participant")
-            raise table.error(table.header_row, cause, advice)
-    return keys
+    return keys.assign(trial=trial)
+
+
+def _require_whole_trials(table: Table, keys: pd.DataFrame, items: pd.Series) -> None:
+    """Refuse a "subject" or a "day" that may describe the items, in a row for each item.
+
+    Such a column cuts trials into single items, though no trial repeats an item without it.
+    """
+    is_alone = ~keys.duplicated(keep=False)
+    for key in keys.columns[:-1] if is_alone.any() else ():
+        column, others = table.roles.get(key, key), keys.drop(columns=key)
+        is_named = is_among(column, ["participant", *table.options.column.values()])
+        cuts = (others.duplicated(keep=False) & is_alone).any()
+        if cuts and not is_named and not others.assign(item=items).duplicated().any():
+            raise table.error(
+                table.header_row,
+                f"{quote(column)} may describe the items, or may divide the trials",
+                table.advice("ignore", "read the file without that column")
+                + table.advice("keep", "make it a feature")
+                + table.advice("column", "make it the participant"),
+            )
 
 
 def _trial_name(cell: str) -> str:
@@ -138,14 +156,15 @@ def _read(table: Table, items: Items, answered: bool) -> Trials:
     _skip_rows_without_items(table, column, known)
     if in_lists:
         shown, picked = _from_lists(table, known, answered)
-        keys = trial_keys(table, table.names(column))
+        keys = trial_keys(table)
         number = shown.index.to_series()  # each row is a trial, whatever it is called
     else:
         skip_unavailable(table)
         shown = table.names(column)
         if (empty := shown == "").any():
             raise table.error(empty.idxmax(), "the item is empty; every row needs one")
-        keys = trial_keys(table, shown)
+        keys = trial_keys(table)
+        _require_whole_trials(table, keys, shown)
         number = keys.groupby(list(keys), sort=False).ngroup()
         picked = _from_rows(table, shown, number) if answered else shown == ""
         shown, number = shown[picked.index], number[picked.index]
@@ -166,7 +185,7 @@ def _read(table: Table, items: Items, answered: bool) -> Trials:
 
 
 def _skip_rows_without_items(table: Table, column: str, known: set[str]) -> None:
-    """Experiments log their instruction screens as rows, and spreadsheets add totals."""
+    """Leave out the instruction screens that experiments log, and spreadsheets' totals."""
     marked = table.cells[column].head(2).str.startswith('{"ImportId"')
     table.skip(marked[::-1].cummax()[::-1], "Qualtrics' further headers")
     cells = table.cells[~table.names(column).isin(known)]
@@ -182,7 +201,7 @@ def _skip_rows_without_items(table: Table, column: str, known: set[str]) -> None
 
 
 def _split(cell: str, known: Container[str]) -> list[str]:
-    """Ids may hold commas or spaces, so a list is split wherever that gives the most known ids."""
+    """A list's ids. They may hold commas or spaces, so the split with most known ids wins."""
     inside = cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()", "{}") else cell
     splits = [[cell]]
     for separator in (",", ", ", ";", "|", "\n", None):
@@ -216,7 +235,7 @@ def _from_lists(table: Table, known: set[str], answered: bool) -> tuple[pd.Serie
 def _from_rows(table: Table, items: pd.Series, trial: pd.Series) -> pd.Series:
     """Whether each row's item was picked, for the trials that were answered."""
     cells = table.names(table.roles["selected"])
-    answers, empty = cells.map({cell: truth(cell) for cell in cells.unique()}), cells == ""
+    answers, empty = _truths(cells), cells == ""
     is_named = (cells == items).groupby(trial).transform("any") & answers.isna().all()
     # Empty means "not picked" only in a file that never says so in any other way.
     if empty.any() and set(answers.dropna()) == {True}:
@@ -234,6 +253,7 @@ def _from_rows(table: Table, items: pd.Series, trial: pd.Series) -> pd.Series:
 
 
 def _feature_rows(table: Table, seen: pd.DataFrame, items: Items) -> IndexArray:
+    """For each row of ``seen``, its item's row of the features."""
     by = list(items.rows.index.names)
     if not set(by) <= set(seen):
         raise InputError(
@@ -248,7 +268,7 @@ def _feature_rows(table: Table, seen: pd.DataFrame, items: Items) -> IndexArray:
 
 
 def _unknown_item(item: str, items: Items) -> str:
-    """Ids are never matched loosely, but the usual accidents are pointed out."""
+    """The cause for an error. It points out an id that differs only in case or in zeros."""
 
     def loosely(name: str) -> str:
         return re.sub(r"[.,]0+$", "", name.casefold().lstrip("'0"))
@@ -263,7 +283,7 @@ def _unknown_item(item: str, items: Items) -> str:
 
 
 def _check_trials(table: Table, seen: pd.DataFrame, numbers: IndexArray) -> None:
-    """``numbers`` says which trial each row of ``seen`` belongs to."""
+    """Refuse repeated items, and note odd trials. ``numbers`` gives each row's trial."""
     advice = " If numbers restart, add a “participant” or “block” column."
     if (again := pd.MultiIndex.from_arrays([numbers, seen["item"]]).duplicated()).any():
         item, trial = map(quote, seen[["item", "trial"]].iloc[again.argmax()])

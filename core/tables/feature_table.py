@@ -74,16 +74,7 @@ def read_features(
     if new := [name for name in made if column_key(_word_key(name)) not in known]:
         table.notes.append(f"The model has not seen these, so they count as none: {quoted(new)}.")
     require_within(table.name, MAX_CELLS, len(frame) * len(columns), "numbers")
-    rows, positions = frame.isna().to_numpy().nonzero()
-    if gaps := list(
-        map("{} in row {}".format, frame.columns.map(quote)[positions], frame.index[rows])
-    ):
-        table.notes.append(
-            f"Values missing from {table.name} were filled in with their column's mean, or left "
-            f"in no category: {listed(gaps)}."
-        )
-    filling = dict.fromkeys(frame, "") | frame.mean(numeric_only=True).to_dict()
-    values = feature_values(frame.fillna(filling) if gaps else frame, columns, table.name)
+    values = feature_values(_filled(table, frame), columns, table.name)
     return FeatureTable(tuple(table.header), items, tuple(columns), values, tuple(table.notes))
 
 
@@ -116,6 +107,19 @@ def feature_values(frame: pd.DataFrame, columns: Sequence[str], label: str) -> F
         except (TypeError, ValueError) as error:
             raise InputError(f"{label}: column {quote(title)} must hold numbers.") from error
     return np.ascontiguousarray(values)
+
+
+def _filled(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with means in its gaps, or "" among categories. A note names the cells."""
+    rows, columns = frame.isna().to_numpy().nonzero()
+    if len(rows) == 0:
+        return frame
+    gaps = map("{} in row {}".format, frame.columns.map(quote)[columns], frame.index[rows])
+    table.notes.append(
+        f"Values missing from {table.name} were filled in with their column's mean, or left "
+        f"in no category: {listed([*gaps])}."
+    )
+    return frame.fillna(dict.fromkeys(frame, "") | frame.mean(numeric_only=True).to_dict())
 
 
 def _sources(
@@ -153,7 +157,7 @@ def _feature_names(column: pd.Series) -> list[str]:
 def _read(
     table: Table, columns: Sequence[str] | None, progress: Progress
 ) -> tuple[Items, pd.DataFrame]:
-    """A row for each item, indexed by where it stands in the file."""
+    """The items, and their numbers and categories, indexed by their rows in the file."""
     item = table.roles["item"]
     is_margin = table.cells[item].str.fullmatch(r"(?i)|\W?units?\W?")
     if table.cells.shape[1] > 2:
@@ -172,7 +176,7 @@ def _read(
         cause = f"item {quote(name)} is already in row {(names == name).idxmax()}"
         raise table.error(again.idxmax(), cause)
     require_within(table.name, MAX_ITEMS, names.nunique(), "items")
-    keys = trial_keys(table, names) if is_long else pd.DataFrame(index=names.index)
+    keys = trial_keys(table) if is_long else pd.DataFrame(index=names.index)
     parsed = _all_columns(table, names, keys) if columns is None else _model_columns(table, columns)
     numeric = [title for title, words in parsed.items() if words is None]
     frame = pd.DataFrame(parsed | _numbers(table, numeric, progress))
@@ -205,17 +209,13 @@ def _all_columns(table: Table, items: pd.Series, keys: pd.DataFrame) -> dict[str
     """The columns that are features: each one's categories, or None if it holds numbers."""
     trial = keys.groupby(list(keys)).ngroup() if keys.shape[1] else None
     parsed, left_out = {}, defaultdict(list)
-    roles = [table.roles["item"]] if trial is None else list(table.roles.values())
-    for title, cells in table.cells.drop(columns=roles).items():
+    # No list is shown in a long table, so a column called "options" or "items" is a feature.
+    roles = {"item"} if trial is None else table.roles.keys() - {"shown"}
+    for title, cells in table.cells.drop(columns=[table.roles[role] for role in roles]).items():
         present = cells[~is_missing(cells)]
-        sample = present.iloc[:: max(1, len(present) // _SAMPLED_CELLS)]
-        is_numeric = 2 * sum(map(numerals.is_number, sample)) >= max(len(sample), 1)
-        if is_numeric and not any(map(str.isdigit, "".join(sample))):  # "no" may be a category
-            is_numeric = all(map(numerals.is_number, present.unique()))
-        words = None if is_numeric else _categories(table, title)
-        reason = _is_record(table, title, items, trial) or _is_unusable(
-            table, title, present, words
-        )
+        words = None if _is_numeric(present) else _categories(table, title)
+        reason = _why_not_a_feature(table, title, items, trial)
+        reason = reason or _why_unusable(table, title, present, words)
         if reason and not (is_among(title, table.options.keep) and len(present)):
             left_out[reason].append(title)
             continue
@@ -239,11 +239,19 @@ def _all_columns(table: Table, items: pd.Series, keys: pd.DataFrame) -> dict[str
     return parsed
 
 
+def _is_numeric(cells: pd.Series) -> bool:
+    """Whether half the cells are numbers. If those are all words, such as "no", all must be."""
+    sample = cells.iloc[:: max(1, len(cells) // _SAMPLED_CELLS)]
+    if any(map(str.isdigit, "".join(sample))):
+        return 2 * sum(map(numerals.is_number, sample)) >= len(sample)
+    return len(cells) > 0 and all(map(numerals.is_number, cells.unique()))
+
+
 def _counts_up(cells: pd.Series) -> bool:
     return all(cell == str(count) for count, cell in enumerate(cells, int(cells.iloc[0])))
 
 
-def _is_record(table: Table, title: str, items: pd.Series, trial: pd.Series | None) -> str:
+def _why_not_a_feature(table: Table, title: str, items: pd.Series, trial: pd.Series | None) -> str:
     """Why a column does not describe the items, or "" if it does."""
     key, cells = column_key(title), table.cells[title]
     is_coordinate = key == "x" and is_among("y", table.header)
@@ -262,7 +270,7 @@ def _is_record(table: Table, title: str, items: pd.Series, trial: pd.Series | No
     return ""
 
 
-def _is_unusable(table: Table, title: str, present: pd.Series, words: pd.Series | None) -> str:
+def _why_unusable(table: Table, title: str, present: pd.Series, words: pd.Series | None) -> str:
     """Why nothing can be learnt from a column, or "" if something can."""
     filled = len(present) if words is None else words.count()
     if (empty := 1 - filled / len(table.cells)) > MAX_EMPTY_SHARE:
@@ -294,7 +302,7 @@ def _model_columns(table: Table, columns: Sequence[str]) -> dict[str, pd.Series 
 
 
 def _categories(table: Table, title: str, has_NA: bool | None = None) -> pd.Series:
-    """Red and red are one category, under the spelling that comes first."""
+    """A column's categories, NaN in gaps. Red and red are one, under the first spelling."""
     words = table.names(title)
     missing = is_missing(words)
     if has_NA is None:  # among codes such as EU and AS, it is North America

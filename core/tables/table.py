@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -70,6 +71,14 @@ class ReadOptions:
 DEFAULTS = ReadOptions()
 
 
+class _Naming(IntEnum):
+    """How a header may name its columns. Each level also allows those before it."""
+
+    OURS = 0
+    SYNONYMS = 1
+    ROW_NAMES = 2  # as R writes them: the first column holds the items
+
+
 def source_name(source: Source) -> str:
     return source.name if isinstance(source, Path) else source[0]
 
@@ -122,8 +131,8 @@ def require_within(file_name: str, limit: int, count: int, what: str) -> None:
 def clean_text(cell: str) -> str:
     """A name as it was meant: no padding, no protection, one Unicode form."""
     text = cell.strip().strip(_PADDING)
-    if quoted := _QUOTED_AS_TEXT.fullmatch(text):
-        text = quoted[1]
+    if formula := _QUOTED_AS_TEXT.fullmatch(text):
+        text = formula[1]
     return unicodedata.normalize("NFC", unprotect(text).strip())
 
 
@@ -170,7 +179,7 @@ class Table:
         return cells.map({cell: clean_text(cell) for cell in cells.unique()}).astype(object)
 
     def advice(self, option: str, purpose: str) -> str:
-        """A sentence on the option that settles a doubt, if the user has that option."""
+        """A sentence on the option that settles an ambiguity, if the user has that option."""
         label = self.options.labels.get(option)
         return f" To {purpose}, use {label}." if label else ""
 
@@ -200,7 +209,7 @@ class Table:
                 "If names look wrong, save it as “CSV UTF-8”."
             )
         heads = {each: list(_first_rows(text[:MAX_ROW_BYTES], each)) for each in ",;\t|"}
-        separator = self._find_header(heads)[0]
+        separator = self._adopt_header(heads)[0]
         width = max(map(len, heads[separator]))
         self._require_size(max(map(text.count, "\n\r")), width)
         try:
@@ -226,7 +235,7 @@ class Table:
             title: cells[:HEADER_WITHIN].astype(str).to_numpy().tolist()
             for title, cells in sheets.items()
         }
-        title, *others = self._find_header(heads)
+        title, *others = self._adopt_header(heads)
         if others:
             raise InputError(
                 f"{self.name} has such a table on several sheets: {quoted([title, *others])}."
@@ -243,54 +252,62 @@ class Table:
         require_within(self.name, MAX_COLUMNS, columns, "columns")
         require_within(self.name, MAX_CELLS, rows * columns, "cells")
 
-    def _find_header(self, heads: Mapping[str, list[list[str]]]) -> list[str]:
-        """The separators or sheets whose first rows hold the header. The first one's is adopted.
-
-        A row with our own names comes before one with synonyms, and that before R's row names.
-        """
-        rows = []
-        for reading, head in heads.items():
-            texts = [[clean_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
-            filled = [sum(map(bool, row)) for row in texts]
-            # Below the first full row, a cell such as "image" or "x" is data.
-            rows += [
-                (reading, at + 1, row, at <= filled.index(max(filled)))
-                for at, row in enumerate(texts)
-            ]
-        seen: set[str] = set()
-        for leniency, layout in product(range(3), self._layouts):
-            found: dict[str, tuple[int, list[str], dict[str, list[str]]]] = {}
-            for reading, number, header, is_above_data in rows:
-                if reading not in found and (is_above_data or not leniency):
-                    roles = self._roles(header, leniency)
-                    seen = max(seen, roles.keys() & set(self._layouts[0]), key=len)
-                    if roles.keys() >= set(layout) and len(set(header) - {""}) > (leniency < 2):
-                        found[reading] = number, header, self._roles(header, max(leniency, 1))
+    def _adopt_header(self, heads: Mapping[str, list[list[str]]]) -> list[str]:
+        """The separators or sheets whose first rows hold the header. The first one's is adopted."""
+        heads = {
+            reading: [[clean_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in head]
+            for reading, head in heads.items()
+        }
+        for naming, layout in product(_Naming, self._layouts):
+            found = {
+                reading: (number, self._roles(head[number - 1], max(naming, _Naming.SYNONYMS)))
+                for reading, head in heads.items()
+                if (number := self._header_row(head, naming, layout))
+            }
             if found:
-                # A workbook may hold features and choices: the features have no answers.
-                best = [each for each in found if "selected" not in found[each][2]] or list(found)
-                self.header_row, self.header, roles = found[best[0]]
-                self.roles = {role: names[0] for role, names in roles.items()}
-                for role, names in roles.items():
-                    if len(names) > 1 and (role in layout or "selected" in layout):
-                        cause = f"{quoted(names)} could each be the column {quote(role)}"
-                        raise self.error(self.header_row, cause, self.advice("column", "say which"))
-                return best
-        missing = " or ".join(quote(role) for role in self._layouts[0] if role not in seen)
-        raise InputError(
+                break
+        else:
+            raise self._no_header([row for head in heads.values() for row in _above_data(head)])
+        # A workbook may hold features and choices: the features have no answers.
+        best = [each for each, (_, roles) in found.items() if "selected" not in roles] or [*found]
+        self.header_row, candidates = found[best[0]]
+        self.header = heads[best[0]][self.header_row - 1]
+        for role, names in candidates.items():
+            if len(names) > 1 and (role in layout or "selected" in layout):
+                cause = f"{quoted(names)} could each be the column {quote(role)}"
+                raise self.error(self.header_row, cause, self.advice("column", "say which"))
+        self.roles = {role: names[0] for role, names in candidates.items()}
+        return best
+
+    def _header_row(self, head: list[list[str]], naming: _Naming, layout: Sequence[str]) -> int:
+        """The number of the first row that has the layout's columns, and two in all; or 0."""
+        for number, row in enumerate(head if naming == _Naming.OURS else _above_data(head), 1):
+            roles = self._roles(row, naming)
+            names = {*filter(None, row), *roles.get("item", ())}  # R's row names have no name
+            if roles.keys() >= set(layout) and len(names) > 1:
+                return number
+        return 0
+
+    def _no_header(self, rows: list[list[str]]) -> InputError:
+        """An error that names what the likeliest of these rows lacks."""
+        layout, found = self._layouts[0], (self._roles(row, _Naming.SYNONYMS) for row in rows)
+        lacks = ([role for role in layout if role not in roles] for roles in found)
+        fewest = min(lacks, key=len, default=list(layout))
+        missing = " or ".join(map(quote, fewest))
+        return InputError(
             f"{self.name} has no column {f'called {missing}' if missing else 'beside the first'}. "
             f"One of the first {HEADER_WITHIN} rows must be the header."
             f"{self.advice('column', 'read another column in its place')}"
         )
 
-    def _roles(self, header: list[str], leniency: int) -> dict[str, list[str]]:
-        """The columns that could play each role: named in the options, called so, or the like."""
+    def _roles(self, header: list[str], naming: _Naming) -> dict[str, list[str]]:
+        """The columns that could play each role. The options come first, then our own names."""
         others = [*self.options.keep, *self.options.ignore]
         free = {name: column_key(name) for name in header if name and not is_among(name, others)}
-        given = {role: column_key(clean_text(name)) for role, name in self.options.column.items()}
-        own = {role: role for role in [*ROLES, *self._layouts[0]]}
-        patterns = [(role, re.escape(key)) for role, key in [*given.items(), *own.items()]]
-        if leniency:
+        given = [(role, clean_text(name)) for role, name in self.options.column.items()]
+        given += [(role, role) for role in [*ROLES, *self._layouts[0]]]
+        patterns = [(role, re.escape(column_key(name))) for role, name in given]
+        if naming >= _Naming.SYNONYMS:
             patterns += [(role, pattern) for role in ROLES for pattern in ROLES[role]]
             # xlogit calls the trial "id"; beside a trial, as in mlogit's data, it is the person.
             patterns += [("trial", "id"), ("participant", "id")]
@@ -301,8 +318,9 @@ class Table:
             if role not in roles and applies and (names := [n for n in free if matches(free[n])]):
                 roles[role] = names
                 free = {name: key for name, key in free.items() if name not in names}
-        if leniency == 2 and header[1:] and all(header[1:]) and ROW_NAMES.fullmatch(header[0]):
-            roles.setdefault("item", header[:1])
+        first, *rest = header or [""]
+        if naming == _Naming.ROW_NAMES and rest and all(rest) and ROW_NAMES.fullmatch(first):
+            roles.setdefault("item", [first])
         return roles
 
     def _body(self, cells: "pd.DataFrame") -> "pd.DataFrame":
@@ -330,6 +348,12 @@ class Table:
         if len(repeats) == len(cells):
             raise InputError(f"{self.name} has a header but no rows.")
         return cells.drop(repeats)
+
+
+def _above_data(rows: list[list[str]]) -> list[list[str]]:
+    """The rows up to the first full one. Below it, a cell such as "image" or "x" is data."""
+    filled = [sum(map(bool, row)) for row in rows]
+    return rows[: filled.index(max(filled)) + 1] if rows else []
 
 
 def _first_rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Sequence
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, SheetVisibleEnum
 
 from subsetlab.core.datasets.archives import DAMAGE
 from subsetlab.core.errors import InputError, LimitError
@@ -25,15 +25,14 @@ def read_sheets(name: str, content: bytes, titles: Sequence[str]) -> dict[str, p
     try:
         if content.startswith(b"PK"):
             _refuse_stray_cells(name, zipfile.ZipFile(io.BytesIO(content)))
-        sheets = CalamineWorkbook.from_filelike(io.BytesIO(content)).sheets_metadata
-        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        wanted = [sheet.name for sheet in sheets if sheet.name in titles] if titles else visible
-        if titles and not wanted:
-            raise InputError(f"{name} has no sheet called “{titles[0]}”, but {listed(visible)}.")
-        return pd.read_excel(
-            io.BytesIO(content), wanted, header=None, dtype=object, na_filter=False,
-            engine="calamine",
-        )  # fmt: skip
+        with pd.ExcelFile(io.BytesIO(content), engine="calamine") as file:
+            sheets = file.book.sheets_metadata
+            visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+            wanted = [title for title in file.sheet_names if title in titles] if titles else visible
+            if titles and not wanted:
+                cause = f"has no sheet called “{titles[0]}”, but {listed(visible)}"
+                raise InputError(f"{name} {cause}.")
+            return pd.read_excel(file, wanted, header=None, dtype=object, na_filter=False)
     except InputError:
         raise
     except (CalamineError, *DAMAGE) as error:

@@ -488,6 +488,24 @@ def test_trial_numbers_may_restart(column):
     assert trials_in(text) == [("a", "1", (0, 1), {0}), ("b", "1", (2, 0), {2})]
 
 
+@pytest.mark.parametrize("column", ["subject", "block"])
+def test_trial_numbers_may_restart_among_lists(column):
+    text = f"{column},trial,shown,selected\na,1,007;café,007\nb,1,NA;007,NA\n"
+    assert trials_in(text) == [("a", "1", (0, 1), {0}), ("b", "1", (2, 0), {2})]
+
+
+def test_a_feature_with_a_block_s_name_does_not_cut_trials_up():
+    text = "id,alt,choice,price,day\n" + LONG.format(2, 3)
+    with pytest.raises(InputError, match=r"“day” may describe the items.*--keep"):
+        long_table(text)
+    assert long_table(text, keep=["day"]) == (("price", "day"), BUS_THEN_CAR)
+
+
+def test_a_long_table_may_have_a_feature_called_options():
+    text = "id,alt,choice,price,options\n" + LONG.format(2, 3)
+    assert long_table(text) == (("price", "options"), BUS_THEN_CAR)
+
+
 def test_a_participant_called_max_is_no_row_of_totals():
     assert trials_in("participant,shown,selected\nMax,007;NA,NA\n") == [("Max", "1", (0, 2), {2})]
 
