@@ -6,7 +6,6 @@ made here, so nothing can land outside the folder.
 """
 
 import hashlib
-import io
 import json
 import lzma
 import os
@@ -18,22 +17,17 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from subsetlab.core.atomic import scratch_folder
 from subsetlab.core.datasets import listing
-from subsetlab.core.datasets.listing import (
-    Rejected,
-    UniqueNames,
-    is_ignored,
-    is_sidecar,
-    suffix_of,
-)
+from subsetlab.core.datasets.listing import Rejected, UniqueNames, is_ignored, is_sidecar, suffix_of
 from subsetlab.core.errors import InputError, StorageError
 from subsetlab.core.images.decode import MAX_FILE_BYTES
 from subsetlab.core.images.files import (
@@ -75,7 +69,7 @@ _UNSUPPORTED_ARCHIVES = {
 _ENCRYPTED, _UTF8_NAME, _UNICODE_PATH_FIELD = 0x1, 0x800, 0x7075
 _LONGEST_HEADER = 2**24
 _RECORD = ".unpacked.json"
-_CHUNK = 2**20
+_BLOCK, _SMALL_READ = 2**20, 64
 _LONGEST_NAME = 180  # bytes, leaving room for a number under every file system's 255
 _LONGEST_PATH = 700
 _WINDOWS_FORBIDS = re.compile(r'[<>:"|?*]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
@@ -88,8 +82,8 @@ class UnreadableArchiveError(InputError):
 class Member(NamedTuple):
     name: str  # a folder's ends in "/"
     size: int
-    open: Callable[[], IO[bytes]]
-    problem: str = ""  # why it cannot be opened, if so
+    blocks: Iterator[bytes]  # its content, read on demand, and never past ``size``
+    problem: str = ""  # why it cannot be read, if that is known beforehand
 
 
 def has_archive_name(name: str) -> bool:
@@ -106,12 +100,16 @@ def expands_too_far(packed: int, unpacked: int) -> bool:
 
 
 def members(file: IO[bytes]) -> Iterator[Member]:
-    """Every entry of a zip or a tar, told by its content. Damage raises one of ``DAMAGE``."""
+    """Every entry of a zip or a tar, told by its content. Raises ``UnreadableArchiveError``."""
     head = _head(file)
     for signature, title in _UNSUPPORTED_ARCHIVES.items():
         if head.startswith(signature):
             raise UnreadableArchiveError(f"{title} archives are not supported; unpack it first")
-    yield from _zip_members(file) if head.startswith(_ZIP) else _tar_members(file)
+    try:
+        yield from _zip_members(file) if head.startswith(_ZIP) else _tar_members(file)
+    except DAMAGE as error:
+        cause = "the archive is damaged or cut short, so images may be missing"
+        raise UnreadableArchiveError(cause) from error
 
 
 def unpack(
@@ -131,16 +129,14 @@ def unpack(
     folder = unpack_to.resolve() / identity[:16]
     if (rejected := _recorded(folder)) is not None:
         return folder, rejected
-    with _writing(unpack_to), scratch_folder(unpack_to) as draft:
-        unpacker = _Unpacker(archives, draft, progress)
-        unpacker.run()
-        record = {
-            "files": unpacker.written,
-            "rejected": [[item.name, item.cause] for item in unpacker.rejected],
-        }
-        (draft / _RECORD).write_text(json.dumps(record), encoding="utf-8")
-        _move_into_place(draft, folder)
-    return folder, unpacker.rejected
+    try:
+        with scratch_folder(unpack_to) as draft:
+            rejected = _Unpacker(archives, draft, progress).run()
+            _move_into_place(draft, folder)
+    except OSError as error:
+        cause = error.strerror or error
+        raise StorageError(f"Could not unpack into {display_name(unpack_to)}: {cause}.") from error
+    return folder, rejected
 
 
 class _Totals:
@@ -180,102 +176,87 @@ class _Totals:
 
 class _Unpacker:
     def __init__(self, archives: Sequence[Path], target: Path, progress: Progress) -> None:
-        self.written: dict[str, int] = {}  # name to size
-        self.rejected: list[Rejected] = []
         self._archives, self._target, self._progress = archives, target, progress
         self._totals, self._packed_before = _Totals(archives), 0
         self._names = UniqueNames()
         self._folders: dict[tuple[str, ...], str] = {(): ""}
+        self._sizes: dict[str, int] = {}  # of the files written, by name
+        self._rejected: list[tuple[str, str]] = []
 
-    def run(self) -> None:
+    def run(self) -> list[Rejected]:
+        """What was left out. The target gets the images, their sidecars, and a record of both."""
         alone = len(self._archives) == 1
         for archive in self._archives:
-            with open_file(archive) as file:
-                self._totals.archive, self._outermost = archive, file
-                cause = self._unpack(file, () if alone else (archive.name,), nesting=1)
-            if cause and alone and not self.written:
-                raise BadFileError(archive, cause)
-            if cause:
-                self.rejected.append(Rejected(display_name(archive.name), cause))
-            self._packed_before += archive.stat().st_size
-
-    def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> str:
-        """Unpack what can be read. Returns the cause, if that was not everything."""
-        entries = members(file)
-        while True:
+            self._totals.archive = archive
             try:
-                member = next(entries, None)
+                with archive.open("rb") as self._outermost:
+                    self._unpack(self._outermost, () if alone else (archive.name,), nesting=1)
             except UnreadableArchiveError as error:
-                return str(error)
-            except DAMAGE:
-                return "the archive is damaged or cut short, so images may be missing"
-            if member is None:
-                return ""
+                if alone and not self._sizes:
+                    raise BadFileError(archive, str(error)) from error
+                self._rejected.append((display_name(archive.name), str(error)))
+            self._packed_before += archive.stat().st_size
+        record = {"files": self._sizes, "rejected": self._rejected}
+        (self._target / _RECORD).write_text(json.dumps(record), encoding="utf-8")
+        return [Rejected(*item) for item in self._rejected]
+
+    def _unpack(self, file: IO[bytes], place: tuple[str, ...], nesting: int) -> None:
+        for member in members(file):
             self._totals.add(entries=1, size=member.size)
-            if self._totals.entries % 50 == 0 or member.size > _CHUNK:
+            if self._totals.entries % 50 == 0:
                 self._report()
             parts = _split_name(member.name)
-            if cause := self._take(member, (*place, *parts), nesting) if parts else "":
-                self.rejected.append(Rejected(display_name("/".join((*place, *parts))), cause))
-
-    def _take(self, member: Member, parts: tuple[str, ...], nesting: int) -> str:
-        """Unpack one member if it is wanted. Returns the cause, if it is wanted and cannot be."""
-        suffix, nested = suffix_of(parts[-1]), has_archive_name(parts[-1])
-        if is_ignored(parts):
-            return ""
-        if suffix in UNSUPPORTED:
-            return UNSUPPORTED[suffix]
-        expected = nested or suffix in IMAGE_SUFFIXES
-        if problem := member.problem or _problem(member, parts, nested, nesting):
-            return problem if expected else ""
-        try:
-            with _reading():
-                source = member.open()
-                head = source.read(HEAD_BYTES)
-            with source:
-                if nested and not looks_like_image(head):
-                    with _writing(self._target), tempfile.TemporaryFile(dir=self._target) as inner:
-                        self._copy(head, source, inner)
-                        copy(self._totals).add_directory(inner)  # to refuse it before unpacking
-                        return self._unpack(inner, parts, nesting + 1)
-                if (
-                    expected
-                    or is_sidecar(parts[-1])
-                    or suffix == ".icloud"
-                    or looks_like_image(head)
-                ):
-                    self._write(head, source, parts)
-        except UnreadableArchiveError as error:
-            return str(error)
-        return ""
-
-    def _write(self, head: bytes, source: IO[bytes], parts: tuple[str, ...]) -> None:
-        self._totals.add(images=1)
-        name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
-        path = self._target / name
-        with _writing(self._target):
-            path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with path.open("xb") as file:
-                    self._copy(head, source, file)
-                    self.written[name] = file.tell()
-            except UnreadableArchiveError:
-                path.unlink()
-                raise
+                if parts and not is_ignored(path := (*place, *parts)):
+                    self._take(member, path, nesting)
+            except UnreadableArchiveError as error:
+                self._rejected.append((display_name("/".join(path)), str(error)))
 
-    def _folder(self, parts: tuple[str, ...]) -> str:
-        if parts not in self._folders:
-            name = self._names.claim(self._folder(parts[:-1]) + safe_name(parts[-1]))
-            self._folders[parts] = f"{name}/"
-        return self._folders[parts]
+    def _take(self, member: Member, parts: tuple[str, ...], nesting: int) -> None:
+        """Unpack a member if it is an image, a sidecar or an archive."""
+        suffix, nested = suffix_of(parts[-1]), has_archive_name(parts[-1])
+        if suffix in UNSUPPORTED:
+            raise UnreadableArchiveError(UNSUPPORTED[suffix])
+        if problem := member.problem or _problem(member, parts, nested, nesting):
+            if nested or suffix in IMAGE_SUFFIXES:
+                raise UnreadableArchiveError(problem)
+            return
+        first = next(member.blocks, b"")
+        blocks = chain([first], member.blocks)
+        if suffix in IMAGE_SUFFIXES or looks_like_image(first[:HEAD_BYTES]):
+            self._totals.add(images=1)
+            self._write(blocks, parts)
+        elif is_sidecar(parts[-1]) or suffix == ".icloud":
+            self._write(blocks, parts)
+        elif nested:
+            with tempfile.TemporaryFile(dir=self._target) as inner:
+                self._copy(blocks, inner)
+                copy(self._totals).add_directory(inner)  # to refuse it before unpacking
+                self._unpack(inner, parts, nesting + 1)
 
-    def _copy(self, chunk: bytes, source: IO[bytes], file: IO[bytes]) -> None:
-        """No member is read past its stated size, which has been checked."""
-        while chunk:
-            file.write(chunk)
-            with _reading():
-                chunk = source.read(_CHUNK)
-            if len(chunk) == _CHUNK:
+    def _write(self, blocks: Iterable[bytes], parts: tuple[str, ...]) -> None:
+        name = self._claim(parts)
+        path = self._target / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("xb") as file:
+                self._copy(blocks, file)
+                self._sizes[name] = file.tell()
+        except UnreadableArchiveError:
+            path.unlink()
+            raise
+
+    def _claim(self, parts: tuple[str, ...]) -> str:
+        """A relative path for these parts that no other file or folder has."""
+        folder = parts[:-1]
+        if folder not in self._folders:
+            self._folders[folder] = f"{self._claim(folder)}/"
+        return self._names.claim(self._folders[folder] + safe_name(parts[-1]))
+
+    def _copy(self, blocks: Iterable[bytes], file: IO[bytes]) -> None:
+        for block in blocks:
+            file.write(block)
+            if len(block) > _BLOCK // 2:  # of a large file, which one may want to cancel
                 self._report()
 
     def _report(self) -> None:
@@ -284,6 +265,7 @@ class _Unpacker:
 
 
 def _problem(member: Member, parts: tuple[str, ...], nested: bool, nesting: int) -> str:
+    """Why a member must not be unpacked, or "" if it may be."""
     if ".." in parts:
         return "its path leads outside the archive"
     if (
@@ -307,25 +289,6 @@ def safe_name(part: str) -> str:
     if os.name == "nt":
         name = _WINDOWS_FORBIDS.sub("_", name)
     return f"_{name}" if name.lower() == _RECORD else name
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except NotImplementedError as error:
-        raise UnreadableArchiveError("its compression is not supported; unpack it first") from error
-    except DAMAGE as error:
-        raise UnreadableArchiveError("it is damaged or cut short in the archive") from error
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror or error
-        raise StorageError(f"Could not unpack into {display_name(folder)}: {cause}.") from error
 
 
 def _recorded(folder: Path) -> list[Rejected] | None:
@@ -360,6 +323,26 @@ def _split_name(name: str) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("", ".")) if parts[-1] else ()
 
 
+def _blocks(open_member: Callable[[], Any], small_reads: bool = False) -> Iterator[bytes]:
+    """A member's content.
+
+    zipfile inflates all the bzip2 or LZMA that it reads, and 4 kB of that can hold gigabytes. So
+    those take ``small_reads``.
+    """
+    try:
+        with open_member() as member:
+            if small_reads:
+                member.MIN_READ_SIZE = _SMALL_READ
+                pieces = iter(partial(member.read1, _SMALL_READ), b"")
+                yield from iter(lambda: b"".join(islice(pieces, _BLOCK // _SMALL_READ)), b"")
+            else:
+                yield from iter(partial(member.read, _BLOCK), b"")
+    except NotImplementedError as error:
+        raise UnreadableArchiveError("its compression is not supported; unpack it first") from error
+    except DAMAGE as error:
+        raise UnreadableArchiveError("it is damaged or cut short in the archive") from error
+
+
 def _zip_members(file: IO[bytes]) -> Iterator[Member]:
     with zipfile.ZipFile(file) as archive:
         for entry in archive.infolist():
@@ -368,29 +351,9 @@ def _zip_members(file: IO[bytes]) -> Iterator[Member]:
                 problem = "it is protected by a password; unpack the archive first"
             elif stat.S_ISLNK(entry.external_attr >> 16):
                 problem = "it is a link, not a file"
-            opener = partial(_open_zip_member, archive, entry)
-            yield Member(_zip_name(entry), entry.file_size, opener, problem)
-
-
-def _open_zip_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
-    member = archive.open(entry)
-    bounded = entry.compress_type in BOUNDED_METHODS
-    return member if bounded else io.BufferedReader(_SmallReads(member))
-
-
-class _SmallReads(io.RawIOBase):
-    """zipfile inflates all the bzip2 or LZMA that it reads, and 4 kB of that can hold gigabytes."""
-
-    def __init__(self, member: Any) -> None:
-        self._member, member.MIN_READ_SIZE = member, 64
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        content = self._member.read1(min(len(buffer), self._member.MIN_READ_SIZE))
-        buffer[: len(content)] = content
-        return len(content)
+            small_reads = entry.compress_type not in BOUNDED_METHODS
+            blocks = _blocks(partial(archive.open, entry), small_reads)
+            yield Member(_zip_name(entry), entry.file_size, blocks, problem)
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
@@ -422,15 +385,15 @@ def _tar_members(file: IO[bytes]) -> Iterator[Member]:
         for entry in archive:
             if entry.size < 0 or archive.offset <= entry.offset:
                 raise tarfile.ReadError("an entry leads backwards")
-            opener: Any = partial(archive.extractfile, entry)
+            blocks = _blocks(partial(archive.extractfile, entry))
             if entry.isfile():
-                yield Member(entry.name, entry.size, opener)
+                yield Member(entry.name, entry.size, blocks)
             elif entry.isdir() or entry.islnk():  # a hard link repeats a file that came before
-                yield Member(f"{entry.name}/", 0, opener)
+                yield Member(f"{entry.name}/", 0, blocks)
             else:
-                yield Member(entry.name, 0, opener, "it is a link, not a file")
+                yield Member(entry.name, 0, blocks, "it is a link, not a file")
         # tarfile takes a missing or damaged header for the end, which would lose the rest unseen.
         stream: Any = archive.fileobj
         whole_block = stream.tell() == archive.offset + tarfile.BLOCKSIZE
-        if not whole_block or stream.read(_CHUNK).strip(b"\0"):
+        if not whole_block or stream.read(_BLOCK).strip(b"\0"):
             raise tarfile.ReadError("it ends too early")

@@ -3,14 +3,20 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from PIL import Image
 
-from subsetlab.core.datasets.archives import DAMAGE, has_archive_name, members
-from subsetlab.core.datasets.listing import is_ignored_file, is_ignored_folder
+from subsetlab.core.datasets.archives import (
+    Member,
+    UnreadableArchiveError,
+    has_archive_name,
+    members,
+)
+from subsetlab.core.datasets.listing import is_ignored
 from subsetlab.core.errors import InputError, LimitError
 
 MAX_BYTES = 2**29
@@ -27,25 +33,46 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = ("image", "split", "kind", *_CORNERS)
 
 
-def read_data_set(data: Path, name: str) -> dict[PurePosixPath, bytes]:
-    """Every file of the folder ``data/name``, or of an archive such as ``data/name.tar.gz``."""
+def find_data_set(data: Path, name: str) -> Path:
+    """The folder ``data/name``, or else an archive such as ``data/name.tar.gz``."""
     if not data.is_dir():
         raise InputError(f"{data} is not a folder. Give the folder that holds {name}.tar.gz.")
-    archives = sorted(path for path in data.glob(f"{name}.*") if has_archive_name(path.name))
     if (data / name).is_dir():
-        entries = _folder_entries(data / name)
-    elif archives:
-        entries = _archive_entries(archives[0])
-    else:
-        raise InputError(f"{data} holds neither a folder {name} nor the archive {name}.tar.gz.")
+        return data / name
+    if archives := [path for path in data.glob(f"{name}.*") if has_archive_name(path.name)]:
+        return min(archives)
+    raise InputError(f"{data} holds neither a folder {name} nor the archive {name}.tar.gz.")
+
+
+def read_data_set(data: Path, name: str) -> dict[PurePosixPath, bytes]:
+    """The content of each file in ``find_data_set(data, name)``, in order of their paths."""
+    source = find_data_set(data, name)
+    if source.is_dir():
+        paths = (path for path in source.rglob("*") if path.is_file())
+        return _read_files(name, (_as_member(path, source) for path in paths))
+    try:
+        with source.open("rb") as file:
+            return _read_files(name, members(file))
+    except UnreadableArchiveError as error:
+        raise InputError(f"{source} cannot be read as an archive: {error}.") from error
+
+
+def _as_member(path: Path, folder: Path) -> Member:
+    content = map(Path.read_bytes, [path])  # lazily, so that its size is checked first
+    return Member(path.relative_to(folder).as_posix(), path.stat().st_size, content)
+
+
+def _read_files(name: str, entries: Iterable[Member]) -> dict[PurePosixPath, bytes]:
     files: dict[PurePosixPath, bytes] = {}
     total = 0
-    for path, content in entries:
-        total += len(content)
+    for entry in entries:
+        total += entry.size
         if total > MAX_BYTES or len(files) >= MAX_FILES:
             raise LimitError(f"{name} is over {MAX_BYTES >> 20} MB or {MAX_FILES:,} files.")
-        if not is_ignored_file(path.name) and not any(map(is_ignored_folder, path.parts[:-1])):
-            files[path] = content
+        path = PurePosixPath(entry.name)
+        is_file = path.parts and not (entry.problem or entry.name.endswith("/"))
+        if is_file and not is_ignored(path.parts):
+            files[path] = b"".join(entry.blocks)
     return dict(sorted(files.items()))
 
 
@@ -58,26 +85,6 @@ def _open_picture(path: PurePosixPath, content: bytes) -> Image.Image:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not a readable JPEG or PNG image.") from error
     raise LimitError(f"{path} is over this study's limit of {MAX_PIXELS:,} pixels.")
-
-
-def _folder_entries(folder: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("rb") as file:
-                size = min(path.stat().st_size, MAX_BYTES) + 1
-                yield PurePosixPath(path.relative_to(folder).as_posix()), file.read(size)
-
-
-def _archive_entries(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
-    with archive.open("rb") as file:
-        try:
-            for member in members(file):
-                if not member.problem and not member.name.endswith("/"):
-                    with member.open() as content:
-                        size = min(member.size, MAX_BYTES) + 1
-                        yield PurePosixPath(member.name), content.read(size)
-        except DAMAGE as error:
-            raise InputError(f"{archive} cannot be read as an archive: {error}.") from error
 
 
 @dataclass(frozen=True)
@@ -142,9 +149,7 @@ def load_blood_cells(data: Path) -> list[Micrograph]:
 
 
 def _number(text: str, where: str) -> float:
-    try:
+    with suppress(ValueError):
         if math.isfinite(value := float(text)):
             return value
-    except ValueError:
-        pass
     raise InputError(f"{where} has {text!r} for a corner, which is not a number.")

@@ -12,8 +12,7 @@ from subsetlab.core.datasets import builtin, cmu
 from subsetlab.core.datasets.blocks import block_features
 from subsetlab.core.datasets.listing import Listing
 from subsetlab.core.errors import InputError
-from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.images.files import file_digest
+from subsetlab.core.features.embedding import embed_files
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
 
@@ -74,10 +73,11 @@ def load_cmu_faces(path: str | os.PathLike[str] | None = None, features: str = "
 def from_listing(
     listing: Listing, features: str | None, progress: Progress = no_progress
 ) -> Dataset:
+    """The listed images with this kind of features; with None, blocks with their attributes."""
     paths, attributes = [f.path for f in listing.files], [f.attributes for f in listing.files]
     if features is None:
         matrix = block_features(attributes).astype(float)
     else:
-        matrix = embed_known([(file_digest(path), path) for path in paths], features, progress)
+        matrix = embed_files(paths, features, progress)
     groups = [file.group for file in listing.files]
     return Dataset(matrix, attributes, groups, paths, listing.credit, features or "")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -136,21 +136,22 @@ class Siblings:
         return [self._names[name] for name in wanted if name in self._names]
 
 
-class UniqueNames:
-    """Hands out names that stay distinct even where case and Unicode form are ignored."""
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
-    def __init__(self) -> None:
+
+class UniqueNames:
+    """Hands out distinct names. By default, case and Unicode form do not make them distinct."""
+
+    def __init__(self, fold: Callable[[str], str] = _fold) -> None:
+        self._fold = fold
         self._repeats: dict[str, int] = {}
 
     def claim(self, name: str) -> str:
         """The name itself, or if that is taken, one such as ``photo (2).jpg``."""
-        key, candidate, suffix = _fold(name), name, PurePosixPath(name).suffix
-        while _fold(candidate) in self._repeats:
+        key, candidate, suffix = self._fold(name), name, PurePosixPath(name).suffix
+        while self._fold(candidate) in self._repeats:
             self._repeats[key] += 1
             candidate = f"{name.removesuffix(suffix)} ({self._repeats[key]}){suffix}"
-        self._repeats[_fold(candidate)] = 1
+        self._repeats[self._fold(candidate)] = 1
         return candidate
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())

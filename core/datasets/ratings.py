@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from subsetlab.core.datasets.bundles import read_data_set
+from subsetlab.core.datasets.bundles import find_data_set, read_data_set
 from subsetlab.core.datasets.sources import find_images
 from subsetlab.core.errors import InputError
-from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.images.files import file_digest
+from subsetlab.core.features.embedding import embed_files
 from subsetlab.core.paths import cache_home
 from subsetlab.core.types import FloatArray, Progress, no_progress
 
@@ -52,17 +51,16 @@ def load_ratings(
     tables = [content for path, content in files.items() if path.name == "ratings.csv"]
     if not tables:
         raise InputError(f"{name} has no ratings.csv.")
-    table = read_ratings(tables[0], f"{name}'s ratings.csv")
-    source = data / name if (data / name).is_dir() else min(data.glob(f"{name}.*"))
-    found = find_images(source, cache_home() / "unpacked").files
+    table = _read_ratings(tables[0], f"{name}'s ratings.csv")
+    found = find_images(find_data_set(data, name), cache_home() / "unpacked").files
     paths = {file.path.stem: file.path for file in found if file.path.parent.name == folder}
     if missing := [item for item in table.columns if item not in paths]:
         raise InputError(f"{name} has ratings of {missing[0]!r}, but no such picture in {folder}/.")
-    pictures = [(file_digest(paths[item]), paths[item]) for item in table.columns]
-    return Ratings(embed_known(pictures, features, progress).astype(float), table.to_numpy(float))
+    pictures = [paths[item] for item in table.columns]
+    return Ratings(embed_files(pictures, features, progress).astype(float), table.to_numpy(float))
 
 
-def read_ratings(content: bytes, title: str) -> pd.DataFrame:
+def _read_ratings(content: bytes, title: str) -> pd.DataFrame:
     """The published table of rater, item and rating, with a row per rater and a column per item."""
     try:
         table = pd.read_csv(io.BytesIO(content), usecols=_COLUMNS, dtype={"rating": float})

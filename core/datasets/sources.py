@@ -9,7 +9,14 @@ from pathlib import Path
 from subsetlab.core.datasets import listing
 from subsetlab.core.datasets.archives import has_archive_name, looks_like_archive, unpack
 from subsetlab.core.datasets.cmu_names import as_cmu
-from subsetlab.core.datasets.listing import Listing, Rejected, Siblings, SourceFile, suffix_of
+from subsetlab.core.datasets.listing import (
+    Listing,
+    Rejected,
+    Siblings,
+    SourceFile,
+    UniqueNames,
+    suffix_of,
+)
 from subsetlab.core.images.files import (
     BadFileError,
     HugeFileError,
@@ -103,7 +110,7 @@ class FolderScan:
         self.rejected: list[Rejected] = []
         self._root, self._progress = root, progress
         self._entries = 0
-        self._names_used: set[str] = set()
+        self._names = UniqueNames(fold=str)  # two files may be displayed under one name
         self._visited: set[str] = set()
         self._folders = deque([(root, "")])
         while self._folders:
@@ -160,21 +167,12 @@ class FolderScan:
         elif suffix in UNSUPPORTED:
             self.rejected.append(Rejected(name, UNSUPPORTED[suffix]))
         elif suffix in IMAGE_SUFFIXES or _starts_like_image(path):
-            self.files.append(SourceFile(path, self._unique(name)))
+            self.files.append(SourceFile(path, self._names.claim(name)))
             if len(self.files) > listing.MAX_IMAGES:
                 cause = f"it holds more than the limit of {listing.MAX_IMAGES:,} images"
                 raise HugeFileError(self._root, cause)
         elif has_archive_name(name):
             self.archives.append(SourceFile(path, name))
-
-    def _unique(self, name: str) -> str:
-        """The name, numbered if another file is displayed under the same one."""
-        candidate, suffix, repeat = name, Path(name).suffix, 1
-        while candidate in self._names_used:
-            repeat += 1
-            candidate = f"{name.removesuffix(suffix)} ({repeat}){suffix}"
-        self._names_used.add(candidate)
-        return candidate
 
     def _count(self) -> None:
         self._entries += 1

@@ -64,8 +64,14 @@ def embed(
     kind = feature_kind(features)
     if isinstance(paths, str | bytes | os.PathLike):
         raise InputError("embed takes a list of image files. For one file, pass [path].")
-    images = [(file_digest(path), Path(path)) for path in paths]
-    return embed_known(images, kind.exact if exact and kind.exact else kind)
+    return embed_files(paths, kind.exact if exact and kind.exact else kind)
+
+
+def embed_files(
+    paths: Iterable[str | Path], features: str | FeatureKind, progress: Progress = no_progress
+) -> FloatArray:
+    """Features of shape (n, d), for files whose digests are not yet known."""
+    return embed_known([(file_digest(path), Path(path)) for path in paths], features, progress)
 
 
 def embed_known(

@@ -33,6 +33,8 @@ from subsetlab.core.workers import run_in_subprocess
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained model, what it was trained on, and what to tell the user."""
+
     model: bytes  # the model file
     predictor: Predictor
     trials: list[Trial]
@@ -41,6 +43,8 @@ class Fitted:
 
 
 class ModelReport(NamedTuple):
+    """The part of ``Fitted`` that another process sends back."""
+
     model: bytes
     summary: str
     notes: tuple[str, ...]
@@ -57,7 +61,7 @@ def fit_tables(
     options: ReadOptions = DEFAULTS,
     progress: Progress = no_progress,
 ) -> Fitted:
-    """The model holds no participant's id or own taste, unless ``keep_participants`` asks."""
+    """A model of the choices, with no one's id or own taste unless ``keep_participants``."""
     entry = find_learner(learner)
     progress(0.0, f"Reading {source_name(features)}")
     table, choice_table = _read(features, choices, options, stage(progress, 0, 0.3))
@@ -207,6 +211,6 @@ def _summary(
 
 
 def for_participant(predictor: Predictor, participant: str) -> Predictor:
-    """Their own taste, if the model tells people apart."""
+    """The predictor of this participant's own taste, if the model tells people apart."""
     tells_apart = predictor.name in LEARNERS and LEARNERS[predictor.name].people
     return predictor.for_person(participant) if participant and tells_apart else predictor

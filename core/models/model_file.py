@@ -59,7 +59,7 @@ class SavedModel:
     grid_size: int
 
     def image_features(self) -> FeatureKind:
-        """The kind of features that it was trained on. Raises if they cannot be computed here."""
+        """The kind and version of features trained on. Raises if they cannot be computed here."""
         if self.features == TABLE:
             raise InputError(
                 "This model was trained on a table, so it cannot score images. "
@@ -324,11 +324,9 @@ class Model:
         if len(listed) == 0:
             return np.empty((0, width))
         if all(isinstance(item, str | os.PathLike) for item in listed):
-            from subsetlab.core.features.embedding import embed_known
-            from subsetlab.core.images.files import file_digest
+            from subsetlab.core.features.embedding import embed_files
 
-            kind = self._saved.image_features()  # the version trained on, which may be an old one
-            return embed_known([(file_digest(path), Path(path)) for path in listed], kind)
+            return embed_files(listed, self._saved.image_features())
         try:
             features = np.asarray(listed, dtype=np.float64)
         except (TypeError, ValueError) as error:

@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from subsetlab.core.datasets.listing import Rejected, SourceFile
+from subsetlab.core.datasets.listing import Rejected
 from subsetlab.core.datasets.sources import inspect_file, list_source
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.embedding import embed_known
-from subsetlab.core.models.fitting import (
-    for_participant,
-    require_separate_output,
-)
+from subsetlab.core.models.fitting import for_participant, require_separate_output
 from subsetlab.core.models.model_file import TABLE, SavedModel, read_model
 from subsetlab.core.spreadsheet import csv_bytes
 from subsetlab.core.tables.choice_table import Trials, read_sets
@@ -54,32 +51,20 @@ def predict_path(
     saved = read_model(model)
     if not items.exists():
         raise InputError(f"{items} does not exist.")
-    if saved.features == TABLE and items.is_dir():
-        saved.image_features()  # refuses
-    if saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES:
-        return _predict_table(saved, items, sets, progress, options)
-    if sets:
-        raise InputError("--sets goes with a table of features, not with images.")
-    return _predict_images(saved, items, out, progress)
+    if not items.is_dir() and (saved.features == TABLE or items.suffix.lower() in _TABLE_SUFFIXES):
+        return predict_table(saved, items, sets, progress, options)
+    return _predict_images(saved, items, sets, out, progress)
 
 
 def predict_table(
-    model: Source,
+    model: SavedModel | Source,
     features: Source,
     sets: Source | None = None,
     progress: Progress = no_progress,
     options: ReadOptions = DEFAULTS,
 ) -> Predictions:
-    return _predict_table(read_model(model), features, sets, progress, options)
-
-
-def _predict_table(
-    saved: SavedModel,
-    features: Source,
-    sets: Source | None,
-    progress: Progress,
-    options: ReadOptions,
-) -> Predictions:
+    """A row for each item of ``features``, or with ``sets``, for each item of each trial."""
+    saved = model if isinstance(model, SavedModel) else read_model(model)
     if saved.features != TABLE:
         raise InputError(
             f"This model was trained on images, so it cannot score {source_name(features)}. "
@@ -138,31 +123,25 @@ def _summary(saved: SavedModel, rows: list[tuple[object, ...]], noun: str) -> st
     return f"{saved.predictor.title} selected {selected:,} of {counted(len(rows), noun)}"
 
 
-def _predict_images(saved: SavedModel, source: Path, out: Path, progress: Progress) -> Predictions:
+def _predict_images(
+    saved: SavedModel, source: Path, sets: Path | None, out: Path, progress: Progress
+) -> Predictions:
     kind = saved.image_features()
+    if sets:
+        raise InputError("--sets goes with a table of features, not with images.")
     with tempfile.TemporaryDirectory(prefix="subsetlab-") as scratch:
         listing = list_source(source, Path(scratch), lambda _, message: progress(0.0, message))
         require_separate_output(out, (file.path for file in listing.files))
-        readable, broken = _inspect(listing.files, progress)
-        rejected = [*listing.rejected, *broken]
-        if not readable:
+        names, images, rejected = [], [], list(listing.rejected)
+        for done, file in enumerate(listing.files):
+            progress(_READING_SHARE * done / len(listing.files), "Reading images")
+            if isinstance(record := inspect_file(file), Rejected):
+                rejected.append(record)
+            else:
+                names.append(file.name)
+                images.append((record.digest, file.path))
+        if not images:
             first = f" {rejected[0].name}: {rejected[0].cause}" if rejected else ""
             raise InputError(f"There is no readable image in {source}.{first}")
-        images = [(digest, file.path) for digest, file in readable]
         features = embed_known(images, kind, stage(progress, _READING_SHARE, 1))
-    names = [file.name for _, file in readable]
     return _predict_collection(saved, names, features, "image", rejected=rejected)
-
-
-def _inspect(
-    files: Sequence[SourceFile], progress: Progress
-) -> tuple[list[tuple[str, SourceFile]], list[Rejected]]:
-    readable, broken = [], []
-    for done, file in enumerate(files):
-        progress(_READING_SHARE * done / len(files), "Reading images")
-        record = inspect_file(file)
-        if isinstance(record, Rejected):
-            broken.append(record)
-        else:
-            readable.append((record.digest, file))
-    return readable, broken

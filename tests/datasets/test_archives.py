@@ -188,9 +188,10 @@ def test_a_nested_zip_past_a_limit_is_refused_before_any_of_it_is_written(tmp_pa
         unpacked(tmp_path, tarred({"in.zip": zipped(MANY)}))
 
 
-def test_litter_does_not_count_as_images(tmp_path, monkeypatch):
+def test_litter_and_sidecars_do_not_count_as_images(tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "MAX_IMAGES", 1)
-    assert unpacked(tmp_path, zipped({"a.png": A, "__MACOSX/._a.png": b"x"}))[0] == {"a.png": A}
+    files = {"a.png": A, "a.xmp": b"x", "__MACOSX/._a.png": b"x"}
+    assert unpacked(tmp_path, zipped(files))[0] == {"a.png": A}
 
 
 @pytest.mark.parametrize(

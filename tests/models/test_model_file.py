@@ -105,11 +105,11 @@ def test_probabilities_come_only_from_learners_that_have_them(predictors, name):
 
 @pytest.mark.parametrize("kind", STORED, ids=lambda kind: f"{kind.name}-{kind.version}")
 def test_images_are_seen_through_the_features_that_the_model_was_made_with(kind, monkeypatch):
-    def embed_known(images, asked):
+    def embed_files(images, asked):
         assert asked == kind
         return np.eye(len(images), kind.width)
 
-    monkeypatch.setattr(embedding, "embed_known", embed_known)
+    monkeypatch.setattr(embedding, "embed_files", embed_files)
     linear, file = Linear(np.arange(kind.width, dtype=float), 1.0), io.BytesIO()
     predictor = Predictor("svmos", "SVM_OS", linear, kind.width)
     save_model(file, predictor, features=kind.name, features_version=kind.version, grid_size=9)
