@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, checksum
 _STORED = np.dtype("<f4")
 _WAIT_SECONDS = 10
 _QUERY_SIZE = 500
+_FAILURES = (OSError, sqlite3.Error, UnicodeError)
 # What SQLite says of a file that is damaged, or is not laid out as ours are.
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -49,11 +50,11 @@ class FeatureCache:
         for _attempt in range(2):
             try:
                 self._folder.mkdir(parents=True, exist_ok=True)
-                with closing(self._connect(path)) as connection, connection:
+                with _transaction(path) as connection:
                     connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
                 return
-            except (OSError, sqlite3.Error, UnicodeError) as error:
-                if not self._recover(path, error):
+            except _FAILURES as error:
+                if not _recover(path, error):
                     return
 
     def forget(self, digests: Iterable[str]) -> None:
@@ -64,11 +65,10 @@ class FeatureCache:
         rows = [(digest,) for digest in digests]
         for path in self._folder.glob("*.sqlite"):
             try:
-                with closing(self._connect(path)) as connection, connection:
-                    connection.execute("PRAGMA secure_delete = ON")
+                with _transaction(path) as connection:
                     connection.executemany("DELETE FROM vectors WHERE digest = ?", rows)
-            except (OSError, sqlite3.Error, UnicodeError) as error:
-                if not self._recover(path, error):
+            except _FAILURES as error:
+                if not _recover(path, error):
                     raise StorageError(f"Features are left in {path}: {error}.") from error
 
     def computed(self, kind: FeatureKind, wanted: list[str]) -> dict[str, FloatArray]:
@@ -77,7 +77,7 @@ class FeatureCache:
         try:
             if not (wanted and path.exists()):
                 return {}
-            with closing(self._connect(path)) as connection:
+            with _transaction(path) as connection:
                 for start in range(0, len(wanted), _QUERY_SIZE):
                     some = wanted[start : start + _QUERY_SIZE]
                     marks = ",".join("?" * len(some))
@@ -88,37 +88,36 @@ class FeatureCache:
                     for digest, checksum, vector in rows:
                         if _is_intact(digest, checksum, vector, kind):
                             found[digest] = np.frombuffer(vector, _STORED)
-        except (OSError, sqlite3.Error, UnicodeError) as error:
-            self._recover(path, error)
+        except _FAILURES as error:
+            _recover(path, error)
         return found
 
     def _path(self, kind: FeatureKind) -> Path:
         return self._folder / f"{kind.name}-v{kind.version}.sqlite"
 
-    @staticmethod
-    def _connect(path: Path) -> sqlite3.Connection:
-        connection = sqlite3.connect(path, timeout=_WAIT_SECONDS)
-        try:
-            connection.execute("PRAGMA synchronous = OFF")  # checksums catch a power cut's damage
-            connection.execute(_SCHEMA)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
 
-    @staticmethod
-    def _recover(path: Path, error: Exception) -> bool:
-        """Remove a damaged file, and say whether it is worth trying again."""
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if not isinstance(error, OSError) and code in _DAMAGED:
-            with suppress(OSError):
-                path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
-                path.unlink(missing_ok=True)
-                return True
-        if path not in _reported:
-            _reported.add(path)
-            _log.warning("Features are not being cached in %s: %s", path.parent, error)
-        return False
+@contextmanager
+def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as connection, connection:
+        connection.execute("PRAGMA synchronous = OFF")  # checksums catch a power cut's damage
+        # For every write, or a vector that was replaced would outlast ``forget`` in a free page.
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute(_SCHEMA)
+        yield connection
+
+
+def _recover(path: Path, error: Exception) -> bool:
+    """Remove a damaged file, and say whether it is worth trying again."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    if not isinstance(error, OSError) and code in _DAMAGED:
+        with suppress(OSError):
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+            return True
+    if path not in _reported:
+        _reported.add(path)
+        _log.warning("Features are not being cached in %s: %s", path.parent, error)
+    return False
 
 
 def shipped_path(kind: FeatureKind) -> Path:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -36,36 +36,35 @@ def download(
     ``UnavailableError`` is raised within seconds.
     """
 
-    unsaved: list[StorageError] = []
+    def unreachable(cause: str) -> UnavailableError:
+        return UnavailableError(
+            f"{title} could not be downloaded: {cause}. Connect to the internet, or {advice}."
+        )
 
-    def guarded(report: Progress) -> list[Result]:
+    def explained(report: Progress) -> Result:
         try:
-            return [work(report)]
+            return work(report)
         except StorageError as error:  # a full disk, which the internet will not mend
-            unsaved.append(error)
-            return []
+            raise UnavailableError(f"{title} could not be saved. {error}") from error
         except Exception as error:  # the client's transports share no class of error
             cause = str(error).strip() or type(error).__name__
-            raise UnavailableError(cause.splitlines()[0].split(". ")[0].rstrip(".")) from error
+            raise unreachable(cause.splitlines()[0].split(". ")[0].rstrip(".")) from error
 
     message = f"Downloading {title} ({size / 1e6:.0f} MB)"
     progress(0.0, message)
-    job, deadline = Job(guarded, _WAITING), time.monotonic() + TIMEOUT_SECONDS
+    job, deadline = Job(explained, _WAITING), time.monotonic() + TIMEOUT_SECONDS
     try:
-        while job.running and (job.message != _WAITING or time.monotonic() < deadline):
+        while job.running:
+            if job.message == _WAITING and time.monotonic() > deadline:
+                raise unreachable("the Hugging Face Hub does not answer")
             job.wait(0.25)
             progress(job.share, message)
     finally:
         job.cancel()
-    if unsaved:
-        raise UnavailableError(f"{title} could not be saved. {unsaved[0]}")
-    if job.result is None:
-        cause = job.error or "the Hugging Face Hub does not answer"
-        raise UnavailableError(
-            f"{title} could not be downloaded: {cause}. Connect to the internet, or {advice}."
-        )
+    if job.error:
+        raise UnavailableError(job.error)
     progress(1.0, message)
-    return job.result[0]
+    return cast(Result, job.result)
 
 
 def cached_file(repository: str, revision: str, name: str) -> Path | None:

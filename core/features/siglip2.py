@@ -90,7 +90,7 @@ def text_download_size(texts: Sequence[str]) -> int:
 
 def fetch_text_weights(texts: Sequence[str] | None, progress: Progress = no_progress) -> None:
     """Download what these texts lack; or with None, what any text could."""
-    for _ in ("the tokenizer and the text half", "the tokens that the tokenizer then gives"):
+    for _ in range(2):  # which tokens are needed is known only once the tokenizer is here
         _fetch(_for_texts(texts), "SigLIP 2’s text model", progress)
 
 
