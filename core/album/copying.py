@@ -1,5 +1,6 @@
 """Hand an album to a photographer's tools: as sorted copies, or as ratings beside the originals."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -54,13 +55,14 @@ def copy_sorted(
     """
     folder, siblings = folder.expanduser().resolve(), cache(Siblings.of_folder)
     wanted = [v for v in verdicts if v.keep or (with_rejects and v.keep is not None)]
-    wanted += [verdict for verdict in verdicts if verdict.reason == DELETED]  # to be named
-    report, names = Report(folder), UniqueNames()
+    deleted = [verdict for verdict in verdicts if verdict.reason == DELETED]
+    report, names, paths = Report(folder), UniqueNames(), collection.catalog.originals()
+    report.missing = [collection.file_name(v.item) for v in wanted + deleted if v.item not in paths]
     try:
         photos = [
             (verdict, path, siblings(path.parent).companions(path.name))
-            for verdict, path in _found(collection, wanted, report)
-            if verdict.keep is not None
+            for verdict in wanted
+            if (path := paths.get(verdict.item))
         ]
         files = (path.with_name(name) for _, path, rest in photos for name in (path.name, *rest))
         prepare_folder(folder, collection, sum(file.stat().st_size for file in files))
@@ -92,10 +94,12 @@ def rate_originals(
     """Write ratings into sidecars beside the originals. No photograph is opened for writing."""
     report, siblings = Report(), cache(Siblings.of_folder)
     database = collection.catalog.database.path or Path()
-    _found(collection, [v for v in verdicts if _rating(v) or v.reason == DELETED], report)
-    paths: dict[int, list[Path]] = {}
+    paths = defaultdict(list)  # by item: exact duplicates give several
     for file in collection.catalog.files():
-        paths.setdefault(file.item, []).extend([file.path] if file.path else [])
+        if file.path:
+            paths[file.item].append(file.path)
+    wanted = (v for v in verdicts if _rating(v) or v.reason == DELETED)
+    report.missing = [collection.file_name(v.item) for v in wanted if not paths[v.item]]
     copies = [s.root for s in collection.sources if holds_copies(database.parent, s.root)]
 
     def rate(path: Path, verdict: Verdict) -> bool:
@@ -111,13 +115,14 @@ def rate_originals(
 
     for done, verdict in enumerate(verdicts):  # all, since an earlier rating may need taking back
         progress(done / len(verdicts), f"Writing ratings: {done:,} of {len(verdicts):,}")
-        rated = [rate(path, verdict) for path in paths.get(verdict.item, ())]
+        rated = [rate(path, verdict) for path in paths[verdict.item]]
         if any(rated) and _rating(verdict):
             report.count(verdict)
     return report
 
 
 def _rating(verdict: Verdict) -> int:
+    """The stars to write, ``xmp.REJECTED``, or 0 for none."""
     if verdict.keep:
         return _STARS[verdict.decided_by]
     return xmp.REJECTED if verdict.reviewed else 0
@@ -165,15 +170,6 @@ def _rate(
         report.unrated.setdefault(str(error).rstrip("."), []).append(photo.name)
         return False
     return bool(rating)
-
-
-def _found(
-    collection: Collection, verdicts: Sequence[Verdict], report: Report
-) -> list[tuple[Verdict, Path]]:
-    """Those whose originals are there. The report names the others."""
-    paths = collection.catalog.originals()
-    report.missing = [collection.file_name(v.item) for v in verdicts if v.item not in paths]
-    return [(verdict, paths[verdict.item]) for verdict in verdicts if verdict.item in paths]
 
 
 def _free_stem(names: UniqueNames, wanted: str, endings: Sequence[str]) -> str:

@@ -56,7 +56,7 @@ def document_root(collection: Collection) -> Path:
 
 
 def label_studio_environment(collection: Collection) -> str:
-    """The commands that start Label Studio with leave to serve the images."""
+    """The commands that start Label Studio, and let it serve the images."""
     root = str(document_root(collection))
     settings = {"SERVING_ENABLED": "true", "DOCUMENT_ROOT": root}
     form = 'set "{}={}"' if os.name == "nt" else "export {}={}"

@@ -16,7 +16,7 @@ from subsetlab.core.labelling.insight import ranking
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.projects.collection import PRETRAINED, Collection, is_pretrained
 from subsetlab.core.projects.journal import Journal
-from subsetlab.core.types import FloatArray, IndexArray
+from subsetlab.core.types import BoolArray, FloatArray, IndexArray
 
 # What crowding costs, in standard deviations of the model's scores.
 VARIETIES = {
@@ -34,6 +34,7 @@ _LOOKALIKES = 3
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DELETED = "file deleted"
 _REVIEWED = "reviewed"
+_CHANGES = {"pin": "keep", "reject": "reject", "clear": "clear"}  # to their names in the journal
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Culling:
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether one image is kept, and why."""
+
     item: int
     score: float | None  # None until its features are ready
     model_pick: bool | None
@@ -118,10 +121,10 @@ class Album:
         self._utility = (self._scores - ranked.scores.mean()) / (ranked.scores.std() or 1)
         self._present = self.collection.present[:count]
         self.deleted = {item for item in self.collection.catalog.deleted() if item < count}
-        self._in_round = self._present.copy()
+        self._in_album = self._present & ~np.isin(np.arange(count), list(self.deleted))
+        self._in_round = self._in_album.copy()
         if rounds := project.rounds():
             self._in_round &= np.isin(np.arange(count), rounds[-1]["items"])
-        self._in_round[list(self.deleted)] = False
         self._times = self.collection.catalog.capture_times(count)
         self._similarity = _similarity(
             self.collection,
@@ -139,11 +142,11 @@ class Album:
 
     @property
     def count(self) -> int:
-        return int(self._present.sum()) - len(self.deleted)
+        return int(self._in_album.sum())
 
     @property
     def unscored(self) -> int:
-        return int(np.isnan(self._scores[self._present]).sum())
+        return int(np.isnan(self._scores[self._in_album]).sum())
 
     def keepers(self, by_time: bool = True) -> list[int]:
         if by_time:
@@ -152,25 +155,23 @@ class Album:
 
     def left_out(self) -> list[int]:
         """Those that the person rejected, latest first, and then the others, best first."""
-        others = self._present.copy()
-        others[[*self._kept, *self._final, *self.deleted]] = False
-        rejected = [item for item, keep in self._final.items() if not keep and self._present[item]]
-        return rejected[::-1] + self._best_first(np.flatnonzero(others))
+        others = self._in_album.copy()
+        others[[*self._kept, *self._final]] = False
+        return self._reviewed_as(keep=False)[::-1] + self._best_first(np.flatnonzero(others))
 
     def burst(self, item: int) -> list[int]:
         """The item and its near-copies, in the order they were taken."""
-        bursts = self._similarity.bursts.of
-        return sorted(np.flatnonzero(bursts == bursts[item]).tolist(), key=self._similarity.place)
+        return sorted(self._frames(self._similarity.bursts, item), key=self._similarity.place)
 
     def frames(self, item: int) -> int:
         """The number of frames in the item's scene."""
-        return int((self._scenes.of == self._scenes.of[item]).sum())
+        return len(self._frames(self._scenes, item))
 
     def rivals(self, item: int, most: int) -> list[int]:
         """Its near-copies, any kept one first, and then the few other scenes most like it."""
         frames = sorted(self.burst(item), key=lambda frame: frame not in self._kept)
         frames.remove(item)
-        return frames[:most] + self._similarity.lookalikes(item, _LOOKALIKES)
+        return frames[:most] + self._similarity.lookalikes(item, _LOOKALIKES, self._in_album)
 
     def full_size(self, item: int) -> bytes | None:
         return _full_size(self.collection, item, self.collection.original(item))
@@ -224,16 +225,16 @@ class Album:
 
     def review(self, item: int, change: str) -> None:
         """Pin, reject or clear an image. A keeper's near-copies go and come back with it."""
-        if change not in ("pin", "reject", "clear") or not 0 <= item < len(self._present):
+        if change not in _CHANGES or not 0 <= item < len(self._present):
             raise InputError("That image is not part of this album.")
         final, items = reviewed(self._project.journal), [item]
-        frames = np.flatnonzero(self._scenes.of == self._scenes.of[item]).tolist()
+        frames = self._frames(self._scenes, item)
         if (change == "reject" and self._kept.intersection(frames) == {item}) or (
             change == "clear" and all(final.get(frame) is False for frame in frames)
         ):
             items = frames
-        lists = {"pin": [], "reject": [], "clear": [], change: items}
-        self._project.journal.record(_REVIEWED, keep=lists.pop("pin"), **lists)
+        lists = {name: items if action == change else [] for action, name in _CHANGES.items()}
+        self._project.journal.record(_REVIEWED, **lists)
 
     def start_round(self) -> None:
         """From now on, show grids and choose keepers among these keepers alone."""
@@ -243,13 +244,21 @@ class Album:
         change_culling(self._project, budget=len(self._kept) // 2)
         self._project.set_rounds([*self._project.rounds(), this])
 
+    def _frames(self, scenes: "_Scenes", item: int) -> list[int]:
+        """The item, and the other images of the album that are in its scene."""
+        others = np.flatnonzero((scenes.of == scenes.of[item]) & self._in_album)
+        return sorted({item, *others.tolist()})
+
+    def _reviewed_as(self, keep: bool) -> list[int]:
+        """The pinned images, or the rejected ones, earliest first."""
+        return [item for item, said in self._final.items() if said == keep and self._in_album[item]]
+
     def _choose(self) -> list[int]:
         """The best scenes, and then the best frame of each."""
         scene, firsts = self._scenes.of, self._scenes.firsts
-        pinned = [item for item, keep in self._final.items() if keep and self._present[item]]
-        pinned = [item for item in pinned if item not in self.deleted]
+        pinned = self._reviewed_as(keep=True)
         eligible = self._in_round & np.isfinite(self._scores)
-        eligible[[item for item, keep in self._final.items() if not keep]] = False
+        eligible[self._reviewed_as(keep=False)] = False
         utility = np.full(len(firsts), -np.inf)
         np.maximum.at(utility, scene[eligible], self._utility[eligible])
         votes = self._person_votes()
@@ -290,9 +299,8 @@ class Album:
         rivalled = np.bincount(scene[frames])[scene[frames]] > 1
         scores[rivalled] += self._technical_quality(frames[rivalled].tolist())
         worst_first = frames[np.lexsort((scores, ~np.isin(frames, list(beaten))))]
-        return list(
-            dict(zip(scene[worst_first].tolist(), worst_first.tolist(), strict=True)).values()
-        )
+        best = {scene[frame]: frame for frame in worst_first.tolist()}
+        return list(best.values())
 
     def _technical_quality(self, items: list[int]) -> FloatArray:
         sharpness, brightness, clipped = self._quality(items).T
@@ -354,18 +362,15 @@ class _Similarity:
 
     def place(self, item: int) -> tuple[float, object]:
         """A key for time order. Photographs with no time come last, by name."""
-        seconds = self.times[item]
-        return np.inf if np.isnan(seconds) else seconds, natural_order(
-            self._collection.items[item].name
-        )
+        seconds, name = self.times[item], self._collection.items[item].name
+        return np.inf if np.isnan(seconds) else seconds, natural_order(name)
 
     @cached_property
     def embeddings(self) -> FloatArray:
         """Unit vectors, and zeros for the items that take no part."""
         if self._pretrained:
-            known = unit(
-                self._collection.features.ensure(PRETRAINED, self._rows.tolist()).matrix[self._rows]
-            )
+            features = self._collection.features.ensure(PRETRAINED, self._rows.tolist())
+            known = unit(features.matrix[self._rows])
         else:
             known = self._layouts(self._rows)
         embeddings = np.zeros((len(self.times), known.shape[1]), np.float32)
@@ -383,11 +388,11 @@ class _Similarity:
         firsts[rows] = rows[find_bursts(looks, self.times[rows], threshold)]
         return _Scenes(self, firsts)
 
-    def lookalikes(self, item: int, count: int) -> list[int]:
+    def lookalikes(self, item: int, count: int, among: BoolArray) -> list[int]:
         """The nearest frame of each of the ``count`` nearest other bursts."""
         alike, burst = (self.embeddings @ self.embeddings[item])[self._rows], self.bursts.of
         ordered = self._rows[np.argsort(-alike)]
-        ordered = ordered[burst[ordered] != burst[item]]
+        ordered = ordered[among[ordered] & (burst[ordered] != burst[item])]
         return [*ordered[np.sort(np.unique(burst[ordered], return_index=True)[1])[:count]].tolist()]
 
     def _layouts(self, rows: IndexArray) -> FloatArray:
@@ -398,14 +403,17 @@ class _Similarity:
 
 @lru_cache(maxsize=2)
 def _similarity(collection: Collection, pretrained: bool, rows: bytes, times: bytes) -> _Similarity:
+    """The arrays come as bytes, which can be keys of the cache."""
     return _Similarity(collection, pretrained, np.frombuffer(rows, np.intp), np.frombuffer(times))
 
 
 @lru_cache(maxsize=3)
 def _full_size(collection: Collection, item: int, _found_at: object) -> bytes | None:
+    """The last argument only renews the cache, when the file is lost or found again."""
     return collection.full_size(item)
 
 
 @lru_cache(maxsize=1)
 def _known_layouts(collection: Collection) -> dict[int, FloatArray]:
+    """By item, filled as they are needed, so that new images do not cost the old ones' again."""
     return {}

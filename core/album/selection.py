@@ -103,15 +103,15 @@ def best_set(
     step = np.float32(min(1, _TYPICAL_BUDGET / max(budget, 1)))
 
     def fill(first: list[int], promised: set[int]) -> list[int]:
+        """The rows ``first``, then the greedy choice, which leaves room for those ``promised``."""
         remaining, chosen = utility.astype(np.float32), list[int]()
         of_theme, of_time = np.zeros((2, len(utility)), dtype=np.float32)
         while len(chosen) + len(promised) < budget:
             if first:
                 row = first.pop()
             else:
-                row = int(
-                    (remaining - variety * (of_theme**2 + _TIME_WEIGHT * of_time**2)).argmax()
-                )
+                crowding = of_theme**2 + _TIME_WEIGHT * of_time**2
+                row = int((remaining - variety * crowding).argmax())
                 if remaining[row] == -np.inf:
                     break
             chosen.append(row)

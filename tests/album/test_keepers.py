@@ -111,6 +111,17 @@ def test_a_deleted_photo_leaves_the_album_but_a_moved_folder_does_not(labelled, 
     assert best in album_of(labelled).keepers()
 
 
+def test_a_deleted_photo_is_no_rival_and_is_not_listed_as_rejected(bursts):
+    gone = item_named(bursts, "red-s0-blurred.jpg")
+    other = next(item for item in album_of(bursts).burst(gone) if item != gone)
+    frames = album_of(bursts).frames(other)
+    album_of(bursts).review(gone, "reject")
+    bursts.collection.original(gone).unlink()
+    album = album_of(bursts)
+    assert gone not in album.left_out() + album.rivals(other, 40)
+    assert album.frames(other) == frames - 1
+
+
 def test_an_edit_of_the_metadata_alone_keeps_the_pin(bursts, photos):
     names = [f"red-s{scene}-blurred.jpg" for scene in range(3)]
     pins = [item_named(bursts, name) for name in names]
