@@ -1,10 +1,11 @@
-import csv
 import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from subsetlab import load_model
+from subsetlab.core.models.fitting import fit_tables
+from subsetlab.core.models.predicting import predict_table
 from support.browser import GridView, Server, open_page, settle
 from support.projects import contents, is_red, make_photos
 
@@ -93,7 +94,7 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
             grid.answer(is_red)
 
         moved = photos.rename(tmp_path / "moved")
-        page.goto(f"{server.url}/photos")
+        page.go_back()
         expect(page.get_by_text("60 originals will be left out")).to_contain_text("blue-11.png")
         submit_path(page, "Where is the folder now?", moved)
         expect(page.get_by_text("cannot be found")).to_have_count(0)
@@ -108,18 +109,10 @@ def test_from_a_messy_folder_to_sorted_copies(browser, tmp_path):
         assert len(list((tmp_path / "sorted/keep").rglob("*.xmp"))) == 7
         pair = [moved / "blue-2.png", moved / "red-3.png"]
         assert load_model(download(page, "Model")).predict([pair])[0].tolist() == [1]
-        tables = {name: download(page, f"{name} CSV") for name in ("Features", "Choices")}
-
-        page.goto(f"{server.url}/tables")
-        for label, path in tables.items():
-            page.get_by_test_id("stFileUploader").filter(
-                has=page.get_by_text(label, exact=True)
-            ).locator("input").set_input_files(path)
-        page.get_by_role("button", name="Train").click()
-        page.get_by_role("button", name="Predict", exact=True).click()
-        with download(page, "Predictions CSV").open() as file:
-            rows = list(csv.DictReader(file))
-        assert [row["selected"] == "1" for row in rows] == [is_red(row["item"]) for row in rows]
+        features, choices = (download(page, f"{name} CSV") for name in ("Features", "Choices"))
+        model = ("model", fit_tables(features, choices, learner="svmos").model)
+        rows = predict_table(model, features).rows
+        assert [picked for *_, picked in rows] == [is_red(name) for name, *_ in rows]
         settle(page)
         assert "Traceback" not in server.log
     assert contents(moved) == before

@@ -31,8 +31,9 @@ def choices(trials):
 
 
 def upload(page, label, text, name="table.csv"):
+    content = text if isinstance(text, bytes) else text.encode()
     box = page.get_by_test_id("stFileUploader").filter(has=page.get_by_text(label, exact=True))
-    box.locator("input").set_input_files({"name": name, "mimeType": "", "buffer": text.encode()})
+    box.locator("input").set_input_files({"name": name, "mimeType": "", "buffer": content})
     expect(box).to_contain_text(name)
     settle(page)
 
@@ -90,7 +91,8 @@ def test_training_stops_when_it_should_and_results_are_kept_whole(browser, tmp_p
         page.go_back()
         expect(trained).to_be_visible()
         expect(page.get_by_text("Using more.csv")).to_be_visible()
-        assert load_model(download(page, "Model")).learner == "logistic"
+        model = download(page, "Model")
+        assert load_model(model).learner == "logistic"
 
         page.get_by_role("button", name="Predict", exact=True).click()
         with download(page, "Predictions CSV").open() as file:
@@ -99,17 +101,17 @@ def test_training_stops_when_it_should_and_results_are_kept_whole(browser, tmp_p
         page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
         expect(page.locator("[role=grid]")).to_have_attribute("aria-rowcount", "1501")
 
+        page.get_by_role("button", name="Remove", exact=True).last.click()
+        expect(trained).to_have_count(0)
+        expect(page.get_by_role("button", name="Predictions CSV")).to_have_count(0)
+
+        upload(page, "Saved model (optional)", model.read_bytes(), "model.npz")
         upload(page, "Features to score (optional)", "item,price\ncheap,1\ndear,1.200\n")
         page.get_by_role("button", name="Predict", exact=True).click()
         expect(page.get_by_role("alert")).to_contain_text("“Decimal mark” under Reading options")
         page.get_by_text("Reading options", exact=True).click()
         choose(page, "Comma: 1.200 is 1200", "Decimal mark")
-        train.click()
-        expect(trained).to_be_visible()
+        expect(page.get_by_role("alert")).to_have_count(0)
         page.get_by_role("button", name="Predict", exact=True).click()
         expect(page.get_by_text("selected 1 of 2 items")).to_be_visible()
-
-        page.get_by_role("button", name="Remove", exact=True).last.click()
-        expect(trained).to_have_count(0)
-        expect(page.get_by_role("button", name="Predictions CSV")).to_have_count(0)
         assert "Traceback" not in server.log
