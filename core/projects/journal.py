@@ -370,7 +370,7 @@ def _stored(
 ) -> tuple[str, str | None, int]:
     """A grid's columns ``shown``, ``answer`` and ``checksum``."""
     shown_text = to_json(grid_format.write_shown(shown, model))
-    answer_text = answer and to_json(grid_format.write_answer(answer))
+    answer_text = to_json(grid_format.write_answer(answer)) if answer else None
     return shown_text, answer_text, checksum(shown_text + (answer_text or ""))
 
 
