@@ -46,6 +46,7 @@ def show() -> None:
         with st.container(key="header", horizontal=True, vertical_alignment="center"):
             _prompt(labeller, grid, points)
             corner = st.container(key="taste", width="content", horizontal=True, gap="xsmall")
+            corner.empty()  # or it would take no room until it is filled, below
             with st.container(key="panels", horizontal=True, width="content", gap="xsmall"):
                 details = st.popover(
                     "Details", icon=":material/query_stats:", key="Details", on_change="rerun"
