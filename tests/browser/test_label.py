@@ -18,10 +18,29 @@ pytestmark = pytest.mark.browser
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    home = tmp_path_factory.mktemp("label")
-    with Server(home, "--project", home / "project") as running:
+    with seeded_server(tmp_path_factory.mktemp("label")) as running:
         yield running
         assert "Traceback" not in running.log
+
+
+def seeded_server(home, *arguments):
+    Journal(Database(home / "project" / "project.sqlite")).store(seed=0)
+    return Server(home, "--project", home / "project", *arguments)
+
+
+@pytest.fixture(scope="module")
+def page(browser, server):
+    """One tab for most tests, since loading a page costs more than they do."""
+    return GridView(open_page(browser, server.url)).page
+
+
+@pytest.fixture(autouse=True)
+def close_pages(browser):
+    """Close the tabs that a test opened for itself."""
+    shared = list(browser.contexts)
+    yield
+    for context in set(browser.contexts).difference(shared):
+        context.close()
 
 
 @pytest.fixture
@@ -30,8 +49,20 @@ def journal(server):
 
 
 @pytest.fixture
-def grid(browser, server):
-    return GridView(open_page(browser, server.url))
+def grid(page, journal):
+    """A new grid with no ticks, wherever the last test left off."""
+    journal.replace_open_grid()
+    page.evaluate("sessionStorage.clear()")
+    return next_grid(page)
+
+
+def next_grid(page):
+    """Run the Label page again, after its open grid was closed from outside."""
+    old = page.locator(".picker").evaluate_all("grids => grids.map(g => g.dataset.token).join()")
+    page.get_by_role("link", name="Label").click()
+    page.locator(f'.picker[data-token]:not([data-token="{old}"])').wait_for()
+    settle(page)
+    return GridView(page)
 
 
 def positions(grid):
@@ -50,31 +81,34 @@ def six_cmu_people(folder):
     return folder
 
 
-@pytest.mark.parametrize("faces", ["drawn", "cmu"])
-def test_five_grids_a_kill_and_carrying_on(browser, tmp_path, faces):
-    arguments = ["--project", tmp_path / "p"]
-    if faces == "cmu":
-        arguments += ["--images", six_cmu_people(tmp_path / "faces")]
-    Journal(Database(tmp_path / "p" / "project.sqlite")).store(seed=0)
-    with Server(tmp_path, *arguments) as server:
-        page = open_page(browser, server.url)
-        grid = GridView(page)
-        expect(page.get_by_role("progressbar")).to_have_count(0, timeout=400_000)
-        if page.get_by_text("DINOv2 could not be downloaded").count():
-            pytest.skip("DINOv2 is out of reach")
-        for _ in range(5):
-            grid.answer()
-        names, predicted = grid.names(), grid.predicted()
-        wanted = [at for at, name in enumerate(names) if is_passport(name)]
-        assert f1(wanted, [names.index(name) for name in predicted]) >= 0.6
-        grid.tiles.nth(3).click()
-        server.kill()
-        server.start()
-        page.reload()
-        assert (GridView(page).names(), grid.predicted()) == (names, predicted)
-        assert positions(grid) == [3]
+def five_grids_a_kill_and_carrying_on(server, page):
+    grid = GridView(page)
+    expect(page.get_by_role("progressbar")).to_have_count(0, timeout=400_000)
+    if page.get_by_text("DINOv2 could not be downloaded").count():
+        pytest.skip("DINOv2 is out of reach")
+    for _ in range(5):
         grid.answer()
-        expect(page.get_by_text("6 grids done")).to_be_visible()
+    names, predicted = grid.names(), grid.predicted()
+    wanted = [at for at, name in enumerate(names) if is_passport(name)]
+    assert f1(wanted, [names.index(name) for name in predicted]) >= 0.6
+    grid.tiles.nth(3).click()
+    server.kill()
+    server.start()
+    page.reload()
+    assert (GridView(page).names(), grid.predicted()) == (names, predicted)
+    assert positions(grid) == [3]
+    grid.answer()
+    expect(page.get_by_text("6 grids done")).to_be_visible()
+
+
+def test_the_drawn_faces_are_learnt_through_a_kill(server, page):
+    """First in this file, as it needs the project new."""
+    five_grids_a_kill_and_carrying_on(server, page)
+
+
+def test_the_cmu_faces_are_learnt_through_a_kill(browser, tmp_path):
+    with seeded_server(tmp_path, "--images", six_cmu_people(tmp_path / "faces")) as server:
+        five_grids_a_kill_and_carrying_on(server, open_page(browser, server.url))
 
 
 def test_a_pick_made_while_the_server_is_down_arrives_later(server, grid, journal):
@@ -178,7 +212,7 @@ def test_predictions_can_be_accepted_and_hidden(grid, journal):
 
 def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
     journal.start_afresh()
-    grid.page.reload()
+    next_grid(grid.page)
     for _ in range(3):
         grid.answer(lambda name: "_left_" in name)
     starred = grid.predicted()
@@ -202,7 +236,7 @@ def test_a_click_moves_the_suggestions_but_not_what_is_scored(grid, journal):
 def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
     grid.answer()
     journal.start_afresh()
-    grid.page.reload()
+    next_grid(grid.page)
     expect(grid.page.get_by_text("no score yet")).to_be_visible()
     place = grid.button("Submit").bounding_box()["y"]
     grid.page.get_by_role("link", name="Review history").click()
@@ -219,13 +253,18 @@ def test_restored_examples_predict_at_once_and_nothing_moves(grid, journal):
 def test_words_star_a_grid_before_any_pick_and_the_taste_is_named(grid, journal):
     page = grid.page
     journal.start_afresh()
-    page.reload()
+    next_grid(page)
     page.get_by_role("button", name="Start from words").click()
     page.get_by_role("textbox", name="What are you looking for?").fill("sunglasses")
     page.keyboard.press("Enter")
     expect(grid.root.locator(".tile.predicted").first).to_be_visible()
     assert all("sunglasses" in name for name in grid.predicted())
     expect(page.get_by_role("dialog")).to_have_count(0)
+    page.get_by_role("link", name="See predictions").click()
+    expect(page.get_by_text("No grids yet")).to_be_visible()
+    page.get_by_role("tab", name="What it learnt").click()
+    expect(page.get_by_role("heading", name="What it favours")).to_be_visible()
+    page.get_by_role("link", name="Label").click()
     for _ in range(2):
         grid.await_stars()
         grid.answer(lambda name: "sunglasses" in name)
@@ -234,6 +273,9 @@ def test_words_star_a_grid_before_any_pick_and_the_taste_is_named(grid, journal)
     page.locator(".st-key-hints button:visible").click()
     expect(page.locator("h1.sl-prompt")).to_have_text("Pick the ones you like")
     assert journal.settings().hints == ()
+    settle(page)
+    page.get_by_role("dialog").get_by_role("button", name="Close", exact=True).click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 LEARNER = """
@@ -283,10 +325,13 @@ def test_two_tabs_lose_nothing(browser, server, grid, journal):
     expect(other.page.get_by_text(f"{len(second)} of 24 picked").first).to_be_visible()
 
 
-def test_three_across_on_a_phone(browser, server):
+def test_three_across_on_a_phone_and_nothing_moves(browser, server, journal):
+    journal.replace_open_grid()  # so that the header is filled after the grid has appeared
     grid = GridView(open_page(browser, server.url, PHONE, has_touch=True))
+    first_top = grid.tiles.first.bounding_box()["y"]
+    expect(grid.page.locator(".sl-taste")).to_be_visible()
     tops = [grid.tiles.nth(at).bounding_box()["y"] for at in range(4)]
-    assert tops[0] == tops[2] < tops[3]
+    assert first_top == tops[0] == tops[2] < tops[3]
     grid.tiles.nth(4).tap()
     assert positions(grid) == [4]
     assert grid.page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth")

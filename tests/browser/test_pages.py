@@ -1,19 +1,30 @@
 """Comparing learners, Settings and the history's editor, on one project in turn."""
 
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import GridView, Server, open_page, settle
+from support.browser import GridView, Server, is_passport, open_page, settle
 from support.data import ROOT
+from support.projects import label, ready_project
 
 pytestmark = pytest.mark.browser
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def project(tmp_path_factory):
+    """No learner gives stars here, so that only the comparison fits."""
+    with closing(ready_project(tmp_path_factory.mktemp("project"), learner="off")) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def server(project, tmp_path_factory):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path_factory.mktemp("no-weights"))}
     own = "--learner-file", ROOT / "examples" / "my_learner.py"
-    with Server(tmp_path_factory.mktemp("home"), *own, env=offline) as running:
+    home = tmp_path_factory.mktemp("home")
+    with Server(home, "--project", project.folder, *own, env=offline) as running:
         yield running
 
 
@@ -22,14 +33,12 @@ def leave_out(page, name):
     expect(page.get_by_role("button", name=name, exact=True, pressed=False)).to_be_visible()
 
 
-def test_learners_are_compared_on_ones_own_grids(browser, server):
+def test_learners_are_compared_on_ones_own_grids(browser, server, project):
     page = open_page(browser, f"{server.url}/compare")
     expect(page.get_by_text("Too few grids")).to_be_visible()
-    labelling = GridView(open_page(browser, server.url))
-    for _ in range(6):
-        labelling.answer()
-
-    page.reload()
+    label(project.labeller, 6, is_passport)
+    menu = page.get_by_role("link", name="Compare learners")
+    menu.click()
     compare = page.get_by_role("button", name="Compare")
     compare.click()
     page.get_by_role("button", name="Cancel").click()
@@ -48,17 +57,17 @@ def test_learners_are_compared_on_ones_own_grids(browser, server):
         page.get_by_role("button", name="Scores CSV").click()
     assert "Nearest mean,Classic" in download.value.path().read_text()
 
-    for _ in range(2):  # one of them may be a check grid
-        labelling.answer()
-    page.reload()
+    label(project.labeller, 1, is_passport)
+    menu.click()
     expect(page.get_by_text("Your grids have changed")).to_be_visible()
     settle(page)
 
 
-def test_cancelled_ticks_do_not_come_back(browser, server):
-    page = open_page(browser, server.url)
-    stored = GridView(page).answer()
-    page.goto(f"{server.url}/history")
+def test_cancelled_ticks_do_not_come_back(browser, server, project):
+    grid = label(project.labeller, 1, is_passport)
+    names = [project.collection.items[item].name for item in grid.items]
+    stored = list(filter(is_passport, names))
+    page = open_page(browser, f"{server.url}/history")
 
     def change():
         expect(page.get_by_text("Every change")).to_be_visible()
