@@ -23,7 +23,7 @@ from subsetlab.core.cycle.record import (
     examples_in,
 )
 from subsetlab.core.cycle.sampling import Pools, choose_items
-from subsetlab.core.cycle.scoring import FeatureSource, Scorer
+from subsetlab.core.cycle.scoring import FeatureSource, HintSource, Scorer
 from subsetlab.core.cycle.training import Features, Trained
 from subsetlab.core.errors import InputError, SubsetLabError
 from subsetlab.core.features.text import embed_text
@@ -45,9 +45,6 @@ class Source(FeatureSource, Protocol):
     def kind_for(self, setting: str) -> str:
         """The kind of features that a setting asks for."""
 
-    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
-        """Those that have a direction in this kind of features now."""
-
     def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
         """The items that may be dealt now."""
 
@@ -63,6 +60,7 @@ class Cycle:
     def __init__(
         self,
         source: Source,
+        hints: HintSource,
         record: Record,
         plan: Plan | None = None,
         settings: Callable[[], Settings] | None = None,
@@ -79,8 +77,8 @@ class Cycle:
         """
         self.source, self.record, self.plan = source, record, plan
         self._settings, self._shared, self._learners = settings or record.settings, shared, learners
-        self._retries = 0
-        scorer = partial(Scorer, source, record, learners)
+        self._hints, self._retries = hints, 0
+        scorer = partial(Scorer, source, hints, record, learners)
         beside = scorer("baseline", BACKGROUND if worker else None) if with_baseline else None
         self._baseline = beside
         self._scorer = scorer("prediction", worker, beside, lambda: self.model_settings.learner)
@@ -96,7 +94,7 @@ class Cycle:
         name = FINDER if finding else settings.learner
         learner, hints = self._learners.get(name), settings.hints
         if hints and learner and learner.hints:
-            hints = self.source.usable_hints(hints, self.source.usable_kind(settings.features))
+            hints = self._hints.usable(hints, self.source.usable_kind(settings.features))
         else:
             hints = ()
         kind = self.source.kind_for(settings.features)
@@ -275,7 +273,7 @@ def items_at(items: Sequence[int], positions: Sequence[int]) -> frozenset[int]:
 class MatrixSource:
     """Items that are nothing but their features, of this ``kind`` if it has a name.
 
-    Grids are dealt from ``rows``.
+    Grids are dealt from ``rows``. It is the source of its hints too.
     """
 
     matrix: FloatArray
@@ -294,10 +292,10 @@ class MatrixSource:
     def first_rows(self) -> Sequence[int]:
         return ()  # all are ready
 
-    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
+    def usable(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
         return tuple(hints)
 
-    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+    def directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
         def direction(hint: Hint) -> FloatArray:
             if hint.item is None:
                 return embed_text([hint.text], kind)[0]
@@ -325,8 +323,10 @@ def in_memory(
 ) -> Cycle:
     """A cycle for a simulated user, which deals from ``rows`` or all rows, and stores nothing."""
     pool = np.arange(len(features)) if rows is None else np.asarray(rows)
+    source = MatrixSource(features, pool, kind)
     return Cycle(
-        MatrixSource(features, pool, kind),
+        source,
+        source,
         MemoryRecord(settings),
         plan,
         with_baseline=with_baseline,

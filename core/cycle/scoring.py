@@ -48,8 +48,13 @@ class FeatureSource(Protocol):
     def first_rows(self) -> Sequence[int]:
         """The sample that gives hints their scale while there are no examples."""
 
-    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
-        """A row for each hint that has a direction in this kind of features."""
+
+class HintSource(Protocol):
+    def usable(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
+        """Those that have a direction in this kind of features now."""
+
+    def directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
+        """A row for each of the usable hints."""
 
 
 class _Kept(NamedTuple):
@@ -63,6 +68,7 @@ class Scorer:
     def __init__(
         self,
         source: FeatureSource,
+        hints: HintSource,
         record: Record,
         learners: Mapping[str, Learner],
         role: Role,
@@ -74,7 +80,7 @@ class Scorer:
 
         ``chosen`` names the learner that is wanted now. A long fit of any other is stopped.
         """
-        self._role, self._source, self._record = role, source, record
+        self._role, self._source, self._hints, self._record = role, source, hints, record
         self._learners, self._then, self._chosen = learners, then, chosen
         self._trainer = Trainer(worker)
         self._thread = ThreadPoolExecutor(1, f"score-{role}") if worker else None
@@ -271,7 +277,7 @@ class Scorer:
         if known and known.features.kind == features.kind:
             predictor = known.predictor
         else:
-            hint = self._source.hint_directions(task.hints, features.kind) if task.hints else None
+            hint = self._hints.directions(task.hints, features.kind) if task.hints else None
             watch = self._watch(settings.learner)
             predictor = self._trainer.fit(task, features, examples, watch, hint)
         trained = Trained(predictor, features, examples)

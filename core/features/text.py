@@ -78,7 +78,8 @@ def praise() -> FloatArray:
 @cache
 def words() -> dict[str, Word]:
     """Every word of ``vocabulary.txt``, in its order."""
-    entries, topic = {}, ""
+    entries: dict[str, Word] = {}
+    topic = ""
     for line in VOCABULARY_FILE.read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             topic = line.strip("[]")

@@ -3,10 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from subsetlab.core.cycle.hints import Hint
 from subsetlab.core.cycle.loop import Cycle, Plan, SharedModel
 from subsetlab.core.cycle.record import (
     MAX_GRID,
@@ -17,8 +16,6 @@ from subsetlab.core.cycle.record import (
     Settings,
     ShownGrid,
 )
-from subsetlab.core.cycle.sampling import Pools
-from subsetlab.core.cycle.training import Features
 from subsetlab.core.errors import InputError
 from subsetlab.core.features.kinds import KINDS
 from subsetlab.core.labelling.audit import Audit, latest_audit
@@ -26,7 +23,6 @@ from subsetlab.core.labelling.hints import HintStore
 from subsetlab.core.learners.registry import LEARNERS
 from subsetlab.core.projects.collection import Collection
 from subsetlab.core.projects.journal import Journal
-from subsetlab.core.types import FloatArray
 
 FEATURE_CHOICES = {
     "auto": "Automatic",
@@ -64,9 +60,7 @@ class Labeller(Cycle):
     ) -> None:
         """``options`` are the keywords of ``Cycle``."""
         self.hints = HintStore(collection, journal)
-        super().__init__(
-            _Images(collection, self.hints), journal, plan, settings, shared, **options
-        )
+        super().__init__(collection, self.hints, journal, plan, settings, shared, **options)
         self.collection = collection
         self.journal = journal
 
@@ -112,35 +106,6 @@ class Labeller(Cycle):
         skips = Counter(item for g in grids if g.state == "skipped" for item in g.items)
         items = sorted(audit.waiting, key=skips.__getitem__)[: settings.grid_size]
         return ShownGrid(tuple(items), "audit", settings.seed)
-
-
-@dataclass(frozen=True)
-class _Images:
-    """A collection as the cycle's source."""
-
-    collection: Collection
-    hints: HintStore
-
-    def first_rows(self) -> Sequence[int]:
-        return self.collection.first_rows()
-
-    def usable_hints(self, hints: Sequence[Hint], kind: str) -> tuple[Hint, ...]:
-        return self.hints.usable(hints, kind)
-
-    def hint_directions(self, hints: Sequence[Hint], kind: str) -> FloatArray:
-        return self.hints.directions(hints, kind)
-
-    def kind_for(self, setting: str) -> str:
-        return self.collection.kind_for(setting)
-
-    def usable_kind(self, setting: str) -> str:
-        return self.collection.usable_kind(setting)
-
-    def usable_features(self, setting: str, rows: Sequence[int]) -> Features:
-        return self.collection.usable_features(setting, rows)
-
-    def pools(self, grids: Sequence[Grid], settings: Settings) -> Pools:
-        return self.collection.pools(grids, settings)
 
 
 def _check(settings: Settings) -> None:

@@ -28,7 +28,7 @@ def as_shipped(learner="automatic", journal=None, **learners):
     journal = journal or Journal(Database())
     journal.store(learner=learner)
     extra = {name: Learner(name, name.title(), made) for name, made in learners.items()}
-    return Cycle(SOURCE, journal, learners=LEARNERS | extra)
+    return Cycle(SOURCE, SOURCE, journal, learners=LEARNERS | extra)
 
 
 def held_until(path):
@@ -184,7 +184,7 @@ def class_model():
 
 def test_a_latecomer_starts_from_the_picks_of_the_class(class_model):
     record = MemoryRecord(Settings(seed=1))
-    latecomer = Cycle(SOURCE, record, shared=lambda: class_model, with_baseline=False)
+    latecomer = Cycle(SOURCE, SOURCE, record, shared=lambda: class_model, with_baseline=False)
     grid = latecomer.scored(latecomer.current())
     assert (grid.prediction.learner, grid.prediction.trained_on) == ("automatic", 0)
     assert grid.predicted & {grid.items[at] for at in user(grid.items)}
@@ -196,7 +196,9 @@ def test_a_latecomer_starts_from_the_picks_of_the_class(class_model):
 def test_a_class_model_never_scores_a_grid_that_was_answered_before_it_was_fitted(class_model):
     """It may have learnt from that very answer."""
     models = [None]
-    student = Cycle(SOURCE, MemoryRecord(Settings()), shared=lambda: models[-1], worker=None)
+    student = Cycle(
+        SOURCE, SOURCE, MemoryRecord(Settings()), shared=lambda: models[-1], worker=None
+    )
     first = student.answer_as(user)
     models.append(class_model)
     assert student.current().prediction and student.scored(first).prediction is None

@@ -104,3 +104,15 @@ def test_a_model_that_never_centres_names_an_offset(learner, offset):
         for shift in (0, offset):
             learner().fit(sets + shift, sets[..., 0] > 0)
             assert any("Subtract their mean" in str(each.message) for each in said) == bool(shift)
+
+
+def test_a_rare_kind_learnt_on_recurring_items_is_not_expected_less_among_new_ones():
+    ratios = []
+    for draws in map(np.random.default_rng, range(6)):
+        items = draws.normal(size=(800, 150))
+        liked = items[:, :20].sum(axis=1) + 3 * draws.normal(size=800) > 7.5
+        shown = np.array([draws.choice(150, 60, replace=False) for _ in range(30)])
+        model = Automatic().fit(items[shown], liked[shown])
+        new = items[200:].reshape(10, 60, -1)
+        ratios.append(np.mean(model.predict_proba(new)) / liked[:150].mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.2)

@@ -146,7 +146,8 @@ def fit_model(
     variances = fit.variance, fitted.novelty, fit.priors.personal.variances[: len(TERMS)]
     model = Model(
         (fitted.utility,), names, slope, *variances, rules, terms,
-        level=level, hints=hints, hint_weights=tuple(fitted.online.hint_weights), groups=groups,
+        level=level, novel_level=_novel_level(fit, observations, slope, level),
+        hints=hints, hint_weights=tuple(fitted.online.hint_weights), groups=groups,
         evidence=evidence, stray=stray,
         common=np.isin(fitted.utility.basis.keys, observations.keys[observations.viewers >= CROWD]),
     )  # fmt: skip
@@ -247,6 +248,16 @@ def _held_out(fit: Fit, observations: Observations, slope: float) -> tuple[Float
     log_odds = slope * fit.held_out / np.sqrt(1 + fit.variance)
     level = fit_level(log_odds, observations.picked)
     return log_odds + level, level
+
+
+def _novel_level(fit: Fit, observations: Observations, slope: float, level: float) -> float:
+    """What to add to ``level`` for new items, as far as it was fitted on memorised ones.
+
+    Without that, new items need only what a flattened slope takes from the mean log-odds.
+    """
+    repeated = (np.bincount(observations.rows) > 1)[observations.rows].mean()
+    flattened = max(PROBIT_TO_LOGIT - slope, 0) * fit.held_out.mean() / np.sqrt(1 + fit.variance)
+    return float(repeated * (flattened - level))
 
 
 def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> tuple[float, float]:

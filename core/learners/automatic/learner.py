@@ -45,8 +45,8 @@ VERSION = 3
 PARTS = storage.PARTS | {
     "automatic": Part(
         Model,
-        "utilities people slope variance novelty personal size_rules set_terms level hints "
-        "hint_weights groups evidence stray common surely_empty",
+        "utilities people slope variance novelty personal size_rules set_terms level novel_level "
+        "hints hint_weights groups evidence stray common surely_empty",
     ),
     "scaling": Part(Scaling, "mean scale"),
     "basis": Part(Basis, "scaling landmarks keys sharpness power bends:ramps"),

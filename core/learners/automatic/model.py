@@ -39,6 +39,7 @@ class Model:
     size_rules: tuple[SizeRule, ...]  # for anyone, then for each person
     set_terms: SetTerms | None
     level: float = 0.0  # added to the log-odds
+    novel_level: float = 0.0  # and added besides, for items that were never shown
     hints: FloatArray | None = None  # (k, d)
     hint_weights: tuple[float, ...] = ()  # each as a share of an apt hint's
     groups: tuple[int, ...] = ()  # the widths of the kinds of features
@@ -69,7 +70,8 @@ class Model:
         if not self.has_picks:  # so only this set can give the hints a scale
             utility = (utility - utility.mean()) / (utility.std() or 1)
         new = np.isin(item_keys(items), self.basis.keys, invert=True).mean()
-        return self.slope * utility / np.sqrt(1 + self.variance + new * self.novelty) + self.level
+        deviation = np.sqrt(1 + self.variance + new * self.novelty)
+        return self.slope * utility / deviation + self.level + new * self.novel_level
 
     def forecast(
         self, items: FloatArray, size: int | None, given: BoolArray, person: str | None

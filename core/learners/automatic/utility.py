@@ -234,8 +234,8 @@ def fit_utility(
     values = np.maximum(values, 0)
     if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
-    along, words = _hint_columns(scaling, hints), np.empty((linear.shape[1], 0))
-    given = along.shape[1]
+    along = _hint_columns(scaling, hints)
+    given, words = along.shape[1], along[:, :0]
     if vocabulary:
         words = _word_columns(scaling, vocabulary, linear, vectors)
         if not hypothesis.robust:  # a taste may follow praise, and a rule does not
