@@ -122,6 +122,7 @@ def fit_model(
         groups = groups or vocabulary.groups
     scaling = fit_scaling(observations, groups)
     _, hypothesis, fitted = _most_probable(compared, HYPOTHESES, scaling, hints, vocabulary)
+    unrepeated = fitted.fit.variance  # of a prediction, where no item could be memorised
     if compared is not observations:
         fitted = fit_utility(
             observations, hypothesis, scaling, hints, vocabulary, None, stage(progress, 0, 0.6)
@@ -143,7 +144,8 @@ def fit_model(
         log_odds, level = _held_out(fit, meant, slope)
         rules = _size_rules(meant, log_odds[usual]) if usual.any() else rules
     names = observations.people if len(observations.people) > 1 else ()
-    variances = fit.variance, fitted.novelty, fit.priors.personal.variances[: len(TERMS)]
+    novelty = observations.repeated.mean() * max(fitted.novelty, unrepeated - fit.variance)
+    variances = fit.variance, novelty, fit.priors.personal.variances[: len(TERMS)]
     model = Model(
         (fitted.utility,), names, slope, *variances, rules, terms,
         level=level, novel_level=_novel_level(fit, observations, slope, level),
@@ -255,9 +257,8 @@ def _novel_level(fit: Fit, observations: Observations, slope: float, level: floa
 
     Without that, new items need only what a flattened slope takes from the mean log-odds.
     """
-    repeated = (np.bincount(observations.rows) > 1)[observations.rows].mean()
     flattened = max(PROBIT_TO_LOGIT - slope, 0) * fit.held_out.mean() / np.sqrt(1 + fit.variance)
-    return float(repeated * (flattened - level))
+    return float(observations.repeated.mean() * (flattened - level))
 
 
 def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> tuple[float, float]:
@@ -266,7 +267,7 @@ def _calibrated_slope(fit: Fit, observations: Observations, spread: float) -> tu
     It is Platt's scaling, on items that were shown once, since the others can be memorised. That
     is multiplied by the probability that the utility tells anything at all.
     """
-    once = (np.bincount(observations.rows) == 1)[observations.rows]
+    once = ~observations.repeated
     scores, picked = _held_out(fit, observations, 1.0)[0], observations.picked
     slope, _ = fit_platt(scores[once], picked[once], PROBIT_TO_LOGIT, spread)
     _, evidence = fit_platt(scores, picked, PROBIT_TO_LOGIT, spread)

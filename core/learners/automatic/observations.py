@@ -49,6 +49,11 @@ class Observations:
         """The number of picks in each set."""
         return np.bincount(self.owner[self.picked], minlength=len(self.sizes))
 
+    @cached_property
+    def repeated(self) -> BoolArray:
+        """Whether each observation's item is shown more than once, so that it can be memorised."""
+        return (np.bincount(self.rows) > 1)[self.rows]
+
     @property
     def viewers(self) -> IndexArray:
         """The number of people who were shown each item."""

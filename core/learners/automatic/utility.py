@@ -212,7 +212,7 @@ class FittedUtility(NamedTuple):
     utility: Utility
     online: OnlineUtility  # of the shared weights
     fit: Fit
-    novelty: float  # the further variance of an item that was never shown
+    novelty: float  # the kernel's further variance for an item that was never shown
 
 
 def fit_utility(
@@ -293,7 +293,7 @@ def fit_utility(
         Utility(basis, weights),
         OnlineUtility(common, fit.posterior, shared.variances[0], kernel_variances, units),
         fit,
-        float(unseen * (shown[observations.rows] > 1).mean()),
+        float(unseen),
     )
 
 
