@@ -122,7 +122,6 @@ def fit_model(
         groups = groups or vocabulary.groups
     scaling = fit_scaling(observations, groups)
     _, hypothesis, fitted = _most_probable(compared, HYPOTHESES, scaling, hints, vocabulary)
-    unrepeated = fitted.fit.variance  # of a prediction, where no item could be memorised
     if compared is not observations:
         fitted = fit_utility(
             observations, hypothesis, scaling, hints, vocabulary, None, stage(progress, 0, 0.6)
@@ -144,7 +143,7 @@ def fit_model(
         log_odds, level = _held_out(fit, meant, slope)
         rules = _size_rules(meant, log_odds[usual]) if usual.any() else rules
     names = observations.people if len(observations.people) > 1 else ()
-    novelty = observations.repeated.mean() * max(fitted.novelty, unrepeated - fit.variance)
+    novelty = observations.repeated.mean() * fitted.novelty
     variances = fit.variance, novelty, fit.priors.personal.variances[: len(TERMS)]
     model = Model(
         (fitted.utility,), names, slope, *variances, rules, terms,

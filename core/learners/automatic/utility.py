@@ -41,7 +41,7 @@ class Hypothesis(NamedTuple):
 
 TASTE = Hypothesis(
     (0.4, 0.6, 0.3, 0.3, 0.1, 2.0),
-    words=0.1,
+    words=0.2,
     strength=20.0,
     hint_unit=0.4,
     slope_spread=0.4,
@@ -52,7 +52,7 @@ TASTE = Hypothesis(
 )
 RULE = Hypothesis(
     (1.0, 0.3, 50.0, 0.3, 3.0, 50.0),
-    words=4.0,
+    words=10.0,
     strength=2.0,
     hint_unit=2.0,
     slope_spread=1.0,
@@ -235,9 +235,13 @@ def fit_utility(
     if not complete and shown.max() == 1:
         values, vectors = values[values > 1e-3], vectors[:, values > 1e-3]
     along = _hint_columns(scaling, hints)
-    given, words = along.shape[1], along[:, :0]
+    given, words, of_words = along.shape[1], along[:, :0], hypothesis.words
     if vocabulary:
         words = _word_columns(scaling, vocabulary, linear, vectors)
+        # As far as the picks have weighed SigLIP 2 above the other features.
+        of_words *= (
+            max(np.square(linear[:, -vocabulary.groups[-1] :]).sum(axis=1).mean(), 0.01) ** 2
+        )
         if not hypothesis.robust:  # a taste may follow praise, and a rule does not
             along = np.hstack([along, _hint_columns(scaling, vocabulary.praise[None])])
     count = along.shape[1]
@@ -270,7 +274,7 @@ def fit_utility(
     loadings = 1.0 * (term == np.arange(len(TERMS) + 1 + count)[:, None])
     loadings[:2, term == 0] = (values, values**0) if complete else (values + NUGGET, 0 * values)
     of_hints = [PERSONAL_HINT / PERSONAL_SHARE] * count
-    initial = np.outer((1, PERSONAL_SHARE), [*hypothesis.variances, hypothesis.words, *of_hints])
+    initial = np.outer((1, PERSONAL_SHARE), [*hypothesis.variances, of_words, *of_hints])
     shared, personal = (Prior(loadings, each, each, hypothesis.strength) for each in initial)
     offset = np.zeros(len(shown)) if offset is None else offset
     priors = shared, personal, HintPrior.initial(hypothesis.hint_unit, count, given)
