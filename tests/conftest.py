@@ -1,4 +1,6 @@
 import os
+import random
+import secrets
 
 import pytest
 from hypothesis import settings
@@ -24,6 +26,12 @@ def private_home(tmp_path_factory):
         # Or each test of photographs would fetch 377 MB, and take five times as long.
         patch.setenv("SUBSETLAB_SIGLIP2", "off")
         yield
+
+
+@pytest.fixture(autouse=True)
+def seeded_grids(monkeypatch):
+    """Projects and students draw their seeds at random, which would let a test fail by chance."""
+    monkeypatch.setattr(secrets, "randbelow", random.Random(0).randrange)
 
 
 @pytest.fixture(scope="module")

@@ -161,7 +161,7 @@ def check_range(arrays: list[FloatArray]) -> None:
 def warn_about_offset(arrays: list[FloatArray]) -> None:
     """For a model whose boundary passes near the origin, as one with a penalised intercept does."""
     items = np.vstack([array[:64] for array in arrays[:8]]).astype(float)
-    if len(items) < 2 or not usable(items):
+    if len(items) < 10 or not usable(items):
         return
     spread = np.linalg.norm(items.std(axis=0))
     if np.linalg.norm(items.mean(axis=0)) > FAR_OFFSET * spread > 0:

@@ -68,6 +68,7 @@ def test_both_solvers_reach_the_same_objective(C):
     assert fast.objective_ == pytest.approx(reference.objective_, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The items lie over")
 @pytest.mark.parametrize("seed", range(120))
 def test_awkward_problems_converge_cold_and_warm(seed):
     rng = np.random.default_rng(seed)

@@ -240,7 +240,13 @@ def personalise(
     rules = fit_size_rules(gains, observations.counts, observations.person)[:1]
     utilities = (*model.utilities, fitted.utility)
     return replace(
-        model, utilities=utilities, people=(), size_rules=rules, level=level, stray=()
+        model,
+        utilities=utilities,
+        people=(),
+        size_rules=rules,
+        level=level,
+        novel_level=0.0,
+        stray=(),
     ), own
 
 
