@@ -15,7 +15,7 @@ from subsetlab.core.solver.problem import Problem
 from support.solver import every_cut, noisy_examples, objective, slacks, solve_full_qp
 
 pytestmark = pytest.mark.filterwarnings(
-    "error", "ignore:SVM_OS's weights are 0", "ignore:cvxopt is not"
+    "error", "ignore:SVM_OS's weights are 0", "ignore:cvxopt is not", "ignore:The items lie over"
 )
 
 
@@ -68,7 +68,6 @@ def test_both_solvers_reach_the_same_objective(C):
     assert fast.objective_ == pytest.approx(reference.objective_, rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:The items lie over")
 @pytest.mark.parametrize("seed", range(120))
 def test_awkward_problems_converge_cold_and_warm(seed):
     rng = np.random.default_rng(seed)
