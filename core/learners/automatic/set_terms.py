@@ -52,7 +52,9 @@ def fit_set_terms(observations: Observations, log_odds: FloatArray) -> FittedTer
     # A mixture must have the lower Brier score, and find as many picks when told their number.
     # If that number is steady, the size rule will supply it, so the mixture must find more.
     errors = (expit(scores + fit_level(scores, sample.picked)) - sample.picked) ** 2
-    if errors.mean() < WELL_EXPLAINED * sample.picked.var():
+    # Context that still misses some picks may be a branch that it only approximates.
+    approximates = best.terms and best.terms.context and (hits < counts).any()
+    if errors.mean() < WELL_EXPLAINED * sample.picked.var() and not approximates:
         return best
     for found in fit_mixtures(sample, fit_scorer(sample, sample.picked)):
         own = (found.probabilities - sample.picked) ** 2
