@@ -1,10 +1,11 @@
 """Calibrated probabilities for a whole collection, and an estimate of the matches not yet seen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from subsetlab.core.cycle.record import Grid
 from subsetlab.core.cycle.training import Features, unlabelled_rows
 from subsetlab.core.learners.registry import FINDER, LEARNERS
 from subsetlab.core.types import BoolArray, FloatArray
@@ -12,7 +13,8 @@ from subsetlab.core.types import BoolArray, FloatArray
 _FOLDS = 5
 _SCORES = np.linspace(-15, 15, 121)  # the curves are tabulated at these
 _SLOPES, _SHIFTS = np.geomspace(0.3, 6, 25), np.linspace(-6, 6, 49)
-_USUAL_SLOPE, _SLOPE_SPREAD, _SHIFT_SPREAD = 1.3, 0.4, 1.2  # the slope's is of its logarithm
+_USUAL_SLOPE, _SLOPE_SPREAD = 1.8, 0.4  # the spread is of its logarithm
+_USUAL_SHIFT, _SHIFT_SPREAD = 0.7, 1.2  # above 0, as Finder counts unseen items against a match
 # The share of labels that no score explains: slips, and matches of a kind not met yet.
 _UNEXPLAINED = np.array([0, *np.geomspace(1e-4, 0.1, 7)])
 _UNEXPLAINED_PRIOR = np.array([0.65, *[0.05] * 7])
@@ -83,6 +85,19 @@ def calibrate(
     return Calibrated(probabilities, _remaining(counts, curves, posterior))
 
 
+def widened(remaining: Estimate, answered: Sequence[Grid], unseen: int) -> Estimate:
+    """With a range that reaches as far as the search's last rate of finds could go on.
+
+    Grids full of matches do not show where the matches end, so the model cannot know. But the
+    ``unseen`` items all rank below the second half of the last grid, so they are no richer.
+    """
+    dealt = [grid for grid in answered if grid.shown.sampler not in ("review", "imported")]
+    if not dealt or (last := dealt[-1]).shown.sampler != "likeliest":
+        return remaining
+    rate = last.example.mask[len(last.items) // 2 :].mean()
+    return remaining._replace(high=max(remaining.high, round(rate * unseen)))
+
+
 def _posterior(scores: FloatArray, picked: BoolArray) -> tuple[FloatArray, FloatArray]:
     """Sigmoids (curves, scores), and the probability (unexplained shares, curves) of each."""
     slopes, shifts = (each.ravel() for each in np.meshgrid(_SLOPES, _SHIFTS))
@@ -91,7 +106,7 @@ def _posterior(scores: FloatArray, picked: BoolArray) -> tuple[FloatArray, Float
     log = np.log(observed) @ _histogram(scores[picked])
     log += np.log1p(-observed) @ _histogram(scores[~picked])
     log -= (np.log(slopes / _USUAL_SLOPE) / _SLOPE_SPREAD) ** 2 / 2
-    log -= (shifts / _SHIFT_SPREAD) ** 2 / 2
+    log -= ((shifts - _USUAL_SHIFT) / _SHIFT_SPREAD) ** 2 / 2
     posterior = np.exp(log - log.max()) * _UNEXPLAINED_PRIOR[:, None]
     return curves, posterior / posterior.sum()
 

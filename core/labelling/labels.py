@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from subsetlab.core.cycle.calibration import Estimate, calibrate, finder_scores
+from subsetlab.core.cycle.calibration import Estimate, calibrate, finder_scores, widened
 from subsetlab.core.cycle.record import Grid
 from subsetlab.core.cycle.training import Features
 from subsetlab.core.labelling.history import Given, given_labels
@@ -141,6 +141,7 @@ def _labels(
     unseen = labeller.collection.present[: len(features.ready)]
     unseen[list(given)] = False
     probability, remaining = calibrate(features, training, unseen, hint)
+    remaining = widened(remaining, labeller.journal.answered(), int(unseen.sum()))
     labels = Estimated(**vars(_with_given(labeller, given, probability)), remaining=remaining)
     _latest[labeller] = [(key, labels), *kept][:_KEPT]
     return labels

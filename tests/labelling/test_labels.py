@@ -16,7 +16,7 @@ from subsetlab.core.labelling.labels import finds_by_grid, label_collection
 from subsetlab.core.labelling.project import Project
 from subsetlab.core.labelling.workspace import Workspace, starting_folder
 from subsetlab.core.projects.collection import Collection
-from support.projects import contents, is_red, make_photos, ready_project
+from support.projects import contents, is_red, label, make_photos, ready_project
 
 
 @pytest.fixture
@@ -241,3 +241,20 @@ def test_the_command_starts_a_project_of_just_the_images_given(tmp_path, monkeyp
     with closing(Project(starting_folder(images=photos))) as project:
         assert project.collection.count == 6
         assert len(history.given_labels(project.journal.grids())) == 2
+
+
+def test_the_range_holds_a_common_kind_before_and_after_the_search_runs_dry(tmp_path):
+    def likes(name):
+        return "_left_" in name
+
+    with closing(ready_project(tmp_path, seed=3, check_grids=False)) as project:
+        labeller, widths = project.labeller, []
+        label(labeller, 1, likes)
+        labeller.change_settings(sampler="likeliest")
+        for grids in (2, 7):
+            label(labeller, grids, likes)
+            labels = label_collection(labeller)
+            _, low, high = labels.remaining
+            assert low <= 160 - labels.found <= high
+            widths.append(high - low)
+        assert widths[1] < 20 < widths[0]
