@@ -39,11 +39,12 @@ def simulate(
             albums[variety] = keepers.Album(person, trained).keepers()
         keepers.change_culling(person, budget=len(frames))
         whole = keepers.Album(person, trained)
-    albums[TOP] = [verdict.item for verdict in whole.verdicts()[:BUDGET]]
+        albums[TOP] = [verdict.item for verdict in whole.verdicts()[:BUDGET]]
+        kept = set(whole.keepers())
     embeddings = unit(photos.collection.features.known("dinov2").matrix)
     albums[UNAIDED] = unaided(embeddings, rng)
     # With room for every burst, a blurred copy that is kept has won, or was not seen to be a copy.
-    kept, sharp = set(whole.keepers()), {frame.scene for frame in frames if not frame.fault}
+    sharp = {frame.scene for frame in frames if not frame.fault}
     blurred = [at for at, f in enumerate(frames) if f.fault == "blur" and f.scene in sharp]
     return albums, [at not in kept for at in blurred]
 

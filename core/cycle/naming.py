@@ -1,9 +1,9 @@
 """Name a taste in the vocabulary's words, but only when words predict the picks.
 
-A word's score for an image is its share of a softmax over the vocabulary's cosines, so "milk" is
-low where "soy milk" fits better. Words are chosen one at a time, each to explain what the earlier
-ones left. The choosing is cross-validated over images, and compared with kernel ridge regression
-on the features themselves.
+A word's score for an image is their cosine. Kinds of thing exclude each other, so theirs is a share
+of a softmax: "milk" is low where "soy milk" fits better. Words are chosen one at a time, each to
+explain what the earlier ones left. The choosing is cross-validated over images, and compared with
+kernel ridge regression on the features themselves.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,9 +23,10 @@ _SHARPNESS = 50.0  # of the softmax, for each unit of cosine
 _FOLDS = 6
 _RELEVANT_WORDS = 80  # only those that fit some of the images best can name a taste
 # Of two words that agree, prefer the one on which the images differ more; for later words, firmly.
-_SPREAD_POWERS = (0.1, 0.5, 0.5)
+_SPREAD_POWERS = (0.25, 0.75, 0.75)
 _TRUE_ALONE = 0.2  # the correlation that a word needs by itself, or it only corrects another
 _ADJECTIVES = ("expression", "gaze and pose", "colour", "photographic style")  # topics
+_THINGS = ("vehicle", "object", "fruit", "vegetable", "groceries", "food", "animal", "plant")
 _CLEAR = 3.6  # standard errors by which a held-out correlation must exceed 0
 _AS_WELL = 0.58  # the share of the features' held-out correlation that words must reach
 _GAIN_PER_WORD = 0.04  # the gain in held-out correlation that each further word must bring
@@ -122,11 +123,18 @@ def word_scores(
     words, vectors = text.vocabulary()
     images, banned = items[:, columns].astype(float), set(without)
     cosines = images @ vectors.T / np.linalg.norm(images, axis=1, keepdims=True).clip(1e-12)
-    odds = np.exp(_SHARPNESS * cosines)
-    scores = cosines if linear else odds / odds.sum(axis=1, keepdims=True)
+    scores = cosines if linear else _with_things_competing(words, cosines)
     best_fitting = np.argsort(-np.percentile(cosines, 95, axis=0))[:_RELEVANT_WORDS]
     kept = [at for at in best_fitting if words[at] not in banned]
     return [words[at] for at in kept], scores[:, kept] - scores[:, kept].mean(axis=0)
+
+
+def _with_things_competing(words: list[str], cosines: FloatArray) -> FloatArray:
+    """The (items, words) cosines, where a thing's are its softmax shares, at the same spread."""
+    odds = np.exp(_SHARPNESS * cosines)
+    shares = odds / odds.sum(axis=1, keepdims=True)
+    shares *= cosines.std(axis=0) / shares.std(axis=0).clip(1e-12)
+    return np.where([text.words()[word].topic in _THINGS for word in words], shares, cosines)
 
 
 def _signed_columns(scores: FloatArray, targets: FloatArray, count: int) -> list[tuple[int, int]]:

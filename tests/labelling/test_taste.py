@@ -70,6 +70,14 @@ def test_a_visible_taste_is_named_with_tiles_that_show_it(faces):
     assert {faces.attributes[row]["eyes"] for row in first.items} == {"sunglasses"}
 
 
+def test_two_things_that_are_true_at_once_are_both_named(faces):
+    def likes(face, rng):
+        return face["expression"] == "sad" and shaded(face, rng)
+
+    said = [{each.word for each in named(faces, likes, seed).words} for seed in range(10)]
+    assert said.count({"sad", "sunglasses"}) >= 6
+
+
 def test_random_picks_and_a_direction_get_no_words(faces):
     at_random = [named(faces, lambda face, rng: rng.random() < 0.25, seed) for seed in range(100)]
     assert sum(each.status != "unknown" for each in at_random) <= 5
