@@ -21,6 +21,7 @@ from subsetlab.core.learners.set_terms.variety import (
     Similarity,
     learn_similarity,
     plain_similarities,
+    search_over,
 )
 from subsetlab.core.learners.subset_learner import best_first
 from subsetlab.core.types import FloatArray, IndexArray
@@ -314,15 +315,14 @@ class Ranking:
             others = (group for group in fit.groups if not isinstance(group.features, Linear))
             fit = self._fit((self._group(Linear()), *others), pairs)
         columns, masks = sample.split(self._columns(fit.groups)), sample.split(sample.picked)
-        effects = fit.effects()
         for _ in range(RIVAL_ROUNDS):
             rows, sets, (weights, pair_weights) = [], [], fit.split()
             for index, items in enumerate(sample.sets()):
                 own, picked = columns[index], np.flatnonzero(masks[index])
                 kernels = pairs.held_out[index].kernels(items)
                 truth = _subset_features(own, kernels, picked)
-                interaction = Interaction(pairs.held_out[index], pair_weights, effects)
-                for rival in interaction.search(own @ weights, items).local_optima(len(picked)):
+                search = search_over(own @ weights, kernels, pair_weights)
+                for rival in search.local_optima(len(picked)):
                     # A rival that differs more must lose by more.
                     margin = max(int((~masks[index][rival]).sum()), 1) ** 0.5
                     rows.append((truth - _subset_features(own, kernels, rival)) / margin)

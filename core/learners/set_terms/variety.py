@@ -136,6 +136,11 @@ def learn_similarity(sample: Sample, among: BoolArray) -> Similarity:
     return similarity
 
 
+def search_over(scores: FloatArray, kernels: FloatArray, weights: FloatArray) -> "Search":
+    """A `Search`. Its module loads numba, which a model with no interaction never needs."""
+    return lazy.load("subsetlab.core.learners.set_terms.search").Search(scores, kernels, weights)
+
+
 @dataclass(frozen=True)
 class Interaction:
     similarity: Similarity
@@ -144,8 +149,7 @@ class Interaction:
     rising: bool = False  # whether gains grow with the subset, so that they cannot choose its size
 
     def search(self, scores: FloatArray, coordinates: FloatArray) -> "Search":
-        compiled = lazy.load("subsetlab.core.learners.set_terms.search")
-        return compiled.Search(scores, self.similarity.kernels(coordinates), self.weights)
+        return search_over(scores, self.similarity.kernels(coordinates), self.weights)
 
     def between(self, coordinates: FloatArray) -> FloatArray:
         """(items, items): what choosing one item adds to another's gain, if none else is chosen."""
