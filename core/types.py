@@ -1,7 +1,7 @@
 """Types shared by every layer."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,6 +36,15 @@ class Example:
     @property
     def mask(self) -> BoolArray:
         return np.array([row in self.picked for row in self.shown], dtype=bool)
+
+
+def renumbered(examples: Iterable[Example], rows: Iterable[int]) -> list[Example]:
+    """The same examples, for a matrix that holds only these rows, in this order."""
+    new = {row: at for at, row in enumerate(rows)}.__getitem__
+    return [
+        replace(each, shown=tuple(map(new, each.shown)), picked=frozenset(map(new, each.picked)))
+        for each in examples
+    ]
 
 
 def rows_shown(examples: Iterable[Example]) -> IndexArray:

@@ -79,9 +79,11 @@ class Cycle:
         self._settings, self._shared, self._learners = settings or record.settings, shared, learners
         self._hints, self._retries = hints, 0
         scorer = partial(Scorer, source, hints, record, learners)
-        beside = scorer("baseline", BACKGROUND if worker else None) if with_baseline else None
-        self._baseline = beside
-        self._scorer = scorer("prediction", worker, beside, lambda: self.model_settings.learner)
+        background = BACKGROUND if worker else None
+        self._baseline = scorer("baseline", background) if with_baseline else None
+        self._scorer = scorer(
+            "prediction", worker, self._baseline, lambda: self.model_settings.learner
+        )
 
     @property
     def settings(self) -> Settings:

@@ -3,7 +3,7 @@
 import secrets
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -17,7 +17,15 @@ from subsetlab.core.features.kinds import KINDS, FeatureKind
 from subsetlab.core.learners import registry
 from subsetlab.core.learners.predictor import Predictor
 from subsetlab.core.learners.registry import Learner
-from subsetlab.core.types import BoolArray, Example, FloatArray, IndexArray, Progress, no_progress
+from subsetlab.core.types import (
+    BoolArray,
+    Example,
+    FloatArray,
+    IndexArray,
+    Progress,
+    no_progress,
+    renumbered,
+)
 
 _WARM_FITS_PER_WORKER = 64
 
@@ -198,13 +206,7 @@ def _fit(
     fits: _WarmFits = _in_this_worker,
 ) -> Predictor:
     """``matrix`` holds only ``rows``, so the examples are renumbered to match it."""
-    place = {row: at for at, row in enumerate(rows)}.__getitem__
-    examples = [
-        replace(
-            each, shown=tuple(map(place, each.shown)), picked=frozenset(map(place, each.picked))
-        )
-        for each in examples
-    ]
+    examples = renumbered(examples, rows)
     settings = task.learner.name, task.C, task.features, task.hints, task.group is None
     last, previous = fits.pop(trainer, None), None
     if last and last.settings == settings and last.rows[: len(rows)] == rows[: len(last.rows)]:

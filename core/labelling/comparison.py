@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from itertools import compress, product
 from pathlib import Path
@@ -25,7 +24,15 @@ from subsetlab.core.metrics import f1, mean_scores
 from subsetlab.core.projects.project_folder import COMPARISON
 from subsetlab.core.significance import signed_rank
 from subsetlab.core.spreadsheet import frame_csv, unprotect
-from subsetlab.core.types import Example, FloatArray, Progress, no_progress, rows_shown, stage
+from subsetlab.core.types import (
+    Example,
+    FloatArray,
+    Progress,
+    no_progress,
+    renumbered,
+    rows_shown,
+    stage,
+)
 from subsetlab.core.workers import POOL, Worker
 
 FOLDS, MAX_GRIDS = 5, 300
@@ -136,12 +143,7 @@ def _compare(
     for number, kind in enumerate(kinds):
         share = stage(progress, 0.2 * number / len(kinds), 0.2 * (number + 1) / len(kinds))
         features[kind] = _features(project, kind, rows, share)
-    # The matrices hold only the rows shown, so the examples are renumbered.
-    new = {row: at for at, row in enumerate(rows)}.__getitem__
-    compact = [
-        replace(each, shown=tuple(map(new, each.shown)), picked=frozenset(map(new, each.picked)))
-        for each in examples
-    ]
+    compact = renumbered(examples, rows)  # the matrices hold only the rows shown
     workers = [Worker(niceness=19) for _ in POOL]  # not the pool itself, which gives the stars
     try:
         table = cross_validate(features, compact, learners, stage(progress, 0.2, 1.0), workers)

@@ -19,7 +19,15 @@ from subsetlab.core.errors import InputError
 from subsetlab.core.metrics import mean_scores
 from subsetlab.core.tables.choice_table import Items, read_choices
 from subsetlab.core.teaching.leaderboard_worker import Inputs
-from subsetlab.core.types import Example, FloatArray, IndexArray, Progress, no_progress, rows_shown
+from subsetlab.core.types import (
+    Example,
+    FloatArray,
+    IndexArray,
+    Progress,
+    no_progress,
+    renumbered,
+    rows_shown,
+)
 
 RULES = 20
 MOST_RULES = 60
@@ -160,10 +168,6 @@ def _rule_task(faces: Dataset, rule: Rule, seed: int) -> Task:
 def _task(features: FloatArray, train: list[Example], test: list[Example]) -> Task:
     """A task with its rows renumbered, since a face's row would give away its attributes."""
     rows = list(dict.fromkeys(row for example in train for row in example.shown))
-    number = {row: at for at, row in enumerate(rows)}.__getitem__
-    examples = [
-        Example(tuple(map(number, each.shown)), frozenset(map(number, each.picked)))
-        for each in train
-    ]
+    examples = renumbered((Example(each.shown, each.picked) for each in train), rows)
     inputs = Inputs(features[rows], examples, [features[list(each.shown)] for each in test])
     return Task(inputs, [np.flatnonzero(each.mask) for each in test])
